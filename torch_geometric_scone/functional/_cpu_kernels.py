@@ -1,0 +1,168 @@
+r"""The fused distance on CPUs. With :math:`x = e - \alpha`, the angle sum
+formulas give :math:`\cos x` and :math:`\sin x` from tables."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numba
+import numpy as np
+import torch
+from numba import njit, prange
+from torch import Tensor
+
+Tables = tuple[np.ndarray, ...]
+
+# Sums may be reordered into vector lanes; NaN must still propagate.
+_FAST = {'reassoc', 'contract', 'nsz'}
+# Bytes of entity rows that stay in cache while every cone passes over them.
+_BLOCK_BYTES = 2**17
+_ZERO, _ONE = np.float32(0), np.float32(1)
+# Numba's fallback thread pool aborts if two threads enter it at once.
+_LOCK = threading.Lock()
+
+
+def forward(
+    entity: Tensor,
+    axis: Tensor,
+    trig: list[Tensor],
+    index: Tensor | None,
+    weights: list[float],
+    out: Tensor,
+) -> None:
+    if index is not None:
+        low, high = index.aminmax()
+        if low < 0 or high >= len(entity):
+            raise IndexError(
+                f"'index' must lie in [0, {len(entity)}) "
+                f'(got values from {low} to {high})'
+            )
+    with _threads():
+        _forward(*_arguments(entity, axis, trig, index, weights), out.numpy())
+
+
+def backward(
+    entity: Tensor,
+    axis: Tensor,
+    trig: list[Tensor],
+    index: Tensor | None,
+    weights: list[float],
+    grad: Tensor,
+    grads: list[Tensor],
+) -> None:
+    with _threads() as num_threads:
+        # A thread owns some cones, and its own copy of the entity gradient:
+        # nothing races, and the order of summation is fixed.
+        copies = entity.new_zeros(num_threads - 1, *entity.shape)
+        _backward(
+            *_arguments(entity, axis, trig, index, weights),
+            *(tensor.detach().numpy() for tensor in (grad, *grads, copies)),
+        )
+    for copy in copies:
+        grads[0] += copy
+
+
+@contextmanager
+def _threads() -> Iterator[int]:
+    count = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+    wanted = torch.get_num_threads()
+    with _LOCK:
+        numba.set_num_threads(count)
+        yield count
+    # Both libraries may share one OpenMP runtime, and so its thread count.
+    if torch.get_num_threads() != wanted:
+        torch.set_num_threads(wanted)
+
+
+def _arguments(
+    entity: Tensor,
+    axis: Tensor,
+    trig: list[Tensor],
+    index: Tensor | None,
+    weights: list[float],
+) -> tuple[Tables, Tables, np.ndarray, np.ndarray, int]:
+    entities = tuple(t.detach().numpy() for t in (entity, *trig[:2]))
+    cones = tuple(t.detach().numpy() for t in (axis, *trig[2:]))
+    if index is None:
+        rows = np.empty((0, 0), dtype=np.int64)
+        block = max(1, _BLOCK_BYTES // (12 * max(1, entity.size(1))))
+    else:
+        rows, block = index.numpy(), index.size(1)
+    return entities, cones, rows, np.array(weights, dtype=np.float32), block
+
+
+@njit(cache=True, fastmath=_FAST, parallel=True)
+def _forward(
+    entities: Tables,
+    cones: Tables,
+    index: np.ndarray,
+    weights: np.ndarray,
+    block: int,
+    out: np.ndarray,
+) -> None:
+    entity, cos_e, sin_e = entities
+    axis, cos_a, sin_a, cos_h, sin_h = cones
+    w_out, w_in, w_axis = weights[0], weights[1], weights[2]
+    num_cones, width = out.shape
+    for task in prange((width + block - 1) // block * num_cones):
+        q, start = np.int64(task) % num_cones, task // num_cones * block
+        for k in range(np.int64(start), min(np.int64(start) + block, width)):
+            n = index[q, k] if index.size else k
+            total = _ZERO
+            for i in range(entity.shape[1]):
+                cos = cos_e[n, i] * cos_a[q, i] + sin_e[n, i] * sin_a[q, i]
+                sin = sin_e[n, i] * cos_a[q, i] - cos_e[n, i] * sin_a[q, i]
+                edge = cos_h[q, i]
+                outside = _ONE - cos * edge - abs(sin * sin_h[q, i])
+                beyond = w_out * outside + w_in * (_ONE - edge)
+                term = w_in * (_ONE - cos) if cos > edge else beyond
+                total += term + w_axis * abs(entity[n, i] - axis[q, i])
+            out[q, k] = total
+
+
+@njit(cache=True, fastmath=_FAST, inline='always')
+def _sign(x: np.float32) -> np.float32:
+    return (_ONE if x > _ZERO else _ZERO) - (_ONE if x < _ZERO else _ZERO)
+
+
+@njit(cache=True, fastmath=_FAST, parallel=True)
+def _backward(
+    entities: Tables,
+    cones: Tables,
+    index: np.ndarray,
+    weights: np.ndarray,
+    block: int,
+    grad: np.ndarray,
+    grad_entity: np.ndarray,
+    grad_axis: np.ndarray,
+    grad_half: np.ndarray,
+    copies: np.ndarray,
+) -> None:
+    entity, cos_e, sin_e = entities
+    axis, cos_a, sin_a, cos_h, sin_h = cones
+    w_out, w_in, w_axis = weights[0], weights[1], weights[2]
+    num_cones, width = grad.shape
+    num_threads = len(copies) + 1
+    for task in prange(num_threads):
+        thread = np.int64(task)
+        own = grad_entity if thread == 0 else copies[thread - 1]
+        first = num_cones * thread // num_threads
+        last = num_cones * (thread + 1) // num_threads
+        for start in range(0, width, block):
+            for q in range(first, last):
+                for k in range(start, min(start + block, width)):
+                    n, g = index[q, k] if index.size else k, grad[q, k]
+                    g_out, g_in, g_axis = g * w_out, g * w_in, g * w_axis
+                    for i in range(entity.shape[1]):
+                        ce, se = cos_e[n, i], sin_e[n, i]
+                        cos = ce * cos_a[q, i] + se * sin_a[q, i]
+                        sin = se * cos_a[q, i] - ce * sin_a[q, i]
+                        ch, sh = cos_h[q, i], sin_h[q, i]
+                        side = _sign(sin * sh)
+                        by_x = g_out * (sin * ch - side * cos * sh)
+                        by_h = g_out * (cos * sh - side * sin * ch) + g_in * sh
+                        by_x = g_in * sin if cos > ch else by_x
+                        by_x += g_axis * _sign(entity[n, i] - axis[q, i])
+                        own[n, i] += by_x
+                        grad_axis[q, i] -= by_x
+                        grad_half[q, i] += _ZERO if cos > ch else by_h

@@ -1,0 +1,131 @@
+r"""The paper's two projection networks. Both map :math:`[\alpha; \beta / 2]`
+and a relation to :math:`2d` values."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+from torch.nn import Linear, Parameter, ReLU, Sequential
+
+from ._embedding import ConeEmbedding, embedding_range
+
+# What composing one relation's matrix costs beyond its arithmetic, in products
+# of a row with one basis: the memory traffic, and the calls from Python.
+_MATRIX_TRAFFIC = 150
+_CALL_MULTIPLIES = 2**21
+# Composed matrices are kept for the backward pass: at most this many values.
+_MAX_COMPOSED = 2**26
+
+
+class Perceptron(Sequential):
+    r"""Linear layers with ReLUs between them, and Xavier uniform weights."""
+
+    def __init__(self, *channels: int) -> None:
+        layers = [(Linear(*sizes), ReLU()) for sizes in pairwise(channels)]
+        super().__init__(*[module for pair in layers for module in pair][:-1])
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for layer in self:
+            if isinstance(layer, Linear):
+                layer.reset_parameters()
+                torch.nn.init.xavier_uniform_(layer.weight)
+
+
+class RelationMLP(torch.nn.Module):
+    r"""Adds the relation's own cone, then applies a perceptron."""
+
+    def __init__(
+        self,
+        channels: int,
+        num_relations: int,
+        hidden_channels: int,
+        num_layers: int,
+        margin: float,
+    ) -> None:
+        super().__init__()
+        self.rel_emb = ConeEmbedding(
+            num_relations, channels, margin=margin, learn_aperture=True
+        )
+        hidden = [hidden_channels] * num_layers
+        self.mlp = Perceptron(2 * channels, *hidden, 2 * channels)
+
+    def reset_parameters(self) -> None:
+        self.rel_emb.reset_parameters()
+        self.mlp.reset_parameters()
+
+    def forward(self, x: Tensor, rel_type: Tensor) -> Tensor:
+        axis, aperture = self.rel_emb(rel_type)
+        return self.mlp(x + torch.cat([axis, aperture / 2], dim=-1))
+
+
+class RelationTransform(torch.nn.Module):
+    r"""An affine map per relation, mixed from shared bases:
+    :math:`\sum_k c_{rk} (\mathbf{x} \mathbf{V}_k + \mathbf{b}_k)`."""
+
+    def __init__(
+        self, channels: int, num_relations: int, num_bases: int, margin: float
+    ) -> None:
+        super().__init__()
+        self.range = embedding_range(margin, channels)
+        width = 2 * channels
+        # The bases side by side, so that one product applies them all.
+        self.bases = Parameter(torch.empty(width, num_bases * width))
+        self.bias = Parameter(torch.empty(num_bases, width))
+        self.coefficients = Parameter(torch.empty(num_relations, num_bases))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        num_bases, width = self.bias.shape
+        stacked = self.bases.new_empty(num_bases, width, width)
+        torch.nn.init.orthogonal_(stacked)
+        self.bases.data.copy_(side_by_side(stacked))
+        torch.nn.init.xavier_normal_(self.bias)
+        torch.nn.init.xavier_normal_(self.coefficients)
+
+    def forward(self, x: Tensor, rel_type: Tensor) -> Tensor:
+        r"""``x`` may leave out trailing channels that are zero."""
+        bases = self.bases
+        if x.size(1) < len(bases):
+            bases = bases[: x.size(1)]
+        mix = self._mix(rel_type)
+        if self._composing_is_cheaper(x, rel_type):
+            out = self._by_relation(x, rel_type, bases)
+        else:
+            by_basis = (x @ bases).unflatten(1, self.bias.shape)
+            out = torch.bmm(mix.unsqueeze(1), by_basis).squeeze(1)
+        return torch.addmm(out, mix, self.bias)
+
+    def _mix(self, rel_type: Tensor) -> Tensor:
+        rows = self.coefficients.index_select(0, rel_type)
+        return math.pi * (rows / self.range).tanh()
+
+    def _composing_is_cheaper(self, x: Tensor, rel_type: Tensor) -> bool:
+        # Counting relations would stall a GPU, and break a compiled graph.
+        if not x.is_cpu or torch.compiler.is_compiling():
+            return False
+        num_bases, width = self.bias.shape
+        count, size = len(rel_type.unique()), x.size(1) * width
+        per_matrix = num_bases + _MATRIX_TRAFFIC + _CALL_MULTIPLIES / size
+        return (
+            count * per_matrix + len(x) < len(x) * num_bases
+            and count * size <= _MAX_COMPOSED
+        )
+
+    def _by_relation(
+        self, x: Tensor, rel_type: Tensor, bases: Tensor
+    ) -> Tensor:
+        rel_type, order = rel_type.sort(stable=True)
+        relations, counts = rel_type.unique_consecutive(return_counts=True)
+        mix = self._mix(relations).expand(len(bases), -1, -1)
+        matrices = torch.bmm(mix, bases.unflatten(1, self.bias.shape))
+        groups = x.index_select(0, order).split(counts.tolist())
+        pairs = zip(groups, matrices.unbind(1), strict=True)
+        out = torch.cat([rows @ matrix for rows, matrix in pairs])
+        return out.index_select(0, order.argsort())
+
+
+def side_by_side(stacked: Tensor) -> Tensor:
+    r"""Turns :math:`K` square matrices into one that is :math:`K` as wide."""
+    return stacked.transpose(0, 1).flatten(1)
