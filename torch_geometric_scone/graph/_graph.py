@@ -1,0 +1,223 @@
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from ..query import Query
+from ..query._arrays import check_ids
+from ..query._query import to_arrays
+from ._adjacency import Adjacency
+from ._split import hold_out
+from ._traversal import exact_answers
+
+SPLITS = ('train', 'val', 'test')
+
+Triple = tuple[str, str, str]
+
+
+def check_split(split: str) -> None:
+    if split not in SPLITS:
+        raise ValueError(f"'split' must be one of {SPLITS} (got {split!r})")
+
+
+class KnowledgeGraph:
+    r"""Named entities and relations, and facts divided into splits.
+
+    Entity :obj:`i` is :obj:`entities[i]`. Relation :obj:`2 * i` is
+    :obj:`relations[i]`, and :obj:`2 * i + 1` is its inverse, so the inverse of
+    any :obj:`r` is :obj:`r ^ 1`.
+
+    Args:
+        entities ([str]): The names of the entities.
+        relations ([str]): The names of the relations, without inverses.
+        facts (Dict[str, ArrayLike]): For :obj:`"train"`, and optionally
+            :obj:`"val"` and :obj:`"test"`, rows of (head, relation, tail) ids.
+            A fact may be given in either direction or both. It is kept once,
+            in the earliest split that has it.
+        labels (Dict[str, str], optional): Readable labels by entity name.
+        attributes ([(str, str, float)], optional): Rows of entity name,
+            attribute name and value.
+
+    Examples:
+        >>> graph = KnowledgeGraph.from_triples([('Bern', 'in', 'Europe')])
+        >>> europe = Query.anchor(graph.entity_id('Europe'))
+        >>> query = europe.project(graph.relation_id('in', inverse=True))
+        >>> [graph.entities[i] for i in graph.answer(query)]
+        ['Bern']
+    """
+
+    def __init__(
+        self,
+        entities: Sequence[str],
+        relations: Sequence[str],
+        facts: Mapping[str, ArrayLike],
+        labels: Mapping[str, str] | None = None,
+        attributes: Iterable[tuple[str, str, float]] = (),
+    ) -> None:
+        self.entities = list(entities)
+        self.relations = list(relations)
+        self.labels = dict(labels or {})
+        self.attributes = list(attributes)
+        for split in facts:
+            check_split(split)
+
+        self.facts: dict[str, np.ndarray] = {}
+        sizes = (self.num_nodes, self.num_relations, self.num_nodes)
+        seen = np.empty(0, np.int64)
+        for split in SPLITS:
+            keys = self._fact_keys(facts.get(split, ()), sizes)
+            keys = keys[~np.isin(keys, seen, assume_unique=True)]
+            seen = np.concatenate([seen, keys])
+            self.facts[split] = np.stack(np.unravel_index(keys, sizes), axis=1)
+        if len(self.facts['train']) == 0:
+            raise ValueError('The graph has no training facts')
+        self._adjacency: dict[str, Adjacency] = {}
+
+    def _fact_keys(self, facts: ArrayLike, sizes: Sequence[int]) -> np.ndarray:
+        rows = np.asarray(facts, dtype=np.int64)
+        if rows.size > 0 and rows.shape[1:] != (3,):
+            raise ValueError(
+                f'Expected facts of shape [n, 3] (got {list(rows.shape)})'
+            )
+        head, relation, tail = rows.reshape(-1, 3).T
+        check_ids(head, self.num_nodes, 'Entity')
+        check_ids(tail, self.num_nodes, 'Entity')
+        check_ids(relation, self.num_relations, 'Relation')
+        flip = relation % 2 == 1
+        head, tail = np.where(flip, tail, head), np.where(flip, head, tail)
+        keys = np.ravel_multi_index((head, relation & ~1, tail), sizes)
+        keys.sort()
+        return keys[np.diff(keys, prepend=-1) > 0]
+
+    @staticmethod
+    def from_triples(
+        train: Iterable[Triple],
+        val: Iterable[Triple] = (),
+        test: Iterable[Triple] = (),
+    ) -> 'KnowledgeGraph':
+        r"""Builds a graph from (head, relation, tail) names. Ids follow the
+        sorted names, so the order of the triples does not matter."""
+        splits = dict(zip(SPLITS, map(list, (train, val, test)), strict=True))
+        triples = [triple for rows in splits.values() for triple in rows]
+        entities = sorted({name for h, _, t in triples for name in (h, t)})
+        relations = sorted({name for _, name, _ in triples})
+        if not triples:
+            raise ValueError('The graph has no training facts')
+        entity = {name: i for i, name in enumerate(entities)}
+        relation = {name: 2 * i for i, name in enumerate(relations)}
+        facts = {
+            split: [(entity[h], relation[r], entity[t]) for h, r, t in rows]
+            for split, rows in splits.items()
+        }
+        return KnowledgeGraph(entities, relations, facts)
+
+    def split(self, fraction: float = 0.05, seed: int = 0) -> 'KnowledgeGraph':
+        r"""Returns this graph with its facts dealt anew into the splits.
+
+        All facts between two entities go to the same split, so no held-out
+        fact can be read off its inverse. Every entity and relation keeps a
+        training fact, even if less is then held out.
+
+        Args:
+            fraction (float, optional): The share of linked pairs for each of
+                :obj:`"val"` and :obj:`"test"`. (default: :obj:`0.05`)
+            seed (int, optional): The seed. (default: :obj:`0`)
+        """
+        if not 0 <= fraction < 0.5:
+            raise ValueError(
+                f"'fraction' must lie in [0, 0.5) (got {fraction})"
+            )
+        facts = self._facts_up_to('test')
+        part = hold_out(facts, self.num_nodes, fraction, seed)
+        return KnowledgeGraph(
+            self.entities,
+            self.relations,
+            {split: facts[part == i] for i, split in enumerate(SPLITS)},
+            self.labels,
+            self.attributes,
+        )
+
+    @property
+    def num_nodes(self) -> int:
+        r"""The number of entities."""
+        return len(self.entities)
+
+    @property
+    def num_relations(self) -> int:
+        r"""The number of relations, inverses included."""
+        return 2 * len(self.relations)
+
+    def entity_id(self, name: str) -> int:
+        r"""Returns the id of the entity called :obj:`name`."""
+        if name not in self._entity_ids:
+            raise ValueError(f'The graph has no entity {name!r}')
+        return self._entity_ids[name]
+
+    def relation_id(self, name: str, inverse: bool = False) -> int:
+        r"""Returns the id of a relation, or of its inverse."""
+        if name not in self.relations:
+            raise ValueError(f'The graph has no relation {name!r}')
+        return 2 * self.relations.index(name) + inverse
+
+    def edges(self, split: str = 'train') -> tuple[Tensor, Tensor]:
+        r"""Returns :obj:`edge_index` and :obj:`edge_type` of one split's
+        facts, inverses included."""
+        check_split(split)
+        head, relation, tail = torch.from_numpy(self.facts[split]).t()
+        source, target = torch.cat([head, tail]), torch.cat([tail, head])
+        return torch.stack([source, target]), torch.cat(
+            [relation, relation ^ 1]
+        )
+
+    def answer(self, query: Query, split: str = 'test') -> Tensor:
+        r"""Returns the sorted ids of a query's exact answers.
+
+        Args:
+            query (Query): One query.
+            split (str, optional): The last split whose facts count. By
+                default all do. (default: :obj:`"test"`)
+        """
+        queries = to_arrays(query)
+        if queries.size != 1:
+            raise ValueError('Expected one query, not a batch')
+        queries.check(self.num_nodes, self.num_relations)
+        answers = exact_answers(self._index(split), queries)
+        return torch.from_numpy(np.sort(answers.values)).long()
+
+    def _facts_up_to(self, split: str) -> np.ndarray:
+        check_split(split)
+        splits = SPLITS[: SPLITS.index(split) + 1]
+        return np.concatenate([self.facts[name] for name in splits])
+
+    def _index(self, split: str) -> Adjacency:
+        if split not in self._adjacency:
+            self._adjacency[split] = Adjacency.of(
+                self._facts_up_to(split), self.num_nodes, self.num_relations
+            )
+        return self._adjacency[split]
+
+    @cached_property
+    def _entity_ids(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.entities)}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        r"""A hash of the names, their ids, and each split's facts."""
+        counts = [len(rows) for rows in self.facts.values()]
+        header = json.dumps([self.entities, self.relations, counts])
+        digest = hashlib.sha256(header.encode())
+        for rows in self.facts.values():
+            digest.update(rows.astype('<i8', order='C', copy=False))
+        return digest.hexdigest()
+
+    def __repr__(self) -> str:
+        num_facts = sum(map(len, self.facts.values()))
+        return (
+            f'{self.__class__.__name__}({self.num_nodes}, '
+            f'num_relations={self.num_relations}, num_facts={num_facts})'
+        )

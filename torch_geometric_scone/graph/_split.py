@@ -1,0 +1,25 @@
+import numpy as np
+
+
+def hold_out(
+    facts: np.ndarray, num_nodes: int, fraction: float, seed: int
+) -> np.ndarray:
+    r"""Returns each fact's split: 0 (train), 1 (val) or 2 (test)."""
+    head, relation, tail = facts.T
+    keys = np.minimum(head, tail) * num_nodes + np.maximum(head, tail)
+    pairs, pair = np.unique(keys, return_inverse=True)
+    rank = np.random.default_rng(seed).permutation(len(pairs))[pair]
+
+    # Each entity and relation keeps its first pair in that random order.
+    first = np.full(num_nodes + relation.max() + 1, len(pairs))
+    for owner in (head, tail, num_nodes + relation):
+        np.minimum.at(first, owner, rank)
+    is_free = np.ones(len(pairs) + 1, dtype=bool)
+    is_free[first] = False
+    free = np.flatnonzero(is_free[:-1])[::-1]
+
+    count = min(round(fraction * len(pairs)), len(free) // 2)
+    part = np.zeros(len(pairs), dtype=np.int8)
+    part[free[0 : 2 * count : 2]] = 1
+    part[free[1 : 2 * count : 2]] = 2
+    return part[rank]

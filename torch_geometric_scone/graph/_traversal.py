@@ -1,0 +1,193 @@
+r"""Exact answers, by a stack machine over sets of entities.
+
+A set is a run of one shared buffer. Negation only flips its flag, so that the
+usual ``a & ~b`` never lists the entities outside ``b``.
+"""
+
+import numpy as np
+from numba import njit
+
+from .._ragged import Ragged
+from ..query._arrays import MAX_OPERATORS, Operator, QueryArrays
+from ._adjacency import Adjacency
+
+UNLIMITED = 2**62
+
+
+def exact_answers(
+    adjacency: Adjacency, queries: QueryArrays, max_facts: int = UNLIMITED
+) -> Ragged:
+    r"""Answers well-formed queries, each in no particular order. One that
+    would read more than ``max_facts`` facts is given no answers."""
+    return Ragged(*_answer(*adjacency, *queries, max_facts))
+
+
+def difference(a: Ragged, b: Ragged, num_nodes: int) -> Ragged:
+    r"""Returns, row by row, the entities of ``a`` that are not in ``b``."""
+    return Ragged(*_difference(*a, *b, num_nodes))
+
+
+@njit(cache=True, nogil=True)
+def _reserve(buffer: np.ndarray, used: int, needed: int) -> np.ndarray:
+    if used + needed <= len(buffer):
+        return buffer
+    larger = np.empty(2 * (used + needed), np.int32)
+    for i in range(used):
+        larger[i] = buffer[i]
+    return larger
+
+
+@njit(cache=True, nogil=True)
+def _complement(
+    buffer: np.ndarray, start: int, end: int, tally: np.ndarray
+) -> int:
+    for i in range(start, end):
+        tally[buffer[i]] = 1
+    end = start
+    for entity in range(len(tally)):
+        if tally[entity] == 0:
+            buffer[end] = entity
+            end += 1
+        tally[entity] = 0
+    return end
+
+
+@njit(cache=True, nogil=True)
+def _follow(
+    graph: tuple[np.ndarray, ...],
+    wanted: int,
+    buffer: np.ndarray,
+    start: int,
+    end: int,
+    tally: np.ndarray,
+    budget: int,
+) -> tuple[int, int]:
+    r"""Replaces a set by its image. Returns its end and the budget left."""
+    node_ptr, relation, slot_ptr, tail = graph
+    found = end
+    for i in range(start, end):
+        slot, last = node_ptr[buffer[i]], node_ptr[buffer[i] + 1]
+        above = last
+        while slot < above:
+            middle = (slot + above) // 2
+            if relation[middle] < wanted:
+                slot = middle + 1
+            else:
+                above = middle
+        if slot == last or relation[slot] != wanted:
+            continue
+        budget -= slot_ptr[slot + 1] - slot_ptr[slot]
+        if budget < 0:
+            break
+        for fact in range(slot_ptr[slot], slot_ptr[slot + 1]):
+            buffer[found] = tail[fact]
+            found += 1 - tally[tail[fact]]
+            tally[tail[fact]] = 1
+    for i in range(found - end):
+        tally[buffer[end + i]] = 0
+        buffer[start + i] = buffer[end + i]
+    return start + found - end, budget
+
+
+@njit(cache=True, nogil=True)
+def _join(
+    buffer: np.ndarray,
+    starts: np.ndarray,
+    negated: np.ndarray,
+    is_union: bool,
+    tally: np.ndarray,
+) -> tuple[int, bool]:
+    r"""Intersects sets in place; a union is the dual. Returns the result's
+    end and flag."""
+    required = 0
+    for j in range(len(negated)):
+        vote = 1 if negated[j] == is_union else -1
+        required += vote > 0
+        for i in range(starts[j], starts[j + 1]):
+            tally[buffer[i]] += vote
+    end = starts[0]
+    for i in range(starts[0], starts[-1]):
+        entity = buffer[i]
+        if tally[entity] == required if required else tally[entity] != 0:
+            buffer[end] = entity
+            end += 1
+        tally[entity] = 0
+    return end, (required == 0) != is_union
+
+
+@njit(cache=True, nogil=True)
+def _answer(
+    node_ptr: np.ndarray,
+    relation: np.ndarray,
+    slot_ptr: np.ndarray,
+    tail: np.ndarray,
+    op: np.ndarray,
+    arg: np.ndarray,
+    ptr: np.ndarray,
+    max_facts: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    graph = (node_ptr, relation, slot_ptr, tail)
+    tally = np.zeros(len(node_ptr) - 1, np.int16)
+    # Finished answers stay at the bottom of the buffer, under the stack.
+    buffer = np.empty(0, np.int32)
+    answer_ptr = np.zeros(len(ptr), np.int64)
+    starts = np.empty(MAX_OPERATORS + 1, np.int64)
+    negated = np.empty(MAX_OPERATORS, np.bool_)
+    for query in range(len(ptr) - 1):
+        top, budget, starts[0] = 0, max_facts, answer_ptr[query]
+        for i in range(ptr[query], ptr[query + 1]):
+            end = starts[top]
+            buffer = _reserve(buffer, end, 2 * len(tally) + 1)
+            if op[i] == Operator.ANCHOR:
+                buffer[end], negated[top] = arg[i], False
+                top, end = top + 1, end + 1
+            elif op[i] == Operator.NEGATION:
+                negated[top - 1] = not negated[top - 1]
+            elif op[i] == Operator.PROJECTION:
+                if negated[top - 1]:
+                    end = _complement(buffer, starts[top - 1], end, tally)
+                    negated[top - 1] = False
+                end, budget = _follow(
+                    graph, arg[i], buffer, starts[top - 1], end, tally, budget
+                )
+                if budget < 0:
+                    break
+            else:
+                first = top - arg[i]
+                end, negated[first] = _join(
+                    buffer,
+                    starts[first : top + 1],
+                    negated[first:top],
+                    op[i] == Operator.DISJUNCTION,
+                    tally,
+                )
+                top = first + 1
+            starts[top] = end
+        if budget < 0:
+            starts[1] = starts[0]
+        elif negated[0]:
+            starts[1] = _complement(buffer, starts[0], starts[1], tally)
+        answer_ptr[query + 1] = starts[1]
+    return buffer[: answer_ptr[-1]].copy(), answer_ptr
+
+
+@njit(cache=True, nogil=True)
+def _difference(
+    a: np.ndarray,
+    a_ptr: np.ndarray,
+    b: np.ndarray,
+    b_ptr: np.ndarray,
+    num_nodes: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    last_row_in_b = np.full(num_nodes, -1)
+    out, ptr = np.empty(len(a), np.int32), np.zeros(len(a_ptr), np.int64)
+    end = 0
+    for row in range(len(a_ptr) - 1):
+        for entity in b[b_ptr[row] : b_ptr[row + 1]]:
+            last_row_in_b[entity] = row
+        for entity in a[a_ptr[row] : a_ptr[row + 1]]:
+            if last_row_in_b[entity] != row:
+                out[end] = entity
+                end += 1
+        ptr[row + 1] = end
+    return out[:end].copy(), ptr

@@ -1,0 +1,6 @@
+r"""Models that score every entity as an answer to a query."""
+
+from ._base import QueryEmbedding
+from ._scone import SConE
+
+__all__ = ['QueryEmbedding', 'SConE']

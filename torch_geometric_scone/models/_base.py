@@ -1,0 +1,127 @@
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor
+from torch_geometric.utils import scatter
+
+from ..query import Operator, Query
+from ..query._arrays import check_ids
+from ..query._plan import Plan, make_plan
+from ..query._query import to_arrays
+
+
+class QueryEmbedding(torch.nn.Module, ABC):
+    r"""The base class of models that embed a query as rows of numbers.
+
+    A subclass says what each operator does to a batch of rows. This class
+    runs any mix of queries through them level by level, so that the number of
+    calls follows the depth of the queries, not their number or their shapes.
+    A query with unions is rewritten to disjunctive normal form, and an entity
+    gets its best score among the disjuncts.
+
+    Args:
+        num_nodes (int): The number of entities.
+        num_relations (int): The number of relations, inverses included.
+    """
+
+    def __init__(self, num_nodes: int, num_relations: int) -> None:
+        super().__init__()
+        self.num_nodes = num_nodes
+        self.num_relations = num_relations
+
+    @abstractmethod
+    def anchor(self, node_index: Tensor) -> Tensor:
+        r"""Returns one row per entity."""
+
+    @abstractmethod
+    def project(self, x: Tensor, rel_type: Tensor) -> Tensor:
+        r"""Follows one relation from each row."""
+
+    def project_anchors(self, x: Tensor, rel_type: Tensor) -> Tensor:
+        r"""Like :meth:`project`, for rows straight from :meth:`anchor`.
+        Override it where that allows a shortcut."""
+        return self.project(x, rel_type)
+
+    @abstractmethod
+    def negate(self, x: Tensor) -> Tensor:
+        r"""Returns the complement of each row."""
+
+    @abstractmethod
+    def intersect(self, x: Tensor, ptr: Tensor, max_arity: int) -> Tensor:
+        r"""Returns one row per group :obj:`x[ptr[i]:ptr[i + 1]]`. Groups have
+        at most :obj:`max_arity` rows; empty ones are padding."""
+
+    @abstractmethod
+    def score(self, x: Tensor, candidates: Tensor | None) -> Tensor:
+        r"""Scores entities against each row, with :obj:`candidates` as in
+        :meth:`forward`."""
+
+    def forward(
+        self, query: Query, candidates: Tensor | None = None
+    ) -> Tensor:
+        r"""Scores entities as answers. Higher is better.
+
+        Args:
+            query (Query): One query or a batch of :math:`B`. It may stay on
+                the CPU, where it is planned.
+            candidates (torch.Tensor, optional): The entities to score: of
+                shape :math:`(K)` for all queries alike, or :math:`(B, K)`.
+                (default: all entities)
+
+        Returns:
+            Scores of shape :math:`(B, K)`; one query is a batch of one.
+        """
+        plan = self._plan(query)
+        if candidates is not None:
+            if candidates.shape[:-1] not in [(), (plan.num_queries,)] or (
+                candidates.dim() == 0
+            ):
+                raise ValueError(
+                    f'Expected candidates of shape [K] or '
+                    f'[{plan.num_queries}, K] (got {list(candidates.shape)})'
+                )
+            check_ids(candidates.cpu().numpy(), self.num_nodes, 'Entity')
+            candidates = candidates.to(plan.data.device)
+        return self._score_queries(plan, self._execute(plan), candidates)
+
+    def embed(self, query: Query) -> tuple[Tensor, Tensor]:
+        r"""Returns one row per disjunct, and the query that each belongs to.
+        A query without unions has one disjunct."""
+        plan = self._plan(query)
+        return self._execute(plan), plan.disjuncts[1]
+
+    @torch.compiler.disable
+    def _plan(self, query: Query) -> Plan:
+        queries = to_arrays(query)
+        queries.check(self.num_nodes, self.num_relations)
+        if queries.size == 0:
+            raise ValueError('The batch holds no query')
+        return make_plan(queries).to(next(self.parameters()).device)
+
+    def _execute(self, plan: Plan) -> Tensor:
+        steps = plan.steps()
+        _, _, anchors = next(steps)
+        table = self.anchor(anchors)
+        for number, (stage, operands, ids) in enumerate(steps):
+            x = table.index_select(0, operands)
+            if stage.op == Operator.NEGATION:
+                x = self.negate(x)
+            elif stage.op == Operator.CONJUNCTION:
+                x = self.intersect(x, ids, stage.max_arity)
+            elif number == 0:
+                x = self.project_anchors(x, ids)
+            else:
+                x = self.project(x, ids)
+            table = torch.cat([table, x])
+        return table.index_select(0, plan.disjuncts[0])
+
+    def _score_queries(
+        self, plan: Plan, x: Tensor, candidates: Tensor | None
+    ) -> Tensor:
+        if plan.num_disjuncts == plan.num_queries:
+            return self.score(x, candidates)
+        _, owner = plan.disjuncts
+        if candidates is not None and candidates.dim() == 2:
+            candidates = candidates[owner]
+        scores = self.score(x, candidates)
+        return scatter(scores, owner, 0, plan.num_queries, reduce='max')

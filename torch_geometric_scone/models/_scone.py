@@ -1,0 +1,153 @@
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import Module, Parameter
+
+from ..functional import Cone, negation, pairwise_distance
+from ..nn import ConeEmbedding, ConeIntersection, RelationProjection
+from ._base import QueryEmbedding
+
+# Ranking turns this many entity coordinates into angles at a time.
+_RANKING_CHUNK = 2**23
+
+
+class SConE(QueryEmbedding):
+    r"""The model from the `"SConE: Simplified Cone Embeddings with Symbolic
+    Operators for Complex Logical Queries"
+    <https://aclanthology.org/2023.findings-acl.755>`_ paper.
+
+    Entities are cones of zero aperture. Projection is learned; conjunction and
+    negation are geometry. An entity :math:`e` answers a query with cone
+    :math:`q` to the degree
+
+    .. math::
+        \gamma - s \cdot \mathrm{distance}(e, q),
+
+    where :math:`s` is one learned number. The defaults are the paper's. Rows,
+    as :meth:`embed` returns them, are packed cones (:meth:`Cone.unpack`).
+
+    Args:
+        num_nodes (int): The number of entities.
+        num_relations (int): The number of relations, inverses included.
+        hidden_channels (int, optional): The number of dimensions.
+            (default: :obj:`400`)
+        margin (float, optional): The margin :math:`\gamma`.
+            (default: :obj:`20.0`)
+        branches, num_bases, mlp_channels, num_layers (optional): As in
+            :class:`~torch_geometric_scone.nn.RelationProjection`.
+        delta, rule (optional): As in
+            :func:`~torch_geometric_scone.functional.intersection`.
+        psi, inside_weight (optional): As in
+            :func:`~torch_geometric_scone.functional.distance`.
+        sparse (bool, optional): Whether the entity table's gradient is sparse.
+            (default: :obj:`False`)
+
+    Examples:
+        >>> from torch_geometric_scone import Query
+        >>> model = SConE(100, num_relations=8, hidden_channels=16)
+        >>> model(Query.anchor(3).project(0)).shape
+        torch.Size([1, 100])
+    """
+
+    def __init__(
+        self,
+        num_nodes: int,
+        num_relations: int,
+        hidden_channels: int = 400,
+        *,
+        margin: float = 20.0,
+        branches: Sequence[str | Module] = ('transform', 'mlp'),
+        num_bases: int = 30,
+        mlp_channels: int = 1600,
+        num_layers: int = 2,
+        delta: float = 0.5,
+        rule: str = 'all',
+        psi: float = 0.9,
+        inside_weight: float = 0.02,
+        sparse: bool = False,
+    ) -> None:
+        super().__init__(num_nodes, num_relations)
+        sizes = {
+            'num_nodes': num_nodes,
+            'num_relations': num_relations,
+            'hidden_channels': hidden_channels,
+            'num_bases': num_bases,
+            'mlp_channels': mlp_channels,
+            'num_layers': num_layers,
+            'margin': margin,
+        }
+        for name, size in sizes.items():
+            if not size > 0:
+                raise ValueError(f'{name!r} must be positive (got {size})')
+        self.hidden_channels = hidden_channels
+        self.margin = margin
+        self.psi = psi
+        self.inside_weight = inside_weight
+
+        self.node_emb = ConeEmbedding(
+            num_nodes, hidden_channels, margin=margin, sparse=sparse
+        )
+        self.projection = RelationProjection(
+            hidden_channels,
+            num_relations,
+            branches=branches,
+            num_bases=num_bases,
+            mlp_channels=mlp_channels,
+            num_layers=num_layers,
+            margin=margin,
+        )
+        self.intersection = ConeIntersection(delta, rule)
+        self.scale = Parameter(torch.empty(1))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        r"""Resets all learnable parameters of the module."""
+        self.node_emb.reset_parameters()
+        self.projection.reset_parameters()
+        torch.nn.init.constant_(self.scale, self.node_emb.range / 2)
+
+    def anchor(self, node_index: Tensor) -> Tensor:
+        return self.node_emb(node_index).pack()
+
+    def project(self, x: Tensor, rel_type: Tensor) -> Tensor:
+        return self.projection(Cone.unpack(x), rel_type).pack()
+
+    def project_anchors(self, x: Tensor, rel_type: Tensor) -> Tensor:
+        return self.projection(Cone.unpack(x).axis, rel_type).pack()
+
+    def negate(self, x: Tensor) -> Tensor:
+        return negation(Cone.unpack(x)).pack()
+
+    def intersect(self, x: Tensor, ptr: Tensor, max_arity: int) -> Tensor:
+        return self.intersection(x, ptr=ptr, max_num_elements=max_arity)
+
+    def score(self, x: Tensor, candidates: Tensor | None) -> Tensor:
+        axis = self.node_emb.axis
+        if candidates is None:
+            entities = torch.arange(self.num_nodes, device=x.device)
+            chunks = entities.split(_RANKING_CHUNK // self.hidden_channels)
+            return torch.cat([self.score(x, chunk) for chunk in chunks], dim=1)
+        if candidates.dim() == 1:
+            entity_axis, index = axis(candidates), None
+        elif candidates.numel() > self.num_nodes and not self.node_emb.sparse:
+            entity_axis, index = axis(), candidates
+        else:
+            entity_axis = axis(candidates.flatten())
+            index = torch.arange(candidates.numel(), device=x.device)
+            index = index.view(candidates.shape)
+        distance = pairwise_distance(
+            entity_axis,
+            Cone.unpack(x),
+            index,
+            psi=self.psi,
+            inside_weight=self.inside_weight,
+        )
+        return self.margin - self.scale * distance
+
+    def __repr__(self) -> str:
+        return (
+            f'{self.__class__.__name__}({self.num_nodes}, '
+            f'num_relations={self.num_relations}, '
+            f'hidden_channels={self.hidden_channels})'
+        )

@@ -1,0 +1,173 @@
+r"""Many queries as three flat arrays, the form that compiled code reads."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from .._ragged import Ragged, offsets, positions
+
+MAX_DEPTH = 64
+MAX_OPERATORS = 1024
+MAX_DISJUNCTS = 1024
+
+
+class Operator(IntEnum):
+    r"""The kinds of node in a query's tree."""
+
+    ANCHOR = 0
+    PROJECTION = 1
+    NEGATION = 2
+    CONJUNCTION = 3
+    DISJUNCTION = 4
+
+
+class QueryArrays(NamedTuple):
+    r"""Query ``i`` is nodes ``ptr[i]:ptr[i + 1]``, operands before their
+    operator. ``arg`` is an anchor's entity, a projection's relation, and any
+    other operator's number of operands."""
+
+    op: np.ndarray
+    arg: np.ndarray
+    ptr: np.ndarray
+
+    @staticmethod
+    def alike(op: np.ndarray, args: np.ndarray) -> 'QueryArrays':
+        r"""Queries of one shape, one per row of ``args``."""
+        ptr = np.arange(len(args) + 1) * len(op)
+        return QueryArrays(np.tile(op, len(args)), args.ravel(), ptr)
+
+    @staticmethod
+    def concat(parts: Sequence['QueryArrays']) -> 'QueryArrays':
+        empty = np.empty(0, np.int64)
+        return QueryArrays(
+            np.concatenate([empty, *(part.op for part in parts)]),
+            np.concatenate([empty, *(part.arg for part in parts)]),
+            offsets(np.concatenate([empty, *(np.diff(p.ptr) for p in parts)])),
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.ptr) - 1
+
+    def take(self, rows: np.ndarray) -> 'QueryArrays':
+        index, ptr = positions(self.ptr, rows)
+        return QueryArrays(self.op[index], self.arg[index], ptr)
+
+    def parents(self) -> np.ndarray:
+        r"""Returns each node's parent, or -1, and raises unless every query
+        is a tree within the limits."""
+        ptr, sizes = self.ptr, np.diff(self.ptr)
+        covered = ptr[0] == 0 and ptr[-1] == len(self.op) == len(self.arg)
+        if not covered or (sizes < 0).any():
+            raise ValueError('Malformed query: its arrays differ in length')
+        check_size(sizes.max(initial=0))
+        parent, depth, culprit = _link(*self)
+        if culprit >= 0:
+            raise ValueError(
+                f'Malformed query (number {culprit}): its operators do not '
+                f'form one tree'
+            )
+        check_depth(depth)
+        return parent
+
+    def check(self, num_nodes: int, num_relations: int) -> None:
+        r"""Raises unless every query can be asked of a graph of this size."""
+        self.parents()
+        check_ids(self.arg[self.op == Operator.ANCHOR], num_nodes, 'Entity')
+        relations = self.arg[self.op == Operator.PROJECTION]
+        check_ids(relations, num_relations, 'Relation')
+
+
+class AnsweredQueries(NamedTuple):
+    r"""Queries, the answers to learn or rank, and those only to filter."""
+
+    queries: QueryArrays
+    answers: Ragged
+    easy_answers: Ragged
+
+    @staticmethod
+    def plain(queries: QueryArrays, answers: Ragged) -> 'AnsweredQueries':
+        no_easy = Ragged(answers.values[:0], np.zeros_like(answers.ptr))
+        return AnsweredQueries(queries, answers, no_easy)
+
+    @staticmethod
+    def concat(parts: Sequence['AnsweredQueries']) -> 'AnsweredQueries':
+        return AnsweredQueries(
+            QueryArrays.concat([part.queries for part in parts]),
+            Ragged.concat([part.answers for part in parts]),
+            Ragged.concat([part.easy_answers for part in parts]),
+        )
+
+    def take(self, rows: np.ndarray) -> 'AnsweredQueries':
+        return AnsweredQueries(
+            self.queries.take(rows),
+            self.answers.take(rows),
+            self.easy_answers.take(rows),
+        )
+
+
+def check_ids(ids: np.ndarray, count: int, kind: str) -> None:
+    if ids.size > 0 and not 0 <= ids.min() <= ids.max() < count:
+        culprit = ids.min() if ids.min() < 0 else ids.max()
+        raise ValueError(
+            f'{kind} id {culprit} is out of range: ids run from 0 to '
+            f'{count - 1}'
+        )
+
+
+def check_size(num_operators: int) -> None:
+    if num_operators > MAX_OPERATORS:
+        raise ValueError(
+            f'The query is too large: the limit is {MAX_OPERATORS} operators'
+        )
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise ValueError(
+            f'The query is too deep: the limit is {MAX_DEPTH} nested operators'
+        )
+
+
+@njit(cache=True, nogil=True)
+def _link(
+    op: np.ndarray, arg: np.ndarray, ptr: np.ndarray
+) -> tuple[np.ndarray, int, int]:
+    r"""Returns the parents, the greatest depth, and the first malformed
+    query or -1."""
+    parent = np.full(len(op), -1)
+    stack = np.empty(MAX_OPERATORS, np.int64)
+    depths = np.empty(MAX_OPERATORS, np.int64)
+    deepest = 0
+    for query in range(len(ptr) - 1):
+        top = 0
+        for node in range(ptr[query], ptr[query + 1]):
+            if op[node] == Operator.ANCHOR:
+                arity = 0
+            elif op[node] == Operator.PROJECTION:
+                arity = 1
+            else:
+                arity = arg[node]
+                negates = op[node] == Operator.NEGATION and arity == 1
+                joins = arity >= 2 and (
+                    op[node] == Operator.CONJUNCTION
+                    or op[node] == Operator.DISJUNCTION
+                )
+                if not (negates or joins):
+                    return parent, deepest, query
+            if arity > top:
+                return parent, deepest, query
+            depth = 0
+            for operand in range(top - arity, top):
+                parent[stack[operand]] = node
+                depth = max(depth, depths[operand] + 1)
+            top -= arity
+            stack[top], depths[top] = node, depth
+            top += 1
+            deepest = max(deepest, depth)
+        if top != 1:
+            return parent, deepest, query
+    return parent, deepest, -1

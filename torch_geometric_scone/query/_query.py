@@ -1,0 +1,189 @@
+import operator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from .._ragged import Ragged, offsets
+from ._arrays import AnsweredQueries, Operator, QueryArrays
+from ._shapes import from_tuples, notation, shape_names, shape_of
+
+
+class Query(Data):
+    r"""A logical query, stored as the tree of its operators.
+
+    Start from :meth:`anchor`, and combine with :meth:`project`, :obj:`&`,
+    :obj:`|` and :obj:`~`. :class:`torch_geometric.loader.DataLoader` batches
+    queries of any mix of shapes.
+
+    Nodes are in postfix order, so the root is last:
+
+    - :obj:`node_type` holds each node's :class:`Operator`.
+    - :obj:`node_arg` holds an anchor's entity, a projection's relation, and
+      any other operator's number of operands.
+    - :obj:`edge_index` points from operands to their operators.
+
+    The queries of a data set also carry :obj:`answer`, the entities to learn
+    or to rank, and :obj:`easy_answer`, those that evaluation only filters.
+    :obj:`num_answers` and :obj:`num_easy_answers` divide them within a batch.
+
+    Examples:
+        >>> query = Query.anchor(3).project(0) & ~Query.anchor(5).project(2)
+        >>> query
+        Query(and(p0(e3), not(p2(e5))))
+        >>> query.shape_name
+        '2in'
+    """
+
+    @staticmethod
+    def anchor(entity: int) -> 'Query':
+        r"""The query whose only answer is :obj:`entity`."""
+        return _apply(Operator.ANCHOR, _checked_id(entity, 'An entity'), [])
+
+    @staticmethod
+    def from_tuple(query: tuple[Any, ...]) -> 'Query':
+        r"""Reads a query in the nested form of the benchmarks.
+
+        Examples:
+            >>> Query.from_tuple(((3, (0,)), (5, (2, 4)), (-1,)))
+            Query(or(p0(e3), p4(p2(e5))))
+        """
+        return _single(from_tuples(shape_of(query), [query]))
+
+    def project(self, relation: int) -> 'Query':
+        r"""The entities that :obj:`relation` leads to from the answers."""
+        relation = _checked_id(relation, 'A relation')
+        return _apply(Operator.PROJECTION, relation, [self])
+
+    def __invert__(self) -> 'Query':
+        return _apply(Operator.NEGATION, 1, [self])
+
+    def __and__(self, other: 'Query') -> 'Query':
+        return self._join(Operator.CONJUNCTION, other)
+
+    def __or__(self, other: 'Query') -> 'Query':
+        return self._join(Operator.DISJUNCTION, other)
+
+    def _join(self, op: Operator, other: 'Query') -> 'Query':
+        if not isinstance(other, Query):
+            return NotImplemented
+        left = _one_query(self)
+        if left.op[-1] != op:
+            return _apply(op, 2, [self, other])
+        # `a & b & c` is one conjunction of three, as in the benchmarks.
+        right = _one_query(other)
+        ops = np.concatenate([left.op[:-1], right.op, [op]])
+        args = np.concatenate([left.arg[:-1], right.arg, left.arg[-1:] + 1])
+        return _single(QueryArrays.alike(ops, args[None]))
+
+    @property
+    def shape_name(self) -> str:
+        r"""The benchmarks' name of this shape, or else its notation."""
+        return shape_names(_one_query(self))[0]
+
+    def __repr__(self) -> str:
+        try:
+            op, arg, _ = _one_query(self)
+        except (AttributeError, ValueError):  # A batch, or not yet filled.
+            return super().__repr__()
+        return f'Query({notation(op, arg, with_ids=True)})'
+
+
+torch.serialization.add_safe_globals([Query])
+
+
+def to_arrays(query: Query) -> QueryArrays:
+    r"""Returns the arrays of a query, or of a batch of them."""
+    if not isinstance(query, Data):
+        raise TypeError(
+            f'Expected a query or a batch of queries '
+            f'(got {type(query).__name__})'
+        )
+    op, arg = _to_numpy(query.node_type), _to_numpy(query.node_arg)
+    ptr = _to_numpy(query.ptr) if 'ptr' in query else np.array([0, len(op)])
+    return QueryArrays(op, arg, ptr)
+
+
+def to_answered(query: Query) -> AnsweredQueries:
+    r"""Like :func:`to_arrays`, with the answers that the queries carry."""
+    if 'answer' not in query or 'num_answers' not in query:
+        raise ValueError("The queries carry no 'answer' and 'num_answers'")
+
+    def ragged(values: Tensor, counts: Tensor) -> Ragged:
+        ptr = offsets(np.atleast_1d(torch.as_tensor(counts).cpu().numpy()))
+        if ptr[-1] != len(values):
+            raise ValueError('The counts of answers do not match the answers')
+        return Ragged(values.int().cpu().numpy(), ptr)
+
+    queries, answers = (
+        to_arrays(query),
+        ragged(query.answer, query.num_answers),
+    )
+    if 'easy_answer' not in query:
+        return AnsweredQueries.plain(queries, answers)
+    easy_answers = ragged(query.easy_answer, query.num_easy_answers)
+    return AnsweredQueries(queries, answers, easy_answers)
+
+
+def collated(
+    answered: AnsweredQueries,
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    r"""Returns the attributes and slices that an in-memory data set holds."""
+    queries, answers, easy_answers = answered
+    each = np.arange(queries.size + 1)
+    columns = {
+        'node_type': (queries.op, queries.ptr),
+        'node_arg': (queries.arg, queries.ptr),
+        'edge_index': (_edges(queries), queries.ptr - each),
+        'answer': answers,
+        'num_answers': (answers.counts, each),
+        'easy_answer': easy_answers,
+        'num_easy_answers': (easy_answers.counts, each),
+    }
+    data = {key: torch.from_numpy(pair[0]) for key, pair in columns.items()}
+    slices = {key: torch.from_numpy(pair[1]) for key, pair in columns.items()}
+    return data, slices
+
+
+def _to_numpy(tensor: Tensor) -> np.ndarray:
+    if tensor.dim() != 1 or tensor.is_floating_point():
+        raise ValueError('Malformed query: expected vectors of integers')
+    return tensor.long().contiguous().cpu().numpy()
+
+
+def _edges(queries: QueryArrays) -> np.ndarray:
+    parent = queries.parents()
+    child = np.flatnonzero(parent >= 0)
+    first_node = np.repeat(queries.ptr[:-1], np.diff(queries.ptr) - 1)
+    return np.stack([child, parent[child]]) - first_node
+
+
+def _single(arrays: QueryArrays) -> Query:
+    return Query(
+        node_type=torch.from_numpy(arrays.op),
+        node_arg=torch.from_numpy(arrays.arg),
+        edge_index=torch.from_numpy(_edges(arrays)),
+    )
+
+
+def _one_query(query: Query) -> QueryArrays:
+    if 'ptr' in query:
+        raise ValueError('Expected one query, not a batch')
+    arrays = to_arrays(query)
+    arrays.parents()
+    return arrays
+
+
+def _apply(op: Operator, arg: int, operands: list[Query]) -> Query:
+    parts = QueryArrays.concat([_one_query(query) for query in operands])
+    ops, args = np.append(parts.op, int(op)), np.append(parts.arg, arg)
+    return _single(QueryArrays.alike(ops, args[None]))
+
+
+def _checked_id(value: int, kind: str) -> int:
+    value = operator.index(value)
+    if not 0 <= value < 2**62:
+        raise ValueError(f'{kind} id cannot be {value}')
+    return value
