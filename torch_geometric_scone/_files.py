@@ -1,0 +1,45 @@
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+PathLike = str | os.PathLike[str]
+
+PARTIAL_SUFFIX = '.partial'
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    r"""Yields a path to write to. Once whole and on disk, that file replaces
+    ``path``."""
+    try:
+        # A folder, because writers may leave temporary files of their own.
+        with TemporaryDirectory(PARTIAL_SUFFIX, dir=path.parent) as draft:
+            partial = Path(draft) / path.name
+            partial.touch()
+            mode = partial.stat().st_mode
+            yield partial
+            partial.chmod(mode)
+            with partial.open('r+b') as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
+    except OSError as error:
+        reason = error.strerror or error
+        raise OSError(f'Could not write {path}: {reason}') from error
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    r"""Like :func:`atomic_path`, but yields the open file."""
+    with atomic_path(path) as partial, partial.open('wb') as file:
+        yield file
+
+
+def is_vacant(folder: Path) -> bool:
+    r"""Whether nothing could be lost by writing into ``folder``."""
+    return not folder.exists() or (
+        folder.is_dir()
+        and all(path.suffix == PARTIAL_SUFFIX for path in folder.iterdir())
+    )

@@ -1,0 +1,189 @@
+import hashlib
+import os
+import pickle
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import torch
+from torch_geometric.data import InMemoryDataset
+from torch_geometric.data.collate import collate
+
+from .._files import PathLike, atomic_write
+from ..graph import KnowledgeGraph
+from ..graph._graph import check_split
+from ..graph._sampler import de_morgan_twins, sample_split
+from ..query import Query
+from ..query._arrays import AnsweredQueries
+from ..query._query import collated
+from ._layout import query_files, read_queries
+from ._source import Source, open_source
+
+FORMAT_VERSION = 1
+
+Transform = Callable[[Query], Query]
+
+
+def cache_dir() -> Path:
+    default = platformdirs.user_cache_dir('torch_geometric_scone')
+    return Path(os.environ.get('SCONE_CACHE_DIR') or default)
+
+
+class QueryDataset(InMemoryDataset):
+    r"""The logical queries of one split of a knowledge graph, with answers.
+
+    Queries are read where a benchmark folder has them, and sampled by the
+    benchmarks' protocol otherwise; :obj:`origin` says which (:obj:`"read"` or
+    :obj:`"sampled"`). Answers without a file are computed. :obj:`graph` is
+    the :class:`~torch_geometric_scone.KnowledgeGraph`.
+
+    Processed data is rebuilt whenever its source or its arguments change.
+    Nothing is written to :obj:`root`.
+
+    Args:
+        root (str or KnowledgeGraph): A graph, or anything that
+            :func:`load_graph` reads.
+        split (str, optional): :obj:`"train"`, :obj:`"val"` or :obj:`"test"`.
+            (default: :obj:`"train"`)
+        transform (callable, optional): Transforms a query on every access.
+        pre_transform (callable, optional): Transforms a query before it is
+            saved. As in :pyg:`PyG`, it is recognised by its :obj:`repr`.
+        pre_filter (callable, optional): Says whether to keep a query.
+        force_reload (bool, optional): Whether to process the data again.
+            (default: :obj:`False`)
+        de_morgan (bool, optional): Whether to include the union queries a
+            second time, in De Morgan's form. (default: :obj:`False`)
+        seed (int, optional): The seed for sampled queries. (default: :obj:`0`)
+        processed_dir (str, optional): Where processed data lives. (default:
+            under :obj:`$SCONE_CACHE_DIR`, or else the user's cache folder)
+    """
+
+    def __init__(
+        self,
+        root: PathLike | KnowledgeGraph | Source,
+        split: str = 'train',
+        transform: Transform | None = None,
+        pre_transform: Transform | None = None,
+        pre_filter: Callable[[Query], bool] | None = None,
+        force_reload: bool = False,
+        *,
+        de_morgan: bool = False,
+        seed: int = 0,
+        processed_dir: PathLike | None = None,
+    ) -> None:
+        check_split(split)
+        if isinstance(root, KnowledgeGraph):
+            root = Source(root, name=root.fingerprint)
+        self._source = root if isinstance(root, Source) else open_source(root)
+        self._processed_dir = processed_dir
+        self.graph = self._source.graph
+        self.split = split
+        self.de_morgan = de_morgan
+        self.seed = seed
+        super().__init__(
+            self._source.name,
+            transform,
+            pre_transform,
+            pre_filter,
+            force_reload=force_reload,
+        )
+
+        stored = None if force_reload else self._stored()
+        if stored is None:
+            self.process()
+            stored = torch.load(self.processed_paths[0], weights_only=True)
+        self.data, self.slices = Query(**stored['data']), stored['slices']
+
+    @property
+    def origin(self) -> str:
+        return 'read' if self.raw_file_names else 'sampled'
+
+    @property
+    def raw_dir(self) -> str:
+        return str(self._source.folder or self.root)
+
+    @property
+    def raw_file_names(self) -> list[str]:
+        if self._source.folder is None:
+            return []
+        paths = query_files(self._source.folder, self.split)
+        return [p.name for p in paths if p.exists() and paths[0].exists()]
+
+    @property
+    def processed_dir(self) -> str:
+        if self._processed_dir is not None:
+            return str(self._processed_dir)
+        return str(cache_dir() / _digest(self._source.name)[:16])
+
+    @property
+    def processed_file_names(self) -> str:
+        functions = [self.pre_transform, self.pre_filter]
+        described = re.sub(r' at 0x\w+', '', repr(functions))
+        variant = _digest(self.de_morgan, self.seed, described)[:8]
+        return f'{self.split}-{variant}.v{FORMAT_VERSION}.pt'
+
+    def _process(self) -> None:
+        r"""Left to the constructor: :pyg:`PyG` would not notice a changed
+        source, and would unpickle its marker files without restriction."""
+
+    def process(self) -> None:
+        verb = 'Reading' if self.origin == 'read' else 'Sampling'
+        print(f'{verb} {self.split} queries...', file=sys.stderr)
+        fingerprint = self._fingerprint()
+        data, slices = collated(self._answered_queries())
+        if self.pre_filter is not None or self.pre_transform is not None:
+            data, slices = self._preprocess(data, slices)
+
+        path = Path(self.processed_paths[0])
+        path.parent.mkdir(parents=True, exist_ok=True)
+        content = {'source': fingerprint, 'data': data, 'slices': slices}
+        with atomic_write(path) as file:
+            try:
+                torch.save({'format': FORMAT_VERSION, **content}, file)
+            except RuntimeError as error:  # Torch's word for a full disk.
+                raise error.__context__ or error from None
+
+    def _answered_queries(self) -> AnsweredQueries:
+        if self.origin == 'read':
+            folder = Path(self.raw_dir)
+            return read_queries(folder, self.graph, self.split, self.de_morgan)
+        by_shape = sample_split(self.graph, self.split, self.seed)
+        if self.de_morgan:
+            by_shape |= de_morgan_twins(by_shape)
+        return AnsweredQueries.concat(list(by_shape.values()))
+
+    def _preprocess(self, data: Any, slices: Any) -> tuple[Any, Any]:
+        self.data, self.slices = Query(**data), slices
+        queries = [self.get(i) for i in range(self.len())]
+        if self.pre_filter is not None:
+            queries = [query for query in queries if self.pre_filter(query)]
+        if self.pre_transform is not None:
+            queries = [self.pre_transform(query) for query in queries]
+        if not queries:
+            return collated(AnsweredQueries.concat([]))
+        data, slices, _ = collate(
+            Query, queries, increment=False, add_batch=False
+        )
+        return data.to_dict(), dict(slices)
+
+    def _fingerprint(self) -> str:
+        digests = [self.graph.fingerprint, *self.raw_file_names]
+        for path in self.raw_paths:
+            with open(path, 'rb') as file:
+                digests.append(hashlib.file_digest(file, 'sha256').hexdigest())
+        return _digest(*digests)
+
+    def _stored(self) -> dict[str, Any] | None:
+        r"""Returns the processed data, if it is whole and up to date."""
+        try:
+            stored = torch.load(self.processed_paths[0], weights_only=True)
+        except (EOFError, OSError, RuntimeError, pickle.UnpicklingError):
+            return None
+        return stored if stored['source'] == self._fingerprint() else None
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -1,0 +1,196 @@
+r"""Reads folders in the layout of the BetaE benchmarks."""
+
+import operator
+import re
+import reprlib
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._ragged import Ragged, offsets
+from ..graph import KnowledgeGraph
+from ..graph._graph import SPLITS
+from ..graph._sampler import answer_for_split
+from ..query._arrays import AnsweredQueries, QueryArrays, check_ids
+from ..query._shapes import DE_MORGAN_SHAPES, SHAPES, from_tuples
+from ._pickles import read_dict
+from ._tables import TRIPLE_COLUMNS, read_lines, read_rows
+
+STEMS = {'train': 'train', 'val': 'valid', 'test': 'test'}
+
+
+def is_benchmark(folder: Path) -> bool:
+    return (folder / 'stats.txt').is_file()
+
+
+def query_files(folder: Path, split: str) -> list[Path]:
+    r"""The split's queries, its answers, and for held-out ones easy ones."""
+    kinds = (
+        ['answers'] if split == 'train' else ['hard-answers', 'easy-answers']
+    )
+    return [folder / f'{STEMS[split]}-{k}.pkl' for k in ['queries', *kinds]]
+
+
+def read_graph(folder: Path) -> tuple[KnowledgeGraph, int]:
+    r"""Returns the graph and the number of facts read, repeats included."""
+    num_nodes, num_relations = _read_stats(folder / 'stats.txt')
+    facts = {
+        split: _read_facts(path, num_nodes, num_relations)
+        for split in SPLITS
+        if (path := folder / f'{STEMS[split]}.txt').exists()
+        or split == 'train'
+    }
+    entities = _read_names(folder, 'ent', num_nodes)
+    spelled = _read_names(folder, 'rel', num_relations)
+    relations = [
+        name[1:] if name[:1] == '+' and inverse == f'-{name[1:]}' else name
+        for name, inverse in zip(spelled[::2], spelled[1::2], strict=True)
+    ]
+    graph = KnowledgeGraph(entities, relations, facts)
+    return graph, sum(map(len, facts.values())) // 2
+
+
+def read_queries(
+    folder: Path, graph: KnowledgeGraph, split: str, de_morgan: bool
+) -> AnsweredQueries:
+    r"""Reads a split's queries. Answers without a file are computed."""
+    queries_path, *answer_paths = query_files(folder, split)
+    skipped = [] if de_morgan else [SHAPES[name] for name in DE_MORGAN_SHAPES]
+    tuples: list[Any] = []
+    parts = []
+    for shape, members in read_dict(queries_path).items():
+        if shape in skipped:
+            continue
+        try:
+            members = list(members)
+            part = from_tuples(shape, members)
+            part.check(graph.num_nodes, graph.num_relations)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f'{queries_path}: {error}') from error
+        if members:  # Sets have no order of their own.
+            order = np.lexsort(part.arg.reshape(part.size, -1).T[::-1])
+            tuples += [members[row] for row in order]
+            parts.append(part.take(order))
+    queries = QueryArrays.concat(parts)
+
+    read = {
+        field: _read_answers(path, tuples, graph.num_nodes)
+        for field, path in zip(
+            ('answers', 'easy_answers'), answer_paths, strict=False
+        )
+        if path.exists()
+    }
+    if len(read) < len(answer_paths):
+        answered = answer_for_split(graph, split, queries)
+    else:
+        answered = AnsweredQueries.plain(queries, read['answers'])
+    answered = AnsweredQueries(
+        queries,
+        read.get('answers', answered.answers),
+        read.get('easy_answers', answered.easy_answers),
+    )
+    unanswered = np.flatnonzero(answered.answers.counts == 0)
+    if len(unanswered) > 0:
+        raise ValueError(
+            f'{queries_path}: {len(unanswered)} queries, such as '
+            f'{reprlib.repr(tuples[unanswered[0]])}, have no answer to '
+            f'{"learn" if split == "train" else "rank"}. Do the queries, the '
+            f'answers and the facts belong together?'
+        )
+    return answered
+
+
+def _read_stats(path: Path) -> tuple[int, int]:
+    text = ''.join(read_lines(path))
+    pattern = r'\s*numentity:\s*(\d{1,9})\s*numrelations:\s*(\d{1,9})\s*'
+    match = re.fullmatch(pattern, text, re.IGNORECASE)
+    if match is None:
+        raise ValueError(
+            f"{path}: expected the lines 'numentity: N' and 'numrelations: R'"
+        )
+    if int(match[2]) % 2 == 1:
+        raise ValueError(
+            f'{path}: numrelations counts inverses, so it must be even'
+        )
+    return int(match[1]), int(match[2])
+
+
+def _read_ids(path: Path) -> np.ndarray:
+    try:
+        with warnings.catch_warnings(action='ignore'):  # About empty files.
+            rows = np.loadtxt(path, np.int64, ndmin=2, encoding='utf-8-sig')
+        if rows.size == 0 or rows.shape[1] == 3:
+            return rows.reshape(-1, 3)
+    except ValueError:
+        pass
+    # The slow reader knows headers and quotes, and names the line at fault.
+    ids = []
+    for line, cells in read_rows(path, TRIPLE_COLUMNS, 'head, relation, tail'):
+        if not all(re.fullmatch(r'[0-9]{1,18}', cell) for cell in cells):
+            raise ValueError(
+                f'{path}, line {line}: a folder with stats.txt holds ids, not '
+                f'{cells!r}'
+            )
+        ids.append([int(cell) for cell in cells])
+    return np.array(ids, dtype=np.int64).reshape(-1, 3)
+
+
+def _read_facts(path: Path, num_nodes: int, num_relations: int) -> np.ndarray:
+    facts = _read_ids(path)
+    head, relation, tail = facts.T
+    try:
+        check_ids(facts[:, ::2], num_nodes, 'Entity')
+        check_ids(relation, num_relations, 'Relation')
+    except ValueError as error:
+        raise ValueError(f'{path}: {error}, says stats.txt') from error
+    sizes = (num_nodes, num_relations, num_nodes)
+    keys = np.sort(np.ravel_multi_index((head, relation, tail), sizes))
+    inverses = np.ravel_multi_index((tail, relation ^ 1, head), sizes)
+    paired = (
+        keys.take(np.searchsorted(keys, inverses), mode='clip') == inverses
+    )
+    if not paired.all():
+        h, r, t = facts[np.argmin(paired)]
+        raise ValueError(
+            f'{path}: the fact "{h} {r} {t}" lacks its inverse '
+            f'"{t} {r ^ 1} {h}". Is the file cut short? The layout lists every '
+            f'fact in both directions'
+        )
+    return facts
+
+
+def _read_names(folder: Path, kind: str, count: int) -> list[str]:
+    if (path := folder / f'id2{kind}.pkl').exists():
+        pairs = list(read_dict(path).items())
+    elif (path := folder / f'{kind}2id.pkl').exists():
+        pairs = [(i, name) for name, i in read_dict(path).items()]
+    else:
+        return [str(i) for i in range(count)]
+    names = {
+        i: str(name)
+        for i, name in pairs
+        if isinstance(i, int) and isinstance(name, str | int)
+    }
+    if len(names) != count or not all(0 <= i < count for i in names):
+        raise ValueError(
+            f'{path} does not name exactly the {count} ids of stats.txt'
+        )
+    return [names[i] for i in range(count)]
+
+
+def _read_answers(path: Path, queries: list[Any], num_nodes: int) -> Ragged:
+    table = read_dict(path)
+    rows = [np.empty(0, np.int32)]
+    try:
+        for query in queries:
+            ids = table.pop(query, ())
+            if not isinstance(ids, np.ndarray):
+                ids = np.fromiter(map(operator.index, ids), np.int32)
+            rows.append(ids)
+        values = np.concatenate(rows)
+        check_ids(values, num_nodes, 'Entity')
+    except (OverflowError, TypeError, ValueError) as error:
+        raise ValueError(f'{path}: {error}') from error
+    return Ragged(values, offsets(np.array([len(row) for row in rows[1:]])))

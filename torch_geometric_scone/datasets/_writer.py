@@ -1,0 +1,127 @@
+r"""Writes folders in the layout of the BetaE benchmarks."""
+
+import pickle
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._files import PARTIAL_SUFFIX, PathLike, is_vacant
+from ..graph import KnowledgeGraph
+from ..graph._graph import SPLITS
+from ..graph._sampler import de_morgan_twins, sample_split
+from ..query._arrays import AnsweredQueries
+from ..query._shapes import SHAPES, to_tuples
+from ._layout import STEMS, query_files
+from ._tables import quote
+
+
+def write_benchmark(
+    graph: KnowledgeGraph,
+    folder: PathLike,
+    *,
+    seed: int = 0,
+    num_train: int | None = None,
+    num_held_out: int | None = None,
+) -> dict[str, dict[str, int]]:
+    r"""Samples queries and writes a complete folder in the benchmark layout,
+    which the research programs of this field read too.
+
+    Args:
+        graph (KnowledgeGraph): The graph.
+        folder (str): A new or empty folder. It is filled whole or not at all.
+        seed (int, optional): The seed. (default: :obj:`0`)
+        num_train (int, optional): Training queries of each of 2p, 3p, 2i and
+            3i; each negation shape gets a tenth. (default: as many as 1p)
+        num_held_out (int, optional): Queries of each multi-hop shape in the
+            valid and test splits. (default: 1,000 and 5,000, or as many as 1p)
+
+    Returns:
+        The number of queries by split and shape. A small graph may have fewer
+        than were asked for.
+    """
+    folder = Path(folder).resolve()
+    if not is_vacant(folder):
+        raise FileExistsError(f'{folder} is not empty: choose another folder')
+    folder.mkdir(parents=True, exist_ok=True)
+    draft = Path(tempfile.mkdtemp(PARTIAL_SUFFIX, dir=folder))
+    counts = {}
+    try:
+        _write_graph(graph, draft)
+        for split in SPLITS:
+            count = num_train if split == 'train' else num_held_out
+            by_shape = sample_split(graph, split, seed, count)
+            by_shape |= de_morgan_twins(by_shape)
+            _write_queries(by_shape, query_files(draft, split))
+            counts[split] = {n: q.queries.size for n, q in by_shape.items()}
+        for path in draft.iterdir():
+            path.rename(folder / path.name)
+    finally:
+        shutil.rmtree(draft)
+    return counts
+
+
+def _write_graph(graph: KnowledgeGraph, folder: Path) -> None:
+    (folder / 'stats.txt').write_text(
+        f'numentity: {graph.num_nodes}\nnumrelations: {graph.num_relations}'
+    )
+    for split, facts in graph.facts.items():
+        inverses = facts[:, ::-1] ^ np.array([0, 1, 0])
+        rows = np.stack([facts, inverses], axis=1).reshape(-1, 3)
+        np.savetxt(folder / f'{STEMS[split]}.txt', rows, '%d', delimiter='\t')
+
+    relations = [sign + name for name in graph.relations for sign in '+-']
+    for kind, names in (('ent', graph.entities), ('rel', relations)):
+        _dump(dict(enumerate(names)), folder / f'id2{kind}.pkl')
+        _dump({n: i for i, n in enumerate(names)}, folder / f'{kind}2id.pkl')
+
+    tables: dict[str, Iterable[tuple[Any, ...]]] = {
+        'labels.tsv': graph.labels.items(),
+        'attributes.tsv': graph.attributes,
+    }
+    for name, table in tables.items():
+        lines = ['\t'.join(quote(str(c)) for c in row) + '\n' for row in table]
+        if lines:
+            (folder / name).write_text(''.join(lines), encoding='utf-8')
+
+
+def _write_queries(
+    by_shape: dict[str, AnsweredQueries], paths: list[Path]
+) -> None:
+    tuples = {
+        name: to_tuples(SHAPES[name], answered.queries)
+        for name, answered in by_shape.items()
+    }
+    queries = ((SHAPES[n], set(rows)) for n, rows in tuples.items() if rows)
+    _dump(_SetDict(queries), paths[0])
+    for field, path in zip(
+        ('answers', 'easy_answers'), paths[1:], strict=False
+    ):
+        answers = (
+            (query, set(getattr(answered, field).row(row).tolist()))
+            for name, answered in by_shape.items()
+            for row, query in enumerate(tuples[name])
+        )
+        _dump(_SetDict(answers), path)
+
+
+class _SetDict:
+    r"""Pickles as a ``defaultdict(set)`` without ever being one in memory."""
+
+    def __init__(self, items: Iterator[tuple[Any, set[Any]]]) -> None:
+        self.items = items
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return defaultdict, (set,), None, None, self.items
+
+
+def _dump(content: Any, path: Path) -> None:
+    with path.open('wb') as file:
+        # The published files' protocol, whose sets we can read compactly.
+        pickler = pickle.Pickler(file, protocol=3)
+        pickler.fast = True  # A memo would keep every set alive.
+        pickler.dump(content)

@@ -1,0 +1,108 @@
+r"""Fast batches of queries."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, InMemoryDataset
+
+from ._ragged import positions
+from .query import Query
+
+__all__ = ['QueryLoader']
+
+
+class QueryLoader(torch.utils.data.DataLoader):
+    r"""Gives the batches of :class:`torch_geometric.loader.DataLoader`, but
+    gathers each attribute once per batch instead of once per query.
+
+    A data set with a :obj:`transform`, or a plain list, is collated query by
+    query as usual.
+
+    Args:
+        dataset (QueryDataset or [Query]): The queries.
+        batch_size (int, optional): Queries per batch. (default: :obj:`1`)
+        shuffle (bool, optional): Whether to reshuffle at every epoch.
+            (default: :obj:`False`)
+        **kwargs (optional): Arguments of :class:`torch.utils.data.DataLoader`.
+    """
+
+    def __init__(
+        self,
+        dataset: InMemoryDataset | Sequence[Query],
+        batch_size: int = 1,
+        shuffle: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        self.queries = dataset
+        rows: Any = range(len(dataset))
+        super().__init__(
+            rows, batch_size, shuffle, collate_fn=self._collate, **kwargs
+        )
+
+    def _collate(self, rows: list[int]) -> Query:
+        return gather(self.queries, rows)
+
+
+def gather(
+    dataset: InMemoryDataset | Sequence[Query], rows: Sequence[int]
+) -> Query:
+    r"""Returns the given queries as one batch."""
+    if not _is_gatherable(dataset):
+        return Batch.from_data_list([dataset[row] for row in rows])
+    return _gather(dataset, rows)
+
+
+def whole(dataset: InMemoryDataset) -> Query:
+    r"""Returns all queries as one batch, only to be read."""
+    if dataset._indices is None and _is_gatherable(dataset):
+        # No copy: the answers can take hundreds of megabytes.
+        return Query(
+            **dataset._data.to_dict(), ptr=dataset.slices['node_type']
+        )
+    return gather(dataset, range(len(dataset)))
+
+
+def _is_gatherable(dataset: Any) -> bool:
+    return (
+        isinstance(dataset, InMemoryDataset)
+        and dataset.transform is None
+        and dataset.slices is not None
+        and all(
+            isinstance(value, Tensor) and not value.is_sparse
+            for value in dataset._data.to_dict().values()
+        )
+        and not any(
+            key != 'edge_index' and re.search('index|batch|face', key)
+            for key in dataset.slices
+        )
+    )
+
+
+def _gather(dataset: InMemoryDataset, rows: Sequence[int]) -> Query:
+    indices, data = dataset.indices(), dataset._data
+    chosen = np.array([indices[row] for row in rows], dtype=np.int64)
+    batch = Batch(_base_cls=type(data))
+    slices = {}
+    for key, ptr in dataset.slices.items():
+        index, new_ptr = map(torch.from_numpy, positions(ptr.numpy(), chosen))
+        dim = data.__cat_dim__(key, data[key]) or 0
+        batch[key], slices[key] = data[key].index_select(dim, index), new_ptr
+
+    ptr = slices['node_type']
+    shifts = dict.fromkeys(slices, torch.zeros(len(chosen), dtype=torch.long))
+    if 'edge_index' in slices:
+        shifts['edge_index'] = ptr[:-1]
+        batch.edge_index += _repeat(ptr[:-1], slices['edge_index'])
+    batch.batch, batch.ptr = _repeat(torch.arange(len(chosen)), ptr), ptr
+    # What `Batch.to_data_list` needs to take the batch apart again.
+    batch._num_graphs = len(chosen)
+    batch._slice_dict, batch._inc_dict = slices, shifts
+    return batch
+
+
+def _repeat(values: Tensor, ptr: Tensor) -> Tensor:
+    return torch.from_numpy(np.repeat(values.numpy(), np.diff(ptr.numpy())))

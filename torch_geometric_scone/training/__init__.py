@@ -1,0 +1,26 @@
+r"""Losses, metrics, presets, the training loop, and saved runs."""
+
+from ._authors import import_checkpoint
+from ._batches import TrainBatch, TrainLoader
+from ._loop import train
+from ._losses import sigmoid_loss, softmax_loss
+from ._metrics import evaluate, format_metrics
+from ._run import Run, load_run
+from ._settings import Settings, preset
+from ._updater import Updater
+
+__all__ = [
+    'Run',
+    'Settings',
+    'TrainBatch',
+    'TrainLoader',
+    'Updater',
+    'evaluate',
+    'format_metrics',
+    'import_checkpoint',
+    'load_run',
+    'preset',
+    'sigmoid_loss',
+    'softmax_loss',
+    'train',
+]

@@ -1,0 +1,157 @@
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from .._ragged import Ragged
+from ..datasets import QueryDataset
+from ..loader import QueryLoader, whole
+from ..query import Query
+from ..query._arrays import AnsweredQueries, check_ids
+from ..query._query import to_answered
+from ..query._shapes import (
+    NEGATION_SHAPES,
+    POSITIVE_SHAPES,
+    SHAPES,
+    shape_names,
+)
+from ._processes import gather_objects, rank, world_size
+from ._ranking import filtered_ranks
+
+METRICS = ('mrr', 'hits@1', 'hits@3', 'hits@10')
+AVERAGES = {'avg_p': POSITIVE_SHAPES, 'avg_n': NEGATION_SHAPES}
+
+Metrics = dict[str, dict[str, Any]]
+
+# Scores held at once, which sets the batch size.
+_MAX_SCORES = 2**25
+_BATCH_SIZES = (16, 512)
+
+
+@torch.no_grad()
+def evaluate(
+    reasoner: Callable[[Query], Tensor],
+    dataset: QueryDataset,
+    *,
+    batch_size: int | None = None,
+    progress: bool = False,
+) -> Metrics:
+    r"""Returns the filtered MRR and Hits@1, 3 and 10 of each query shape.
+
+    Each of a query's :obj:`answer` entities is ranked against the entities
+    that are not answers at all. A tie costs half a place. Metrics are averaged
+    within a query, then over a shape's queries. :obj:`"avg_p"` is the mean of
+    the nine shapes without negation and :obj:`"avg_n"` of the five with it, or
+    of those present. Every row also has its number of :obj:`"queries"`, and
+    their :obj:`"origin"`.
+
+    In a process group, the ranks share the work, and all must call this.
+
+    Args:
+        reasoner (callable): Maps a batch of queries to scores of shape
+            :math:`(B, N)`, as :class:`~torch_geometric_scone.SConE` does.
+        dataset (QueryDataset): The queries and their answers.
+        batch_size (int, optional): Queries ranked at once. (default: by the
+            number of entities)
+        progress (bool, optional): Whether to show a progress bar.
+            (default: :obj:`False`)
+    """
+    num_nodes = dataset.graph.num_nodes
+    size = batch_size or int(np.clip(_MAX_SCORES // num_nodes, *_BATCH_SIZES))
+    own = range(rank(), len(dataset), world_size())
+    batches = QueryLoader(dataset, size, sampler=own)
+    hide = None if progress and rank() == 0 else True
+    totals: dict[str, np.ndarray] = {}
+    with _evaluation_mode(reasoner):
+        for batch in tqdm(batches, 'Ranking', leave=False, disable=hide):
+            answered, scores = to_answered(batch), reasoner(batch)
+            _check(scores, answered, num_nodes)
+            ranks = filtered_ranks(scores, *answered[1:])
+            values = _per_query(ranks, answered.answers)
+            names = shape_names(answered.queries)
+            for name in set(names):
+                total = values[names == name].sum(axis=0)
+                totals[name] = totals.get(name, 0) + total
+    return _summarise(gather_objects(totals), dataset.origin)
+
+
+def format_metrics(metrics: Metrics) -> str:
+    r"""Returns the result of :func:`evaluate` as a table, in percent."""
+    width = max(map(len, ['shape', *metrics]))
+    titles = ['MRR', 'Hits@1', 'Hits@3', 'Hits@10', 'queries']
+    lines = ['shape'.ljust(width) + ''.join(f'{t:>9}' for t in titles)]
+    for name, row in metrics.items():
+        cells = ''.join(f'{100 * row[metric]:9.1f}' for metric in METRICS)
+        lines.append(f'{name:{width}}{cells}{row["queries"]:9,}')
+    for origin in {row['origin'] for row in metrics.values()}:
+        how = 'read from files' if origin == 'read' else 'sampled'
+        lines.append(f'Filtered, in percent. The queries were {how}.')
+    return '\n'.join(lines)
+
+
+def thin_out(dataset: QueryDataset, per_shape: int) -> QueryDataset:
+    r"""Returns a fixed random choice of at most so many queries per shape."""
+    if len(dataset) == 0:
+        return dataset
+    names = shape_names(to_answered(whole(dataset)).queries)
+    order = np.random.default_rng(0).permutation(len(names))
+    rows = [order[names[order] == name][:per_shape] for name in set(names)]
+    return dataset[np.sort(np.concatenate(rows))]
+
+
+@contextmanager
+def _evaluation_mode(reasoner: Any) -> Iterator[None]:
+    modules = (
+        reasoner.modules() if isinstance(reasoner, torch.nn.Module) else ()
+    )
+    training = [module for module in modules if module.training]
+    for module in training:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True
+
+
+def _check(scores: Tensor, answered: AnsweredQueries, num_nodes: int) -> None:
+    if scores.shape != (answered.queries.size, num_nodes):
+        raise ValueError(
+            f'Expected scores of shape [{answered.queries.size}, {num_nodes}] '
+            f'(got {list(scores.shape)}). Is the model one of another graph?'
+        )
+    if scores.max().isnan():
+        raise FloatingPointError('A score is NaN, so there is no ranking')
+    if not answered.answers.counts.all():
+        raise ValueError('Every query to rank needs an answer')
+    for answers in (answered.answers, answered.easy_answers):
+        check_ids(answers.values, num_nodes, 'Entity')
+
+
+def _per_query(ranks: np.ndarray, answers: Ragged) -> np.ndarray:
+    r"""Returns each query's metrics, and a 1 to count it by."""
+    columns = [1 / ranks, ranks <= 1, ranks <= 3, ranks <= 10, ranks > 0]
+    sums = np.add.reduceat(np.stack(columns, axis=1), answers.ptr[:-1])
+    return sums / answers.counts[:, None]
+
+
+def _summarise(parts: list[dict[str, np.ndarray]], origin: str) -> Metrics:
+    def row(means: np.ndarray, count: float) -> dict[str, Any]:
+        values = dict(zip(METRICS, means.tolist(), strict=True))
+        return values | {'queries': round(count), 'origin': origin}
+
+    found = {name for part in parts for name in part}
+    names = [n for n in SHAPES if n in found] + sorted(found - SHAPES.keys())
+    totals = {
+        n: np.sum([p[n] for p in parts if n in p], axis=0) for n in names
+    }
+    metrics = {n: row(t[:-1] / t[-1], t[-1]) for n, t in totals.items()}
+    for average, shapes in AVERAGES.items():
+        if present := [totals[name] for name in shapes if name in totals]:
+            means = np.mean([t[:-1] / t[-1] for t in present], axis=0)
+            metrics[average] = row(means, sum(t[-1] for t in present))
+    return metrics

@@ -1,0 +1,69 @@
+import numpy as np
+from numba import njit
+
+from .._ragged import Ragged
+from ._settings import Settings
+
+_ATTEMPTS = 32
+
+
+def draw_negatives(
+    answers: Ragged,
+    num_nodes: int,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray | None]:
+    r"""Returns uniform negatives and, if filtering, which ones to ignore."""
+    count, ignore = settings.num_negatives, None
+    if settings.shared_negatives:
+        negative = rng.choice(num_nodes, min(count, num_nodes), replace=False)
+        if settings.filter_negatives:
+            ignore = _mark_shared(*answers, negative, num_nodes)
+    else:
+        negative = rng.integers(num_nodes, size=(len(answers.counts), count))
+        if settings.filter_negatives:
+            ignore = _redraw_own(*answers, negative, num_nodes, rng)
+    return negative, ignore
+
+
+@njit(cache=True, nogil=True)
+def _mark_shared(
+    answers: np.ndarray,
+    ptr: np.ndarray,
+    negative: np.ndarray,
+    num_nodes: int,
+) -> np.ndarray:
+    r"""Marks the shared negatives that answer each query."""
+    place = np.zeros(num_nodes, np.int32)
+    for column, entity in enumerate(negative):
+        place[entity] = column + 1
+    is_answer = np.zeros((len(ptr) - 1, len(negative)), np.bool_)
+    for query in range(len(ptr) - 1):
+        for entity in answers[ptr[query] : ptr[query + 1]]:
+            if place[entity] > 0:
+                is_answer[query, place[entity] - 1] = True
+    return is_answer
+
+
+@njit(cache=True, nogil=True)
+def _redraw_own(
+    answers: np.ndarray,
+    ptr: np.ndarray,
+    negative: np.ndarray,
+    num_nodes: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    r"""Redraws each query's negatives that answer it, and marks any that
+    still do, as when nearly every entity is an answer."""
+    last_answered = np.full(num_nodes, -1, np.int32)
+    is_answer = np.zeros(negative.shape, np.bool_)
+    for query, row in enumerate(negative):
+        for entity in answers[ptr[query] : ptr[query + 1]]:
+            last_answered[entity] = query
+        for column in range(len(row)):
+            for _ in range(_ATTEMPTS):
+                if last_answered[row[column]] != query:
+                    break
+                row[column] = int(rng.random() * num_nodes)
+            is_answer[query, column] = last_answered[row[column]] == query
+    return is_answer

@@ -1,0 +1,63 @@
+r"""What the processes that ``torchrun`` starts need to know of each other."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+T = TypeVar('T')
+
+
+def world_size() -> int:
+    joined = dist.is_available() and dist.is_initialized()
+    return dist.get_world_size() if joined else 1
+
+
+def rank() -> int:
+    return dist.get_rank() if world_size() > 1 else 0
+
+
+def reduce(tensor: Tensor, op: str) -> Tensor:
+    r"""Combines a tensor over the ranks, in place, by ``SUM`` or ``MAX``."""
+    if world_size() > 1:
+        dist.all_reduce(tensor, getattr(dist.ReduceOp, op))
+    return tensor
+
+
+def gather_objects(own: T) -> list[T]:
+    r"""Returns every rank's object."""
+    objects = [own] * world_size()
+    if world_size() > 1:
+        dist.all_gather_object(objects, own)
+    return objects
+
+
+@contextmanager
+def process_group(device: torch.device) -> Iterator[None]:
+    r"""Joins the other ranks, if there are any and the caller has not."""
+    if int(os.environ.get('WORLD_SIZE', 1)) == 1 or dist.is_initialized():
+        yield
+        return
+    if device.type == 'cuda':
+        torch.cuda.set_device(device)
+    # Gloo carries the ranks' small talk, which then never stalls a GPU.
+    backend = 'cpu:gloo,cuda:nccl' if device.type == 'cuda' else 'gloo'
+    dist.init_process_group(backend)
+    try:
+        yield
+    finally:
+        dist.destroy_process_group()
+
+
+@contextmanager
+def first_rank_first() -> Iterator[None]:
+    r"""Lets rank 0 do work that the others then find done."""
+    if rank() > 0:
+        reduce(torch.zeros(1), 'SUM')
+    yield
+    if rank() == 0:
+        reduce(torch.zeros(1), 'SUM')

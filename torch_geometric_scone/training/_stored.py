@@ -1,0 +1,48 @@
+import functools
+import math
+
+import numpy as np
+
+from ..datasets import QueryDataset
+from ..loader import whole
+from ..query._arrays import AnsweredQueries, check_ids
+from ..query._query import to_answered
+from ..query._shapes import PATH_SHAPES, shape_names
+from ._settings import Settings
+
+
+class StoredQueries:
+    r"""Epochs over the paths and over the other shapes, taken 2 : 1."""
+
+    def __init__(self, dataset: QueryDataset, settings: Settings) -> None:
+        if len(dataset) == 0:
+            raise ValueError('There are no training queries')
+        self.settings = settings
+        self.answered = to_answered(whole(dataset))
+        graph = dataset.graph
+        self.answered.queries.check(graph.num_nodes, graph.num_relations)
+        check_ids(self.answered.answers.values, graph.num_nodes, 'Entity')
+        if not self.answered.answers.counts.all():
+            raise ValueError('Every training query needs an answer')
+        names = shape_names(self.answered.queries)
+        is_path = np.logical_or.reduce([names == n for n in PATH_SHAPES])
+        pools = [np.flatnonzero(is_path), np.flatnonzero(~is_path)]
+        self.pools = [pool for pool in pools if len(pool) > 0]
+        self.shuffled = functools.lru_cache(maxsize=4)(self._shuffle)
+
+    def batch(self, step: int, rank: int, world_size: int) -> AnsweredQueries:
+        pool, turn = 0, step
+        if len(self.pools) == 2:
+            cycle, place = divmod(step, 3)
+            pool, turn = (
+                (1, cycle) if place == 1 else (0, 2 * cycle + place // 2)
+            )
+        size = self.settings.batch_size
+        per_epoch = math.ceil(len(self.pools[pool]) / size)
+        epoch, number = divmod(turn * world_size + rank, per_epoch)
+        rows = self.shuffled(pool, epoch)[number * size :][:size]
+        return self.answered.take(rows)
+
+    def _shuffle(self, pool: int, epoch: int) -> np.ndarray:
+        rng = np.random.default_rng((self.settings.seed, epoch, pool, 2))
+        return rng.permutation(self.pools[pool])
