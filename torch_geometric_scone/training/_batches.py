@@ -22,8 +22,9 @@ from ._stored import StoredQueries
 # An online query may read this many facts, so that the cost of a batch does
 # not grow with the graph's hubs.
 MAX_FACTS_ONLINE = 2**14
-# On a GPU, stages grow to a multiple of this, so that few CUDA graphs serve.
-_GPU_ROWS = 64
+# Stages are padded to a multiple of this many rows, since a GPU records a
+# graph, and a CPU compiles a bf16 product, for each size that it meets.
+_GPU_ROWS, _CPU_ROWS = 64, 16
 _GPU_WORKERS = 3
 
 
@@ -115,7 +116,7 @@ class TrainLoader:
             answered = sample_batch(
                 self._adjacency, settings.batch_size, rng, MAX_FACTS_ONLINE
             )
-        plan = make_plan(answered.queries, _GPU_ROWS if self._for_gpu else 1)
+        plan = make_plan(answered.queries, _GPU_ROWS if self._for_gpu else _CPU_ROWS)
         batch = self._contrast(plan, answered, rng)
         return batch._apply(Tensor.pin_memory) if self._for_gpu else batch
 
