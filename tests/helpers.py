@@ -71,7 +71,9 @@ def ring_triples(size=40):
 
 def random_tree(rng, num_nodes, num_relations, depth=4):
     """A query as nested tuples that start with their operator."""
-    kind = rng.choice(['e', 'p', 'p', 'p', 'not', 'and', 'or']) if depth else 'e'
+    kind = (
+        rng.choice(['e', 'p', 'p', 'p', 'not', 'and', 'or']) if depth else 'e'
+    )
     if kind == 'e':
         return 'e', rng.randrange(num_nodes)
     count = rng.choice([2, 2, 3]) if kind in ('and', 'or') else 1
@@ -89,7 +91,9 @@ def to_query(tree):
         kind, *rest = tree
         code = ['e', 'p', 'not', 'and', 'or'].index(kind)
         arg, operands = (rest[0], rest[1:]) if code < 2 else (len(rest), rest)
-        return [n for operand in operands for n in nodes(operand)] + [(code, arg)]
+        return [n for operand in operands for n in nodes(operand)] + [
+            (code, arg)
+        ]
 
     node_type, node_arg = torch.tensor(nodes(tree)).t()
     return Query(node_type=node_type, node_arg=node_arg)

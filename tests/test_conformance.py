@@ -23,7 +23,18 @@ from torch_geometric_scone.training._authors import rename_weights
 pytestmark = needs_shared
 
 RUNS = ['full', 'mlp-delta', 'mlp-none', 'mlp-partial', 'rtrans-complete']
-TRAIN_SHAPES = ['1p', '2p', '3p', '2i', '3i', '2in', '3in', 'inp', 'pin', 'pni']
+TRAIN_SHAPES = [
+    '1p',
+    '2p',
+    '3p',
+    '2i',
+    '3i',
+    '2in',
+    '3in',
+    'inp',
+    'pin',
+    'pni',
+]
 
 
 @pytest.fixture(scope='module', params=RUNS)
@@ -43,10 +54,14 @@ def case(request, imported, monkeypatch):
     if path == 'unfused':
         monkeypatch.setattr(_pairwise, '_has_kernels', lambda _: False)
     monkeypatch.setattr(
-        RelationTransform, '_composing_is_cheaper', lambda *_: path == 'composed'
+        RelationTransform,
+        '_composing_is_cheaper',
+        lambda *_: path == 'composed',
     )
     arrays = np.load(theirs / 'vectors.npz')
-    vectors = {k.replace('-DNF', ''): torch.tensor(v) for k, v in arrays.items()}
+    vectors = {
+        k.replace('-DNF', ''): torch.tensor(v) for k, v in arrays.items()
+    }
     return run, vectors, theirs
 
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import BinaryIO
 PathLike = str | os.PathLike[str]
 
 PARTIAL_SUFFIX = '.partial'
+LOCK = '.lock'
 
 
 @contextmanager
@@ -39,7 +41,16 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 def is_vacant(folder: Path) -> bool:
     r"""Whether nothing could be lost by writing into ``folder``."""
-    return not folder.exists() or (
-        folder.is_dir()
-        and all(path.suffix == PARTIAL_SUFFIX for path in folder.iterdir())
-    )
+    if not folder.is_dir():
+        return not folder.exists()
+    return set(folder.iterdir()) <= {*_drafts(folder), folder / LOCK}
+
+
+def remove_partial(folder: Path) -> None:
+    r"""Removes what a killed :func:`atomic_path` left behind."""
+    for draft in _drafts(folder):
+        shutil.rmtree(draft)
+
+
+def _drafts(folder: Path) -> list[Path]:
+    return [p for p in folder.glob(f'tmp*{PARTIAL_SUFFIX}') if p.is_dir()]

@@ -99,7 +99,7 @@ class QueryDataset(InMemoryDataset):
 
     @property
     def origin(self) -> str:
-        return 'read' if self.raw_file_names else 'sampled'
+        return 'read' if self._source.has_queries(self.split) else 'sampled'
 
     @property
     def raw_dir(self) -> str:
@@ -107,10 +107,10 @@ class QueryDataset(InMemoryDataset):
 
     @property
     def raw_file_names(self) -> list[str]:
-        if self._source.folder is None:
+        if self.origin == 'sampled':
             return []
-        paths = query_files(self._source.folder, self.split)
-        return [p.name for p in paths if p.exists() and paths[0].exists()]
+        paths = query_files(Path(self.raw_dir), self.split)
+        return [path.name for path in paths if path.exists()]
 
     @property
     def processed_dir(self) -> str:

@@ -155,8 +155,8 @@ def _read_facts(path: Path, num_nodes: int, num_relations: int) -> np.ndarray:
         h, r, t = facts[np.argmin(paired)]
         raise ValueError(
             f'{path}: the fact "{h} {r} {t}" lacks its inverse '
-            f'"{t} {r ^ 1} {h}". Is the file cut short? The layout lists every '
-            f'fact in both directions'
+            f'"{t} {r ^ 1} {h}". Is the file cut short? The layout lists '
+            f'every fact in both directions'
         )
     return facts
 

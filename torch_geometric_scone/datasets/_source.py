@@ -2,6 +2,7 @@ r"""Finds out what a DATA argument stands for, and reads its graph."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from .._files import PathLike
 from ..graph import KnowledgeGraph
@@ -31,6 +32,27 @@ class Source:
     name: str
     folder: Path | None = None
     dropped: dict[str, int] = field(default_factory=dict)
+
+    def has_queries(self, split: str) -> bool:
+        folder = self.folder
+        return bool(folder and _layout.query_files(folder, split)[0].exists())
+
+    def summary(self) -> dict[str, Any]:
+        graph = self.graph
+        splits = {split: len(facts) for split, facts in graph.facts.items()}
+        return {
+            'entities': graph.num_nodes,
+            'relations': len(graph.relations),
+            'triples': sum(splits.values()),
+            'splits': splits,
+            'queries': {
+                split: 'read' if self.has_queries(split) else 'sampled'
+                for split in splits
+            },
+            'labels': len(graph.labels),
+            'attributes': len(graph.attributes),
+            'dropped': self.dropped,
+        }
 
 
 def load_graph(

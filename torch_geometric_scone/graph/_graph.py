@@ -212,7 +212,7 @@ class KnowledgeGraph:
         header = json.dumps([self.entities, self.relations, counts])
         digest = hashlib.sha256(header.encode())
         for rows in self.facts.values():
-            digest.update(rows.astype('<i8', order='C', copy=False))
+            digest.update(rows.astype('<i8').tobytes())
         return digest.hexdigest()
 
     def __repr__(self) -> str:

@@ -86,7 +86,7 @@ class RelationTransform(torch.nn.Module):
 
     def forward(self, x: Tensor, rel_type: Tensor) -> Tensor:
         r"""``x`` may leave out trailing channels that are zero."""
-        bases = self.bases
+        bases: Tensor = self.bases
         if x.size(1) < len(bases):
             bases = bases[: x.size(1)]
         mix = self._mix(rel_type)

@@ -180,7 +180,7 @@ def _columns(shape: Any, parts: Sequence[Any]) -> Iterator[np.ndarray]:
         if isinstance(shape, tuple):
             fits = isinstance(part, tuple) and len(part) == len(shape)
         else:
-            fits = isinstance(part, int | np.integer) and (
+            fits = isinstance(part, int | np.integer) and bool(
                 part == _MARKS[shape] if shape in _MARKS else 0 <= part < 2**62
             )
         if not fits:

@@ -1,6 +1,6 @@
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -116,11 +116,13 @@ class TrainLoader:
             answered = sample_batch(
                 self._adjacency, settings.batch_size, rng, MAX_FACTS_ONLINE
             )
-        plan = make_plan(answered.queries, _GPU_ROWS if self._for_gpu else _CPU_ROWS)
+        plan = make_plan(
+            answered.queries, _GPU_ROWS if self._for_gpu else _CPU_ROWS
+        )
         batch = self._contrast(plan, answered, rng)
         return batch._apply(Tensor.pin_memory) if self._for_gpu else batch
 
-    def __iter__(self) -> Iterator[TrainBatch]:
+    def __iter__(self) -> Generator[TrainBatch, None, None]:
         steps = itertools.count(self.start)
         if not self._for_gpu:  # The cores are busy with the update itself.
             yield from map(self.__getitem__, steps)

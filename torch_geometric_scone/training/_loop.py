@@ -1,1 +1,152 @@
-def train(): ...
+import dataclasses
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+
+from .._files import LOCK, PathLike, is_vacant, remove_partial
+from ..datasets._source import DEFAULT_ROOT, Source, open_source
+from ..graph import KnowledgeGraph
+from . import _settings
+from ._device import choose_device, fastest_precision
+from ._processes import first_rank_first, process_group, rank
+from ._progress import say
+from ._run import RECORD, STATE, WEIGHTS, Record, Run, load_run, write_graph
+from ._settings import Settings
+from ._trainer import Trainer
+
+# What may change when a run is resumed.
+_ADJUSTABLE = ('steps', 'minutes', 'precision', 'valid_every')
+
+
+def train(
+    data: PathLike | KnowledgeGraph,
+    out: PathLike,
+    *,
+    preset: str | None = None,
+    resume: bool = False,
+    device: torch.device | str | None = None,
+    root: PathLike = DEFAULT_ROOT,
+    labels: PathLike | None = None,
+    attributes: PathLike | None = None,
+    **changes: Any,
+) -> Run:
+    r"""Trains a model into a run folder, as :obj:`scone train` does.
+
+    The run keeps the weights with the best validation MRR. Ctrl-C saves, and
+    then raises :class:`KeyboardInterrupt`. Under :obj:`torchrun`, every
+    process calls this.
+
+    Args:
+        data (str or KnowledgeGraph): A graph, or anything that
+            :func:`~torch_geometric_scone.datasets.load_graph` reads.
+        out (str): A new or empty folder.
+        preset (str, optional): A :func:`preset`'s name.
+            (default: :obj:`"default"`)
+        resume (bool, optional): Whether to continue the run in :obj:`out`,
+            with its own settings. A new budget counts from the run's start.
+            (default: :obj:`False`)
+        device (torch.device or str, optional): The device. (default: a GPU if
+            there is one)
+        root, labels, attributes (optional): As in :func:`load_graph`.
+        **changes (optional): :class:`Settings` or model arguments, such as
+            :obj:`minutes=5` or :obj:`hidden_channels=64`.
+    """
+    out, device = Path(out), choose_device(device)
+    with process_group(device), ExitStack() as cleanup:
+        with first_rank_first():
+            old = None
+            if (resume or rank() > 0) and (out / RECORD).exists():
+                old = Record.read(out)
+            elif rank() == 0:
+                _check_is_new(out, resume)
+
+            seed = old.settings.seed if old else changes.get('seed', 0)
+            if not isinstance(data, KnowledgeGraph):
+                source = open_source(data, root, seed, labels, attributes)
+            elif labels is None and attributes is None:
+                source = Source(data, name='a graph built in Python')
+            else:
+                raise ValueError('A graph carries its labels and attributes')
+
+            if old is None:
+                name = preset or 'default'
+                settings = _settings.preset(name, source.graph, **changes)
+            else:
+                old.check_graph(source)
+                settings = _resumed(old.settings, preset, changes)
+            precision = settings.precision or fastest_precision(device)
+            settings = settings.replace(precision=precision)
+            trainer = Trainer(source, settings, device, out)
+
+            if rank() == 0:
+                cleanup.enter_context(_claimed(out))
+                _prepare(
+                    out, source, settings, old, bool(labels or attributes)
+                )
+        trainer.run()
+        del trainer  # Its memory is needed for the best weights.
+        with first_rank_first():
+            return load_run(out, device)
+
+
+def _check_is_new(out: Path, resume: bool) -> None:
+    if (out / RECORD).exists():
+        raise FileExistsError(
+            f'{out} already holds a run: continue it (--resume), or choose '
+            f'another folder'
+        )
+    if not is_vacant(out):
+        raise FileExistsError(f'{out} is not empty: choose another folder')
+    if resume and not out.exists():
+        raise FileNotFoundError(f'There is no run to resume in {out}')
+
+
+def _resumed(
+    old: Settings, preset: str | None, changes: dict[str, Any]
+) -> Settings:
+    r"""Returns a run's settings with its new budget, and refuses the rest."""
+    asked = changes | {'preset': preset or old.preset}
+    kept = dataclasses.asdict(old) | old.model_args
+    for name, value in asked.items():
+        if name not in _ADJUSTABLE and value != kept.get(name):
+            raise ValueError(
+                f'A resumed run keeps its settings, and its {name!r} is '
+                f'{kept.get(name, "the default")!r}, not {value!r}'
+            )
+    return old.replace(**changes)
+
+
+@contextmanager
+def _claimed(out: Path) -> Iterator[None]:
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(out / LOCK).acquire(blocking=False)
+    except Timeout as error:
+        raise OSError(f'Another process is training in {out}') from error
+    with held:
+        yield
+
+
+def _prepare(
+    out: Path,
+    source: Source,
+    settings: Settings,
+    old: Record | None,
+    has_new_text: bool,
+) -> None:
+    if old is None:
+        _check_is_new(out, resume=False)
+    elif (out / WEIGHTS).exists() and not (out / STATE).exists():
+        raise ValueError(
+            f'{out} has weights but no {STATE}, so it cannot be resumed'
+        )
+    remove_partial(out)
+    Record.of(settings, source).write(out)
+    if has_new_text or not (out / STATE).exists():
+        write_graph(out, source.graph)
+    for reason, count in source.dropped.items():
+        say(f'Left out {count:,} {reason}.')

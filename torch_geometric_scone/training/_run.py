@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from .._files import PathLike, atomic_path, atomic_write
@@ -143,7 +143,7 @@ def load_run(
         raise FileNotFoundError(
             f'{folder} has no weights yet: continue its training (--resume)'
         )
-    facts, _ = read_tensors(folder / FACTS)
+    facts = read_tensors(folder / FACTS)
     with reading(folder / NAMES):
         names = json.loads((folder / NAMES).read_bytes())
         names['attributes'] = map(tuple, names['attributes'])
@@ -151,7 +151,7 @@ def load_run(
         if graph.fingerprint != record.graph:
             raise ValueError(f'with {FACTS}, it is not the graph of {RECORD}')
 
-    weights, _ = read_tensors(folder / WEIGHTS)
+    weights = read_tensors(folder / WEIGHTS)
     with reading(folder / WEIGHTS):
         model = empty_model(record.settings, graph)
         model.load_state_dict(weights)
@@ -175,6 +175,17 @@ def write_graph(folder: Path, graph: KnowledgeGraph) -> None:
         file.write(json.dumps({k: getattr(graph, k) for k in keys}).encode())
 
 
+def log_metrics(folder: Path, entry: dict[str, Any], after: int) -> None:
+    r"""Adds a line to the log. Lines past step ``after`` go: a killed run
+    wrote them, and their updates have been redone."""
+    path = folder / METRICS
+    with reading(path):
+        lines = path.read_bytes().splitlines() if path.exists() else []
+        kept = [line for line in lines if json.loads(line)['step'] <= after]
+    with atomic_write(path) as file:
+        file.write(b'\n'.join([*kept, json.dumps(entry).encode(), b'']))
+
+
 def write_tensors(
     path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]
 ) -> None:
@@ -186,11 +197,14 @@ def write_tensors(
             raise OSError(str(error)) from error
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    with reading(path):
+        return load_file(path)
+
+
+def read_notes(path: Path) -> dict[str, Any]:
     with reading(path), safe_open(path, 'pt') as file:
-        keys = file.keys()
-        tensors = {key: file.get_tensor(key) for key in keys}
-        return tensors, json.loads(file.metadata()['notes'])
+        return json.loads(file.metadata()['notes'])
 
 
 @contextmanager

@@ -27,6 +27,7 @@ class Settings:
     r"""How a model is built and trained. Start from a :func:`preset`.
 
     Args:
+        preset (str): The name of the preset that these started from.
         model (str): The kind of model.
         model_args (Dict[str, Any]): Its keyword arguments.
         queries (str): :obj:`"online"` samples fresh queries for every batch.
@@ -54,6 +55,7 @@ class Settings:
         seed (int): Decides the initial weights and every batch.
     """
 
+    preset: str = 'default'
     model: str = 'scone'
     model_args: dict[str, Any] = field(default_factory=dict)
     queries: str = 'online'
@@ -149,6 +151,7 @@ def preset(name: str, graph: KnowledgeGraph, **changes: Any) -> Settings:
     elif name == 'paper':
         is_fb15k = (graph.num_nodes, graph.num_relations) == _FB15K_SIZE
         settings = Settings(
+            preset=name,
             model_args={'margin': 30.0 if is_fb15k else 20.0},
             queries='stored',
             batch_size=512,

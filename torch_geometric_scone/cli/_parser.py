@@ -1,0 +1,192 @@
+import json
+from argparse import ArgumentParser, ArgumentTypeError
+from typing import Any
+
+from .. import __version__
+
+_DATA = (
+    'geography (built in), a benchmark (FB15k, FB15k-237, NELL995), a folder '
+    'in the benchmark layout, a folder of train, valid and test triples, or '
+    'one file of tab-separated triples'
+)
+_NEW_RUN = 'a new or empty folder for the run'
+
+
+def make_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog='scone',
+        description='Answer logical queries over incomplete knowledge graphs.',
+    )
+    parser.add_argument('--version', action='version', version=__version__)
+    commands = parser.add_subparsers(
+        dest='command', metavar='COMMAND', required=True
+    )
+    for name, add_arguments, summary in (
+        ('inspect', _inspect, 'say what a graph holds'),
+        ('sample', _sample, 'sample queries into a benchmark folder'),
+        ('train', _train, 'train a model into a run folder'),
+        ('evaluate', _evaluate, "rank a split's queries with a run"),
+        (
+            'import-checkpoint',
+            _import,
+            "convert a run of the SConE authors' program",
+        ),
+    ):
+        command = commands.add_parser(
+            name, help=summary, description=summary, allow_abbrev=False
+        )
+        add_arguments(command)
+        command.add_argument(
+            '--root',
+            default='datasets',
+            metavar='DIR',
+            help='where benchmarks are downloaded to (default: %(default)s)',
+        )
+    return parser
+
+
+def _inspect(parser: ArgumentParser) -> None:
+    _add_data(parser)
+    _add_json(parser)
+
+
+def _sample(parser: ArgumentParser) -> None:
+    _add_data(parser)
+    add = parser.add_argument
+    add('--out', required=True, metavar='DIR', help='a new or empty folder')
+    add(
+        '--train-queries',
+        type=_count,
+        metavar='N',
+        help='per multi-hop shape, and a tenth with negation (default: as '
+        'many as one-hop queries)',
+    )
+    add(
+        '--held-out-queries',
+        type=_count,
+        metavar='N',
+        help='per multi-hop shape in valid and test (default: up to 1000 and '
+        '5000)',
+    )
+    _add_json(parser)
+
+
+def _train(parser: ArgumentParser) -> None:
+    _add_data(parser)
+    add = parser.add_argument
+    add('--out', required=True, metavar='RUN', help=_NEW_RUN)
+    add('--model', choices=['scone'], help='the model (default: scone)')
+    add(
+        '--preset',
+        choices=['default', 'paper'],
+        help="'default' trains for 5 minutes; 'paper' is the authors' recipe",
+    )
+    add('--minutes', type=float, metavar='M', help='the budget in time')
+    add('--steps', type=_count, metavar='N', help='the budget in updates')
+    _add_device(parser)
+    add(
+        '--precision',
+        choices=['fp32', 'bf16'],
+        help='of matrix products (default: the faster on the device)',
+    )
+    add('--resume', action='store_true', help='continue the run in RUN')
+    add(
+        '--set',
+        type=_assignment,
+        action='append',
+        default=[],
+        metavar='NAME=VALUE',
+        help='change a setting or model argument, such as lr=0.001 or '
+        'hidden_channels=64',
+    )
+
+
+def _evaluate(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add('run', metavar='RUN', help='a run folder')
+    add(
+        '--data',
+        metavar='DATA',
+        help='where the queries are (default: what the run trained on)',
+    )
+    add(
+        '--split',
+        choices=['train', 'valid', 'val', 'test'],
+        default='test',
+        help='(default: %(default)s)',
+    )
+    add(
+        '--reasoner',
+        choices=['embedding'],
+        default='embedding',
+        help='(default: %(default)s)',
+    )
+    add(
+        '--max-queries',
+        type=_count,
+        metavar='N',
+        help='rank a fixed random choice of N queries per shape',
+    )
+    add(
+        '--de-morgan',
+        action='store_true',
+        help="also rank the unions in De Morgan's form",
+    )
+    _add_device(parser)
+    _add_json(parser)
+
+
+def _import(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        'authors_run',
+        metavar='AUTHORS_RUN',
+        help='a folder with config.json and checkpoint',
+    )
+    add(
+        '--data',
+        required=True,
+        metavar='DATA',
+        help='the benchmark that it was trained on',
+    )
+    add('--out', required=True, metavar='RUN', help=_NEW_RUN)
+
+
+def _add_data(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add('data', metavar='DATA', help=_DATA)
+    add('--seed', type=_count, metavar='S', help='(default: 0)')
+    add('--labels', metavar='FILE', help='rows of entity and label')
+    add(
+        '--attributes',
+        metavar='FILE',
+        help='rows of entity, attribute and number',
+    )
+
+
+def _add_device(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--device',
+        metavar='D',
+        help='such as cpu or cuda:1 (default: a GPU if there is one)',
+    )
+
+
+def _add_json(parser: ArgumentParser) -> None:
+    parser.add_argument('--json', action='store_true', help='print JSON')
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or len(text) > 18:
+        raise ArgumentTypeError(f'expected a whole number, not {text!r}')
+    return int(text)
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, sign, value = text.partition('=')
+    if not sign:
+        raise ArgumentTypeError(f'expected NAME=VALUE, not {text!r}')
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value

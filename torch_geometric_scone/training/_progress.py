@@ -1,0 +1,54 @@
+import sys
+
+from tqdm import tqdm
+
+from ._processes import rank
+
+# A log file gets a line this often, where a terminal gets a moving bar.
+_LOG_SECONDS = 30.0
+
+
+class ProgressBar:
+    r"""Shows the share of the budget spent, throughput and the time left."""
+
+    def __init__(
+        self, progress: float, step: int, seconds: float, batch_size: int
+    ) -> None:
+        self.start = (progress, step, seconds)
+        self.batch_size = batch_size
+        self.logged = seconds
+        self.bar = tqdm(
+            total=1.0,
+            initial=progress,
+            bar_format='{percentage:3.0f}%|{bar}| {desc}',
+            disable=True if rank() > 0 else None,
+            leave=False,
+        )
+
+    def show(
+        self, progress: float, step: int, seconds: float, loss: float
+    ) -> None:
+        first_progress, first_step, first_seconds = self.start
+        elapsed = seconds - first_seconds
+        rate = (step - first_step) / elapsed
+        left = elapsed * (1 - progress) / max(progress - first_progress, 1e-9)
+        text = (
+            f'update {step:,}, loss {loss:.3f}, '
+            f'{rate * self.batch_size:,.0f} queries/s, '
+            f'{tqdm.format_interval(left)} left'
+        )
+        if not self.bar.disable:
+            self.bar.n = progress
+            self.bar.set_description_str(text)
+        elif rank() == 0 and seconds - self.logged >= _LOG_SECONDS:
+            self.logged = seconds
+            say(f'{progress:4.0%} {text}')
+
+    def close(self) -> None:
+        self.bar.close()
+
+
+def say(message: str) -> None:
+    r"""Writes a notice, once for all ranks and clear of any bar."""
+    if rank() == 0:
+        tqdm.write(message, file=sys.stderr)

@@ -1,0 +1,202 @@
+import math
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+
+import torch
+
+from ..datasets import QueryDataset
+from ..datasets._source import Source
+from ..graph import KnowledgeGraph
+from ._batches import TrainLoader
+from ._metrics import AVERAGES, evaluate, thin_out
+from ._processes import rank, reduce, world_size
+from ._progress import ProgressBar, say
+from ._run import (
+    STATE,
+    WEIGHTS,
+    log_metrics,
+    read_notes,
+    read_tensors,
+    reading,
+    write_tensors,
+)
+from ._settings import Settings
+from ._signals import deferred_signals
+from ._updater import Updater
+
+_REPORT_SECONDS = 1.0
+_SAVE_SECONDS = 300.0
+
+
+class Trainer:
+    r"""Runs updates until the budget is spent, validating and saving.
+
+    The weights never depend on when a run was saved or interrupted: batches,
+    validations and the schedule follow the step alone, unless the budget is in
+    minutes.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        settings: Settings,
+        device: torch.device,
+        folder: Path,
+    ) -> None:
+        self.settings, self.device, self.folder = settings, device, folder
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(settings.seed)
+            self.model = settings.build_model(source.graph).to(device)
+        valid = QueryDataset(source, 'val')
+        self.valid = thin_out(valid, settings.valid_queries)
+        if settings.queries == 'stored':
+            data: QueryDataset | KnowledgeGraph = QueryDataset(source, 'train')
+            self.origin = data.origin
+        else:
+            data, self.origin = source.graph, 'sampled'
+        self.loader = TrainLoader(data, settings, device)
+
+        self.seconds = 0.0
+        self.validated_at = 0
+        self.best = -math.inf
+        self.loss_sum = torch.zeros((), device=device)
+        self.loss_count = 0
+
+    def run(self) -> None:
+        self.updater = Updater(self.model, self.settings)
+        if (self.folder / STATE).exists():
+            self._restore()
+        elif rank() == 0:  # So that weights never lack a state to resume.
+            self._write_state()
+        say(
+            f'Training {self.model} on {self.device} in '
+            f'{self.updater.precision}, with {self.origin} queries.'
+        )
+        if len(self.valid) == 0:
+            say('Nothing is held out, so the last weights will be kept.')
+        with deferred_signals() as signalled:
+            finished = self._update_until_done(signalled)
+            is_new = self.updater.step > self.validated_at
+            if finished and (is_new or self.best == -math.inf):
+                self._validate()
+            else:
+                self._save()
+        if not finished:
+            say(f'Saved update {self.updater.step:,}. Continue with --resume.')
+            raise KeyboardInterrupt
+
+    def _update_until_done(self, signalled: threading.Event) -> bool:
+        updater, settings = self.updater, self.settings
+        self.loader.start = updater.step
+        progress = settings.progress(updater.step, self.seconds)
+        batches, origin = iter(self.loader), None
+        saved = reported = self.seconds
+        size = settings.batch_size * world_size()
+        bar = ProgressBar(progress, updater.step, self.seconds, size)
+        with closing(bar), closing(batches):
+            while progress < 1:
+                self.loss_sum += updater(next(batches), progress)
+                self.loss_count += 1
+                if origin is None:  # The first update also compiles kernels.
+                    origin = time.monotonic() - self.seconds
+                # Ranks must agree on the time and on stopping.
+                own = [time.monotonic() - origin, signalled.is_set()]
+                shared = reduce(torch.tensor(own, dtype=torch.float64), 'MAX')
+                self.seconds, must_stop = shared.tolist()
+                progress = settings.progress(updater.step, self.seconds)
+
+                if self.seconds - reported >= _REPORT_SECONDS:
+                    reported = self.seconds
+                    bar.show(progress, updater.step, reported, self._loss())
+                gap = max(settings.valid_every, self.validated_at // 5)
+                if updater.step - self.validated_at >= gap:
+                    self._validate()
+                    saved = self.seconds
+                elif self.seconds - saved >= _SAVE_SECONDS:
+                    self._save()
+                    saved = self.seconds
+                if must_stop:
+                    return progress >= 1
+        return True
+
+    def _loss(self) -> float:
+        r"""The mean loss since the last validation."""
+        total = float(reduce(self.loss_sum.clone(), 'SUM')) / world_size()
+        if not math.isfinite(total):
+            raise self._diverged('The loss')
+        return total / max(1, self.loss_count)
+
+    def _check_finite(self) -> None:
+        self._loss()
+        for parameter in self.model.parameters():
+            if not torch.stack(parameter.detach().aminmax()).isfinite().all():
+                raise self._diverged('A weight')
+
+    def _diverged(self, what: str) -> FloatingPointError:
+        return FloatingPointError(
+            f'{what} is NaN or infinite by update {self.updater.step:,}, so '
+            f'training has stopped. {self.folder} keeps its last good save. '
+            f'Try a lower learning rate'
+        )
+
+    def _validate(self) -> None:
+        self._check_finite()
+        step, loss = self.updater.step, self._loss()
+        metrics = evaluate(self.model, self.valid)
+        shapes = [row for name, row in metrics.items() if name not in AVERAGES]
+        mrr = sum(row['mrr'] for row in shapes) / max(1, len(shapes))
+        is_best = mrr >= self.best
+        if is_best:
+            self.best = mrr
+        if rank() == 0:
+            entry = {
+                'step': step,
+                'seconds': round(self.seconds, 1),
+                'loss': loss if self.loss_count else None,
+                'train_origin': self.origin,
+                'best': is_best,
+                'valid': metrics,
+            }
+            log_metrics(self.folder, entry, after=self.validated_at)
+            if is_best:  # Before the state, which is what commits a save.
+                self._write_weights(valid_mrr=mrr)
+        self.validated_at, self.loss_count = step, 0
+        self.loss_sum.zero_()
+        self._save()
+        if metrics:
+            figures = ', '.join(
+                f'{name} {100 * metrics[name]["mrr"]:.1f}'
+                for name in AVERAGES
+                if name in metrics
+            )
+            say(f'Update {step:,}: valid MRR {figures}{" (best)" * is_best}')
+
+    def _save(self) -> None:
+        self._check_finite()
+        if rank() > 0:
+            return
+        if self.best == -math.inf:  # Not validated yet, but usable already.
+            self._write_weights()
+        self._write_state()
+
+    def _write_weights(self, **notes: float) -> None:
+        notes['step'] = self.updater.step
+        write_tensors(self.folder / WEIGHTS, self.model.state_dict(), notes)
+
+    def _write_state(self) -> None:
+        notes = {'seconds': self.seconds, 'validated_at': self.validated_at}
+        write_tensors(self.folder / STATE, self.updater.state_dict(), notes)
+
+    def _restore(self) -> None:
+        if (self.folder / WEIGHTS).exists():
+            notes = read_notes(self.folder / WEIGHTS)
+            self.best = notes.get('valid_mrr', -math.inf)
+        state = read_tensors(self.folder / STATE)
+        notes = read_notes(self.folder / STATE)
+        with reading(self.folder / STATE):
+            self.updater.load_state_dict(state)
+            self.seconds = notes['seconds']
+            self.validated_at = notes['validated_at']
+        say(f'Resuming at update {self.updater.step:,}.')
