@@ -1,16 +1,28 @@
 """Random inputs, and naive implementations to compare with."""
 
+import json
 import math
 import random
 from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from torch_geometric_scone import Cone, KnowledgeGraph, Query
 
 REPOSITORY = Path(__file__).parents[1]
 SHARED = REPOSITORY.parent / 'shared'
+
+TINY = {
+    'hidden_channels': 8,
+    'num_bases': 2,
+    'mlp_channels': 16,
+    'batch_size': 32,
+    'num_negatives': 16,
+    'valid_queries': 5,
+    'precision': 'fp32',
+}
 
 needs_shared = pytest.mark.skipif(
     not (SHARED / 'conformance').is_dir(),
@@ -135,3 +147,16 @@ def write_triples(path, triples):
     lines = ['\t'.join(triple) + '\n' for triple in triples]
     path.write_text(''.join(lines), encoding='utf-8')
     return path
+
+
+def assert_same_run(a, b):
+    for name in ('model.safetensors', 'state.safetensors'):
+        tensors = load_file(a / name), load_file(b / name)
+        torch.testing.assert_close(*tensors, atol=0, rtol=0)
+    logs = [[(e['step'], e['valid']) for e in read_log(run)] for run in (a, b)]
+    assert logs[0] == logs[1]
+
+
+def read_log(run):
+    lines = (run / 'metrics.jsonl').read_text().splitlines()
+    return [json.loads(line) for line in lines]

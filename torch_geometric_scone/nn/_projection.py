@@ -1,5 +1,5 @@
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -73,7 +73,9 @@ class RelationProjection(Module):
         self.aperture_scale = aperture_scale
 
         self.branches = ModuleList()
-        for branch in [branches] if isinstance(branches, str) else branches:
+        if isinstance(branches, str) or not isinstance(branches, Iterable):
+            branches = [branches]
+        for branch in branches:
             if branch == 'transform':
                 branch = RelationTransform(
                     channels, num_relations, num_bases, margin

@@ -2,7 +2,7 @@ r"""The benchmarks' nested tuples, and the names of query shapes."""
 
 import reprlib
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, repeat
+from itertools import count, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -71,23 +71,28 @@ def to_tuples(shape: Shape, queries: QueryArrays) -> list[Any]:
     return list(build(shape))
 
 
-def shape_of(query: Any, depth: int = 0) -> Shape:
+def shape_of(query: Any) -> Shape:
     r"""Returns the shape that a nested tuple of ids is written in."""
-    check_depth(depth)
-    if not isinstance(query, tuple) or len(query) < 2:
-        raise _malformed(query)
-    check_size(len(query))
-    *operands, last = query
-    if last == (_MARKS['u'],):
-        return (*(shape_of(part, depth + 1) for part in operands), ('u',))
-    if not _is_chain(last):
-        return tuple(shape_of(part, depth + 1) for part in query)
-    if len(operands) != 1:
-        raise _malformed(query)
-    steps = tuple('n' if step == _MARKS['n'] else 'r' for step in last)
-    source = operands[0]
-    is_anchor = not isinstance(source, tuple)
-    return 'e' if is_anchor else shape_of(source, depth + 1), steps
+    visits = count()  # Tuples can share parts, and so be exponentially large.
+
+    def visit(part: Any, depth: int) -> Shape:
+        check_depth(depth)
+        check_size(next(visits))
+        if not isinstance(part, tuple) or len(part) < 2:
+            raise _malformed(part)
+        *operands, last = part
+        if last == (_MARKS['u'],):
+            return (*(visit(child, depth + 1) for child in operands), ('u',))
+        if not _is_chain(last):
+            return tuple(visit(child, depth + 1) for child in part)
+        if len(operands) != 1:
+            raise _malformed(part)
+        steps = tuple('n' if step == _MARKS['n'] else 'r' for step in last)
+        (source,) = operands
+        is_anchor = not isinstance(source, tuple)
+        return 'e' if is_anchor else visit(source, depth + 1), steps
+
+    return visit(query, 0)
 
 
 def shape_names(queries: QueryArrays) -> np.ndarray:
@@ -160,7 +165,7 @@ def _nodes(shape: Any, depth: int) -> list[tuple[int, int]]:
         tail = [(Operator.DISJUNCTION, len(operands))]
     elif not _is_chain(last):
         operands, tail = list(shape), [(Operator.CONJUNCTION, len(shape))]
-    elif len(operands) == 1 and all(step in ('r', 'n') for step in last):
+    elif len(operands) == 1 and last and set(last) <= {'r', 'n'}:
         steps = {'r': (Operator.PROJECTION, 0), 'n': (Operator.NEGATION, 1)}
         tail = [steps[step] for step in last]
         if operands == ['e']:

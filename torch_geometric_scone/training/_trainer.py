@@ -8,7 +8,6 @@ import torch
 
 from ..datasets import QueryDataset
 from ..datasets._source import Source
-from ..graph import KnowledgeGraph
 from ._batches import TrainLoader
 from ._metrics import AVERAGES, evaluate, thin_out
 from ._processes import rank, reduce, world_size
@@ -51,11 +50,11 @@ class Trainer:
             self.model = settings.build_model(source.graph).to(device)
         valid = QueryDataset(source, 'val')
         self.valid = thin_out(valid, settings.valid_queries)
+        stored = None
         if settings.queries == 'stored':
-            data: QueryDataset | KnowledgeGraph = QueryDataset(source, 'train')
-            self.origin = data.origin
-        else:
-            data, self.origin = source.graph, 'sampled'
+            stored = QueryDataset(source, 'train')
+        self.origin = 'sampled' if stored is None else stored.origin
+        data = source.graph if stored is None else stored
         self.loader = TrainLoader(data, settings, device)
 
         self.seconds = 0.0

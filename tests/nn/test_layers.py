@@ -1,0 +1,150 @@
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+from helpers import random_cone
+from torch.testing import assert_close
+from torch_geometric.nn import MessagePassing
+
+from torch_geometric_scone import Cone
+from torch_geometric_scone.functional import intersection
+from torch_geometric_scone.nn import (
+    ConeEmbedding,
+    ConeIntersection,
+    RelationProjection,
+)
+from torch_geometric_scone.nn._branches import RelationTransform
+
+
+@pytest.mark.parametrize('sparse', [False, True])
+def test_embedding(sparse):
+    table = ConeEmbedding(10, 4, margin=6, learn_aperture=True, sparse=sparse)
+    assert str(table) == 'ConeEmbedding(10, 4)'
+    assert 1.5 < table.weight.abs().max() <= 2
+    index = torch.tensor([[1, 3], [3, 9]])
+    cone = table(index)
+    assert_close(cone.axis, math.pi * (table.weight[index] / 2).tanh())
+    assert_close(
+        cone.aperture, math.pi * (table.aperture_weight[index].tanh() + 1)
+    )
+    assert_close(table().pack()[index], cone.pack())
+    cone.axis.sum().backward()
+    assert table.weight.grad.is_sparse == sparse
+    assert not ConeEmbedding(10, 4)(index).aperture.any()
+
+
+@pytest.mark.parametrize('composed', [False, True])
+@pytest.mark.parametrize('width', [4, 8])
+def test_transform_equals_a_matrix_per_row(composed, width):
+    layer = RelationTransform(4, num_relations=5, num_bases=3, margin=6)
+    layer._composing_is_cheaper = lambda *_: composed
+    x, rel_type = torch.randn(20, width), torch.randint(5, (20,))
+    bases = layer.bases.view(8, 3, 8).transpose(0, 1)
+    assert_close(bases.flatten(1) @ bases.flatten(1).t(), torch.eye(3))
+
+    mix = math.pi * (layer.coefficients[rel_type] / 2).tanh()
+    padded = F.pad(x, (0, 8 - width))
+    expected = (
+        torch.einsum('bk,bi,kio->bo', mix, padded, bases) + mix @ layer.bias
+    )
+    out, parameters = layer(x, rel_type), list(layer.parameters())
+    assert_close(out, expected)
+    assert_close(
+        torch.autograd.grad(out.square().sum(), parameters),
+        torch.autograd.grad(expected.square().sum(), parameters),
+        atol=1e-3,
+        rtol=1e-4,
+    )
+
+
+def test_transform_composes_only_for_few_relations():
+    layer = RelationTransform(64, num_relations=500, num_bases=30, margin=6)
+    x = torch.empty(500, 128)
+    assert layer._composing_is_cheaper(x, torch.arange(500) % 4)
+    assert not layer._composing_is_cheaper(x, torch.arange(500))
+
+
+class Shift(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.rel_emb = torch.nn.Embedding(5, 8)
+
+    def forward(self, x, rel_type):
+        return x + self.rel_emb(rel_type)
+
+
+@pytest.mark.parametrize('count', [1, 2, 3])
+def test_projection_with_a_users_branches(count):
+    branches = [Shift() for _ in range(count)]
+    layer = RelationProjection(4, 5, branches=branches, aperture_scale=3)
+    assert str(layer) == 'RelationProjection(4, num_relations=5)'
+    cone, rel_type = random_cone(6, 4), torch.randint(5, (6,))
+    x = torch.cat([cone.axis, cone.aperture / 2], dim=1)
+    z = torch.stack([F.layer_norm(b(x, rel_type), (8,)) for b in branches])
+    y = z[0] if count == 1 else (layer.gate(z).softmax(0) * z).sum(0)
+    out = layer(cone, rel_type)
+    assert_close(out.axis, math.pi * y[:, :4].tanh())
+    assert_close(out.aperture, math.pi * (3 * y[:, 4:]).tanh() + math.pi)
+
+    before = [parameter.clone() for parameter in layer.parameters()]
+    layer.reset_parameters()
+    assert not any(map(torch.equal, before, layer.parameters()))
+
+
+@pytest.mark.parametrize(
+    'branches', ['mlp', 'transform', ['transform', 'mlp']]
+)
+def test_projection_broadcasts_and_takes_entities(branches):
+    layer = RelationProjection(4, 5, branches=branches, mlp_channels=8)
+    axis, rel_type = random_cone(3, 1, 4).axis, torch.arange(5)
+    out = layer(Cone(axis, torch.zeros_like(axis)), rel_type)
+    assert out.axis.shape == (3, 5, 4)
+    assert_close(layer(axis, rel_type), out, atol=1e-4, rtol=0)
+    assert_close(
+        layer(axis[2, 0], rel_type[3]).axis, out.axis[2, 3], atol=1e-4, rtol=0
+    )
+    with torch.autocast('cpu', torch.bfloat16):
+        assert layer(axis, rel_type).axis.dtype == torch.float32
+    torch.compiler.reset()
+    compiled = torch.compile(layer, fullgraph=True, backend='aot_eager')
+    assert_close(compiled(axis, rel_type), out, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize('branches', [[], ['rnn']])
+def test_bad_branches(branches):
+    with pytest.raises(ValueError, match='branch'):
+        RelationProjection(4, 5, branches=branches)
+
+
+@pytest.mark.parametrize('rule', ['all', 'partial', 'complete', 'none'])
+def test_aggregation_folds_each_group(rule):
+    aggr = ConeIntersection(delta=0.3, rule=rule)
+    assert str(aggr) == f"ConeIntersection(delta=0.3, rule='{rule}')"
+    x = random_cone(2, 6, 4).pack()
+    cones = [Cone.unpack(row) for row in x.unbind(1)]
+    expected = [
+        intersection(*cones[:3], delta=0.3, rule=rule),
+        Cone(torch.zeros(2, 4), torch.full((2, 4), 2 * math.pi)),
+        cones[3],
+        intersection(*cones[4:], delta=0.3, rule=rule),
+    ]
+    expected = torch.stack([cone.pack() for cone in expected], dim=1)
+    index, mixed = torch.tensor([0, 0, 0, 2, 3, 3]), [4, 0, 3, 1, 5, 2]
+    assert_close(aggr(x, index), expected)
+    assert_close(aggr(x, ptr=torch.tensor([0, 3, 3, 4, 6])), expected)
+    assert_close(aggr(x[:, mixed], index[mixed]), expected)
+    with pytest.raises(ValueError, match='dim_size'):
+        aggr(x, index, dim_size=2)
+
+
+def test_aggregation_in_message_passing():
+    class Meet(MessagePassing):
+        def forward(self, x, edge_index):
+            return self.propagate(edge_index, x=x)
+
+    x = random_cone(3, 4).pack()
+    out = Meet(ConeIntersection())(x, torch.tensor([[0, 1], [2, 2]]))
+    assert_close(
+        out[2], intersection(Cone.unpack(x[0]), Cone.unpack(x[1])).pack()
+    )

@@ -1,0 +1,114 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from helpers import TINY, ring_triples, write_triples
+
+from torch_geometric_scone.cli import main
+
+SMALL = [f'--set={name}={value}' for name, value in TINY.items()]
+
+
+@pytest.fixture
+def scone(capsys):
+    def call(*arguments, status=0):
+        assert main(list(map(str, arguments))) == status
+        out, err = capsys.readouterr()
+        return out if status == 0 else err
+
+    return call
+
+
+def test_help_needs_no_torch():
+    command = [
+        sys.executable,
+        '-X',
+        'importtime',
+        '-m',
+        'torch_geometric_scone',
+        'train',
+        '--help',
+    ]
+    result = subprocess.run(
+        command, capture_output=True, text=True, check=True
+    )
+    imported = {line.split()[-1] for line in result.stderr.splitlines()}
+    assert '--minutes' in result.stdout
+    assert 'argparse' in imported and not imported & {'torch', 'numpy'}
+
+
+def test_from_triples_to_metrics(scone, tmp_path):
+    data = write_triples(
+        tmp_path / 'ring.tsv', ring_triples() + ring_triples()[:2]
+    )
+    summary = json.loads(scone('inspect', data, '--json'))
+    assert [summary[k] for k in ('entities', 'relations', 'triples')] == [
+        40,
+        2,
+        360,
+    ]
+    assert 'repeated facts 2' in scone('inspect', data)
+
+    folder, run = tmp_path / 'benchmark', tmp_path / 'run'
+    counts = json.loads(
+        scone(
+            'sample', data, '--out', folder, '--held-out-queries', 5, '--json'
+        )
+    )
+    assert counts['test']['2p'] == 5
+    assert json.loads(scone('inspect', folder, '--json'))['triples'] == 360
+
+    assert scone('train', folder, '--out', run, '--steps', 3, *SMALL) == ''
+    scone('train', folder, '--out', run, '--steps', 5, '--resume')
+    metrics = json.loads(scone('evaluate', run, '--split', 'valid', '--json'))
+    assert list(metrics['2p']) == [
+        'mrr',
+        'hits@1',
+        'hits@3',
+        'hits@10',
+        'queries',
+        'origin',
+    ]
+    assert (metrics['2p']['queries'], metrics['avg_p']['origin']) == (
+        5,
+        'read',
+    )
+    assert 'up-DM' in scone('evaluate', run, '--de-morgan')
+
+    moved = folder.rename(tmp_path / 'moved')
+    assert '--data' in scone('evaluate', run, status=1)
+    assert 'avg_p' in scone('evaluate', run, '--data', moved)
+    assert 'were sampled' in scone('evaluate', run, '--data', data)
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'message'),
+    [
+        ('inspect nowhere', 'not a file, a folder, or one of'),
+        ('inspect \x1b[2J', r'\x1b[2J is not a file'),
+        ('inspect .', 'no train.txt'),
+        ('inspect DATA --labels nowhere', 'nowhere: No such file'),
+        ('evaluate .', 'not a run'),
+        (
+            'train DATA --out run --device cuda:99',
+            "'cuda:99' is not available",
+        ),
+        ('train DATA --out run --device gpu', 'not a device'),
+        ('train DATA --out run --minutes -1', 'must be positive'),
+        ('train DATA --out run --set hidden_channels=0', 'must be positive'),
+        ('train DATA --out run --set branches=3', 'branch'),
+        ('train DATA --out run --set size=3', 'no setting'),
+        ('import-checkpoint . --data DATA --out run', 'config.json'),
+    ],
+)
+def test_mistakes_get_one_line(
+    scone, ring_file, tmp_path, monkeypatch, arguments, message
+):
+    monkeypatch.chdir(tmp_path)
+    words = [
+        ring_file if word == 'DATA' else word for word in arguments.split()
+    ]
+    (line,) = scone(*words, status=1).splitlines()
+    assert line.startswith('scone: error: ') and message in line
+    assert not list(tmp_path.iterdir())
