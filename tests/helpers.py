@@ -76,8 +76,8 @@ def ring_triples(size=40):
         (f'n{i}', relation, f'n{j}')
         for i in range(size)
         for j in range(size)
-        for relation, step in (('same', 0), ('next', 1))
-        if i != j and (i // 5 + step) % (size // 5) == j // 5
+        for relation, step in (('next', 1), ('far', 3))
+        if (i // 5 + step) % (size // 5) == j // 5
     ]
 
 

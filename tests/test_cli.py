@@ -46,7 +46,7 @@ def test_from_triples_to_metrics(scone, tmp_path):
     assert [summary[k] for k in ('entities', 'relations', 'triples')] == [
         40,
         2,
-        360,
+        400,
     ]
     assert 'repeated facts 2' in scone('inspect', data)
 
@@ -56,13 +56,13 @@ def test_from_triples_to_metrics(scone, tmp_path):
             'sample', data, '--out', folder, '--held-out-queries', 5, '--json'
         )
     )
-    assert counts['test']['2p'] == 5
-    assert json.loads(scone('inspect', folder, '--json'))['triples'] == 360
+    assert counts['test']['2i'] == 5
+    assert json.loads(scone('inspect', folder, '--json'))['triples'] == 400
 
     assert scone('train', folder, '--out', run, '--steps', 3, *SMALL) == ''
     scone('train', folder, '--out', run, '--steps', 5, '--resume')
     metrics = json.loads(scone('evaluate', run, '--split', 'valid', '--json'))
-    assert list(metrics['2p']) == [
+    assert list(metrics['2i']) == [
         'mrr',
         'hits@1',
         'hits@3',
@@ -70,11 +70,11 @@ def test_from_triples_to_metrics(scone, tmp_path):
         'queries',
         'origin',
     ]
-    assert (metrics['2p']['queries'], metrics['avg_p']['origin']) == (
+    assert (metrics['2i']['queries'], metrics['avg_p']['origin']) == (
         5,
         'read',
     )
-    assert 'up-DM' in scone('evaluate', run, '--de-morgan')
+    assert '2u-DM' in scone('evaluate', run, '--de-morgan')
 
     moved = folder.rename(tmp_path / 'moved')
     assert '--data' in scone('evaluate', run, status=1)

@@ -42,7 +42,7 @@ def test_half_precision_is_widened():
     assert_close(pairwise_distance(entity, cone).diagonal(), exact)
 
 
-def check_pairwise(function, device, sizes, indexed):
+def check_pairwise(function, device, sizes, indexed, atol=1e-4):
     num_cones, num_entities, channels = sizes
     entity = random_cone(num_entities, channels).axis
     axis, aperture = random_cone(num_cones, channels)
@@ -63,7 +63,7 @@ def check_pairwise(function, device, sizes, indexed):
     assert_close(
         [out, *torch.autograd.grad(out, ours, grad.to(out))],
         [expected, *torch.autograd.grad(expected, exact, grad)],
-        atol=1e-4,
+        atol=atol,
         rtol=1e-5,
         check_dtype=False,
         check_device=False,
@@ -82,7 +82,8 @@ def test_fused_values_and_gradients(device, sizes, indexed):
 def test_unfused_fallback(indexed, monkeypatch):
     monkeypatch.setattr(_pairwise, '_has_kernels', lambda _: False)
     monkeypatch.setattr(_pairwise, '_REFERENCE_CHUNK', 10_000)
-    check_pairwise(pairwise_distance, 'cpu', (19, 90, 37), indexed)
+    # Clamping to zero flattens the last 3e-4 radians before a sector's edge.
+    check_pairwise(pairwise_distance, 'cpu', (19, 90, 37), indexed, 1e-3)
 
 
 @pytest.mark.parametrize('device', devices())

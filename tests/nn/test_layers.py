@@ -43,7 +43,7 @@ def test_transform_equals_a_matrix_per_row(composed, width):
     bases = layer.bases.view(8, 3, 8).transpose(0, 1)
     assert_close(bases.flatten(1) @ bases.flatten(1).t(), torch.eye(3))
 
-    mix = math.pi * (layer.coefficients[rel_type] / 2).tanh()
+    mix = math.pi * (layer.rel_emb[rel_type] / 2).tanh()
     padded = F.pad(x, (0, 8 - width))
     expected = (
         torch.einsum('bk,bi,kio->bo', mix, padded, bases) + mix @ layer.bias

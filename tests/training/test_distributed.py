@@ -28,7 +28,9 @@ dist.init_process_group('gloo')
 rank, graph = dist.get_rank(), load_graph(data)
 
 for sparse in (False, True):
-    settings = preset('default', graph, **tiny, sparse=sparse)
+    settings = preset(
+        'default', graph, **tiny, sparse=sparse, weigh_queries=True
+    )
     torch.manual_seed(0)
     model, batch = settings.build_model(graph), TrainLoader(graph, settings)[0]
     Updater(model, settings)(batch)
@@ -59,7 +61,10 @@ dist.destroy_process_group()
 def out(benchmark_folder, tmp_path_factory):
     out = tmp_path_factory.mktemp('ranks')
     (out / 'rank.py').write_text(RANK)
-    launch = '-m torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1'
+    launch = (
+        '-m torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d '
+        '--rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1'
+    )
     arguments = [out / 'rank.py', benchmark_folder, out, json.dumps(TINY)]
     env = os.environ | (
         {'GLOO_SOCKET_IFNAME': 'lo'} if sys.platform == 'linux' else {}

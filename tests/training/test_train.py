@@ -57,7 +57,7 @@ def test_learns_held_out_facts(ring_file, tmp_path, device, sparse):
         'hidden_channels': 16,
         'batch_size': 64,
         'lr': 0.01,
-        'entity_lr': 0.05,
+        'embedding_lr': 0.05,
     }
     run = train(
         ring_file, tmp_path, **options, steps=200, device=device, sparse=sparse

@@ -62,7 +62,8 @@ def test_positives_answer_and_negatives_do_not(graph, shared):
             assert set(batch.positive[row].tolist()) <= own
             assert batch.ignore[row].tolist() == [n in own for n in negatives]
             assert batch.weight[row] == pytest.approx((4 + len(own)) ** -0.5)
-    assert batch.ignore.any() == shared
+    # A query's own negatives are redrawn, unless nearly all entities answer.
+    assert (batch.ignore.any(dim=1).sum() > 16) == shared
 
 
 def test_the_papers_batches(benchmark_folder):
@@ -142,7 +143,9 @@ def test_bad_settings(graph, change):
 @needs_gpu
 @pytest.mark.parametrize('name', ['default', 'paper'])
 def test_cuda_graphs_follow_the_cpu_without_waiting(graph, name):
-    settings = preset(name, graph, **TINY, steps=24, lr=1e-4, entity_lr=1e-4)
+    settings = preset(
+        name, graph, **TINY, steps=24, lr=1e-4, embedding_lr=1e-4
+    )
     model = settings.build_model(graph)
     on_gpu = Updater(copy.deepcopy(model).cuda(), settings)
     on_cpu, loader = (

@@ -102,7 +102,7 @@ def union(
         >>> a = Cone(torch.tensor([1.0]), torch.tensor([2.0]))
         >>> b = Cone(torch.tensor([2.0]), torch.tensor([2.0]))
         >>> union(a, b)
-        Cone(axis=tensor([1.5000]), aperture=tensor([3.0000]))
+        Cone(axis=tensor([1.5000]), aperture=tensor([3.]))
     """
     negated = [negation(cone) for cone in (a, b, *others)]
     return negation(intersection(*negated, delta=delta, rule=rule))

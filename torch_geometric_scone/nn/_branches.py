@@ -73,7 +73,7 @@ class RelationTransform(torch.nn.Module):
         # The bases side by side, so that one product applies them all.
         self.bases = Parameter(torch.empty(width, num_bases * width))
         self.bias = Parameter(torch.empty(num_bases, width))
-        self.coefficients = Parameter(torch.empty(num_relations, num_bases))
+        self.rel_emb = Parameter(torch.empty(num_relations, num_bases))
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -82,7 +82,7 @@ class RelationTransform(torch.nn.Module):
         torch.nn.init.orthogonal_(stacked)
         self.bases.data.copy_(side_by_side(stacked))
         torch.nn.init.xavier_normal_(self.bias)
-        torch.nn.init.xavier_normal_(self.coefficients)
+        torch.nn.init.xavier_normal_(self.rel_emb)
 
     def forward(self, x: Tensor, rel_type: Tensor) -> Tensor:
         r"""``x`` may leave out trailing channels that are zero."""
@@ -98,7 +98,7 @@ class RelationTransform(torch.nn.Module):
         return torch.addmm(out, mix, self.bias)
 
     def _mix(self, rel_type: Tensor) -> Tensor:
-        rows = self.coefficients.index_select(0, rel_type)
+        rows = self.rel_emb.index_select(0, rel_type)
         return math.pi * (rows / self.range).tanh()
 
     def _composing_is_cheaper(self, x: Tensor, rel_type: Tensor) -> bool:

@@ -5,6 +5,8 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
+from torch_geometric.data.storage import GlobalStorage
 
 from .._ragged import Ragged, offsets
 from ._arrays import AnsweredQueries, Operator, QueryArrays
@@ -91,7 +93,9 @@ class Query(Data):
         return f'Query({notation(op, arg, with_ids=True)})'
 
 
-torch.serialization.add_safe_globals([Query])
+torch.serialization.add_safe_globals(
+    [Query, DataEdgeAttr, DataTensorAttr, GlobalStorage]
+)
 
 
 def to_arrays(query: Query) -> QueryArrays:

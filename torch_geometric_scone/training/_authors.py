@@ -97,7 +97,7 @@ def rename_weights(
         ours = 'projection.branches.0'
         names[f'{ours}.bases'] = 'projection.rel_base'
         names[f'{ours}.bias'] = 'projection.rel_bias'
-        names[f'{ours}.coefficients'] = 'projection.rel_att'
+        names[f'{ours}.rel_emb'] = 'projection.rel_att'
     if 'mlp' in branches:
         ours = f'projection.branches.{len(branches) - 1}'
         names[f'{ours}.rel_emb.weight'] = 'projection.rel_axis_embedding'

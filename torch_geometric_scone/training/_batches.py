@@ -143,10 +143,13 @@ class TrainLoader:
         positive = answers.values[answers.ptr[:-1, None] + picks]
 
         negative, ignore = draw_negatives(answers, num_nodes, settings, rng)
+        weight = np.ones(len(counts), np.float32)
+        if settings.weigh_queries:
+            weight = (4 + counts.astype(np.float32)) ** -0.5
         return TrainBatch(
             plan,
             torch.from_numpy(positive.astype(np.int64)),
             torch.from_numpy(negative),
-            torch.from_numpy((4 + counts.astype(np.float32)) ** -0.5),
+            torch.from_numpy(weight),
             None if ignore is None else torch.from_numpy(ignore),
         )

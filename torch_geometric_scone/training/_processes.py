@@ -8,6 +8,8 @@ from typing import TypeVar
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.nn import Module, Parameter
+from torch.nn.parallel import DistributedDataParallel
 
 T = TypeVar('T')
 
@@ -34,6 +36,25 @@ def gather_objects(own: T) -> list[T]:
     if world_size() > 1:
         dist.all_gather_object(objects, own)
     return objects
+
+
+def distribute(module: Module, sparse: list[Parameter]) -> Module:
+    r"""Wraps a module in DDP, but for the tables with sparse gradients: DDP
+    passes over what is frozen when it starts."""
+    for table in sparse:
+        table.requires_grad_(False)
+    wrapped = DistributedDataParallel(module)
+    for table in sparse:
+        table.requires_grad_(True)
+    return wrapped
+
+
+def average_sparse_gradients(tables: list[Parameter]) -> None:
+    for table in tables:
+        assert table.grad is not None
+        # On the CPU, since Gloo sums sparse tensors and NCCL does not.
+        total = reduce(table.grad.coalesce().cpu(), 'SUM')
+        table.grad = (total / world_size()).to(table.device)
 
 
 @contextmanager

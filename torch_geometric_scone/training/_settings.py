@@ -39,8 +39,11 @@ class Settings:
         shared_negatives (bool): Whether a batch shares its negatives.
         filter_negatives (bool): Whether answers are kept out of the negatives.
         loss (str): :obj:`"softmax"`, or the paper's :obj:`"sigmoid"`.
+        weigh_queries (bool): Whether a query with :math:`n` answers has the
+            weight :math:`1 / \sqrt{4 + n}` in the loss, rather than 1.
         lr (float): Adam's learning rate.
-        entity_lr (float, optional): The entity table's, if it differs.
+        embedding_lr (float, optional): That of the tables (:obj:`node_emb`,
+            :obj:`rel_emb`), if it differs.
         schedule (str): :obj:`"linear"` warms up, then falls to zero over the
             budget. :obj:`"paper"` divides the rate by 5 and resets Adam at 50%
             and at 75% of it.
@@ -59,14 +62,15 @@ class Settings:
     model: str = 'scone'
     model_args: dict[str, Any] = field(default_factory=dict)
     queries: str = 'online'
-    batch_size: int = 512
-    num_positives: int = 4
-    num_negatives: int = 1024
+    batch_size: int = 256
+    num_positives: int = 8
+    num_negatives: int = 512
     shared_negatives: bool = True
     filter_negatives: bool = True
     loss: str = 'softmax'
-    lr: float = 3e-3
-    entity_lr: float | None = None
+    weigh_queries: bool = False
+    lr: float = 2e-3
+    embedding_lr: float | None = 1e-2
     schedule: str = 'linear'
     steps: int | None = None
     minutes: float | None = None
@@ -141,10 +145,10 @@ def preset(name: str, graph: KnowledgeGraph, **changes: Any) -> Settings:
     """
     if name == 'default':
         model_args = {
-            'hidden_channels': 128,
-            'margin': 20.0,
+            'hidden_channels': 64,
+            'margin': 9.0,
             'num_bases': 8,
-            'mlp_channels': 512,
+            'mlp_channels': 256,
             'sparse': graph.num_nodes >= _SPARSE_FROM,
         }
         settings = Settings(model_args=model_args, minutes=5.0)
@@ -160,8 +164,9 @@ def preset(name: str, graph: KnowledgeGraph, **changes: Any) -> Settings:
             shared_negatives=False,
             filter_negatives=False,
             loss='sigmoid',
+            weigh_queries=True,
             lr=5e-5,
-            entity_lr=None,
+            embedding_lr=None,
             schedule='paper',
             steps=3 * (450_000 if is_fb15k else 350_000),
             valid_every=10_000,

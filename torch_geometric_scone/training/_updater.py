@@ -1,6 +1,5 @@
 import torch
 from torch import Tensor
-from torch.nn.parallel import DistributedDataParallel
 from torch.optim import Adam, Optimizer, SparseAdam
 
 from ..models import QueryEmbedding
@@ -8,7 +7,12 @@ from ._batches import TrainBatch
 from ._cuda_graphs import GraphedUpdates
 from ._device import fastest_precision
 from ._losses import LOSSES
-from ._processes import reduce, world_size
+from ._processes import (
+    average_sparse_gradients,
+    distribute,
+    reduce,
+    world_size,
+)
 from ._settings import Settings
 
 _WARM_UP_STEPS = 50
@@ -45,14 +49,20 @@ class Updater:
         self.precision = settings.precision or fastest_precision(self.device)
         self.step = 0
         self._num_drops = 0
+        self._sparse = [
+            parameter
+            for module in model.modules()
+            if getattr(module, 'sparse', False)
+            for parameter in module.parameters(recurse=False)
+        ]
 
         self._objective: torch.nn.Module = _Objective(model, settings.loss)
         if world_size() > 1:
-            self._objective = DistributedDataParallel(self._objective)
+            self._objective = distribute(self._objective, self._sparse)
         self._optimizers = self._make_optimizers()
         self._update = self._eager_update
-        is_dense = len(self._optimizers) == 1
-        if self.device.type == 'cuda' and is_dense and world_size() == 1:
+        is_recordable = not self._sparse and world_size() == 1
+        if self.device.type == 'cuda' and is_recordable:
             self._update = GraphedUpdates(self._eager_update, self.device)
 
     def __call__(self, batch: TrainBatch, progress: float = 0.0) -> Tensor:
@@ -77,6 +87,7 @@ class Updater:
             own = batch.weight.sum()
             share = own / reduce(own.clone(), 'SUM')
             (loss * share * world_size()).backward()
+            average_sparse_gradients(self._sparse)
         else:
             loss.backward()
         for optimizer in self._optimizers:
@@ -84,22 +95,20 @@ class Updater:
         return loss.detach()
 
     def _make_optimizers(self) -> list[Optimizer]:
-        table = getattr(self.model, 'node_emb', torch.nn.Identity())
-        entities = list(table.parameters())
-        others = [
-            parameter
-            for parameter in self.model.parameters()
-            if not any(parameter is entity for entity in entities)
-        ]
         lr = self.settings.lr
-        entity_lr = self.settings.entity_lr or lr
+        embedding_lr = self.settings.embedding_lr or lr
+        networks, tables = [], []
+        for name, parameter in self.model.named_parameters():
+            if not any(parameter is table for table in self._sparse):
+                (tables if '_emb' in name else networks).append(parameter)
         groups = [
-            {'params': others, 'peak_lr': lr},
-            {'params': entities, 'peak_lr': entity_lr},
+            {'params': networks, 'peak_lr': lr},
+            {'params': tables, 'peak_lr': embedding_lr},
         ]
         optimizers: list[Optimizer] = []
-        if getattr(table, 'sparse', False):
-            optimizers.append(SparseAdam([groups.pop()]))
+        if self._sparse:
+            group = {'params': self._sparse, 'peak_lr': embedding_lr}
+            optimizers.append(SparseAdam([group]))
         on_gpu = self.device.type == 'cuda'
         if on_gpu:  # A CUDA graph reads its rate from the device.
             for group in groups:

@@ -1,0 +1,71 @@
+"""Timing, floors and the report that the benchmarks share."""
+
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from torch_geometric_scone import SConE
+from torch_geometric_scone.training import TrainBatch, Updater
+
+DTYPES = {'fp32': torch.float32, 'bf16': torch.bfloat16}
+
+
+def report(
+    name: str, value: float, unit: str, floor: float | None = None
+) -> None:
+    line = f'{name:52}{value:10.2f} {unit:3}'
+    if floor is not None:
+        line += f'  floor {floor:8.2f}  ratio {value / floor:6.2f}'
+    print(line, flush=True)
+
+
+def seconds(function: Callable[[], object], repeat: int = 1) -> float:
+    """The median time of a call, waiting for the GPU if one is in use."""
+    times = []
+    for _ in range(repeat):
+        start = _now()
+        function()
+        times.append(_now() - start)
+    return statistics.median(times)
+
+
+def _now() -> float:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def peak_gigabytes() -> float:
+    """The most memory that this process has held."""
+    unit = 1 if sys.platform == 'darwin' else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def product_floor(updater: Updater, batches: list[TrainBatch]) -> float:
+    """The seconds that an update's matrix products would take at the rate of
+    one large square product."""
+    device = updater.device
+    with FlopCounterMode(display=False) as counter:
+        for batch in batches:
+            scores = batch.to(device).scores(updater.model)
+            sum(part.sum() for part in scores).backward()
+    updater.model.zero_grad()
+
+    size = 2048 if device.type == 'cpu' else 8192
+    dtype = DTYPES[updater.precision]
+    a, b, out = torch.randn(3, size, size, dtype=dtype, device=device)
+    rate = 2 * size**3 / seconds(lambda: torch.mm(a, b, out=out), 9)
+    return counter.get_total_flops() / len(batches) / rate
+
+
+@torch.no_grad()
+def ranking_floor(model: SConE) -> float:
+    """The seconds per query of scoring all entities by a plain dot product."""
+    entities = model.node_emb.weight
+    queries = entities[:512].clone()
+    return seconds(lambda: queries @ entities.T, 5) / len(queries)
