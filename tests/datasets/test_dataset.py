@@ -177,3 +177,14 @@ def test_bad_files(folder, name, data, message):
     (folder / name).write_bytes(data)
     with pytest.raises(ValueError, match=message):
         QueryDataset(folder, 'test')
+
+
+def test_select(benchmark_folder):
+    dataset = QueryDataset(benchmark_folder, 'test')
+    expected = [str(q) for q in dataset if q.shape_name in ('2i', 'up')]
+    assert [str(q) for q in dataset.select('up', '2i')] == expected
+    few = dataset.select('up', '2i').select(per_shape=3)
+    assert sorted(q.shape_name for q in few) == ['2i'] * 3 + ['up'] * 3
+    assert len(few.select('1p').select(per_shape=3)) == 0
+    with pytest.raises(ValueError, match="no query shape '2x'"):
+        dataset.select('2x')

@@ -30,21 +30,19 @@ class Handler(BaseHTTPRequestHandler):
 def server(benchmark_folder, monkeypatch):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, 'w') as archive:
-        for name in _download.FOLDERS.values():
+        for name in ('FB15k-betae', 'FB15k-237-betae', 'NELL-betae'):
             for path in benchmark_folder.iterdir():
                 archive.write(path, f'data/{name}/{path.name}')
+        archive.writestr('biokg/raw/nested/file', 'content')
     with HTTPServer(('127.0.0.1', 0), Handler) as server:
         server.archive, server.starts, server.cuts = buffer.getvalue(), [], []
         server.has_ranges, server.error = True, None
         monkeypatch.setenv('no_proxy', '127.0.0.1')
-        monkeypatch.setattr(
-            _download,
-            'URL',
-            f'http://127.0.0.1:{server.server_port}/KG_data.zip',
-        )
-        monkeypatch.setattr(
-            _download, 'MD5', hashlib.md5(server.archive).hexdigest()
-        )
+        url = f'http://127.0.0.1:{server.server_port}/KG_data.zip'
+        md5 = hashlib.md5(server.archive).hexdigest()
+        for name, real in _download.DOWNLOADS.items():
+            local = real._replace(url=url, md5=real.md5 and md5)
+            monkeypatch.setitem(_download.DOWNLOADS, name, local)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
@@ -95,3 +93,15 @@ def test_by_hand(server, tmp_path):
         NELL995(tmp_path)
     archive.write_bytes(server.archive)
     assert len(NELL995(tmp_path)) > 0
+
+
+def test_an_archive_without_a_published_checksum(server, tmp_path):
+    intact = server.archive
+    server.archive = intact.replace(b'content', b'damaged')
+    with pytest.raises(OSError, match='checksum'):
+        _download.fetch_benchmark('ogbl-biokg', tmp_path)
+    server.archive = intact
+    _download.fetch_benchmark('ogbl-biokg', tmp_path)
+    assert (tmp_path / 'ogbl_biokg/raw/nested/file').read_text() == 'content'
+    with pytest.raises(ValueError, match='no folder wikikg-v2'):
+        _download.fetch_benchmark('ogbl-wikikg2', tmp_path)

@@ -11,7 +11,6 @@ from torch_geometric_scone.datasets import QueryDataset
 from torch_geometric_scone.loader import whole
 from torch_geometric_scone.query._query import to_answered
 from torch_geometric_scone.training import evaluate, format_metrics
-from torch_geometric_scone.training._metrics import thin_out
 from torch_geometric_scone.training._ranking import (
     filtered_ranks,
     ranks_on_device,
@@ -71,8 +70,3 @@ def test_bad_scores(dataset):
         evaluate(lambda b: torch.eye(len(b), 30).neg().log(), dataset)
     with pytest.raises(ValueError, match='another graph'):
         evaluate(lambda b: torch.zeros(len(b), 31), dataset)
-
-
-def test_thin_out(dataset):
-    metrics = evaluate(lambda b: torch.zeros(len(b), 30), thin_out(dataset, 3))
-    assert metrics['1p']['queries'] == metrics['pni']['queries'] == 3

@@ -7,9 +7,10 @@ from .. import training
 from ..datasets import write_benchmark
 from ..datasets._source import Source, open_source
 from ..training._device import choose_device
-from ..training._metrics import thin_out
+from ..training._metrics import Metrics
 from ..training._processes import first_rank_first, process_group, rank
 from ..training._progress import say
+from ..training._run import Record
 
 
 def _inspect(args: Namespace) -> None:
@@ -64,16 +65,32 @@ def _evaluate(args: Namespace) -> None:
     device = choose_device(args.device)
     with process_group(device):
         run = training.load_run(args.run, device)
-        with first_rank_first():
-            dataset = run.dataset(
-                split, args.data, root=args.root, de_morgan=args.de_morgan
-            )
-        if args.max_queries is not None:
-            dataset = thin_out(dataset, args.max_queries)
-        if len(dataset) == 0:
-            raise ValueError(f'The {args.split} split has no queries to rank')
-        metrics = training.evaluate(run.model, dataset, progress=True)
+        rank_split = _rank_ogb_links if args.ogb else _rank_queries
+        metrics = rank_split(run, split, args)
         _print(args, metrics, training.format_metrics(metrics))
+
+
+def _rank_queries(run: training.Run, split: str, args: Namespace) -> Metrics:
+    with first_rank_first():
+        dataset = run.dataset(
+            split, args.data, root=args.root, de_morgan=args.de_morgan
+        )
+    if args.max_queries is not None:
+        dataset = dataset.select(per_shape=args.max_queries)
+    if len(dataset) == 0:
+        raise ValueError(f'The {args.split} split has no queries to rank')
+    return training.evaluate(run.model, dataset, progress=True)
+
+
+def _rank_ogb_links(run: training.Run, split: str, args: Namespace) -> Metrics:
+    if args.de_morgan or args.max_queries is not None:
+        raise ValueError('--ogb takes neither --de-morgan nor --max-queries')
+    record = Record.read(run.folder)
+    data = args.data or record.data
+    record.check_graph(open_source(data, args.root, run.settings.seed))
+    return training.evaluate_ogb(
+        run.model, data, split, root=args.root, progress=True
+    )
 
 
 def _import_checkpoint(args: Namespace) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 from .. import __version__
 
 _DATA = (
-    'geography (built in), a benchmark (FB15k, FB15k-237, NELL995), a folder '
-    'in the benchmark layout, a folder of train, valid and test triples, or '
-    'one file of tab-separated triples'
+    'geography (built in), a benchmark (FB15k, FB15k-237, NELL995, '
+    "ogbl-biokg, ogbl-wikikg2), a folder in a benchmark's layout, a folder of "
+    'train, valid and test triples, or one file of tab-separated triples'
 )
 _NEW_RUN = 'a new or empty folder for the run'
 
@@ -131,6 +131,11 @@ def _evaluate(parser: ArgumentParser) -> None:
         '--de-morgan',
         action='store_true',
         help="also rank the unions in De Morgan's form",
+    )
+    add(
+        '--ogb',
+        action='store_true',
+        help="report OGB's link prediction metrics instead",
     )
     _add_device(parser)
     _add_json(parser)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import platformdirs
 import torch
 from torch_geometric.data import InMemoryDataset
@@ -16,9 +17,11 @@ from .._files import PathLike, atomic_write
 from ..graph import KnowledgeGraph
 from ..graph._graph import check_split
 from ..graph._sampler import de_morgan_twins, sample_split
+from ..loader import whole
 from ..query import Query
 from ..query._arrays import AnsweredQueries
-from ..query._query import collated
+from ..query._query import collated, to_arrays
+from ..query._shapes import SHAPES, shape_names
 from ._layout import query_files, read_queries
 from ._source import Source, open_source
 
@@ -100,6 +103,29 @@ class QueryDataset(InMemoryDataset):
     @property
     def origin(self) -> str:
         return 'read' if self._source.has_queries(self.split) else 'sampled'
+
+    def select(
+        self, *shapes: str, per_shape: int | None = None
+    ) -> 'QueryDataset':
+        r"""Returns a subset, in the same order.
+
+        Args:
+            *shapes (str): The shapes to keep, such as :obj:`"2i"`.
+                (default: all)
+            per_shape (int, optional): Keeps a fixed random choice of at most
+                so many queries of each shape. (default: all)
+        """
+        names = np.empty(0, object)
+        if len(self) > 0:
+            names = shape_names(to_arrays(whole(self)))
+        present = set(names)
+        if unknown := set(shapes) - present - SHAPES.keys():
+            raise ValueError(f'There is no query shape {unknown.pop()!r}')
+        order = np.random.default_rng(0).permutation(len(names))
+        is_kept = np.zeros(len(names), bool)
+        for shape in shapes or present:
+            is_kept[order[names[order] == shape][:per_shape]] = True
+        return self[np.flatnonzero(is_kept).tolist()]
 
     @property
     def raw_dir(self) -> str:

@@ -1,12 +1,14 @@
-r"""Fetches the archive of the BetaE benchmarks."""
+r"""Fetches the benchmarks' archives."""
 
 import hashlib
 import shutil
 import urllib.request
 import zipfile
+import zlib
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 from urllib.error import HTTPError
 
 from filelock import FileLock
@@ -14,12 +16,30 @@ from tqdm import tqdm
 
 from .._files import PARTIAL_SUFFIX
 
-URL = 'http://snap.stanford.edu/betae/KG_data.zip'
-MD5 = 'd54f92e2e6a64d7f525b8fe366ab3f50'
-FOLDERS = {
-    'FB15k': 'FB15k-betae',
-    'FB15k-237': 'FB15k-237-betae',
-    'NELL995': 'NELL-betae',
+
+class Download(NamedTuple):
+    r"""The archive's folder ``member`` becomes ``folder``. Without a published
+    ``md5``, the archive's own checksums are used."""
+
+    url: str
+    md5: str | None
+    member: str
+    folder: str
+
+
+_BETAE = (
+    'http://snap.stanford.edu/betae/KG_data.zip',
+    'd54f92e2e6a64d7f525b8fe366ab3f50',
+)
+_OGB = 'https://snap.stanford.edu/ogb/data/linkproppred'
+DOWNLOADS = {
+    'FB15k': Download(*_BETAE, 'FB15k-betae', 'FB15k-betae'),
+    'FB15k-237': Download(*_BETAE, 'FB15k-237-betae', 'FB15k-237-betae'),
+    'NELL995': Download(*_BETAE, 'NELL-betae', 'NELL-betae'),
+    'ogbl-biokg': Download(f'{_OGB}/biokg.zip', None, 'biokg', 'ogbl_biokg'),
+    'ogbl-wikikg2': Download(
+        f'{_OGB}/wikikg-v2.zip', None, 'wikikg-v2', 'ogbl_wikikg2'
+    ),
 }
 
 _ATTEMPTS = 3
@@ -28,54 +48,63 @@ _TIMEOUT_SECONDS = 30
 
 def fetch_benchmark(name: str, root: Path) -> Path:
     r"""Returns the benchmark's folder under ``root``, fetched if need be."""
-    folder, archive = root / FOLDERS[name], root / 'KG_data.zip'
+    download = DOWNLOADS[name]
+    folder = root / download.folder
+    archive = root / PurePosixPath(download.url).name
     if folder.exists():
         return folder
     root.mkdir(parents=True, exist_ok=True)
-    with FileLock(root / 'KG_data.lock'):
+    with FileLock(archive.with_suffix('.lock')):
         if folder.exists():  # Another process was at it.
             return folder
         if not archive.exists():
             try:
-                _download(archive)
+                _download(download, archive)
             except (OSError, HTTPException) as error:
                 raise OSError(
-                    f'Could not download {URL} ({error}). Run again to '
-                    f'continue, or fetch it by hand and save it as {archive}, '
-                    f'or put its {folder.name} folder at {folder}'
+                    f'Could not download {download.url} ({error}). Run again '
+                    f'to continue, or fetch it by hand and save it as '
+                    f'{archive}, or put its {download.member} folder at '
+                    f'{folder}'
                 ) from error
-        elif not _is_intact(archive):
+        elif not _is_intact(archive, download.md5):
             raise ValueError(
-                f'{archive} is cut short or damaged (its MD5 is not {MD5}). '
+                f'{archive} is cut short or damaged (its checksum is wrong). '
                 f'Remove it to download it again'
             )
-        _extract(archive, folder)
+        _extract(archive, download.member, folder)
     return folder
 
 
-def _is_intact(path: Path) -> bool:
-    with path.open('rb') as file:
-        return hashlib.file_digest(file, 'md5').hexdigest() == MD5
+def _is_intact(path: Path, md5: str | None) -> bool:
+    if md5 is not None:
+        with path.open('rb') as file:
+            return hashlib.file_digest(file, 'md5').hexdigest() == md5
+    try:
+        with zipfile.ZipFile(path) as zipped:
+            return zipped.testzip() is None
+    except (EOFError, zipfile.BadZipFile, zlib.error):
+        return False
 
 
-def _download(archive: Path) -> None:
+def _download(download: Download, archive: Path) -> None:
     partial = archive.with_name(archive.name + PARTIAL_SUFFIX)
     for attempts_left in reversed(range(_ATTEMPTS)):
         try:
-            _continue_download(partial)
+            _continue_download(download.url, partial)
             break
         except (ConnectionError, HTTPException, TimeoutError):
             if attempts_left == 0:
                 raise
-    if not _is_intact(partial):
+    if not _is_intact(partial, download.md5):
         partial.unlink()
-        raise OSError(f'the MD5 checksum of what arrived is not {MD5}')
+        raise OSError('what arrived has the wrong checksum')
     partial.replace(archive)
 
 
-def _continue_download(partial: Path) -> None:
+def _continue_download(url: str, partial: Path) -> None:
     start = partial.stat().st_size if partial.exists() else 0
-    request = urllib.request.Request(URL, headers={'Range': f'bytes={start}-'})
+    request = urllib.request.Request(url, headers={'Range': f'bytes={start}-'})
     try:
         response = urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS)
     except HTTPError as error:
@@ -97,13 +126,15 @@ def _continue_download(partial: Path) -> None:
         raise ConnectionError('the connection closed early')
 
 
-def _extract(archive: Path, folder: Path) -> None:
+def _extract(archive: Path, member: str, folder: Path) -> None:
     draft = folder.with_name(folder.name + PARTIAL_SUFFIX)
     draft.mkdir(exist_ok=True)
     with zipfile.ZipFile(archive) as zipped:
-        for member in zipped.infolist():
-            path = PurePosixPath(member.filename)
-            if path.parent.name == folder.name and not member.is_dir():
-                member.filename = path.name
-                zipped.extract(member, draft)
+        for entry in zipped.infolist():
+            _, found, inside = f'/{entry.filename}'.partition(f'/{member}/')
+            if found and not entry.is_dir():
+                entry.filename = inside
+                zipped.extract(entry, draft)
+    if not any(draft.iterdir()):
+        raise ValueError(f'{archive} has no folder {member}')
     draft.rename(folder)

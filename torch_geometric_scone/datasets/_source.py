@@ -7,8 +7,9 @@ from typing import Any
 from .._files import PathLike
 from ..graph import KnowledgeGraph
 from . import _layout
-from ._download import FOLDERS, fetch_benchmark
+from ._download import DOWNLOADS, fetch_benchmark
 from ._geography import geography
+from ._ogb import OGBFolder, is_ogb
 from ._tables import read_attributes, read_labels, read_triples
 
 GEOGRAPHY = 'geography'
@@ -67,9 +68,10 @@ def load_graph(
 
     Args:
         data (str): :obj:`"geography"`, a benchmark's name (:obj:`"FB15k"`,
-            :obj:`"FB15k-237"`, :obj:`"NELL995"`), a folder in the benchmark
-            layout, a folder of train, valid and test triples, or one file of
-            triples. Triples are names, separated by tabs.
+            :obj:`"FB15k-237"`, :obj:`"NELL995"`, :obj:`"ogbl-biokg"`,
+            :obj:`"ogbl-wikikg2"`), a folder in a benchmark's layout, a folder
+            of train, valid and test triples, or one file of triples. Triples
+            are names, separated by tabs.
         root (str, optional): Where benchmarks are downloaded to.
             (default: :obj:`"datasets"`)
         seed (int, optional): Decides the split of a graph that comes without
@@ -89,16 +91,10 @@ def open_source(
     labels: PathLike | None = None,
     attributes: PathLike | None = None,
 ) -> Source:
-    path = Path(data).expanduser()
     if data == GEOGRAPHY:
         source = Source(geography().split(seed=seed), GEOGRAPHY)
     else:
-        if (
-            isinstance(data, str)
-            and data in FOLDERS
-            and not _holds_facts(path)
-        ):
-            path = fetch_benchmark(data, Path(root).expanduser())
+        path = locate(data, root)
         source = _read_path(path, seed)
         labels = labels or _existing(path, 'labels.tsv')
         attributes = attributes or _existing(path, 'attributes.tsv')
@@ -116,6 +112,14 @@ def open_source(
         source.dropped['attributes of unknown entities'] = unknown
     source.dropped = {why: n for why, n in source.dropped.items() if n > 0}
     return source
+
+
+def locate(data: PathLike, root: PathLike) -> Path:
+    r"""Returns the path, or the folder of the benchmark that it names."""
+    path = Path(data).expanduser()
+    if isinstance(data, str) and data in DOWNLOADS and not _holds_facts(path):
+        return fetch_benchmark(data, Path(root).expanduser())
+    return path
 
 
 def _existing(folder: Path, name: str) -> Path | None:
@@ -139,12 +143,12 @@ def _split_file(folder: Path, split: str) -> Path | None:
 
 
 def _holds_facts(path: Path) -> bool:
-    return path.is_dir() and _split_file(path, 'train') is not None
+    return path.is_dir() and bool(is_ogb(path) or _split_file(path, 'train'))
 
 
 def _read_path(path: Path, seed: int) -> Source:
     if not path.exists():
-        names = ', '.join([GEOGRAPHY, *FOLDERS])
+        names = ', '.join([GEOGRAPHY, *DOWNLOADS])
         raise FileNotFoundError(
             f'{path} is not a file, a folder, or one of: {names}'
         )
@@ -152,6 +156,8 @@ def _read_path(path: Path, seed: int) -> Source:
     if path.is_dir() and _layout.is_benchmark(path):
         folder = path.resolve()
         graph, num_read = _layout.read_graph(path)
+    elif is_ogb(path):
+        graph, num_read = OGBFolder(path).graph()
     else:
         graph, num_read = _read_named(path, seed)
     repeated = num_read - sum(map(len, graph.facts.values()))

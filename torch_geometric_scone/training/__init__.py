@@ -5,6 +5,7 @@ from ._batches import TrainBatch, TrainLoader
 from ._loop import train
 from ._losses import sigmoid_loss, softmax_loss
 from ._metrics import evaluate, format_metrics
+from ._ogb_metrics import evaluate_ogb
 from ._run import Run, load_run
 from ._settings import Settings, preset
 from ._updater import Updater
@@ -16,6 +17,7 @@ __all__ = [
     'TrainLoader',
     'Updater',
     'evaluate',
+    'evaluate_ogb',
     'format_metrics',
     'import_checkpoint',
     'load_run',

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from .._ragged import Ragged
 from ..datasets import QueryDataset
-from ..loader import QueryLoader, whole
+from ..loader import QueryLoader
 from ..query import Query
 from ..query._arrays import AnsweredQueries, check_ids
 from ..query._query import to_answered
@@ -66,7 +66,7 @@ def evaluate(
     batches = QueryLoader(dataset, size, sampler=own)
     hide = None if progress and rank() == 0 else True
     totals: dict[str, np.ndarray] = {}
-    with _evaluation_mode(reasoner):
+    with evaluation_mode(reasoner):
         for batch in tqdm(batches, 'Ranking', leave=False, disable=hide):
             answered, scores = to_answered(batch), reasoner(batch)
             _check(scores, answered, num_nodes)
@@ -93,18 +93,8 @@ def format_metrics(metrics: Metrics) -> str:
     return '\n'.join(lines)
 
 
-def thin_out(dataset: QueryDataset, per_shape: int) -> QueryDataset:
-    r"""Returns a fixed random choice of at most so many queries per shape."""
-    if len(dataset) == 0:
-        return dataset
-    names = shape_names(to_answered(whole(dataset)).queries)
-    order = np.random.default_rng(0).permutation(len(names))
-    rows = [order[names[order] == name][:per_shape] for name in set(names)]
-    return dataset[np.sort(np.concatenate(rows))]
-
-
 @contextmanager
-def _evaluation_mode(reasoner: Any) -> Iterator[None]:
+def evaluation_mode(reasoner: Any) -> Iterator[None]:
     modules = (
         reasoner.modules() if isinstance(reasoner, torch.nn.Module) else ()
     )
@@ -118,14 +108,18 @@ def _evaluation_mode(reasoner: Any) -> Iterator[None]:
             module.training = True
 
 
+def check_comparable(scores: Tensor) -> None:
+    if scores.max().isnan():
+        raise FloatingPointError('A score is NaN, so there is no ranking')
+
+
 def _check(scores: Tensor, answered: AnsweredQueries, num_nodes: int) -> None:
     if scores.shape != (answered.queries.size, num_nodes):
         raise ValueError(
             f'Expected scores of shape [{answered.queries.size}, {num_nodes}] '
             f'(got {list(scores.shape)}). Is the model one of another graph?'
         )
-    if scores.max().isnan():
-        raise FloatingPointError('A score is NaN, so there is no ranking')
+    check_comparable(scores)
     if not answered.answers.counts.all():
         raise ValueError('Every query to rank needs an answer')
     for answers in (answered.answers, answered.easy_answers):

@@ -20,6 +20,8 @@ _MAY_BE_ZERO = ('seed', 'steps')
 _FB15K_SIZE = (14_951, 2_690)
 # Past this many entities, touching every row in each update costs the most.
 _SPARSE_FROM = 200_000
+# Scores per shape in a validation, so that large graphs rank fewer queries.
+_VALID_SCORES = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,10 @@ def preset(name: str, graph: KnowledgeGraph, **changes: Any) -> Settings:
             'mlp_channels': 256,
             'sparse': graph.num_nodes >= _SPARSE_FROM,
         }
-        settings = Settings(model_args=model_args, minutes=5.0)
+        valid_queries = min(200, max(10, _VALID_SCORES // graph.num_nodes))
+        settings = Settings(
+            model_args=model_args, minutes=5.0, valid_queries=valid_queries
+        )
     elif name == 'paper':
         is_fb15k = (graph.num_nodes, graph.num_relations) == _FB15K_SIZE
         settings = Settings(

@@ -9,7 +9,7 @@ import torch
 from ..datasets import QueryDataset
 from ..datasets._source import Source
 from ._batches import TrainLoader
-from ._metrics import AVERAGES, evaluate, thin_out
+from ._metrics import AVERAGES, evaluate
 from ._processes import rank, reduce, world_size
 from ._progress import ProgressBar, say
 from ._run import (
@@ -49,7 +49,7 @@ class Trainer:
             torch.default_generator.manual_seed(settings.seed)
             self.model = settings.build_model(source.graph).to(device)
         valid = QueryDataset(source, 'val')
-        self.valid = thin_out(valid, settings.valid_queries)
+        self.valid = valid.select(per_shape=settings.valid_queries)
         stored = None
         if settings.queries == 'stored':
             stored = QueryDataset(source, 'train')

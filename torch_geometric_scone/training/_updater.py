@@ -97,7 +97,8 @@ class Updater:
     def _make_optimizers(self) -> list[Optimizer]:
         lr = self.settings.lr
         embedding_lr = self.settings.embedding_lr or lr
-        networks, tables = [], []
+        networks: list[Tensor] = []
+        tables: list[Tensor] = []
         for name, parameter in self.model.named_parameters():
             if not any(parameter is table for table in self._sparse):
                 (tables if '_emb' in name else networks).append(parameter)
