@@ -40,10 +40,21 @@ def _now() -> float:
     return time.perf_counter()
 
 
-def peak_gigabytes() -> float:
-    """The most memory that this process has held."""
-    unit = 1 if sys.platform == 'darwin' else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+def peak_gigabytes(usage: resource.struct_rusage | None = None) -> float:
+    """The most memory that a process has held; by default, this one."""
+    usage = usage or resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_maxrss * (1 if sys.platform == 'darwin' else 1024) / 1e9
+
+
+def product_seconds(function: Callable[[], object]) -> float:
+    """The time that a call spends inside matrix products on the CPU."""
+    with torch.profiler.profile() as profile:
+        function()
+    return 1e-6 * sum(
+        event.self_cpu_time_total
+        for event in profile.key_averages()
+        if event.key in ('aten::mm', 'aten::addmm', 'aten::bmm')
+    )
 
 
 def product_floor(updater: Updater, batches: list[TrainBatch]) -> float:

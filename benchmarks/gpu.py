@@ -25,7 +25,6 @@ from torch_geometric_scone.training import (
     preset,
     sigmoid_loss,
 )
-from torch_geometric_scone.training._metrics import thin_out
 
 # Relative errors. A gradient jumps where an entity crosses a cone's axis, so
 # rounding moves it far more than it moves a score.
@@ -69,7 +68,7 @@ def check(train: QueryDataset, test: QueryDataset) -> None:
         for name, limit in tolerances.items():
             compare(f'{precision} {name}', ours[name], expected[name], limit)
 
-    some = thin_out(test, 20)
+    some = test.select(per_shape=20)
     ours_mrr, cpu_mrr = (
         torch.tensor([row['mrr'] for row in evaluate(model, some).values()])
         for model in (on_gpu, on_cpu)
@@ -102,7 +101,7 @@ def time_updates(
 
 def time_ranking(test: QueryDataset) -> None:
     model = preset('paper', test.graph).build_model(test.graph).cuda()
-    evaluate(model, thin_out(test, 20))
+    evaluate(model(test, 20))
     total = seconds(lambda: evaluate(model, test), 3)
     floor = len(test) * ranking_floor(model)
     report(f'Ranking {len(test):,} test queries', total, 's', floor)
@@ -129,7 +128,7 @@ def main() -> None:
     if args.peer is not None:
         peer = Peer(args.peer, train.graph, 'cuda')
         report("Authors' update", 1e3 * peer.update_seconds(train, 9), 'ms')
-        each = peer.ranking_seconds(thin_out(test, 50))
+        each = peer.ranking_seconds(test.select(per_shape=50))
         report("Authors' ranking, per query", 1e3 * each, 'ms')
 
 
