@@ -79,7 +79,7 @@ def check(train: QueryDataset, test: QueryDataset) -> None:
 def time_updates(
     train: QueryDataset, name: str, precision: str, count: int
 ) -> None:
-    settings = preset(name, train.graph, precision=precision)
+    settings = preset(name, train.graph, device='cuda', precision=precision)
     updater = Updater(settings.build_model(train.graph).cuda(), settings)
     loader = TrainLoader(train, settings, 'cuda')
     floor = product_floor(updater, [loader[step] for step in range(3)])

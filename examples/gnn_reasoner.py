@@ -98,9 +98,8 @@ def train() -> float:
         loss = torch.zeros((), device=device)
         for batch in batches:
             cone, count = model(entity_axis, batch), batch.num_answers
-            pick = (
-                count.cumsum(0) - 1 - (torch.rand(len(count)) * count).long()
-            )
+            first = count.cumsum(0) - count
+            pick = first + (torch.rand(len(count)) * count).long()
             answer = batch.answer[pick, None].to(device)
             loss = loss + softmax_loss(
                 -pairwise_distance(entity_axis, cone, answer),

@@ -36,12 +36,11 @@ val_data = QueryDataset(args.dataset, split='val')
 test_data = QueryDataset(args.dataset, split='test')
 graph = val_data.graph
 
-settings = preset(
-    args.preset or ('paper' if is_published else 'default'), graph
-)
+recipe = args.preset or ('paper' if is_published else 'default')
+settings = preset(recipe, graph, device=device)
 if args.minutes or args.steps:
     settings = settings.replace(minutes=args.minutes, steps=args.steps)
-elif settings.preset == 'default':
+elif recipe == 'default':
     settings = settings.replace(minutes=1)
 
 torch.manual_seed(settings.seed)

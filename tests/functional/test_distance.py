@@ -95,15 +95,47 @@ def test_fused_compiles_as_one_graph(device, indexed):
     check_pairwise(compiled, device, (5, 9, 8), indexed)
 
 
-@pytest.mark.skipif(
+needs_triton = pytest.mark.skipif(
     not importlib.util.find_spec('triton'), reason='needs Triton'
 )
+
+
+@needs_triton
+@pytest.mark.parametrize('name', ['forward', 'backward'])
+@pytest.mark.parametrize('indexed', [False, True])
+def test_gpu_kernels_compile_for_an_h100(name, indexed):
+    import triton
+    from triton.backends.compiler import GPUTarget
+
+    from torch_geometric_scone.functional import _triton_kernels as kernels
+
+    kernel = getattr(kernels, f'_{name}')
+    tile = getattr(kernels, f'{name.upper()}_TILES')[indexed]
+    known = dict(zip(['TILE_Q', 'TILE_K', 'TILE_D'], tile, strict=True))
+    known |= {'CHANNELS': 400, 'SPAN': kernels._SPAN}
+    if not indexed:
+        known['index'] = None
+    known = {k: v for k, v in known.items() if k in kernel.arg_names}
+    types = (
+        dict.fromkeys(kernel.arg_names, '*fp32')
+        | dict.fromkeys(['w_out', 'w_in', 'w_axis'], 'fp32')
+        | dict.fromkeys(['num_cones', 'width', 'num_entities'], 'i32')
+        | {'index': '*i64'}
+        | dict.fromkeys(known, 'constexpr')
+    )
+    source = triton.compiler.ASTSource(kernel, types, known)
+    compiled = triton.compile(source, GPUTarget('cuda', 90, 32))
+    assert compiled.asm['cubin'].startswith(b'\x7fELF')
+
+
+@needs_triton
 def test_gpu_kernels_in_the_interpreter():
     code = """
 import torch
 from functional.test_distance import _pairwise, check_pairwise
 from torch_geometric_scone.functional import _triton_kernels
 torch.manual_seed(0)
+_triton_kernels.try_out('cpu')
 _pairwise._kernels = lambda _: _triton_kernels
 for indexed in (False, True):
     check_pairwise(_pairwise.pairwise_distance, 'cpu', (19, 70, 37), indexed)

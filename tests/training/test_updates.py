@@ -17,6 +17,7 @@ from torch_geometric_scone.training import (
     sigmoid_loss,
     softmax_loss,
 )
+from torch_geometric_scone.training._updater import _Objective
 
 
 def test_losses():
@@ -138,6 +139,22 @@ def test_the_papers_recipe(graph):
 def test_bad_settings(graph, change):
     with pytest.raises(ValueError, match=next(iter(change))):
         preset('default', graph, **change)
+
+
+@pytest.mark.parametrize('name', ['default', 'paper'])
+def test_no_value_is_read_back_within_an_update(graph, name):
+    settings = preset(name, graph, **TINY)
+    model = settings.build_model(graph).to('meta')  # Has no values to read.
+    batch = TrainLoader(graph, settings)[1].to('meta')
+    _Objective(model, settings.loss)(batch).backward()
+    assert all(p.grad.shape == p.shape for p in model.parameters())
+
+
+def test_sparse_gradients_follow_the_size_and_the_device():
+    names = [str(i) for i in range(20_000)]
+    graph = KnowledgeGraph(names, ['r'], {'train': [(0, 0, 1)]})
+    assert preset('default', graph).model_args['sparse']
+    assert not preset('default', graph, device='cuda').model_args['sparse']
 
 
 @needs_gpu

@@ -1,8 +1,6 @@
 r"""The fused distance on GPUs: the arithmetic of ``_cpu_kernels``, on tiles of
 (cones, entities, dimensions)."""
 
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
@@ -54,15 +52,21 @@ def backward(
 
 
 def try_out(device: str) -> None:
-    r"""Raises if Triton cannot build and launch a kernel here."""
-    x = torch.zeros(16, 16, device=device)
-    forward(x, x, [x] * 6, None, [1.0] * 3, torch.empty_like(x))
+    r"""Raises if Triton cannot build and launch every kernel here."""
+    x, out, *grads = torch.zeros(5, 16, 16, device=device)
+    for index in (None, x.long()):
+        forward(x, x, [x] * 6, index, [1.0] * 3, out)
+        backward(x, x, [x] * 6, index, [1.0] * 3, out, grads)
 
 
 @triton.jit
 def _entity_rows(
-    index: Any, first_cone: Any, k: Any, width: Any, num_entities: Any
-) -> Any:
+    index: tl.tensor,
+    first_cone: tl.tensor,
+    k: tl.tensor,
+    width: tl.tensor,
+    num_entities: tl.tensor,
+) -> tl.tuple:
     r"""Returns the rows in columns ``k``, and which of them exist."""
     rows = k.to(tl.int64)
     if index is not None:
@@ -71,28 +75,28 @@ def _entity_rows(
 
 
 @triton.jit
-def _sign(x: Any) -> Any:
+def _sign(x: tl.tensor) -> tl.tensor:
     return tl.where(x > 0, 1.0, tl.where(x < 0, -1.0, 0.0))
 
 
 @triton.jit
 def _forward(
-    entity: Any,
-    axis: Any,
-    cos_e: Any,
-    sin_e: Any,
-    cos_a: Any,
-    sin_a: Any,
-    cos_h: Any,
-    sin_h: Any,
-    index: Any,
-    out: Any,
-    w_out: Any,
-    w_in: Any,
-    w_axis: Any,
-    num_cones: Any,
-    width: Any,
-    num_entities: Any,
+    entity: tl.tensor,
+    axis: tl.tensor,
+    cos_e: tl.tensor,
+    sin_e: tl.tensor,
+    cos_a: tl.tensor,
+    sin_a: tl.tensor,
+    cos_h: tl.tensor,
+    sin_h: tl.tensor,
+    index: tl.tensor,
+    out: tl.tensor,
+    w_out: tl.tensor,
+    w_in: tl.tensor,
+    w_axis: tl.tensor,
+    num_cones: tl.tensor,
+    width: tl.tensor,
+    num_entities: tl.tensor,
     CHANNELS: tl.constexpr,
     TILE_Q: tl.constexpr,
     TILE_K: tl.constexpr,
@@ -135,25 +139,25 @@ def _forward(
 
 @triton.jit
 def _backward(
-    entity: Any,
-    axis: Any,
-    cos_e: Any,
-    sin_e: Any,
-    cos_a: Any,
-    sin_a: Any,
-    cos_h: Any,
-    sin_h: Any,
-    index: Any,
-    grad: Any,
-    grad_entity: Any,
-    grad_axis: Any,
-    grad_half: Any,
-    w_out: Any,
-    w_in: Any,
-    w_axis: Any,
-    num_cones: Any,
-    width: Any,
-    num_entities: Any,
+    entity: tl.tensor,
+    axis: tl.tensor,
+    cos_e: tl.tensor,
+    sin_e: tl.tensor,
+    cos_a: tl.tensor,
+    sin_a: tl.tensor,
+    cos_h: tl.tensor,
+    sin_h: tl.tensor,
+    index: tl.tensor,
+    grad: tl.tensor,
+    grad_entity: tl.tensor,
+    grad_axis: tl.tensor,
+    grad_half: tl.tensor,
+    w_out: tl.tensor,
+    w_in: tl.tensor,
+    w_axis: tl.tensor,
+    num_cones: tl.tensor,
+    width: tl.tensor,
+    num_entities: tl.tensor,
     CHANNELS: tl.constexpr,
     SPAN: tl.constexpr,
     TILE_Q: tl.constexpr,

@@ -19,7 +19,7 @@ from ._settings import Settings
 from ._trainer import Trainer
 
 # What may change when a run is resumed.
-_ADJUSTABLE = ('steps', 'minutes', 'precision', 'valid_every')
+_ADJUSTABLE = ('steps', 'minutes', 'precision', 'valid_every', 'cuda_graphs')
 
 
 def train(
@@ -74,7 +74,9 @@ def train(
 
             if old is None:
                 name = preset or 'default'
-                settings = _settings.preset(name, source.graph, **changes)
+                settings = _settings.preset(
+                    name, source.graph, device=device, **changes
+                )
             else:
                 old.check_graph(source)
                 settings = _resumed(old.settings, preset, changes)

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
+
 from ..graph import KnowledgeGraph
 from ..models import QueryEmbedding, SConE
 
@@ -19,7 +21,8 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 _MAY_BE_ZERO = ('seed', 'steps')
 _FB15K_SIZE = (14_951, 2_690)
 # Past this many entities, touching every row in each update costs the most.
-_SPARSE_FROM = 200_000
+# A GPU waits longer, since sparse updates cannot be replayed from a graph.
+_SPARSE_FROM_ON_CPU, _SPARSE_FROM_ON_GPU = 10_000, 1_000_000
 # Scores per shape in a validation, so that large graphs rank fewer queries.
 _VALID_SCORES = 5_000_000
 
@@ -57,6 +60,8 @@ class Settings:
         valid_queries (int): The most queries per shape that they rank.
         precision (str, optional): :obj:`"fp32"` or :obj:`"bf16"` matrix
             products. By default, whichever is faster on the device.
+        cuda_graphs (bool): Whether a GPU replays its updates from CUDA graphs.
+            Turn it off for a module of your own that waits for the device.
         seed (int): Decides the initial weights and every batch.
     """
 
@@ -79,6 +84,7 @@ class Settings:
     valid_every: int = 500
     valid_queries: int = 200
     precision: str | None = None
+    cuda_graphs: bool = True
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -136,22 +142,32 @@ class Settings:
         return model(graph.num_nodes, graph.num_relations, **self.model_args)
 
 
-def preset(name: str, graph: KnowledgeGraph, **changes: Any) -> Settings:
+def preset(
+    name: str,
+    graph: KnowledgeGraph,
+    *,
+    device: torch.device | str = 'cpu',
+    **changes: Any,
+) -> Settings:
     r"""Returns named settings for a graph.
 
     Args:
         name (str): :obj:`"default"` gives a useful model in minutes on a
             laptop. :obj:`"paper"` is the recipe of the authors' program.
         graph (KnowledgeGraph): The graph to train on.
+        device (torch.device or str, optional): The device that will train.
+            (default: :obj:`"cpu"`)
         **changes (optional): As in :meth:`Settings.replace`.
     """
     if name == 'default':
+        on_cpu = torch.device(device).type == 'cpu'
+        sparse_from = _SPARSE_FROM_ON_CPU if on_cpu else _SPARSE_FROM_ON_GPU
         model_args = {
             'hidden_channels': 64,
             'margin': 9.0,
             'num_bases': 8,
             'mlp_channels': 256,
-            'sparse': graph.num_nodes >= _SPARSE_FROM,
+            'sparse': graph.num_nodes >= sparse_from,
         }
         valid_queries = min(200, max(10, _VALID_SCORES // graph.num_nodes))
         settings = Settings(

@@ -62,7 +62,11 @@ class Updater:
         self._optimizers = self._make_optimizers()
         self._update = self._eager_update
         is_recordable = not self._sparse and world_size() == 1
-        if self.device.type == 'cuda' and is_recordable:
+        if (
+            self.device.type == 'cuda'
+            and is_recordable
+            and settings.cuda_graphs
+        ):
             self._update = GraphedUpdates(self._eager_update, self.device)
 
     def __call__(self, batch: TrainBatch, progress: float = 0.0) -> Tensor:
