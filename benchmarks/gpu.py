@@ -101,7 +101,7 @@ def time_updates(
 
 def time_ranking(test: QueryDataset) -> None:
     model = preset('paper', test.graph).build_model(test.graph).cuda()
-    evaluate(model(test, 20))
+    evaluate(model, test.select(per_shape=20))
     total = seconds(lambda: evaluate(model, test), 3)
     floor = len(test) * ranking_floor(model)
     report(f'Ranking {len(test):,} test queries', total, 's', floor)
