@@ -5,14 +5,22 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from unittest import mock
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from torch_geometric_scone import SConE
+from torch_geometric_scone.nn import _bases
 from torch_geometric_scone.training import TrainBatch, Updater
 
 DTYPES = {'fp32': torch.float32, 'bf16': torch.bfloat16}
+PRODUCTS = (
+    'aten::mm',
+    'aten::addmm',
+    'aten::bmm',
+    'mkldnn::_linear_pointwise',
+)
 
 
 def report(
@@ -53,7 +61,7 @@ def product_seconds(function: Callable[[], object]) -> float:
     return 1e-6 * sum(
         event.self_cpu_time_total
         for event in profile.key_averages()
-        if event.key in ('aten::mm', 'aten::addmm', 'aten::bmm')
+        if event.key in PRODUCTS
     )
 
 
@@ -61,7 +69,8 @@ def product_floor(updater: Updater, batches: list[TrainBatch]) -> float:
     """The seconds that an update's matrix products would take at the rate of
     one large square product."""
     device = updater.device
-    with FlopCounterMode(display=False) as counter:
+    only_torch_mm = mock.patch.object(_bases, '_USE_ONEDNN', False)
+    with FlopCounterMode(display=False) as counter, only_torch_mm:
         for batch in batches:
             scores = batch.to(device).scores(updater.model)
             sum(part.sum() for part in scores).backward()
@@ -70,7 +79,10 @@ def product_floor(updater: Updater, batches: list[TrainBatch]) -> float:
     size = 2048 if device.type == 'cpu' else 8192
     dtype = DTYPES[updater.precision]
     a, b, out = torch.randn(3, size, size, dtype=dtype, device=device)
-    rate = 2 * size**3 / seconds(lambda: torch.mm(a, b, out=out), 9)
+    best = seconds(lambda: torch.mm(a, b, out=out), 9)
+    if a.is_cpu and dtype == torch.float32:
+        best = min(best, seconds(lambda: _bases._product(a, b), 9))
+    rate = 2 * size**3 / best
     return counter.get_total_flops() / len(batches) / rate
 
 

@@ -10,7 +10,7 @@ from torch_geometric.data import Batch
 
 from torch_geometric_scone import Cone, Query
 from torch_geometric_scone.functional import _pairwise
-from torch_geometric_scone.nn._branches import RelationTransform
+from torch_geometric_scone.nn import _branches
 from torch_geometric_scone.query._shapes import SHAPES
 from torch_geometric_scone.training import (
     evaluate,
@@ -45,7 +45,7 @@ def imported(request, tmp_path_factory):
     return theirs, ours
 
 
-@pytest.fixture(params=[*devices(), 'unfused', 'composed', 'sparse'])
+@pytest.fixture(params=[*devices(), 'unfused', 'composed', 'turns', 'sparse'])
 def case(request, imported, monkeypatch):
     """Each run on each way that the library has of computing it."""
     path, (theirs, ours) = request.param, imported
@@ -54,10 +54,12 @@ def case(request, imported, monkeypatch):
     if path == 'unfused':
         monkeypatch.setattr(_pairwise, '_has_kernels', lambda _: False)
     monkeypatch.setattr(
-        RelationTransform,
+        _branches.RelationTransform,
         '_composing_is_cheaper',
         lambda *_: path == 'composed',
     )
+    if path == 'turns':
+        monkeypatch.setattr(_branches, '_IN_TURN_FROM', 0)
     arrays = np.load(theirs / 'vectors.npz')
     vectors = {
         k.replace('-DNF', ''): torch.tensor(v) for k, v in arrays.items()

@@ -13,6 +13,7 @@ from torch_geometric_scone.nn import (
     ConeEmbedding,
     ConeIntersection,
     RelationProjection,
+    _bases,
 )
 from torch_geometric_scone.nn._branches import RelationTransform
 
@@ -34,12 +35,16 @@ def test_embedding(sparse):
     assert not ConeEmbedding(10, 4)(index).aperture.any()
 
 
-@pytest.mark.parametrize('composed', [False, True])
+@pytest.mark.parametrize('form', ['whole', 'composed', 'turns', 'turns-mm'])
 @pytest.mark.parametrize('width', [4, 8])
-def test_transform_equals_a_matrix_per_row(composed, width):
+def test_transform_equals_a_matrix_per_row(form, width, monkeypatch):
     layer = RelationTransform(4, num_relations=5, num_bases=3, margin=6)
-    layer._composing_is_cheaper = lambda *_: composed
-    x, rel_type = torch.randn(20, width), torch.randint(5, (20,))
+    layer._composing_is_cheaper = lambda *_: form == 'composed'
+    layer._taking_turns_is_cheaper = lambda _: form.startswith('turns')
+    if form == 'turns-mm':
+        monkeypatch.setattr(_bases, '_USE_ONEDNN', False)
+    x = torch.randn(20, width, requires_grad=True)
+    rel_type = torch.randint(5, (20,))
     bases = layer.bases.view(8, 3, 8).transpose(0, 1)
     assert_close(bases.flatten(1) @ bases.flatten(1).t(), torch.eye(3))
 
@@ -48,7 +53,7 @@ def test_transform_equals_a_matrix_per_row(composed, width):
     expected = (
         torch.einsum('bk,bi,kio->bo', mix, padded, bases) + mix @ layer.bias
     )
-    out, parameters = layer(x, rel_type), list(layer.parameters())
+    out, parameters = layer(x, rel_type), [x, *layer.parameters()]
     assert_close(out, expected)
     assert_close(
         torch.autograd.grad(out.square().sum(), parameters),
@@ -56,6 +61,21 @@ def test_transform_equals_a_matrix_per_row(composed, width):
         atol=1e-3,
         rtol=1e-4,
     )
+
+
+def test_a_kept_gradient_is_not_recycled():
+    layer = RelationTransform(4, num_relations=5, num_bases=3, margin=6)
+    layer._taking_turns_is_cheaper = lambda _: True
+
+    def gradient():
+        out = layer(torch.randn(9, 8), torch.randint(5, (9,)))
+        return torch.autograd.grad(out.sum(), layer.bases)[0]
+
+    kept = gradient()[2:].detach()
+    expected = kept.clone()
+    addresses = {gradient().data_ptr() for _ in range(5)}
+    assert len(addresses) == 1
+    assert torch.equal(kept, expected)
 
 
 def test_transform_composes_only_for_few_relations():

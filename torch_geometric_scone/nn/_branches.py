@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import Linear, Parameter, ReLU, Sequential
 
+from ._bases import BasisByBasis
 from ._embedding import ConeEmbedding, embedding_range
 
 # What composing one relation's matrix costs beyond its arithmetic, in products
@@ -16,6 +17,8 @@ _MATRIX_TRAFFIC = 150
 _CALL_MULTIPLIES = 2**21
 # Composed matrices are kept for the backward pass: at most this many values.
 _MAX_COMPOSED = 2**26
+# A CPU takes the bases in turn once each has this many rows.
+_IN_TURN_FROM = 256
 
 
 class Perceptron(Sequential):
@@ -92,6 +95,8 @@ class RelationTransform(torch.nn.Module):
         mix = self._mix(rel_type)
         if self._composing_is_cheaper(x, rel_type):
             out = self._by_relation(x, rel_type, bases)
+        elif self._taking_turns_is_cheaper(x):
+            out = BasisByBasis.apply(x.contiguous(), mix, self.bases)
         else:
             by_basis = (x @ bases).unflatten(1, self.bias.shape)
             out = torch.bmm(mix.unsqueeze(1), by_basis).squeeze(1)
@@ -111,6 +116,15 @@ class RelationTransform(torch.nn.Module):
         return (
             count * per_matrix + len(x) < len(x) * num_bases
             and count * size <= _MAX_COMPOSED
+        )
+
+    def _taking_turns_is_cheaper(self, x: Tensor) -> bool:
+        return (
+            x.is_cpu
+            and x.dtype == torch.float32
+            and not torch.compiler.is_compiling()
+            and not torch.is_autocast_enabled('cpu')
+            and len(self.bases) >= _IN_TURN_FROM
         )
 
     def _by_relation(

@@ -78,7 +78,7 @@ class ConeEmbedding(torch.nn.Module):
 
     def axis(self, index: Tensor | None = None) -> Tensor:
         r"""Returns the axes at :obj:`index` alone."""
-        return math.pi * (self._rows(self.weight, index) / self.range).tanh()
+        return math.pi * (self._rows(self.weight, index) / self.range).tanh_()
 
     def _rows(self, weight: Tensor, index: Tensor | None) -> Tensor:
         if index is None:

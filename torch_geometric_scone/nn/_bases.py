@@ -1,0 +1,79 @@
+r"""A mix of large linear maps, applied one at a time on a CPU."""
+
+import weakref
+from collections import deque
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+# MKL, behind `torch.mm`, leaves AVX-512 unused on AMD processors.
+_USE_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability() == 'AVX512'
+)
+# A backward pass needs two gradients at a time: the sum and the next term.
+_spare: deque[np.ndarray] = deque(maxlen=2)
+
+
+class BasisByBasis(torch.autograd.Function):
+    r"""Computes :math:`\sum_k c_k \mathbf{x} \mathbf{V}_k` for each row, in
+    single precision.
+
+    One product with all bases makes a tensor :math:`K` times the size of the
+    result, and another for its gradient. Fresh memory of that size is slow.
+
+    ``bases`` are side by side. ``x`` may leave out trailing channels that are
+    zero.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, mix: Tensor, bases: Tensor) -> Tensor:
+        ctx.save_for_backward(x, mix, bases)
+        out = x.new_zeros(len(x), len(bases))
+        for k, basis in enumerate(_split(bases, x.size(1))):
+            out.addcmul_(mix[:, k, None], _product(x, basis.contiguous()))
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x, mix, bases = ctx.saved_tensors
+        grad, used = grad.contiguous(), x.size(1)
+        grad_x, grad_mix = torch.zeros_like(x), torch.empty_like(mix)
+        grad_bases = _recycled(bases.shape)
+        grad_bases[used:] = 0
+        columns, mix_rows = x.T.contiguous(), mix.T.contiguous()
+        pairs = zip(_split(bases, used), _split(grad_bases, used), strict=True)
+        for k, (basis, grad_basis) in enumerate(pairs):
+            back = _product(grad, basis.contiguous().T)
+            grad_x.addcmul_(mix[:, k, None], back)
+            grad_mix[:, k] = back.mul_(x).sum(dim=1)
+            grad_basis.copy_(_product(columns * mix_rows[k], grad))
+        return grad_x, grad_mix, grad_bases
+
+
+def _recycled(shape: tuple[int, ...]) -> Tensor:
+    r"""Like :func:`torch.empty`, in memory that an earlier result gave up."""
+    try:
+        memory = _spare.pop()
+    except IndexError:
+        memory = None
+    if memory is None or memory.shape != shape:
+        memory = np.empty(shape, np.float32)
+    lease = memory.view()  # Lives exactly as long as the tensor's storage.
+    weakref.finalize(lease, _spare.append, memory)
+    return torch.from_numpy(lease)
+
+
+def _split(bases: Tensor, num_rows: int) -> tuple[Tensor, ...]:
+    return bases[:num_rows].split(len(bases), dim=1)
+
+
+def _product(a: Tensor, b: Tensor) -> Tensor:
+    r"""``b`` or its transpose must be contiguous, or oneDNN crawls."""
+    if _USE_ONEDNN and len(a) > 0 and a.size(1) > 0:
+        return torch.ops.mkldnn._linear_pointwise(a, b.T, None, 'none', [], '')
+    return a @ b
