@@ -23,6 +23,8 @@ TINY = {
     'valid_queries': 5,
     'precision': 'fp32',
 }
+# What the default preset trains larger graphs with.
+SOFTMAX = {'loss': 'softmax', 'filter_negatives': True}
 
 needs_shared = pytest.mark.skipif(
     not (SHARED / 'conformance').is_dir(),

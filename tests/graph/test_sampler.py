@@ -8,6 +8,7 @@ from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.datasets import QueryDataset
 from torch_geometric_scone.graph import _sampler
 from torch_geometric_scone.graph._grounding import ground
+from torch_geometric_scone.query import Operator
 from torch_geometric_scone.query._shapes import NEGATION_SHAPES
 
 
@@ -99,3 +100,12 @@ def test_online_queries_avoid_hubs():
     for limit, largest in ((10, 1), (1000, 50)):
         batch = _sampler.sample_batch(graph._index('train'), 500, rng, limit)
         assert batch.answers.counts.max() == largest
+
+
+@pytest.mark.parametrize('ratio', [0, 0.1, 3])
+def test_online_queries_have_the_asked_share_of_negations(graph, ratio):
+    rng = np.random.default_rng(0)
+    batch = _sampler.sample_batch(graph._index('train'), 4000, rng, 999, ratio)
+    share = np.sum(batch.queries.op == Operator.NEGATION) / 4000
+    # Some negations have no answer, and are drawn again as any shape.
+    assert share == pytest.approx(ratio / (1 + ratio), rel=0.3)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import torch
-from helpers import TINY, assert_same_run, random_graph
+from helpers import SOFTMAX, TINY, assert_same_run, random_graph
 
 from torch_geometric_scone.training import (
     evaluate,
@@ -65,7 +65,8 @@ def out(benchmark_folder, tmp_path_factory):
         '-m torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d '
         '--rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1'
     )
-    arguments = [out / 'rank.py', benchmark_folder, out, json.dumps(TINY)]
+    options = json.dumps(TINY | SOFTMAX)
+    arguments = [out / 'rank.py', benchmark_folder, out, options]
     env = os.environ | (
         {'GLOO_SOCKET_IFNAME': 'lo'} if sys.platform == 'linux' else {}
     )

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 import torch
-from helpers import TINY, assert_same_run, devices, read_log
+from helpers import SOFTMAX, TINY, assert_same_run, devices, read_log
 from safetensors.torch import load_file
 
 from torch_geometric_scone import KnowledgeGraph
@@ -51,8 +51,8 @@ def files(folder):
 
 
 @pytest.mark.parametrize('device', devices())
-@pytest.mark.parametrize('sparse', [False, True])
-def test_learns_held_out_facts(ring_file, tmp_path, device, sparse):
+@pytest.mark.parametrize('changes', [{}, SOFTMAX, SOFTMAX | {'sparse': True}])
+def test_learns_held_out_facts(ring_file, tmp_path, device, changes):
     options = TINY | {
         'hidden_channels': 16,
         'batch_size': 64,
@@ -60,7 +60,7 @@ def test_learns_held_out_facts(ring_file, tmp_path, device, sparse):
         'embedding_lr': 0.05,
     }
     run = train(
-        ring_file, tmp_path, **options, steps=200, device=device, sparse=sparse
+        ring_file, tmp_path, **options, **changes, steps=200, device=device
     )
     metrics = evaluate(run.model, run.dataset('test'))
     assert metrics['1p']['mrr'] > 0.7  # Chance is about 0.11.
@@ -69,7 +69,14 @@ def test_learns_held_out_facts(ring_file, tmp_path, device, sparse):
 
 @pytest.mark.parametrize(
     'options',
-    [{}, {'preset': 'paper'}, {'sparse': True}, {'precision': 'bf16'}],
+    [
+        {},
+        SOFTMAX,
+        {'preset': 'paper'},
+        {'sparse': True},
+        {'precision': 'bf16'},
+        {'hidden_channels': 256},
+    ],
 )
 def test_ctrl_c_saves_and_resuming_is_exact(
     benchmark_folder, tmp_path, monkeypatch, options

@@ -4,7 +4,7 @@ import math
 
 import pytest
 import torch
-from helpers import TINY, needs_gpu
+from helpers import SOFTMAX, TINY, needs_gpu
 from torch.testing import assert_close
 
 from torch_geometric_scone import KnowledgeGraph
@@ -18,6 +18,8 @@ from torch_geometric_scone.training import (
     softmax_loss,
 )
 from torch_geometric_scone.training._updater import _Objective
+
+PRESETS = {'default': TINY | SOFTMAX, 'paper': TINY}
 
 
 def test_losses():
@@ -141,9 +143,9 @@ def test_bad_settings(graph, change):
         preset('default', graph, **change)
 
 
-@pytest.mark.parametrize('name', ['default', 'paper'])
+@pytest.mark.parametrize('name', PRESETS)
 def test_no_value_is_read_back_within_an_update(graph, name):
-    settings = preset(name, graph, **TINY)
+    settings = preset(name, graph, **PRESETS[name])
     model = settings.build_model(graph).to('meta')  # Has no values to read.
     batch = TrainLoader(graph, settings)[1].to('meta')
     _Objective(model, settings.loss)(batch).backward()
@@ -158,10 +160,10 @@ def test_sparse_gradients_follow_the_size_and_the_device():
 
 
 @needs_gpu
-@pytest.mark.parametrize('name', ['default', 'paper'])
+@pytest.mark.parametrize('name', PRESETS)
 def test_cuda_graphs_follow_the_cpu_without_waiting(graph, name):
     settings = preset(
-        name, graph, **TINY, steps=24, lr=1e-4, embedding_lr=1e-4
+        name, graph, **PRESETS[name], steps=24, lr=1e-4, embedding_lr=1e-4
     )
     model = settings.build_model(graph)
     on_gpu = Updater(copy.deepcopy(model).cuda(), settings)

@@ -17,9 +17,10 @@ from ._grounding import ground
 from ._traversal import difference, exact_answers
 
 # Training queries of each shape, per one-hop query.
+NEGATION_RATIO = 0.1
 TRAIN_MIX = {
     **dict.fromkeys(('1p', '2p', '3p', '2i', '3i'), 1.0),
-    **dict.fromkeys(NEGATION_SHAPES, 0.1),
+    **dict.fromkeys(NEGATION_SHAPES, NEGATION_RATIO),
 }
 # Held-out queries of each shape, unless there are fewer one-hop queries.
 HELD_OUT_COUNTS = {'val': 1000, 'test': 5000}
@@ -103,10 +104,11 @@ def sample_batch(
     size: int,
     rng: np.random.Generator,
     max_facts: int,
+    negation_ratio: float = NEGATION_RATIO,
 ) -> AnsweredQueries:
-    r"""Draws training queries in the protocol's mix of shapes, independently,
-    so that they may repeat."""
-    mix = np.array(list(TRAIN_MIX.values()))
+    r"""Draws training queries independently, so that they may repeat."""
+    shares = TRAIN_MIX | dict.fromkeys(NEGATION_SHAPES, negation_ratio)
+    mix = np.array(list(shares.values()))
     parts, missing = [], size
     while missing > 0:
         counts = rng.multinomial(missing + 8, mix / mix.sum())

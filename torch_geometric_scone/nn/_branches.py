@@ -18,7 +18,7 @@ _CALL_MULTIPLIES = 2**21
 # Composed matrices are kept for the backward pass: at most this many values.
 _MAX_COMPOSED = 2**26
 # A CPU takes the bases in turn once each has this many rows.
-_IN_TURN_FROM = 256
+_IN_TURN_FROM = 512
 
 
 class Perceptron(Sequential):

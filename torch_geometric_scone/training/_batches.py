@@ -114,7 +114,11 @@ class TrainLoader:
             answered = self._stored.batch(step, self._rank, self._world_size)
         else:
             answered = sample_batch(
-                self._adjacency, settings.batch_size, rng, MAX_FACTS_ONLINE
+                self._adjacency,
+                settings.batch_size,
+                rng,
+                MAX_FACTS_ONLINE,
+                settings.negation_ratio,
             )
         plan = make_plan(
             answered.queries, _GPU_ROWS if self._for_gpu else _CPU_ROWS

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ..graph import KnowledgeGraph
+from ..graph._sampler import NEGATION_RATIO
 from ..models import QueryEmbedding, SConE
 
 MODELS: dict[str, type[QueryEmbedding]] = {'scone': SConE}
@@ -18,11 +19,12 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     'schedule': ('linear', 'paper'),
     'precision': ('fp32', 'bf16', None),
 }
-_MAY_BE_ZERO = ('seed', 'steps')
+_MAY_BE_ZERO = ('seed', 'steps', 'negation_ratio')
 _FB15K_SIZE = (14_951, 2_690)
 # Past this many entities, touching every row in each update costs the most.
 # A GPU waits longer, since sparse updates cannot be replayed from a graph.
 _SPARSE_FROM_ON_CPU, _SPARSE_FROM_ON_GPU = 10_000, 1_000_000
+_WIDE_FROM = 10_000
 # Scores per shape in a validation, so that large graphs rank fewer queries.
 _VALID_SCORES = 5_000_000
 
@@ -38,6 +40,8 @@ class Settings:
         queries (str): :obj:`"online"` samples fresh queries for every batch.
             :obj:`"stored"` shuffles a fixed training set, and takes a batch of
             paths, one of the other shapes, and another of paths.
+        negation_ratio (float): Online queries of each shape with a negation,
+            per query of each other shape.
         batch_size (int): Queries per update and process.
         num_positives (int): Answers drawn per query.
         num_negatives (int): Other entities drawn to contrast them with.
@@ -69,6 +73,7 @@ class Settings:
     model: str = 'scone'
     model_args: dict[str, Any] = field(default_factory=dict)
     queries: str = 'online'
+    negation_ratio: float = NEGATION_RATIO
     batch_size: int = 256
     num_positives: int = 8
     num_negatives: int = 512
@@ -153,26 +158,15 @@ def preset(
 
     Args:
         name (str): :obj:`"default"` gives a useful model in minutes on a
-            laptop. :obj:`"paper"` is the recipe of the authors' program.
+            laptop, and follows the graph's size. :obj:`"paper"` is the recipe
+            of the authors' program.
         graph (KnowledgeGraph): The graph to train on.
         device (torch.device or str, optional): The device that will train.
             (default: :obj:`"cpu"`)
         **changes (optional): As in :meth:`Settings.replace`.
     """
     if name == 'default':
-        on_cpu = torch.device(device).type == 'cpu'
-        sparse_from = _SPARSE_FROM_ON_CPU if on_cpu else _SPARSE_FROM_ON_GPU
-        model_args = {
-            'hidden_channels': 64,
-            'margin': 9.0,
-            'num_bases': 8,
-            'mlp_channels': 256,
-            'sparse': graph.num_nodes >= sparse_from,
-        }
-        valid_queries = min(200, max(10, _VALID_SCORES // graph.num_nodes))
-        settings = Settings(
-            model_args=model_args, minutes=5.0, valid_queries=valid_queries
-        )
+        settings = _default(graph.num_nodes, torch.device(device))
     elif name == 'paper':
         is_fb15k = (graph.num_nodes, graph.num_relations) == _FB15K_SIZE
         settings = Settings(
@@ -198,6 +192,36 @@ def preset(
             f"The presets are 'default' and 'paper' (got {name!r})"
         )
     return settings.replace(**changes)
+
+
+def _default(num_nodes: int, device: torch.device) -> Settings:
+    on_cpu = device.type == 'cpu'
+    sparse_from = _SPARSE_FROM_ON_CPU if on_cpu else _SPARSE_FROM_ON_GPU
+    settings = Settings(
+        model_args={
+            'hidden_channels': 64,
+            'margin': 9.0,
+            'num_bases': 8,
+            'mlp_channels': 256,
+            'sparse': num_nodes >= sparse_from,
+        },
+        minutes=5.0,
+        valid_queries=min(200, max(10, _VALID_SCORES // num_nodes)),
+    )
+    if num_nodes >= _WIDE_FROM:
+        return settings.replace(
+            hidden_channels=128, margin=20.0, mlp_channels=384
+        )
+    if num_nodes <= settings.num_negatives:
+        # Every missing answer is a negative in every batch, which a filtered
+        # softmax learns by heart.
+        return settings.replace(
+            loss='sigmoid',
+            filter_negatives=False,
+            weigh_queries=True,
+            negation_ratio=3.0,
+        )
+    return settings
 
 
 def _check_type(name: str, value: Any, kind: Any) -> None:
