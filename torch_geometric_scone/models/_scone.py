@@ -9,7 +9,7 @@ from ..nn import ConeEmbedding, ConeIntersection, RelationProjection
 from ._base import QueryEmbedding
 
 # Ranking turns this many entity coordinates into angles at a time.
-_RANKING_CHUNK = 2**23
+_RANKING_CHUNK = 2**21
 
 
 class SConE(QueryEmbedding):

@@ -143,6 +143,7 @@ class Trainer:
     def _validate(self) -> None:
         self._check_finite()
         step, loss = self.updater.step, self._loss()
+        self.model.zero_grad()  # Ranking needs their memory.
         metrics = evaluate(self.model, self.valid)
         shapes = [row for name, row in metrics.items() if name not in AVERAGES]
         mrr = sum(row['mrr'] for row in shapes) / max(1, len(shapes))
