@@ -26,6 +26,32 @@ TINY = {
 # What the default preset trains larger graphs with.
 SOFTMAX = {'loss': 'softmax', 'filter_negatives': True}
 
+# Names that some syntax would take for its own.
+AWKWARD_NAMES = [
+    'NA',
+    'null',
+    '007',
+    '7',
+    'New York',
+    'New_York',
+    'New%20York',
+    '東京',
+    "O'Hara",
+    '"Weird Al" Yankovic',
+    'a> . } SERVICE <http://example.org> { ?s ?p',
+    '{x}',
+    '#1; 2, 3|4',
+    'two\nlines',
+    'tab\tbed',
+    '\x1b[2J',
+    r'back\slash\u0022',
+    r'$\frac$',
+    '=1+1',
+    '-x.',
+    '/m/06rf7',
+    'http://example.org/a%28b%29',
+]
+
 needs_shared = pytest.mark.skipif(
     not (SHARED / 'conformance').is_dir(),
     reason='needs the benchmark data and recorded outputs in ../shared',
@@ -89,7 +115,9 @@ def random_tree(rng, num_nodes, num_relations, depth=4):
         rng.choice(['e', 'p', 'p', 'p', 'not', 'and', 'or']) if depth else 'e'
     )
     if kind == 'e':
-        return 'e', rng.randrange(num_nodes)
+        return (
+            ('e', rng.randrange(num_nodes)) if rng.random() < 0.9 else ('all',)
+        )
     count = rng.choice([2, 2, 3]) if kind in ('and', 'or') else 1
     operands = [
         random_tree(rng, num_nodes, num_relations, depth - 1)
@@ -103,7 +131,7 @@ def random_tree(rng, num_nodes, num_relations, depth=4):
 def to_query(tree):
     def nodes(tree):
         kind, *rest = tree
-        code = ['e', 'p', 'not', 'and', 'or'].index(kind)
+        code = ['e', 'p', 'not', 'and', 'or', 'all'].index(kind)
         arg, operands = (rest[0], rest[1:]) if code < 2 else (len(rest), rest)
         return [n for operand in operands for n in nodes(operand)] + [
             (code, arg)
@@ -120,6 +148,8 @@ def to_tree(query):
     ):
         if code == 0:
             stack.append(('e', arg))
+        elif code == 5:
+            stack.append(('all',))
         elif code == 1:
             stack.append(('p', arg, stack.pop()))
         else:
@@ -136,6 +166,8 @@ def naive_answers(tree, facts, num_nodes):
     kind, *rest = tree
     if kind == 'e':
         return {rest[0]}
+    if kind == 'all':
+        return set(range(num_nodes))
     if kind == 'p':
         sources = naive_answers(rest[1], facts, num_nodes)
         return {t for h, r, t in facts if r == rest[0] and h in sources}

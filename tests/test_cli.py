@@ -1,11 +1,14 @@
+import io
 import json
 import subprocess
 import sys
 
 import pytest
-from helpers import TINY, ring_triples, write_triples
+from helpers import AWKWARD_NAMES, TINY, ring_triples, write_triples
 
+from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.cli import main
+from torch_geometric_scone.training import load_run, train
 
 SMALL = [f'--set={name}={value}' for name, value in TINY.items()]
 
@@ -48,7 +51,7 @@ def test_from_triples_to_metrics(scone, tmp_path):
         2,
         400,
     ]
-    assert 'repeated facts 2' in scone('inspect', data)
+    assert 'repeated facts: 2' in scone('inspect', data)
 
     folder, run = tmp_path / 'benchmark', tmp_path / 'run'
     counts = json.loads(
@@ -80,6 +83,52 @@ def test_from_triples_to_metrics(scone, tmp_path):
     assert '--data' in scone('evaluate', run, status=1)
     assert 'avg_p' in scone('evaluate', run, '--data', moved)
     assert 'were sampled' in scone('evaluate', run, '--data', data)
+
+
+def test_queries_read_all_facts_and_evaluation_the_training_ones(
+    scone, ring_file, tmp_path, monkeypatch
+):
+    scone('train', ring_file, '--out', tmp_path, '--steps', 2, *SMALL)
+    graph = load_run(tmp_path).graph
+    head, relation, tail = graph.facts['test'][0]
+    sparql = graph.to_sparql(
+        graph.objects(graph.entities[head], graph.relations[relation // 2])
+    )
+    answers = json.loads(
+        scone('query', tmp_path, sparql, '--json', '--explain')
+    )
+    assert [answer['known'] for answer in answers] == [True] * 5 + [False] * 5
+    assert graph.entities[tail] in [answer['entity'] for answer in answers[:5]]
+    assert answers[-1]['explanation'][0]['status'] == 'predicted'
+
+    monkeypatch.setattr(sys, 'stdin', io.StringIO(sparql))
+    assert (
+        scone('query', tmp_path, '-', '--reasoner=exact').count('known') == 5
+    )
+    for reasoner in ('exact', 'graph'):
+        options = [f'--reasoner={reasoner}', '--max-queries=5', '--json']
+        metrics = json.loads(scone('evaluate', tmp_path, *options))
+        assert metrics['1p']['hits@1'] < 0.9
+
+    for picture in ('curves', 'shapes', 'tree', 'cones'):
+        out = tmp_path / f'{picture}.png'
+        scone('plot', tmp_path, picture, sparql, '--out', out)
+        assert out.read_bytes().startswith(b'\x89PNG')
+
+
+def test_names_stay_text_in_a_terminal(scone, tmp_path):
+    odd = '\x1b[2J\n'
+    triples = [(name, odd, 'x') for name in AWKWARD_NAMES] + [('x', 'r', odd)]
+    graph = KnowledgeGraph.from_triples(triples)
+    graph.labels = {odd: '\x9b2J\u202e'}
+    train(graph, tmp_path, steps=1, **TINY)
+    sparql = graph.to_sparql(graph.subjects(odd) & ~graph.subjects('r', odd))
+    command = ['query', tmp_path, sparql, '--reasoner=exact', '--explain']
+    lines = scone(*command).splitlines()
+    assert len(lines) == 3 * len(AWKWARD_NAMES)
+    assert all(line.isprintable() for line in lines)
+    answers = json.loads(scone(*command, '--json'))
+    assert {answer['entity'] for answer in answers} == set(AWKWARD_NAMES)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
-import pytest
-from helpers import REPOSITORY, fact_set
+import csv
 
-from torch_geometric_scone import Query
+import pytest
+from helpers import AWKWARD_NAMES, REPOSITORY, fact_set
+
+from torch_geometric_scone import KnowledgeGraph, Query
 from torch_geometric_scone.datasets import load_graph, write_benchmark
+from torch_geometric_scone.datasets._source import open_source
 
 CLEAN = 'NA\tnull\t007\n7\tlikes\t"Weird Al" Yankovic\nZürich\tnull\t7\n'
 
@@ -35,23 +38,73 @@ def test_names_are_text(tmp_path):
         CLEAN.replace('"Weird Al" Yankovic', '"""Weird Al"" Yankovic"'),
         CLEAN + CLEAN.rstrip(),
         'Subject\tPredicate\tObject\n' + CLEAN,
+        'Person\tRelation\tThing\n' + CLEAN,
+        'My facts\t\t\n\n' + CLEAN,
+        'My facts\nSaved\tin May\n\nHead ID\tRel.\tTAIL_NAME\n' + CLEAN,
+        '\t' + CLEAN.replace('\n', '\n\t'),
+        '\ts\tp\to\tsource\n0\t' + CLEAN.replace('\n', '\tweb\n0\t')[:-2],
+        2 * ('head\trelation\ttail\n' + CLEAN),
         'tail\trelation\thead\n'
         + '\n'.join(
             '\t'.join(row.split('\t')[::-1]) for row in CLEAN.splitlines()
         ),
     ],
 )
-def test_files_as_people_save_them(tmp_path, text):
-    assert (
-        read(tmp_path, text).fingerprint == read(tmp_path, CLEAN).fingerprint
+@pytest.mark.parametrize('separator', ['\t', ',', '; ', '|'])
+def test_files_as_people_save_them(tmp_path, text, separator):
+    graph = read(tmp_path, text.replace('\t', separator))
+    assert graph.fingerprint == read(tmp_path, CLEAN).fingerprint
+
+
+@pytest.mark.parametrize(
+    'text',
+    [
+        'head,part_of,body\narm,part_of,body\n',
+        'a,relation,b\nb,relation,c\n',
+        'a,r,b\n',
+        'x,link,to\nfrom,link,to\n',
+        'Bern, BE;in;A, B\nBonn;in;C\nRome;in;D\n',
+    ],
+)
+def test_facts_are_not_taken_for_headers(tmp_path, text):
+    assert sum(map(len, read(tmp_path, text).facts.values())) == text.count(
+        '\n'
     )
+
+
+def test_the_summary_says_what_was_read_and_dropped(tmp_path):
+    (tmp_path / 'a.csv').write_text(
+        'Title\nto;from;type;year\nb;a;r;1\nb;a;r;2'
+    )
+    (tmp_path / 'labels.csv').write_text('id,name\na,A\nb,\nc,C')
+    source = open_source(tmp_path / 'a.csv', labels=tmp_path / 'labels.csv')
+    assert source.graph.facts['train'].tolist() == [[0, 0, 1]]
+    assert source.summary()['files']['a.csv'] == (
+        "separated by semicolons; head from 'from', relation from 'type', "
+        "tail from 'to'; not read: 'year'"
+    )
+    assert source.dropped == {
+        'title rows': 1,
+        'repeated facts': 1,
+        'rows with an empty label': 1,
+        'labels of unknown entities': 1,
+    }
 
 
 @pytest.mark.parametrize(
     ('text', 'encoding', 'message'),
     [
         ('', 'utf-8', 'holds no facts'),
-        ('a,r,b\n', 'utf-8', 'line 1: expected 3 columns separated by tabs'),
+        ('a r b\n', 'utf-8', 'line 1: .* Separate them by tabs'),
+        ('a,r,b,1\n', 'utf-8', 'line 1: .* add a header'),
+        ('\na,b;c,d;e\n', 'utf-8', 'line 2: both commas and semicolons'),
+        ('a,b\nc,r,d\n', 'utf-8', 'line 1: .* found 2 filled cells'),
+        ('a,b,c\nhead,relation,tail\n', 'utf-8', 'line 1: .* title or data'),
+        ('who\twhat\twhom\n' + 4 * CLEAN, 'utf-8', 'line 1: .* header or a'),
+        ('a,r,b\na,r,"Heroes\nb,r,c\n', 'utf-8', 'line 2: a quote opens'),
+        ('a,r,b\na,r,"Heroes\nb,r,12"\n', 'utf-8', 'line 2: a quote opens'),
+        ('a,r,b\na,r,"New Yo', 'utf-8', 'line 2: a quote opens'),
+        pytest.param('a,r,' + 'b' * 2**18, 'utf-8', 'limit', id='long'),
         (CLEAN + 'a\t\tb\n', 'utf-8', 'line 4'),
         (CLEAN + 'a\tr\tb\tc\n', 'utf-8', 'line 4'),
         (CLEAN, 'utf-16', 'not UTF-8'),
@@ -91,11 +144,59 @@ def test_labels_and_attributes_survive_sampling(tmp_path):
     assert (copy.labels, copy.attributes) == (graph.labels, graph.attributes)
     assert load_graph(samples / 'benchmark').num_nodes == 4
 
-    (tmp_path / 'bad.tsv').write_text('earth\tradius_km\t6,371')
-    with pytest.raises(
-        ValueError, match="line 1: '6,371' is not a plain number"
-    ):
-        load_graph(samples / 'facts.tsv', attributes=tmp_path / 'bad.tsv')
+
+def test_written_tables_hold_no_formulas(tmp_path):
+    graph = KnowledgeGraph.from_triples([(n, 'r', 'x') for n in AWKWARD_NAMES])
+    graph.labels = {name: name for name in AWKWARD_NAMES}
+    graph.attributes = [
+        (n, n, v) for n in AWKWARD_NAMES for v in (-1.234, '-0044-03-15')
+    ]
+    write_benchmark(graph, tmp_path)
+    copy = load_graph(tmp_path)
+    assert (copy.labels, copy.attributes) == (graph.labels, graph.attributes)
+    for name in ('labels.tsv', 'attributes.tsv'):
+        with open(tmp_path / name, encoding='utf-8', newline='') as file:
+            cells = {c for row in csv.reader(file, 'excel-tab') for c in row}
+        assert {cell for cell in cells if cell[0] in '=+-@'} <= {'-1.234'}
+
+
+def read_values(folder, texts):
+    rows = [f'earth;size;{text}\n' for text in texts]
+    (folder / 'values.csv').write_text(''.join(rows), encoding='utf-8')
+    facts = REPOSITORY / 'datasets' / 'samples' / 'facts.tsv'
+    graph = load_graph(facts, attributes=folder / 'values.csv')
+    return [value for _, _, value in graph.attributes]
+
+
+@pytest.mark.parametrize(
+    'values',
+    [
+        {'1,234.5': 1234.5, '6,371': 6371, '-.5': -0.5, '1E+3': 1000},
+        {'1.234,5': 1234.5, '6,371': 6.371, '6.371': 6371, '1 000': 1000},
+        {'1912-06-23': '1912-06-23', '1912/6/3 00:00': '1912-06-03'},
+        {'1912-06': '1912-06', '2000-02-29 08:30': '2000-02-29T08:30:00'},
+    ],
+)
+def test_numbers_and_dates(tmp_path, values):
+    assert read_values(tmp_path, values) == list(values.values())
+
+
+@pytest.mark.parametrize(
+    'texts',
+    [
+        ['1', '6,371'],
+        ['1', '6.371'],
+        ['1.5', '2,5'],
+        ['1', '01/02/2024'],
+        ['1', '1900-02-29'],
+        ['1', 'nan'],
+        ['1', '1e999'],
+        ['1', '5 km'],
+    ],
+)
+def test_unclear_values(tmp_path, texts):
+    with pytest.raises(ValueError, match=f"line 2: .*'{texts[1]}'"):
+        read_values(tmp_path, texts)
 
 
 def test_geography():

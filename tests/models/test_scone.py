@@ -21,6 +21,9 @@ def small_model(**options):
 
 def naive_disjuncts(model, tree):
     kind, *rest = tree
+    if kind == 'all':
+        zeros = model.scale.new_zeros(8)
+        return [Cone(zeros, zeros + 2 * torch.pi)]
     if kind == 'e':
         return [model.node_emb(torch.tensor(rest[0]))]
     if kind == 'p':

@@ -3,9 +3,18 @@ r"""The ``scone`` command."""
 import sys
 from collections.abc import Sequence
 
+from .._text import printable
 from ._parser import make_parser
 
 __all__ = ['main']
+
+_USERS_ERRORS = (
+    FloatingPointError,
+    MemoryError,
+    ModuleNotFoundError,
+    OSError,
+    ValueError,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         COMMANDS[args.command](args)
     except KeyboardInterrupt:
         return 130
-    except (FloatingPointError, MemoryError, OSError, ValueError) as error:
+    except _USERS_ERRORS as error:
         print(f'scone: error: {_describe(error)}', file=sys.stderr)
         return 1
     return 0
@@ -27,5 +36,4 @@ def _describe(error: Exception) -> str:
     text = str(error) or type(error).__name__
     if isinstance(error, OSError) and error.filename and error.strerror:
         text = f'{error.filename}: {error.strerror}'
-    # Paths and names come from users' files, and may hold terminal escapes.
-    return ''.join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return printable(text)

@@ -1,9 +1,12 @@
 import json
+import sys
 from argparse import Namespace
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from .. import training
+from .._files import atomic_path
 from ..datasets import write_benchmark
 from ..datasets._source import Source, open_source
 from ..training._device import choose_device
@@ -11,16 +14,12 @@ from ..training._metrics import Metrics
 from ..training._processes import first_rank_first, process_group, rank
 from ..training._progress import say
 from ..training._run import Record
+from ._format import format_answers, format_summary
 
 
 def _inspect(args: Namespace) -> None:
     summary = _open(args).summary()
-    lines = []
-    for key, value in summary.items():
-        items = value.items() if isinstance(value, dict) else [('', value)]
-        cells = [f'{name} {_cell(item)}'.strip() for name, item in items]
-        lines.append(f'{key:12}{", ".join(cells) or "nothing"}')
-    _print(args, summary, '\n'.join(lines))
+    _print(args, summary, format_summary(summary))
 
 
 def _sample(args: Namespace) -> None:
@@ -60,6 +59,37 @@ def _train(args: Namespace) -> None:
         say(f'The run is in {args.out}.')
 
 
+def _query(args: Namespace) -> None:
+    run = training.load_run(args.run, args.device)
+    query = run.graph.parse(_sparql(args))
+    answers = run.query(
+        query, args.top, reasoner=args.reasoner, explain=args.explain
+    )
+    rows = answers.to_dict('records')
+    _print(args, rows, format_answers(rows, run.graph.labels))
+    num_known, num_listed = answers.attrs['num_known'], answers['known'].sum()
+    if num_listed < num_known and args.top is None and query.limit is None:
+        say(f'{num_listed} of {num_known:,} known answers; --top lists more.')
+
+
+def _plot(args: Namespace) -> None:
+    from .. import plot  # Imports matplotlib.
+
+    out = Path(args.out)
+    if out.suffix.lower() not in ('.png', '.svg', '.pdf'):
+        raise ValueError(f'{out} must end in .png, .svg or .pdf')
+    run = training.load_run(args.run)
+    figure = {
+        'curves': lambda: plot.training_curves(run),
+        'shapes': lambda: plot.mrr_by_shape(run),
+        'tree': lambda: plot.query_tree(run.graph, _sparql(args)),
+        'cones': lambda: plot.query_cones(run, _sparql(args)),
+    }[args.picture]()
+    with atomic_path(out) as draft:
+        figure.savefig(draft, dpi=150)
+    say(f'The picture is in {out}.')
+
+
 def _evaluate(args: Namespace) -> None:
     split = 'val' if args.split == 'valid' else args.split
     device = choose_device(args.device)
@@ -79,12 +109,15 @@ def _rank_queries(run: training.Run, split: str, args: Namespace) -> Metrics:
         dataset = dataset.select(per_shape=args.max_queries)
     if len(dataset) == 0:
         raise ValueError(f'The {args.split} split has no queries to rank')
-    return training.evaluate(run.model, dataset, progress=True)
+    reasoner = run.reasoner(args.reasoner, 'train')
+    return training.evaluate(reasoner, dataset, progress=True)
 
 
 def _rank_ogb_links(run: training.Run, split: str, args: Namespace) -> Metrics:
     if args.de_morgan or args.max_queries is not None:
         raise ValueError('--ogb takes neither --de-morgan nor --max-queries')
+    if args.reasoner != 'embedding':
+        raise ValueError('--ogb ranks by the embedding reasoner only')
     record = Record.read(run.folder)
     data = args.data or record.data
     record.check_graph(open_source(data, args.root, run.settings.seed))
@@ -107,8 +140,10 @@ def _open(args: Namespace) -> Source:
     )
 
 
-def _cell(value: int | str) -> str:
-    return f'{value:,}' if isinstance(value, int) else value
+def _sparql(args: Namespace) -> str:
+    if args.sparql is None:
+        raise ValueError(f'The {args.picture} picture needs a SPARQL query')
+    return sys.stdin.read() if args.sparql == '-' else args.sparql
 
 
 def _print(args: Namespace, result: Any, text: str) -> None:
@@ -120,6 +155,8 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     'inspect': _inspect,
     'sample': _sample,
     'train': _train,
+    'query': _query,
     'evaluate': _evaluate,
+    'plot': _plot,
     'import-checkpoint': _import_checkpoint,
 }

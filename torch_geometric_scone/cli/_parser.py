@@ -5,10 +5,16 @@ from typing import Any
 from .. import __version__
 
 _DATA = (
-    'geography (built in), a benchmark (FB15k, FB15k-237, NELL995, '
-    "ogbl-biokg, ogbl-wikikg2), a folder in a benchmark's layout, a folder of "
-    'train, valid and test triples, or one file of tab-separated triples'
+    'a file of triples (CSV, TSV, .nt or .ttl, gzipped or not), a folder of '
+    "train, valid and test files, a folder in a benchmark's layout, geography "
+    '(built in), or a benchmark (FB15k, FB15k-237, NELL995, ogbl-biokg, '
+    'ogbl-wikikg2)'
 )
+_SPARQL = (
+    "such as 'SELECT ?x WHERE { ?x :relation :name }', or - to read it from "
+    'standard input'
+)
+_REASONERS = ['exact', 'embedding', 'graph']
 _NEW_RUN = 'a new or empty folder for the run'
 
 
@@ -25,7 +31,9 @@ def make_parser() -> ArgumentParser:
         ('inspect', _inspect, 'say what a graph holds'),
         ('sample', _sample, 'sample queries into a benchmark folder'),
         ('train', _train, 'train a model into a run folder'),
+        ('query', _query, 'answer a SPARQL query with a run'),
         ('evaluate', _evaluate, "rank a split's queries with a run"),
+        ('plot', _plot, 'draw a run or a query'),
         (
             'import-checkpoint',
             _import,
@@ -36,12 +44,6 @@ def make_parser() -> ArgumentParser:
             name, help=summary, description=summary, allow_abbrev=False
         )
         add_arguments(command)
-        command.add_argument(
-            '--root',
-            default='datasets',
-            metavar='DIR',
-            help='where benchmarks are downloaded to (default: %(default)s)',
-        )
     return parser
 
 
@@ -101,6 +103,41 @@ def _train(parser: ArgumentParser) -> None:
     )
 
 
+def _query(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add('run', metavar='RUN', help='a run folder')
+    add('sparql', metavar='SPARQL', help=_SPARQL)
+    add(
+        '--top',
+        type=_count,
+        metavar='K',
+        help="the most answers to list (default: the query's LIMIT, or else "
+        '10, or all exact ones)',
+    )
+    add(
+        '--reasoner',
+        choices=_REASONERS,
+        default='graph',
+        help='the facts alone, the model alone, or the facts completed by the '
+        'model (default: %(default)s)',
+    )
+    add('--explain', action='store_true', help='show the facts behind each')
+    _add_device(parser, default='cpu')
+    _add_json(parser)
+
+
+def _plot(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add('run', metavar='RUN', help='a run folder')
+    add(
+        'picture',
+        choices=['curves', 'shapes', 'tree', 'cones'],
+        help="training curves, valid MRR by shape, or a query's tree or cones",
+    )
+    add('sparql', nargs='?', metavar='SPARQL', help=_SPARQL)
+    add('--out', required=True, metavar='FILE', help='a .png, .svg or .pdf')
+
+
 def _evaluate(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add('run', metavar='RUN', help='a run folder')
@@ -117,10 +154,11 @@ def _evaluate(parser: ArgumentParser) -> None:
     )
     add(
         '--reasoner',
-        choices=['embedding'],
+        choices=_REASONERS,
         default='embedding',
-        help='(default: %(default)s)',
+        help='it reads the train facts only (default: %(default)s)',
     )
+    _add_root(parser)
     add(
         '--max-queries',
         type=_count,
@@ -155,6 +193,7 @@ def _import(parser: ArgumentParser) -> None:
         help='the benchmark that it was trained on',
     )
     add('--out', required=True, metavar='RUN', help=_NEW_RUN)
+    _add_root(parser)
 
 
 def _add_data(parser: ArgumentParser) -> None:
@@ -165,15 +204,27 @@ def _add_data(parser: ArgumentParser) -> None:
     add(
         '--attributes',
         metavar='FILE',
-        help='rows of entity, attribute and number',
+        help='rows of entity, attribute, and number or date',
+    )
+    _add_root(parser)
+
+
+def _add_root(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--root',
+        default='datasets',
+        metavar='DIR',
+        help='where benchmarks are downloaded to (default: %(default)s)',
     )
 
 
-def _add_device(parser: ArgumentParser) -> None:
+def _add_device(parser: ArgumentParser, default: str | None = None) -> None:
+    meaning = default or 'a GPU if there is one'
     parser.add_argument(
         '--device',
+        default=default,
         metavar='D',
-        help='such as cpu or cuda:1 (default: a GPU if there is one)',
+        help=f'such as cpu or cuda:1 (default: {meaning})',
     )
 
 

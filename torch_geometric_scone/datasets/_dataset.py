@@ -23,7 +23,7 @@ from ..query._arrays import AnsweredQueries
 from ..query._query import collated, to_arrays
 from ..query._shapes import SHAPES, shape_names
 from ._layout import query_files, read_queries
-from ._source import Source, open_source
+from ._source import GraphLike, Source, open_source
 
 FORMAT_VERSION = 1
 
@@ -66,7 +66,7 @@ class QueryDataset(InMemoryDataset):
 
     def __init__(
         self,
-        root: PathLike | KnowledgeGraph | Source,
+        root: GraphLike | Source,
         split: str = 'train',
         transform: Transform | None = None,
         pre_transform: Transform | None = None,

@@ -15,8 +15,11 @@ from ..graph._graph import SPLITS
 from ..graph._sampler import answer_for_split
 from ..query._arrays import AnsweredQueries, QueryArrays, check_ids
 from ..query._shapes import DE_MORGAN_SHAPES, SHAPES, from_tuples
+from ._cells import read_lines
+from ._columns import TRIPLES
+from ._notes import Notes
 from ._pickles import read_dict
-from ._tables import TRIPLE_COLUMNS, read_lines, read_rows
+from ._tables import Table
 
 STEMS = {'train': 'train', 'val': 'valid', 'test': 'test'}
 
@@ -127,7 +130,7 @@ def _read_ids(path: Path) -> np.ndarray:
         pass
     # The slow reader knows headers and quotes, and names the line at fault.
     ids = []
-    for line, cells in read_rows(path, TRIPLE_COLUMNS, 'head, relation, tail'):
+    for line, cells in Table(path, TRIPLES, Notes()):
         if not all(re.fullmatch(r'[0-9]{1,18}', cell) for cell in cells):
             raise ValueError(
                 f'{path}, line {line}: a folder with stats.txt holds ids, not '

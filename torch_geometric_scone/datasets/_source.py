@@ -1,20 +1,40 @@
 r"""Finds out what a DATA argument stands for, and reads its graph."""
 
+import os
+import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+
+import pandas as pd
+from torch_geometric.data import Data, HeteroData
 
 from .._files import PathLike
 from ..graph import KnowledgeGraph
+from ..graph._graph import Attribute
 from . import _layout
+from ._annotations import read_attributes, read_labels
+from ._cells import suffix_of
 from ._download import DOWNLOADS, fetch_benchmark
+from ._facts import NamedFacts
 from ._geography import geography
+from ._notes import Notes
+from ._objects import read_data, read_frame, read_hetero_data
 from ._ogb import OGBFolder, is_ogb
-from ._tables import read_attributes, read_labels, read_triples
 
 GEOGRAPHY = 'geography'
 DEFAULT_ROOT = 'datasets'
 
+GraphLike: TypeAlias = (
+    PathLike | KnowledgeGraph | pd.DataFrame | Data | HeteroData
+)
+
+_TABLE_SUFFIXES = ('.csv', '.tsv', '.txt')
+_RDF_SUFFIXES = ('.nt', '.ttl')
+_OTHER_SUFFIXES = re.compile(
+    r'\.(json|jsonld|n3|nq|ods|owl|parquet|rdf|trig|xlsx?|xml|zip)'
+)
 _SPLIT_FILES = {
     'train': ('train',),
     'val': ('valid', 'val', 'dev'),
@@ -32,7 +52,11 @@ class Source:
     graph: KnowledgeGraph
     name: str
     folder: Path | None = None
-    dropped: dict[str, int] = field(default_factory=dict)
+    notes: Notes = field(default_factory=Notes)
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        return dict(+self.notes.dropped)
 
     def has_queries(self, split: str) -> bool:
         folder = self.folder
@@ -52,12 +76,13 @@ class Source:
             },
             'labels': len(graph.labels),
             'attributes': len(graph.attributes),
+            'files': self.notes.read,
             'dropped': self.dropped,
         }
 
 
 def load_graph(
-    data: PathLike,
+    data: GraphLike,
     root: PathLike = DEFAULT_ROOT,
     *,
     seed: int = 0,
@@ -67,51 +92,74 @@ def load_graph(
     r"""Reads a knowledge graph.
 
     Args:
-        data (str): :obj:`"geography"`, a benchmark's name (:obj:`"FB15k"`,
+        data (str or pandas.DataFrame or Data or HeteroData): A file of triples
+            (CSV, TSV, N-Triples or Turtle, gzipped or not), a folder of train,
+            valid and test files, a folder in a benchmark's layout,
+            :obj:`"geography"`, a benchmark's name (:obj:`"FB15k"`,
             :obj:`"FB15k-237"`, :obj:`"NELL995"`, :obj:`"ogbl-biokg"`,
-            :obj:`"ogbl-wikikg2"`), a folder in a benchmark's layout, a folder
-            of train, valid and test triples, or one file of triples. Triples
-            are names, separated by tabs.
+            :obj:`"ogbl-wikikg2"`), a table of triples, or a :pyg:`PyG` graph.
         root (str, optional): Where benchmarks are downloaded to.
             (default: :obj:`"datasets"`)
         seed (int, optional): Decides the split of a graph that comes without
             one. (default: :obj:`0`)
         labels (str, optional): A file of (entity, label) rows.
             (default: a folder's :obj:`labels.tsv`)
-        attributes (str, optional): A file of (entity, attribute, number) rows.
+        attributes (str, optional): A file of (entity, attribute, value) rows.
             (default: a folder's :obj:`attributes.tsv`)
     """
     return open_source(data, root, seed, labels, attributes).graph
 
 
 def open_source(
-    data: PathLike,
+    data: GraphLike,
     root: PathLike = DEFAULT_ROOT,
     seed: int = 0,
     labels: PathLike | None = None,
     attributes: PathLike | None = None,
 ) -> Source:
-    if data == GEOGRAPHY:
+    if isinstance(data, KnowledgeGraph):
+        if labels is not None or attributes is not None:
+            raise ValueError('A graph carries its labels and attributes')
+        return Source(data, 'a graph built in Python')
+    if not isinstance(data, str | os.PathLike):
+        source = _read_object(data, seed)
+    elif data == GEOGRAPHY:
         source = Source(geography().split(seed=seed), GEOGRAPHY)
     else:
         path = locate(data, root)
         source = _read_path(path, seed)
-        labels = labels or _existing(path, 'labels.tsv')
-        attributes = attributes or _existing(path, 'attributes.tsv')
+        if path.is_dir():
+            labels = labels or _named_file(path, ('labels',), _TABLE_SUFFIXES)
+            attributes = attributes or _named_file(
+                path, ('attributes',), _TABLE_SUFFIXES
+            )
 
-    graph, known = source.graph, source.graph._entity_ids
+    graph, notes = source.graph, source.notes
     if labels is not None:
-        read = read_labels(Path(labels))
-        graph.labels = {n: text for n, text in read.items() if n in known}
-        unknown = len(read) - len(graph.labels)
-        source.dropped['labels of unknown entities'] = unknown
+        pairs = read_labels(Path(labels).expanduser(), notes).items()
+        graph.labels = graph.labels | dict(_of_known(source, pairs, 'labels'))
     if attributes is not None:
-        rows = read_attributes(Path(attributes))
-        graph.attributes = [row for row in rows if row[0] in known]
-        unknown = len(rows) - len(graph.attributes)
-        source.dropped['attributes of unknown entities'] = unknown
-    source.dropped = {why: n for why, n in source.dropped.items() if n > 0}
+        rows = read_attributes(Path(attributes).expanduser(), notes)
+        graph.attributes = _replaced(
+            graph.attributes, _of_known(source, rows, 'attributes')
+        )
     return source
+
+
+def _of_known(
+    source: Source, rows: Collection[tuple[Any, ...]], kind: str
+) -> list[Any]:
+    r"""Keeps the rows that start with an entity's name or IRI."""
+    graph = source.graph
+    ids = ((graph._entity_names.get(name), rest) for name, *rest in rows)
+    kept = [(graph.entities[i], *rest) for i, rest in ids if i is not None]
+    source.notes.dropped[f'{kind} of unknown entities'] = len(rows) - len(kept)
+    return kept
+
+
+def _replaced(old: list[Attribute], new: list[Attribute]) -> list[Attribute]:
+    given = {row[:2] for row in new}
+    return [row for row in old if row[:2] not in given] + new
 
 
 def locate(data: PathLike, root: PathLike) -> Path:
@@ -122,19 +170,16 @@ def locate(data: PathLike, root: PathLike) -> Path:
     return path
 
 
-def _existing(folder: Path, name: str) -> Path | None:
-    return (
-        folder / name if folder.is_dir() and (folder / name).exists() else None
-    )
-
-
-def _split_file(folder: Path, split: str) -> Path | None:
-    stems = _SPLIT_FILES[split]
-    found = [
-        path
-        for path in sorted(folder.iterdir())
-        if path.stem.lower() in stems and path.suffix in ('.txt', '.tsv')
-    ]
+def _named_file(
+    folder: Path, stems: Collection[str], suffixes: Collection[str]
+) -> Path | None:
+    names = {
+        stem + suffix + packed
+        for stem in stems
+        for suffix in suffixes
+        for packed in ('', '.gz')
+    }
+    found = [p for p in sorted(folder.iterdir()) if p.name.lower() in names]
     if len(found) > 1:
         raise ValueError(
             f'{folder} has both {found[0].name} and {found[1].name}: keep one'
@@ -142,8 +187,43 @@ def _split_file(folder: Path, split: str) -> Path | None:
     return found[0] if found else None
 
 
+def _split_files(folder: Path) -> dict[str, Path]:
+    return {
+        split: path
+        for split, stems in _SPLIT_FILES.items()
+        if (
+            path := _named_file(folder, stems, _TABLE_SUFFIXES + _RDF_SUFFIXES)
+        )
+    }
+
+
 def _holds_facts(path: Path) -> bool:
-    return path.is_dir() and bool(is_ogb(path) or _split_file(path, 'train'))
+    return path.is_dir() and (is_ogb(path) or 'train' in _split_files(path))
+
+
+def _source(
+    graph: KnowledgeGraph, num_read: int, name: str, notes: Notes
+) -> Source:
+    num_kept = sum(map(len, graph.facts.values()))
+    notes.dropped['repeated facts'] = num_read - num_kept
+    return Source(graph, name, notes=notes)
+
+
+def _read_object(data: object, seed: int) -> Source:
+    if isinstance(data, pd.DataFrame):
+        graph, num_read = read_frame(data)
+    elif isinstance(data, HeteroData):
+        graph, num_read = read_hetero_data(data)
+    elif isinstance(data, Data):
+        graph, num_read = read_data(data)
+    else:
+        raise TypeError(
+            f'Expected a path, a DataFrame, Data or HeteroData '
+            f'(got {type(data).__name__})'
+        )
+    if len(graph.facts['val']) == len(graph.facts['test']) == 0:
+        graph = graph.split(seed=seed)
+    return _source(graph, num_read, f'a {type(data).__name__}', Notes())
 
 
 def _read_path(path: Path, seed: int) -> Source:
@@ -152,29 +232,43 @@ def _read_path(path: Path, seed: int) -> Source:
         raise FileNotFoundError(
             f'{path} is not a file, a folder, or one of: {names}'
         )
-    folder = None
+    name, notes = str(path.resolve()), Notes()
     if path.is_dir() and _layout.is_benchmark(path):
-        folder = path.resolve()
-        graph, num_read = _layout.read_graph(path)
-    elif is_ogb(path):
-        graph, num_read = OGBFolder(path).graph()
-    else:
-        graph, num_read = _read_named(path, seed)
-    repeated = num_read - sum(map(len, graph.facts.values()))
-    name = str(path.resolve())
-    return Source(graph, name, folder, {'repeated facts': repeated})
+        source = _source(*_layout.read_graph(path), name, notes)
+        source.folder = path.resolve()
+        return source
+    if is_ogb(path):
+        return _source(*OGBFolder(path).graph(), name, notes)
 
-
-def _read_named(path: Path, seed: int) -> tuple[KnowledgeGraph, int]:
-    files: dict[str, Path | None] = {'train': path}
-    if path.is_dir():
-        files = {split: _split_file(path, split) for split in _SPLIT_FILES}
-    if files['train'] is None:
-        raise FileNotFoundError(f'{path} has no train.txt or train.tsv')
-    triples = {s: read_triples(file) for s, file in files.items() if file}
-    if not triples['train']:
-        raise ValueError(f'{files["train"]} holds no facts')
-    graph = KnowledgeGraph.from_triples(**triples)
-    if len(triples) == 1:
+    files = _split_files(path) if path.is_dir() else {'train': path}
+    if 'train' not in files:
+        raise FileNotFoundError(
+            f'{path} has no train.txt, or train file of another format'
+        )
+    graph, num_read = _read_files(files, notes)
+    if len(files) == 1:
         graph = graph.split(seed=seed)
-    return graph, sum(map(len, triples.values()))
+    return _source(graph, num_read, name, notes)
+
+
+def _read_files(
+    files: dict[str, Path], notes: Notes
+) -> tuple[KnowledgeGraph, int]:
+    if _OTHER_SUFFIXES.fullmatch(suffix := suffix_of(files['train'])):
+        raise ValueError(
+            f'{files["train"]}: {suffix} files are not read. Save it as CSV, '
+            f'TSV, N-Triples (.nt) or Turtle (.ttl)'
+        )
+    are_rdf = {suffix_of(path) in _RDF_SUFFIXES for path in files.values()}
+    if len(are_rdf) > 1:
+        raise ValueError(f'{files["train"].parent} mixes tables and RDF')
+    if are_rdf.pop():
+        from ._rdf import read_rdf  # Imports rdflib.
+
+        return read_rdf(files, notes)
+    facts = NamedFacts()
+    for split, path in files.items():
+        facts.add_table(split, path, notes)
+    if not facts.ids['train']:
+        raise ValueError(f'{files["train"]} holds no facts')
+    return facts.graph(), len(facts)

@@ -4,7 +4,7 @@ import pickle
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,9 @@ from ..graph._graph import SPLITS
 from ..graph._sampler import de_morgan_twins, sample_split
 from ..query._arrays import AnsweredQueries
 from ..query._shapes import SHAPES, to_tuples
+from ._annotations import write_table
+from ._columns import ATTRIBUTES, LABELS
 from ._layout import STEMS, query_files
-from ._tables import quote
 
 
 def write_benchmark(
@@ -79,14 +80,11 @@ def _write_graph(graph: KnowledgeGraph, folder: Path) -> None:
         _dump(dict(enumerate(names)), folder / f'id2{kind}.pkl')
         _dump({n: i for i, n in enumerate(names)}, folder / f'{kind}2id.pkl')
 
-    tables: dict[str, Iterable[tuple[Any, ...]]] = {
-        'labels.tsv': graph.labels.items(),
-        'attributes.tsv': graph.attributes,
-    }
-    for name, table in tables.items():
-        lines = ['\t'.join(quote(str(c)) for c in row) + '\n' for row in table]
-        if lines:
-            (folder / name).write_text(''.join(lines), encoding='utf-8')
+    if graph.labels:
+        write_table(folder / 'labels.tsv', LABELS.roles, graph.labels.items())
+    if graph.attributes:
+        path = folder / 'attributes.tsv'
+        write_table(path, ATTRIBUTES.roles, graph.attributes)
 
 
 def _write_queries(

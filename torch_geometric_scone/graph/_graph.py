@@ -11,6 +11,9 @@ from torch import Tensor
 from ..query import Query
 from ..query._arrays import check_ids
 from ..query._query import to_arrays
+from ..query._sparql._writer import spell, write_sparql
+from ..query._tree import to_tree
+from ..query._vocabulary import Vocabulary
 from ._adjacency import Adjacency
 from ._split import hold_out
 from ._traversal import exact_answers
@@ -18,6 +21,7 @@ from ._traversal import exact_answers
 SPLITS = ('train', 'val', 'test')
 
 Triple = tuple[str, str, str]
+Attribute = tuple[str, str, float | str]
 
 
 def check_split(split: str) -> None:
@@ -40,13 +44,14 @@ class KnowledgeGraph:
             A fact may be given in either direction or both. It is kept once,
             in the earliest split that has it.
         labels (Dict[str, str], optional): Readable labels by entity name.
-        attributes ([(str, str, float)], optional): Rows of entity name,
-            attribute name and value.
+        attributes ([(str, str, float or str)], optional): Rows of entity name,
+            attribute name, and a number or an ISO date.
+        namespaces ((str, str), optional): For a graph from RDF, what turns the
+            names of entities and of relations into their IRIs.
 
     Examples:
         >>> graph = KnowledgeGraph.from_triples([('Bern', 'in', 'Europe')])
-        >>> europe = Query.anchor(graph.entity_id('Europe'))
-        >>> query = europe.project(graph.relation_id('in', inverse=True))
+        >>> query = graph.subjects('in', 'Europe')
         >>> [graph.entities[i] for i in graph.answer(query)]
         ['Bern']
     """
@@ -57,12 +62,14 @@ class KnowledgeGraph:
         relations: Sequence[str],
         facts: Mapping[str, ArrayLike],
         labels: Mapping[str, str] | None = None,
-        attributes: Iterable[tuple[str, str, float]] = (),
+        attributes: Iterable[Attribute] = (),
+        namespaces: Sequence[str] = ('', ''),
     ) -> None:
         self.entities = list(entities)
         self.relations = list(relations)
         self.labels = dict(labels or {})
         self.attributes = list(attributes)
+        self.namespaces = tuple(namespaces)
         for split in facts:
             check_split(split)
 
@@ -140,6 +147,7 @@ class KnowledgeGraph:
             {split: facts[part == i] for i, split in enumerate(SPLITS)},
             self.labels,
             self.attributes,
+            self.namespaces,
         )
 
     @property
@@ -152,17 +160,57 @@ class KnowledgeGraph:
         r"""The number of relations, inverses included."""
         return 2 * len(self.relations)
 
+    @property
+    def labels(self) -> dict[str, str]:
+        r"""Readable labels by entity name."""
+        return self._labels
+
+    @labels.setter
+    def labels(self, labels: dict[str, str]) -> None:
+        self._labels = labels
+        self.__dict__.pop('_entity_names', None)
+
     def entity_id(self, name: str) -> int:
-        r"""Returns the id of the entity called :obj:`name`."""
-        if name not in self._entity_ids:
-            raise ValueError(f'The graph has no entity {name!r}')
-        return self._entity_ids[name]
+        r"""Returns the id of an entity, given its name, label or IRI."""
+        return self._entity_names.find(name)
 
     def relation_id(self, name: str, inverse: bool = False) -> int:
         r"""Returns the id of a relation, or of its inverse."""
-        if name not in self.relations:
-            raise ValueError(f'The graph has no relation {name!r}')
-        return 2 * self.relations.index(name) + inverse
+        return 2 * self._relation_names.find(name) + inverse
+
+    def subjects(
+        self, relation: str, tail: str | Query | None = None
+    ) -> Query:
+        r"""The query for the entities that have :obj:`relation` to a named
+        entity, to an answer of another query, or by default to anything."""
+        return self._start(tail).project(self.relation_id(relation, True))
+
+    def objects(self, head: str | Query | None, relation: str) -> Query:
+        r"""The query for the entities that :obj:`relation` leads to from
+        :obj:`head`, which is like the :obj:`tail` of :meth:`subjects`."""
+        return self._start(head).project(self.relation_id(relation))
+
+    def _start(self, start: str | Query | None) -> Query:
+        if isinstance(start, str):
+            return Query.anchor(self.entity_id(start))
+        return Query.everything() if start is None else start
+
+    def parse(self, sparql: str) -> Query:
+        r"""Reads a SELECT query, in which :obj:`:` prefixes this graph's
+        names. What cannot be answered raises a :class:`ValueError`."""
+        from ..query._sparql._reader import read_sparql  # Imports rdflib.
+
+        return read_sparql(sparql, self._entity_names, self._relation_names)
+
+    def to_sparql(self, query: Query) -> str:
+        r"""Returns SPARQL that :meth:`parse` turns into the same query."""
+        to_arrays(query).check(self.num_nodes, self.num_relations)
+        return write_sparql(
+            to_tree(query),
+            lambda index: spell(self.entities[index]),
+            lambda index: spell(self.relations[index]),
+            query.limit,
+        )
 
     def edges(self, split: str = 'train') -> tuple[Tensor, Tensor]:
         r"""Returns :obj:`edge_index` and :obj:`edge_type` of one split's
@@ -182,6 +230,9 @@ class KnowledgeGraph:
             split (str, optional): The last split whose facts count. By
                 default all do. (default: :obj:`"test"`)
         """
+        return self._all_answers(query, split)[: query.limit]
+
+    def _all_answers(self, query: Query, split: str) -> Tensor:
         queries = to_arrays(query)
         if queries.size != 1:
             raise ValueError('Expected one query, not a batch')
@@ -202,8 +253,13 @@ class KnowledgeGraph:
         return self._adjacency[split]
 
     @cached_property
-    def _entity_ids(self) -> dict[str, int]:
-        return {name: i for i, name in enumerate(self.entities)}
+    def _entity_names(self) -> Vocabulary:
+        namespace = self.namespaces[0]
+        return Vocabulary('entity', self.entities, self.labels, namespace)
+
+    @cached_property
+    def _relation_names(self) -> Vocabulary:
+        return Vocabulary('relation', self.relations, {}, self.namespaces[1])
 
     @cached_property
     def fingerprint(self) -> str:

@@ -141,6 +141,9 @@ def _answer(
             if op[i] == Operator.ANCHOR:
                 buffer[end], negated[top] = arg[i], False
                 top, end = top + 1, end + 1
+            elif op[i] == Operator.EVERYTHING:
+                negated[top] = True
+                top += 1
             elif op[i] == Operator.NEGATION:
                 negated[top - 1] = not negated[top - 1]
             elif op[i] == Operator.PROJECTION:

@@ -33,6 +33,13 @@ class QueryEmbedding(torch.nn.Module, ABC):
     def anchor(self, node_index: Tensor) -> Tensor:
         r"""Returns one row per entity."""
 
+    def everything(self, count: int) -> Tensor:
+        r"""Returns :obj:`count` rows that each stand for all entities."""
+        raise ValueError(
+            f'{self.__class__.__name__} needs an entity at every leaf of a '
+            f'query'
+        )
+
     @abstractmethod
     def project(self, x: Tensor, rel_type: Tensor) -> Tensor:
         r"""Follows one relation from each row."""
@@ -100,15 +107,18 @@ class QueryEmbedding(torch.nn.Module, ABC):
 
     def _execute(self, plan: Plan) -> Tensor:
         steps = plan.steps()
-        _, _, anchors = next(steps)
-        table = self.anchor(anchors)
+        first, _, ids = next(steps)
+        is_anchored = first.op == Operator.ANCHOR
+        table = self.anchor(ids) if is_anchored else self.everything(len(ids))
         for number, (stage, operands, ids) in enumerate(steps):
             x = table.index_select(0, operands)
-            if stage.op == Operator.NEGATION:
+            if stage.op == Operator.ANCHOR:
+                x = self.anchor(ids)
+            elif stage.op == Operator.NEGATION:
                 x = self.negate(x)
             elif stage.op == Operator.CONJUNCTION:
                 x = self.intersect(x, ids, stage.max_arity)
-            elif number == 0:
+            elif number == 0 and is_anchored:
                 x = self.project_anchors(x, ids)
             else:
                 x = self.project(x, ids)

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Sequence
 
 import torch
@@ -109,6 +110,10 @@ class SConE(QueryEmbedding):
 
     def anchor(self, node_index: Tensor) -> Tensor:
         return self.node_emb(node_index).pack()
+
+    def everything(self, count: int) -> Tensor:
+        axis = self.scale.new_zeros(count, self.hidden_channels)
+        return Cone(axis, axis + 2 * math.pi).pack()
 
     def project(self, x: Tensor, rel_type: Tensor) -> Tensor:
         return self.projection(Cone.unpack(x), rel_type).pack()

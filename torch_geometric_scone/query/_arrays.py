@@ -22,6 +22,12 @@ class Operator(IntEnum):
     NEGATION = 2
     CONJUNCTION = 3
     DISJUNCTION = 4
+    EVERYTHING = 5
+
+
+def arity(op: int, arg: int) -> int:
+    r"""A node's number of operands."""
+    return int(op == Operator.PROJECTION) if op <= Operator.PROJECTION else arg
 
 
 class QueryArrays(NamedTuple):
@@ -156,7 +162,8 @@ def _link(
                     op[node] == Operator.CONJUNCTION
                     or op[node] == Operator.DISJUNCTION
                 )
-                if not (negates or joins):
+                is_leaf = op[node] == Operator.EVERYTHING and arity == 0
+                if not (negates or joins or is_leaf):
                     return parent, deepest, query
             if arity > top:
                 return parent, deepest, query

@@ -72,7 +72,7 @@ def make_plan(queries: QueryArrays, multiple: int = 1) -> Plan:
     level, arg, ptr, operand, root, owner = _expand(*queries, *sizes)
 
     order = np.argsort(level, kind='stable')
-    starts = np.flatnonzero(np.diff(level[order], prepend=-1))
+    starts = np.flatnonzero(np.diff(level[order], prepend=-2))
     row_of = np.empty(len(level), np.int64)
     stages, parts, num_rows = [], [], 0
     for nodes in np.split(order, starts)[1:]:
@@ -95,6 +95,8 @@ def make_plan(queries: QueryArrays, multiple: int = 1) -> Plan:
 
 
 def _operator_at(level: int) -> Operator:
+    if level < 0:
+        return Operator.EVERYTHING
     if level % _HOP == 0:
         return Operator.PROJECTION if level > 0 else Operator.ANCHOR
     return Operator.NEGATION if level % 2 else Operator.CONJUNCTION
@@ -116,7 +118,7 @@ def _count(
     for query in range(len(ptr) - 1):
         top = 0
         for i in range(ptr[query], ptr[query + 1]):
-            if op[i] == Operator.ANCHOR:
+            if op[i] == Operator.ANCHOR or op[i] == Operator.EVERYTHING:
                 count, nodes = 1, nodes + 1
             elif op[i] == Operator.PROJECTION:
                 top -= 1
@@ -156,7 +158,9 @@ def _emit(
         operand[ptr[node] + i] = operands[i]
         below = max(below, level[operands[i]])
     ptr[node + 1], arg[node] = ptr[node] + len(operands), value
-    if op == Operator.ANCHOR:
+    if op == Operator.EVERYTHING:
+        level[node] = -1
+    elif op == Operator.ANCHOR:
         level[node] = 0
     elif op == Operator.PROJECTION:
         level[node] = (below // _HOP + 1) * _HOP
@@ -197,7 +201,7 @@ def _expand(
                 top -= arg[i] - 1
                 starts[top] = end
                 continue
-            if op[i] == Operator.ANCHOR:
+            if op[i] == Operator.ANCHOR or op[i] == Operator.EVERYTHING:
                 _emit(graph, node, op[i], arg[i], pending[:0])
                 node += 1
             elif op[i] == Operator.CONJUNCTION:

@@ -45,6 +45,11 @@ class Query(Data):
         return _apply(Operator.ANCHOR, _checked_id(entity, 'An entity'), [])
 
     @staticmethod
+    def everything() -> 'Query':
+        r"""The query that every entity answers."""
+        return _apply(Operator.EVERYTHING, 0, [])
+
+    @staticmethod
     def from_tuple(query: tuple[Any, ...]) -> 'Query':
         r"""Reads a query in the nested form of the benchmarks.
 
@@ -52,7 +57,7 @@ class Query(Data):
             >>> Query.from_tuple(((3, (0,)), (5, (2, 4)), (-1,)))
             Query(or(p0(e3), p4(p2(e5))))
         """
-        return _single(from_tuples(shape_of(query), [query]))
+        return from_arrays(from_tuples(shape_of(query), [query]))
 
     def project(self, relation: int) -> 'Query':
         r"""The entities that :obj:`relation` leads to from the answers."""
@@ -71,23 +76,28 @@ class Query(Data):
     def _join(self, op: Operator, other: 'Query') -> 'Query':
         if not isinstance(other, Query):
             return NotImplemented
-        left = _one_query(self)
+        left = _operand(self)
         if left.op[-1] != op:
             return _apply(op, 2, [self, other])
         # `a & b & c` is one conjunction of three, as in the benchmarks.
-        right = _one_query(other)
+        right = _operand(other)
         ops = np.concatenate([left.op[:-1], right.op, [op]])
         args = np.concatenate([left.arg[:-1], right.arg, left.arg[-1:] + 1])
-        return _single(QueryArrays.alike(ops, args[None]))
+        return from_arrays(QueryArrays.alike(ops, args[None]))
+
+    @property
+    def limit(self) -> int | None:
+        r"""The LIMIT of the SPARQL that this was read from, if any."""
+        return getattr(self, '_limit', None)
 
     @property
     def shape_name(self) -> str:
         r"""The benchmarks' name of this shape, or else its notation."""
-        return shape_names(_one_query(self))[0]
+        return shape_names(one_query(self))[0]
 
     def __repr__(self) -> str:
         try:
-            op, arg, _ = _one_query(self)
+            op, arg, _ = one_query(self)
         except (AttributeError, ValueError):  # A batch, or not yet filled.
             return super().__repr__()
         return f'Query({notation(op, arg, with_ids=True)})'
@@ -164,15 +174,21 @@ def _edges(queries: QueryArrays) -> np.ndarray:
     return np.stack([child, parent[child]]) - first_node
 
 
-def _single(arrays: QueryArrays) -> Query:
-    return Query(
+def from_arrays(arrays: QueryArrays) -> Query:
+    r"""The inverse of :func:`to_arrays`."""
+    parent = arrays.parents()
+    child = np.flatnonzero(parent >= 0)
+    query = Query(
         node_type=torch.from_numpy(arrays.op),
         node_arg=torch.from_numpy(arrays.arg),
-        edge_index=torch.from_numpy(_edges(arrays)),
+        edge_index=torch.from_numpy(np.stack([child, parent[child]])),
     )
+    if arrays.size != 1:
+        query.ptr = torch.from_numpy(arrays.ptr)
+    return query
 
 
-def _one_query(query: Query) -> QueryArrays:
+def one_query(query: Query) -> QueryArrays:
     if 'ptr' in query:
         raise ValueError('Expected one query, not a batch')
     arrays = to_arrays(query)
@@ -180,10 +196,16 @@ def _one_query(query: Query) -> QueryArrays:
     return arrays
 
 
+def _operand(query: Query) -> QueryArrays:
+    if query.limit is not None:
+        raise ValueError('A query with a LIMIT cannot be part of another')
+    return one_query(query)
+
+
 def _apply(op: Operator, arg: int, operands: list[Query]) -> Query:
-    parts = QueryArrays.concat([_one_query(query) for query in operands])
+    parts = QueryArrays.concat([_operand(query) for query in operands])
     ops, args = np.append(parts.op, int(op)), np.append(parts.arg, arg)
-    return _single(QueryArrays.alike(ops, args[None]))
+    return from_arrays(QueryArrays.alike(ops, args[None]))
 
 
 def _checked_id(value: int, kind: str) -> int:

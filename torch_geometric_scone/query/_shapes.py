@@ -122,10 +122,10 @@ def notation(op: np.ndarray, arg: np.ndarray, with_ids: bool) -> str:
     r"""Writes a query as nested calls, such as ``and(p(e), not(p(e)))``."""
     stack: list[str] = []
     for operator, value in zip(op.tolist(), arg.tolist(), strict=True):
-        word = ('e', 'p', 'not', 'and', 'or')[operator]
+        word = ('e', 'p', 'not', 'and', 'or', 'all')[operator]
         if operator <= Operator.PROJECTION and with_ids:
             word += str(value)
-        if operator == Operator.ANCHOR:
+        if operator in (Operator.ANCHOR, Operator.EVERYTHING):
             stack.append(word)
         else:
             arity = 1 if operator == Operator.PROJECTION else value

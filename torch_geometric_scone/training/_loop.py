@@ -8,8 +8,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from .._files import LOCK, PathLike, is_vacant, remove_partial
-from ..datasets._source import DEFAULT_ROOT, Source, open_source
-from ..graph import KnowledgeGraph
+from ..datasets._source import DEFAULT_ROOT, GraphLike, Source, open_source
 from . import _settings
 from ._device import choose_device, fastest_precision
 from ._processes import first_rank_first, process_group, rank
@@ -23,7 +22,7 @@ _ADJUSTABLE = ('steps', 'minutes', 'precision', 'valid_every', 'cuda_graphs')
 
 
 def train(
-    data: PathLike | KnowledgeGraph,
+    data: GraphLike,
     out: PathLike,
     *,
     preset: str | None = None,
@@ -41,7 +40,7 @@ def train(
     process calls this.
 
     Args:
-        data (str or KnowledgeGraph): A graph, or anything that
+        data (str or KnowledgeGraph): A graph, or anything else that
             :func:`~torch_geometric_scone.datasets.load_graph` reads.
         out (str): A new or empty folder.
         preset (str, optional): A :func:`preset`'s name.
@@ -65,13 +64,7 @@ def train(
                 _check_is_new(out, resume)
 
             seed = old.settings.seed if old else changes.get('seed', 0)
-            if not isinstance(data, KnowledgeGraph):
-                source = open_source(data, root, seed, labels, attributes)
-            elif labels is None and attributes is None:
-                source = Source(data, name='a graph built in Python')
-            else:
-                raise ValueError('A graph carries its labels and attributes')
-
+            source = open_source(data, root, seed, labels, attributes)
             if old is None:
                 name = preset or 'default'
                 settings = _settings.preset(

@@ -19,6 +19,7 @@ from ..query._shapes import (
     SHAPES,
     shape_names,
 )
+from ..reasoning._scores import check_scores
 from ._processes import gather_objects, rank, world_size
 from ._ranking import filtered_ranks
 
@@ -108,18 +109,8 @@ def evaluation_mode(reasoner: Any) -> Iterator[None]:
             module.training = True
 
 
-def check_comparable(scores: Tensor) -> None:
-    if scores.max().isnan():
-        raise FloatingPointError('A score is NaN, so there is no ranking')
-
-
 def _check(scores: Tensor, answered: AnsweredQueries, num_nodes: int) -> None:
-    if scores.shape != (answered.queries.size, num_nodes):
-        raise ValueError(
-            f'Expected scores of shape [{answered.queries.size}, {num_nodes}] '
-            f'(got {list(scores.shape)}). Is the model one of another graph?'
-        )
-    check_comparable(scores)
+    check_scores(scores, answered.queries.size, num_nodes)
     if not answered.answers.counts.all():
         raise ValueError('Every query to rank needs an answer')
     for answers in (answered.answers, answered.easy_answers):

@@ -12,7 +12,8 @@ from ..graph._graph import check_split
 from ..query import Query
 from ..query._arrays import QueryArrays
 from ..query._shapes import SHAPES, template
-from ._metrics import METRICS, Metrics, check_comparable, evaluation_mode
+from ..reasoning._scores import check_scores
+from ._metrics import METRICS, Metrics, evaluation_mode
 from ._processes import rank, reduce, world_size
 
 _BATCH_SIZE = 256
@@ -87,5 +88,5 @@ def _score(
         Query(node_type=op, node_arg=arg, ptr=ptr),
         torch.from_numpy(candidates),
     )
-    check_comparable(scores)  # The evaluator would rank a NaN first.
+    check_scores(scores, *candidates.shape)  # The evaluator ranks NaN first.
     return scores

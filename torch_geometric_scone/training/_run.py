@@ -2,12 +2,14 @@ r"""A run on disk. Every file is replaced whole or not at all."""
 
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
@@ -18,6 +20,13 @@ from ..datasets import QueryDataset
 from ..datasets._source import DEFAULT_ROOT, Source, open_source
 from ..graph import KnowledgeGraph
 from ..models import QueryEmbedding
+from ..query import Query
+from ..reasoning import (
+    EmbeddingReasoner,
+    ExactReasoner,
+    GraphReasoner,
+    Reasoner,
+)
 from ._device import choose_device
 from ._settings import Settings
 
@@ -92,6 +101,47 @@ class Run:
     model: QueryEmbedding
     graph: KnowledgeGraph
     settings: Settings
+    _reasoners: dict[tuple[str, str], Reasoner] = field(
+        default_factory=dict, init=False, compare=False
+    )
+
+    def query(
+        self,
+        query: str | Query,
+        top: int | None = None,
+        *,
+        reasoner: str = 'graph',
+        explain: bool = False,
+    ) -> pd.DataFrame:
+        r"""Answers SPARQL or a query from all the graph's facts.
+
+        :obj:`reasoner` is as in :meth:`reasoner`, and the rest as in
+        :meth:`torch_geometric_scone.reasoning.Reasoner.query`.
+        """
+        return self.reasoner(reasoner).query(query, top, explain=explain)
+
+    def reasoner(self, name: str = 'graph', split: str = 'test') -> Reasoner:
+        r"""Returns a reasoner over this run.
+
+        Args:
+            name (str, optional): :obj:`"exact"` reads the facts,
+                :obj:`"embedding"` asks the model, and :obj:`"graph"` does
+                both. (default: :obj:`"graph"`)
+            split (str, optional): The last split whose facts it reads. To
+                evaluate, use :obj:`"train"`. (default: :obj:`"test"`)
+        """
+        builders: dict[str, Callable[..., Reasoner]] = {
+            'exact': ExactReasoner,
+            'embedding': partial(EmbeddingReasoner, self.model),
+            'graph': partial(GraphReasoner, self.model),
+        }
+        if name not in builders:
+            raise ValueError(
+                f'The reasoners are {", ".join(builders)} (got {name!r})'
+            )
+        if (name, split) not in self._reasoners:
+            self._reasoners[name, split] = builders[name](self.graph, split)
+        return self._reasoners[name, split]
 
     def dataset(
         self,
@@ -170,29 +220,34 @@ def write_graph(folder: Path, graph: KnowledgeGraph) -> None:
         split: torch.from_numpy(rows) for split, rows in graph.facts.items()
     }
     write_tensors(folder / FACTS, facts, {})
-    keys = ('entities', 'relations', 'labels', 'attributes')
+    keys = ('entities', 'relations', 'labels', 'attributes', 'namespaces')
     with atomic_write(folder / NAMES) as file:
         file.write(json.dumps({k: getattr(graph, k) for k in keys}).encode())
+
+
+def read_metrics(folder: Path) -> list[dict[str, Any]]:
+    path = folder / METRICS
+    with reading(path):
+        lines = path.read_bytes().splitlines() if path.exists() else []
+        return [json.loads(line) for line in lines]
 
 
 def log_metrics(folder: Path, entry: dict[str, Any], after: int) -> None:
     r"""Adds a line to the log. Lines past step ``after`` go: a killed run
     wrote them, and their updates have been redone."""
-    path = folder / METRICS
-    with reading(path):
-        lines = path.read_bytes().splitlines() if path.exists() else []
-        kept = [line for line in lines if json.loads(line)['step'] <= after]
-    with atomic_write(path) as file:
-        file.write(b'\n'.join([*kept, json.dumps(entry).encode(), b'']))
+    kept = [old for old in read_metrics(folder) if old['step'] <= after]
+    with atomic_write(folder / METRICS) as file:
+        for line in [*kept, entry]:
+            file.write(json.dumps(line).encode() + b'\n')
 
 
 def write_tensors(
     path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]
 ) -> None:
     tensors = {key: value.contiguous() for key, value in tensors.items()}
-    with atomic_path(path) as partial:
+    with atomic_path(path) as draft:
         try:
-            save_file(tensors, partial, {'notes': json.dumps(notes)})
+            save_file(tensors, draft, {'notes': json.dumps(notes)})
         except SafetensorError as error:
             raise OSError(str(error)) from error
 

@@ -1,0 +1,324 @@
+import itertools
+import random
+import socket
+
+import pyoxigraph
+import pytest
+from helpers import (
+    AWKWARD_NAMES,
+    random_graph,
+    random_tree,
+    to_query,
+    to_tree,
+)
+
+from torch_geometric_scone import KnowledgeGraph, Query
+from torch_geometric_scone.query import MAX_DEPTH, MAX_OPERATORS
+from torch_geometric_scone.reasoning import ExactReasoner
+
+BASE = 'http://example.org/'
+
+
+def engine_of(graph):
+    store = pyoxigraph.Store()
+    for head, relation, tail in graph._facts_up_to('test').tolist():
+        names = graph.entities[head], graph.relations[relation // 2]
+        terms = (BASE + name for name in (*names, graph.entities[tail]))
+        store.add(pyoxigraph.Quad(*map(pyoxigraph.NamedNode, terms)))
+
+    def ask(sparql):
+        rows = store.query(f'PREFIX : <{BASE}> {sparql}')
+        return {row['x'].value.removeprefix(BASE) for row in rows}
+
+    return ask
+
+
+class RandomSparql:
+    """Writes tree-shaped queries without any help from the library."""
+
+    def __init__(self, rng, graph):
+        self.rng, self.graph = rng, graph
+        self.fresh = (f'?v{i}' for i in itertools.count())
+
+    def entity(self):
+        return ':' + self.rng.choice(self.graph.entities)
+
+    def entities(self, separator):
+        count = self.rng.choice([1, 2, 5, 8])
+        return separator.join(self.entity() for _ in range(count))
+
+    def path(self, depth=2):
+        kind = self.rng.choice('rrrr^/|?') if depth else 'r'
+        if kind == 'r':
+            return ':' + self.rng.choice(self.graph.relations)
+        a, b = self.path(depth - 1), self.path(depth - 1)
+        return {'^': f'^({a})', '?': f'({a})?'}.get(kind, f'({a}{kind}{b})')
+
+    def triple(self, a, b):
+        a, b = self.rng.sample([a, b], 2)
+        return f'{a} {self.path()} {b} .'
+
+    def binding(self, x, depth):
+        kinds = ['anchor', 'anchor', 'free', 'values']
+        if depth:
+            kinds += ['hop', 'hop', 'blank', 'union', 'fork', 'group', 'split']
+        kind, y = self.rng.choice(kinds), next(self.fresh)
+        if kind == 'anchor':
+            return self.triple(x, self.entity())
+        if kind == 'free':
+            return self.triple(x, self.rng.choice([y, '[]']))
+        if kind == 'values':
+            return f'VALUES {x} {{ {self.entities(" ")} }}'
+        if kind == 'blank':
+            a, b, c = self.path(), self.path(), self.path()
+            return f'{x} {a} [ {b} {self.entity()} ] ; {c} [] .'
+        if kind == 'group':
+            return f'{{ {self.group(x, depth - 1)} }}'
+        if kind == 'union':
+            count = self.rng.choice([2, 3])
+            groups = (self.group(x, depth - 1) for _ in range(count))
+            return ' UNION '.join(f'{{ {group} }}' for group in groups)
+        a, b = self.triple(x, y), self.triple(x, y)
+        link = {
+            'hop': a,
+            'fork': f'{{ {a} }} UNION {{ {b} }}',
+            'split': f'{{ {a} {self.binding(x, 0)} }}',
+        }[kind]
+        return ' '.join(self.rng.sample([link, self.group(y, depth - 1)], 2))
+
+    def group(self, x, depth):
+        parts = [
+            self.binding(x, depth) for _ in range(self.rng.choice([1, 1, 2]))
+        ]
+        kind = self.rng.choice(['', '', '', 'minus', 'exists', 'compare'])
+        if kind == 'minus' and depth:
+            parts.append(f'MINUS {{ {self.group(x, depth - 1)} }}')
+        elif kind == 'exists' and depth:
+            test = self.rng.choice(['NOT EXISTS', 'NOT EXISTS', 'EXISTS'])
+            inner = self.group(x, depth - 1)
+            text = self.rng.choice(
+                ['FILTER {} {{ {} }}', 'FILTER(!{} {{ {} }})']
+            )
+            parts.insert(self.rng.randrange(2), text.format(test, inner))
+        elif kind == 'compare':
+            test = self.rng.choice(
+                [
+                    f'{x} != {self.entity()}',
+                    f'!({self.entity()} = {x})',
+                    f'{x} IN ({self.entities(", ")})',
+                    f'{x} NOT IN ({self.entities(", ")})',
+                ]
+            )
+            parts.append(f'FILTER({test})')
+        return ' '.join(parts)
+
+
+def exact(graph, sparql):
+    """The answers, once both ways to get them have agreed."""
+    query = graph.parse(sparql)
+    names = set(ExactReasoner(graph).query(query)['entity'])
+    assert names == {graph.entities[i] for i in graph.answer(query)}
+    return names
+
+
+@pytest.mark.parametrize('seed', range(4))
+def test_exact_answers_equal_an_engines(seed):
+    graph = random_graph(seed, num_nodes=16, num_facts=70)
+    engine, writer = engine_of(graph), RandomSparql(random.Random(seed), graph)
+    sizes = set()
+    for _ in range(60):
+        sparql = f'SELECT DISTINCT ?x WHERE {{ {writer.group("?x", 2)} }}'
+        answers = exact(graph, sparql)
+        assert answers == engine(sparql), sparql
+        sizes.add(len(answers))
+    assert len(sizes) > 8
+
+
+@pytest.mark.parametrize(
+    'pattern',
+    [
+        # ?y inside MINUS is not the ?y that comes after it.
+        '?x :r0 [] MINUS { ?x :r1 ?y } ?x :r2 ?y',
+        # Nor is a variable shared by two negations.
+        '?x :r0 [] FILTER NOT EXISTS { ?x :r1 ?y } '
+        'FILTER NOT EXISTS { ?y :r2 ?x }',
+        '?x :r0 [] FILTER NOT EXISTS { FILTER NOT EXISTS { ?x :r1 [] } }',
+        '{ ?x :r0 ?y . ?z :r1 [] } ?y :r2 ?z',
+        '?x :r0 [] . ?y :r1 [] FILTER EXISTS { ?x :r2 ?y }',
+        '{ ?x :r0 ?y } UNION { ?y :r1 ?x }',
+        '?x :r0 [] , [] ; :r1 [] # A comment with a { and DROP.\n',
+        ':e1 :r0? ?x',
+        '?x :r0 ?y VALUES (?y) { (:e1) (:e2) (:e3) }',
+        '?x :r0 [] MINUS { VALUES ?x {} }',
+    ],
+)
+def test_scopes_and_abbreviations(pattern):
+    sparql = f'select $x {{ {pattern} }} VALUES ?x {{ :e1 :e2 :e3 :e4 :e5 }}'
+    num_answers = 0
+    for seed in range(5):
+        graph = random_graph(seed, num_nodes=8, num_facts=24)
+        for text in (sparql, sparql.rpartition('VALUES')[0]):
+            answers = exact(graph, text)
+            assert answers == engine_of(graph)(text)
+            num_answers += len(answers)
+    assert num_answers > 0
+
+
+def test_printed_queries_parse_back_and_mean_the_same():
+    rng, graph = random.Random(0), random_graph(num_nodes=16, num_facts=70)
+    engine = engine_of(graph)
+    for _ in range(150):
+        tree = random_tree(rng, graph.num_nodes, graph.num_relations)
+        sparql = graph.to_sparql(to_query(tree))
+        assert to_tree(graph.parse(sparql)) == tree, sparql
+        assert exact(graph, sparql) == engine(sparql), sparql
+
+
+def test_the_largest_queries_parse_back(graph):
+    deep = hop = Query.anchor(0).project(0)
+    for level in range(MAX_DEPTH - 1):
+        deep = ~deep if level % 2 else deep | Query.anchor(1)
+    count = (MAX_OPERATORS - 1) // 2
+    trees = [
+        to_tree(deep),
+        ('and', *[to_tree(hop)] * count),
+        ('or', *[('not', ('all',))] * count),
+    ]
+    for tree in trees:
+        assert to_tree(graph.parse(graph.to_sparql(to_query(tree)))) == tree
+
+
+def test_any_name_stays_one_term():
+    graph = KnowledgeGraph.from_triples([(n, n, 'end') for n in AWKWARD_NAMES])
+    for name in AWKWARD_NAMES:
+        query = graph.objects(name, name)
+        sparql = graph.to_sparql(query)
+        assert to_tree(graph.parse(sparql)) == to_tree(query)
+        _, line, _ = sparql.split('\n')
+        assert line.isprintable() and len(line.split()) == 4
+        prologue = f'BASE <{BASE}> PREFIX : <{BASE}> '
+        assert not list(pyoxigraph.Store().query(prologue + sparql))
+
+
+@pytest.fixture(scope='module')
+def cities():
+    graph = KnowledgeGraph.from_triples(
+        [
+            (city, '/place/located in', 'World')
+            for city in ('New York', 'Zürich', 'Q1', 'Q2', 'Q3', 'AC/DC')
+        ]
+    )
+    graph.labels = {'Q1': 'Paris', 'Q2': 'Paris', 'Q3': 'San José'}
+    return graph
+
+
+@pytest.mark.parametrize(
+    ('term', 'name'),
+    [
+        (':New_York', 'New York'),
+        (':New%20York', 'New York'),
+        ('"New York"', 'New York'),
+        ('<New%20York>', 'New York'),
+        (':Zürich', 'Zürich'),
+        (':San_José', 'Q3'),
+        ("'San José'@es", 'Q3'),
+        (r':AC\/DC', 'AC/DC'),
+        ('<AC/DC>', 'AC/DC'),
+    ],
+)
+def test_ways_to_write_a_name(cities, term, name):
+    for prologue in ('', f'PREFIX : <{BASE}>'):
+        query = cities.parse(
+            f'{prologue} SELECT * {{ {term} :located_in ?x }}'
+        )
+        assert to_tree(query) == ('p', 0, ('e', cities.entities.index(name)))
+
+
+@pytest.mark.parametrize(
+    ('pattern', 'message'),
+    [
+        (':zurich :located_in ?x', "no entity 'zurich'. Nearest: 'Zürich'"),
+        (':Q1 :locatedIn ?x', "Nearest: '/place/located in'"),
+        (':San_Jose :located_in ?x', r"'Q3' \('San José'\)"),
+        (':DC :located_in ?x', 'no entity'),
+        (':Paris :located_in ?x', "ambiguous.*'Q1'.*'Q2'"),
+        ('wd:Q1 :located_in ?x', 'wd: needs a PREFIX'),
+    ],
+)
+def test_unknown_names(cities, pattern, message):
+    with pytest.raises(ValueError, match=message):
+        cities.parse(f'SELECT ?x {{ {pattern} }}')
+
+
+@pytest.mark.parametrize(
+    ('sparql', 'message'),
+    [
+        ('{ ?x :r0 ?y . ?y :r1 ?z . ?z :r2 ?x }', 'cycle'),
+        ('{ ?x :r0 ?y . ?x :r1 ?y }', 'cycle'),
+        ('{ ?x :r0 ?x }', 'cycle'),
+        ('{ ?x :r0 ?y MINUS { ?x :r1 ?y } }', 'cycle'),
+        ('{ ?x :r0 ?y { ?x :r1 ?y } UNION { ?y :r1 ?x } }', 'cycle'),
+        ('{ ?x :r0 :e1 . ?y :r1 :e1 }', r'not connected.*\?y'),
+        ('{ ?x :r0 :e1 . :e2 :r1 :e1 }', 'not connected'),
+        ('{ { ?x :r0 ?y } UNION { ?x :r1 :e1 } ?y :r2 :e1 }', 'not connected'),
+        ('{ { ?x :r0 :e1 } UNION { ?y :r1 :e1 } }', r'\?x is missing'),
+        ('{ ?y :r0 :e1 FILTER NOT EXISTS { ?x :r0 ?y } }', r'\?x is missing'),
+        ('{ ?x :r0 :e1 { FILTER NOT EXISTS { ?x :r1 :e1 } } }', 'connected'),
+        ('{ MINUS { ?x :r0 :e1 } ?x :r1 :e1 }', 'would remove nothing'),
+        ('{ ?x :r0 :e1 OPTIONAL { ?x :typo ?y } }', 'OPTIONAL'),
+        ('{ SERVICE <http://localhost:1> { ?x :r0 :e1 } }', 'SERVICE'),
+        ('FROM <http://localhost:1> { ?x :r0 :e1 }', 'FROM'),
+        ('{ GRAPH ?g { ?x :r0 :e1 } }', 'GRAPH'),
+        ('{ BIND(:e1 AS ?x) }', 'BIND'),
+        ('{ SELECT ?x { ?x :r0 :e1 } }', 'subquery'),
+        ('?y { ?x :r0 ?y }', 'several variables'),
+        ('(COUNT(?y) AS ?n) { ?x :r0 ?y }', 'aggregate'),
+        ('{ ?x :r0 :e1 } ORDER BY ?x', 'ORDER BY'),
+        ('{ ?x :r0 :e1 } GROUP BY ?x', 'GROUP BY'),
+        ('{ ?x :r0 :e1 } LIMIT 1 OFFSET 1', 'OFFSET'),
+        ('{ ?x ?p :e1 }', 'variable as a relation'),
+        ('{ ?x :r0+ :e1 }', r'operator \+'),
+        ('{ ?x :r0* :e1 }', r'operator \*'),
+        ('{ ?x !:r0 :e1 }', 'operator !'),
+        ('{ ?x :r0 7 }', 'number'),
+        ('{ ?x :r0 ?y FILTER(?x != ?y) }', 'FILTER'),
+        ('{ ?x :r0 ?y FILTER(?y > 3) }', 'FILTER'),
+        ('{ ?x :r0 ?y FILTER(?z != :e1) }', 'not bound'),
+        ('{ VALUES ?x { UNDEF } }', 'UNDEF'),
+        ('{ VALUES (?x ?y) { (:e1 :e2) } }', 'several variables'),
+        ('{ ?x :r0 }', 'not valid SPARQL'),
+        ('{ ?x :r0 "\\UFFFFFFFF" }', 'Invalid unicode'),
+        ('ASK { ?x :r0 :e1 }', 'ASK'),
+        ('CONSTRUCT WHERE { ?x :r0 :e1 }', 'CONSTRUCT'),
+        ('DESCRIBE :e1', 'DESCRIBE'),
+        ('LOAD <http://localhost:1>', 'LOAD'),
+        ('SELECT * { ?x :r0 ?y }', 'several variables'),
+        ('{' * 5000 + '}' * 5000, 'too deep'),
+        ('{ ?x ' + '/'.join([':r0'] * 65) + ' :e1 }', 'too deep'),
+        ('{ ?x ' + '/'.join(['(:r0|:r1)'] * 60) + ' :e1 }', 'too large'),
+        ('{' + '?x :r0 :e1 .' * 5000 + '}', 'too large'),
+        ('{' + ' ' * 200_000 + '}', 'too long'),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_refusals_name_the_cause(graph, monkeypatch, sparql, message):
+    monkeypatch.setattr(socket, 'socket', None)
+    if not sparql.startswith(('ASK', 'CONS', 'DESC', 'LOAD', 'SELECT')):
+        sparql = f'SELECT ?x {sparql}'
+    with pytest.raises(ValueError, match=message):
+        graph.parse(sparql)
+
+
+def test_limit(graph):
+    query = graph.parse('SELECT ?x { ?x :r0 [] } LIMIT 3')
+    assert (
+        len(graph.answer(query)) == graph.parse(graph.to_sparql(query)).limit
+    )
+    reasoner = ExactReasoner(graph)
+    assert [len(reasoner.query(query, top)) for top in (None, 2, 9)] == [
+        3,
+        2,
+        3,
+    ]
+    with pytest.raises(ValueError, match='LIMIT'):
+        query & Query.anchor(0)

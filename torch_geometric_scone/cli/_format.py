@@ -1,0 +1,71 @@
+r"""Results as text for a terminal."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._text import printable
+
+_MAX_COLUMN = 48
+
+
+def format_summary(summary: Mapping[str, Any]) -> str:
+    def cell(value: int | str) -> str:
+        return f'{value:,}' if isinstance(value, int) else value
+
+    lines = []
+    for key, value in summary.items():
+        if not isinstance(value, dict):
+            rows = [cell(value)]
+        elif key == 'files':
+            rows = [f'{name}: {how}' for name, how in value.items()]
+        elif key == 'dropped':
+            rows = [f'{why}: {n:,}' for why, n in value.items()] or ['nothing']
+        else:
+            rows = [', '.join(f'{k} {cell(v)}' for k, v in value.items())]
+        for number, row in enumerate(rows):
+            lines.append(f'{"" if number else key:12}{printable(row)}')
+    return '\n'.join(lines)
+
+
+def format_answers(
+    answers: Sequence[Mapping[Any, Any]], labels: Mapping[str, str]
+) -> str:
+    names = [printable(_title(answer)) for answer in answers]
+    width = min(max(map(_width, names), default=0), _MAX_COLUMN)
+    digits = len(str(len(answers)))
+    lines = []
+    for rank, (name, answer) in enumerate(zip(names, answers, strict=True), 1):
+        padding = ' ' * (width - _width(name))
+        status = 'known' if answer['known'] else 'predicted'
+        score = _score(answer['score'])
+        lines.append(f'{rank:{digits}}. {name}{padding}  {score}  {status}')
+        for step in answer.get('explanation', ()):
+            lines.append(
+                f'{"":{digits + 4}}{step["status"]:9} {_score(step["score"])}'
+                f'  {printable(_claim(step, labels))}'
+            )
+    return '\n'.join(lines) or 'No answers.'
+
+
+def _title(answer: Mapping[str, Any]) -> str:
+    name, label = answer['entity'], answer['label']
+    is_same = name.replace('_', ' ') == label.replace('_', ' ')
+    return name if is_same else f'{label} ({name})'
+
+
+def _claim(step: Mapping[str, Any], labels: Mapping[str, str]) -> str:
+    def label(key: str) -> str:
+        return labels.get(step[key], step[key])
+
+    if step['status'] == 'absent':
+        return f'{label("entity")} is not in {{ {step["pattern"]} }}'
+    return f'{label("head")} -{step["relation"]}-> {label("tail")}'
+
+
+def _score(value: float) -> str:
+    return f'{value:5.0e}' if 0 < value < 0.001 else f'{value:5.3f}'
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(c) in 'WF') for c in text)

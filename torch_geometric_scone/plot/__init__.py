@@ -1,0 +1,14 @@
+r"""Pictures of runs and queries. Each function returns a matplotlib figure."""
+
+from importlib.util import find_spec
+
+if find_spec('matplotlib') is None:
+    raise ModuleNotFoundError(
+        "Pictures need matplotlib: pip install 'torch_geometric_scone[plot]'",
+        name='matplotlib',
+    )
+
+from ._metrics import mrr_by_shape, training_curves
+from ._queries import query_cones, query_tree
+
+__all__ = ['mrr_by_shape', 'query_cones', 'query_tree', 'training_curves']

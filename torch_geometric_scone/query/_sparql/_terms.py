@@ -1,0 +1,108 @@
+r"""Names and property paths, from rdflib's nodes to ids."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from rdflib import OWL, RDF, RDFS, URIRef, Variable
+
+from .._arrays import Operator
+from .._tree import Tree, any_of, node
+from .._vocabulary import Vocabulary
+from ._patterns import Path
+from ._syntax import unsupported
+
+_PREFIXES = {'rdf': str(RDF), 'rdfs': str(RDFS), 'owl': str(OWL)}
+
+
+def kind_of(term: Any) -> str:
+    r"""The name of a syntax node's rule, or nothing for a plain term."""
+    return term.name if isinstance(term, dict) else ''  # type: ignore[attr-defined]
+
+
+def unwrapped(term: Any) -> Any:
+    r"""Steps through the rules that hold nothing but one other."""
+    while kind_of(term).endswith('Expression') and list(term) == ['expr']:
+        term = term.expr
+    while kind_of(term) in ('PathAlternative', 'PathSequence'):
+        if len(term.part) > 1:
+            break
+        term = term.part[0]
+    return term
+
+
+class Terms:
+    def __init__(
+        self, declarations: Any, entities: Vocabulary, relations: Vocabulary
+    ) -> None:
+        self.entities, self.relations = entities, relations
+        self.prefixes = dict(_PREFIXES)
+        for declaration in declarations:
+            if kind_of(declaration) != 'PrefixDecl':
+                raise unsupported('BASE', 'use PREFIX')
+            self.prefixes[declaration.prefix or ''] = str(declaration.iri)
+
+    def anchor(self, term: Any) -> Tree:
+        return node(Operator.ANCHOR, arg=self._id(term, self.entities))
+
+    def path(self, term: Any) -> Path:
+        term = unwrapped(term)
+        kind = kind_of(term)
+        if isinstance(term, Variable):
+            raise unsupported(f'A variable as a relation (?{term})')
+        if kind == 'PathNegatedPropertySet':
+            raise unsupported('The path operator !')
+        if kind == 'PathElt' and term.mod in ('*', '+'):
+            raise unsupported(
+                f'The path operator {term.mod}', 'write out the hops with /'
+            )
+
+        if kind == 'PathElt':
+            inner = self.path(term.part)
+            if term.mod == '?':
+                return lambda start, back: any_of([start, inner(start, back)])
+            return inner
+        if kind == 'PathEltOrInverse':
+            inner = self.path(term.part)
+            return lambda start, back: inner(start, not back)
+        if kind == 'PathAlternative':
+            paths = list(map(self.path, term.part))
+            return lambda start, back: any_of([p(start, back) for p in paths])
+        if kind == 'PathSequence':
+            return _in_turn(list(map(self.path, term.part)))
+        relation = 2 * self._id(term, self.relations)
+        return lambda start, back: node(
+            Operator.PROJECTION, start, arg=relation + back
+        )
+
+    def _id(self, term: Any, names: Vocabulary) -> int:
+        if isinstance(term, URIRef):
+            return names.find(str(term), unquote(term))
+        if kind_of(term) == 'literal' and term.datatype is None:
+            return names.find(str(term.string))
+        if kind_of(term) != 'pname':
+            raise unsupported(
+                'A number, date or other typed value',
+                'write an entity as :name or "name"',
+            )
+        prefix = term.prefix or ''
+        local = re.sub(r'\\(.)', r'\1', term.localname or '')
+        # A table's names have no IRIs, so there `:` may be declared freely.
+        if not prefix and not ('' in self.prefixes and names.namespace):
+            declared = self.prefixes.get('', '') + local
+            return names.find(unquote(local), local, declared)
+        if prefix not in self.prefixes:
+            raise ValueError(
+                f'The prefix {prefix}: needs a PREFIX line. A name that holds '
+                f'a colon is written <{prefix}:{local}>'
+            )
+        return names.find(self.prefixes[prefix] + local)
+
+
+def _in_turn(paths: list[Path]) -> Path:
+    def follow(tree: Tree, backwards: bool) -> Tree:
+        for path in reversed(paths) if backwards else paths:
+            tree = path(tree, backwards)
+        return tree
+
+    return follow

@@ -1,0 +1,113 @@
+r"""From what users type to ids."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from urllib.parse import unquote
+
+from rapidfuzz import fuzz, process
+
+_MAX_HINTS = 5
+_MAX_LISTED = 20
+_IRI = re.compile(r'[a-z][a-z0-9+.-]*://|urn:', re.IGNORECASE)
+
+
+def split_iri(iri: str) -> tuple[str, str]:
+    r"""Returns the namespace and the local name."""
+    cut = 1 + max(iri.rfind('/'), iri.rfind('#'))
+    cut = cut or 1 + iri.rfind(':')
+    return iri[:cut], iri[cut:]
+
+
+class Vocabulary:
+    r"""The names of a graph's entities, or of its relations.
+
+    ``namespace`` is what reading an RDF file took off their IRIs.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        names: Sequence[str],
+        labels: Mapping[str, str],
+        namespace: str,
+    ) -> None:
+        self.kind = kind
+        self.names = names
+        self.labels = labels
+        self.namespace = namespace
+
+    def get(self, name: str) -> int | None:
+        r"""Returns the id of an exact name or IRI."""
+        found = self._ids.get(name)
+        if found is None and self.namespace:
+            local = name.removeprefix(self.namespace)
+            return self._ids.get(unquote(local)) if local != name else None
+        return found
+
+    def find(self, *spellings: str) -> int:
+        r"""Returns the id of the first spelling that is a name, or else of the
+        first that is a label or the end of an IRI."""
+        for spelling in spellings:
+            if (found := self.get(spelling)) is not None:
+                return found
+        for spelling in spellings:
+            ids = self._aliases.get(spelling.replace('_', ' '), [])
+            if len(ids) == 1:
+                return ids[0]
+            if ids:
+                raise ValueError(
+                    f'{spelling!r} is ambiguous, so use one of these '
+                    f'{len(ids):,} names: {self._list(ids)}'
+                )
+        hints = self._list(self._nearest(spellings[0]))
+        raise ValueError(
+            f'The graph has no {self.kind} {spellings[0][:200]!r}'
+            + (f'. Nearest: {hints}' if hints else '')
+        )
+
+    def label(self, index: int) -> str:
+        return self.labels.get(self.names[index], self.names[index])
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.names)}
+
+    @cached_property
+    def _aliases(self) -> dict[str, list[int]]:
+        aliases = defaultdict(list)
+        for i, name in enumerate(self.names):
+            for alias in {a.replace('_', ' ') for a in self._spellings(name)}:
+                aliases[alias].append(i)
+        return aliases
+
+    def _spellings(self, name: str) -> Iterator[str]:
+        yield name
+        if name in self.labels:
+            yield self.labels[name]
+        # An entity called `AC/DC` is not also `DC`.
+        if self.kind == 'relation' or _IRI.match(name):
+            yield unquote(split_iri(name)[1])
+
+    def _nearest(self, text: str) -> list[int]:
+        if _IRI.match(text):
+            text = split_iri(text)[1]
+        matches = process.extract(
+            text[:200].replace('_', ' '),
+            list(self._aliases),
+            scorer=fuzz.ratio,
+            processor=str.casefold,
+            limit=_MAX_HINTS,
+            score_cutoff=60,
+        )
+        ids = [i for alias, _, _ in matches for i in self._aliases[alias]]
+        return list(dict.fromkeys(ids))[:_MAX_HINTS]
+
+    def _list(self, ids: Sequence[int]) -> str:
+        names = [self.names[i] for i in ids[:_MAX_LISTED]]
+        shown = [
+            f'{n!r} ({self.labels[n]!r})' if n in self.labels else repr(n)
+            for n in names
+        ]
+        return ', '.join(shown + ['...'] * (len(ids) > _MAX_LISTED))
