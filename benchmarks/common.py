@@ -1,7 +1,9 @@
 """Timing, floors and the report that the benchmarks share."""
 
+import os
 import resource
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -14,6 +16,7 @@ from torch_geometric_scone import SConE
 from torch_geometric_scone.nn import _bases
 from torch_geometric_scone.training import TrainBatch, Updater
 
+SCONE = ['-m', 'torch_geometric_scone']
 DTYPES = {'fp32': torch.float32, 'bf16': torch.bfloat16}
 PRODUCTS = (
     'aten::mm',
@@ -52,6 +55,17 @@ def peak_gigabytes(usage: resource.struct_rusage | None = None) -> float:
     """The most memory that a process has held; by default, this one."""
     usage = usage or resource.getrusage(resource.RUSAGE_SELF)
     return usage.ru_maxrss * (1 if sys.platform == 'darwin' else 1024) / 1e9
+
+
+def run_python(*arguments: str) -> float:
+    """Returns the peak memory of a new process, in gigabytes."""
+    process = subprocess.Popen(
+        [sys.executable, *arguments], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f'This failed: {arguments}')
+    return peak_gigabytes(usage)
 
 
 def product_seconds(function: Callable[[], object]) -> float:

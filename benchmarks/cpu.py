@@ -4,19 +4,17 @@ python benchmarks/cpu.py [DATA] [--peer CHECKOUT]
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import torch
 from common import (
-    peak_gigabytes,
+    SCONE,
     product_floor,
     product_seconds,
     ranking_floor,
     report,
+    run_python,
     seconds,
 )
 from peer import Peer
@@ -31,7 +29,6 @@ from torch_geometric_scone.training import (
 )
 from torch_geometric_scone.training._device import fastest_precision
 
-SCONE = ['-m', 'torch_geometric_scone']
 UNTIL_FIRST_UPDATE = """
 import os, sys
 from torch_geometric_scone.cli import main
@@ -41,17 +38,6 @@ update = Updater.__call__
 Updater.__call__ = lambda *args: (update(*args), os._exit(0))
 sys.exit(main(sys.argv[1:]))
 """
-
-
-def run_python(*arguments: str) -> float:
-    """Returns the peak memory of a new process, in gigabytes."""
-    process = subprocess.Popen(
-        [sys.executable, *arguments], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f'This failed: {arguments}')
-    return peak_gigabytes(usage)
 
 
 def measure_commands(data: str, folder: Path) -> None:

@@ -129,3 +129,12 @@ def test_normal_form_limit(graph):
     with pytest.raises(ValueError, match='1024 disjuncts'):
         small_model()(too_large)
     assert graph.answer(too_large).tolist() == [0, 1]
+
+
+def test_ranking_follows_changed_weights():
+    model, query = small_model(), Query.anchor(0).project(1)
+    for _ in range(2):
+        with torch.no_grad():
+            scores = model(query)
+        assert_close(scores, model(query, torch.arange(20)))
+        model.node_emb.weight.data[5] *= -1

@@ -1,7 +1,10 @@
 r"""The ``scone`` command."""
 
+import gc
 import sys
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from .._text import printable
 from ._parser import make_parser
@@ -21,15 +24,30 @@ def main(argv: Sequence[str] | None = None) -> int:
     r"""Runs a command and returns its exit status."""
     args = make_parser().parse_args(argv)
     try:
-        from ._commands import COMMANDS  # Imports torch, unlike `--help`.
-
-        COMMANDS[args.command](args)
+        with _loaded_commands() as commands:
+            commands[args.command](args)
     except KeyboardInterrupt:
         return 130
     except _USERS_ERRORS as error:
         print(f'scone: error: {_describe(error)}', file=sys.stderr)
         return 1
     return 0
+
+
+@contextmanager
+def _loaded_commands() -> Iterator[dict[str, Callable[[Namespace], None]]]:
+    r"""Imports torch, unlike ``--help``. Keeping the garbage collector away
+    from all that it makes saves a second."""
+    gc.disable()
+    try:
+        from ._commands import COMMANDS
+    finally:
+        gc.enable()
+    gc.freeze()
+    try:
+        yield COMMANDS
+    finally:
+        gc.unfreeze()  # Or Triton reports leaks at exit.
 
 
 def _describe(error: Exception) -> str:

@@ -49,6 +49,18 @@ def pairwise_distance(
         >>> pairwise_distance(torch.rand(5, 8), cone).shape
         torch.Size([2, 5])
     """
+    return fused_distance(entity_axis, None, cone, index, psi, inside_weight)
+
+
+def fused_distance(
+    entity_axis: Tensor,
+    entity_trig: list[Tensor] | None,
+    cone: Cone,
+    index: Tensor | None,
+    psi: float,
+    inside_weight: float,
+) -> Tensor:
+    r"""Also takes the entities' cosines and sines, if they are at hand."""
     axis, aperture = torch.broadcast_tensors(*cone)
     _check_shapes(entity_axis, axis, index)
     entity, axis, aperture = widen(entity_axis), widen(axis), widen(aperture)
@@ -59,7 +71,7 @@ def pairwise_distance(
 
     entity, axis, half = entity.contiguous(), axis.contiguous(), aperture / 2
     with torch.no_grad():
-        entity_trig = [entity.cos(), entity.sin()]
+        entity_trig = entity_trig or [entity.cos(), entity.sin()]
         cone_trig = [axis.cos(), axis.sin(), half.cos(), half.sin()]
     weights = [1 - psi, (1 - psi) * inside_weight, psi]
     trig = [table.contiguous() for table in entity_trig + cone_trig]

@@ -1,16 +1,21 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 
-from ..functional import Cone, negation, pairwise_distance
+from ..functional import Cone, negation
+from ..functional._pairwise import fused_distance
 from ..nn import ConeEmbedding, ConeIntersection, RelationProjection
 from ._base import QueryEmbedding
 
 # Ranking turns this many entity coordinates into angles at a time.
 _RANKING_CHUNK = 2**21
+# For so few queries the angles cost more than the distances, so those of up
+# to so many coordinates are kept between calls.
+_FEW_QUERIES, _MAX_KEPT = 32, 2**23
 
 
 class SConE(QueryEmbedding):
@@ -100,6 +105,7 @@ class SConE(QueryEmbedding):
         )
         self.intersection = ConeIntersection(delta, rule)
         self.scale = Parameter(torch.empty(1))
+        self._kept: list[Tensor] = []
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -128,27 +134,43 @@ class SConE(QueryEmbedding):
         return self.intersection(x, ptr=ptr, max_num_elements=max_arity)
 
     def score(self, x: Tensor, candidates: Tensor | None) -> Tensor:
-        axis = self.node_emb.axis
-        if candidates is None:
+        axis, trig, index = self.node_emb.axis, None, None
+        if candidates is None and self._may_keep_angles(x):
+            entity_axis, *trig = self._kept_angles()
+        elif candidates is None:
             entities = torch.arange(self.num_nodes, device=x.device)
             chunks = entities.split(_RANKING_CHUNK // self.hidden_channels)
             return torch.cat([self.score(x, chunk) for chunk in chunks], dim=1)
-        if candidates.dim() == 1:
-            entity_axis, index = axis(candidates), None
+        elif candidates.dim() == 1:
+            entity_axis = axis(candidates)
         elif candidates.numel() > self.num_nodes and not self.node_emb.sparse:
             entity_axis, index = axis(), candidates
         else:
             entity_axis = axis(candidates.flatten())
             index = torch.arange(candidates.numel(), device=x.device)
             index = index.view(candidates.shape)
-        distance = pairwise_distance(
-            entity_axis,
-            Cone.unpack(x),
-            index,
-            psi=self.psi,
-            inside_weight=self.inside_weight,
-        )
+        weights = (self.psi, self.inside_weight)
+        cone = Cone.unpack(x)
+        distance = fused_distance(entity_axis, trig, cone, index, *weights)
         return self.margin - self.scale * distance
+
+    def _may_keep_angles(self, x: Tensor) -> bool:
+        return (
+            not (torch.is_grad_enabled() or torch.compiler.is_compiling())
+            and x.is_cpu
+            and self.node_emb.weight.dtype == torch.float32
+            and self.node_emb.weight.numel() <= _MAX_KEPT
+            and len(x) <= _FEW_QUERIES
+        )
+
+    def _kept_angles(self) -> list[Tensor]:
+        r"""Every entity's axis, with its cosine and sine."""
+        weight = self.node_emb.weight.detach()
+        # By value: not every way to change a tensor leaves a trace on it.
+        if not (self._kept and np.array_equal(self._kept[0], weight)):
+            axis = self.node_emb.axis()
+            self._kept = [weight.clone(), axis, axis.cos(), axis.sin()]
+        return self._kept[1:]
 
     def __repr__(self) -> str:
         return (

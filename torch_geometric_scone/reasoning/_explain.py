@@ -3,6 +3,8 @@ r"""Retraces a walk, from an answer to the facts behind it."""
 import json
 from typing import Any
 
+import numpy as np
+
 from ..query import Operator
 from ..query._sparql._writer import pattern, spell
 from ._walk import FuzzySet, Walker
@@ -31,7 +33,7 @@ def _last_hop(
 ) -> tuple[int, Step]:
     (start,), relation = reached.operands, reached.tree.arg
     sources, targets = walker.edges(relation)
-    stated = sources[targets == entity]
+    stated = sources[np.flatnonzero(targets.numpy() == entity)]
     is_known = bool(reached.known[entity])
     if is_known:
         stated = stated[start.known[stated]]
