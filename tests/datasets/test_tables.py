@@ -37,6 +37,7 @@ def test_names_are_text(tmp_path):
         CLEAN.replace('\t', ' \t '),
         CLEAN.replace('"Weird Al" Yankovic', '"""Weird Al"" Yankovic"'),
         CLEAN + CLEAN.rstrip(),
+        CLEAN + CLEAN.replace('ü', 'u\u0308'),
         'Subject\tPredicate\tObject\n' + CLEAN,
         'Person\tRelation\tThing\n' + CLEAN,
         'My facts\t\t\n\n' + CLEAN,
@@ -175,6 +176,10 @@ def read_values(folder, texts):
         {'1.234,5': 1234.5, '6,371': 6.371, '6.371': 6371, '1 000': 1000},
         {'1912-06-23': '1912-06-23', '1912/6/3 00:00': '1912-06-03'},
         {'1912-06': '1912-06', '2000-02-29 08:30': '2000-02-29T08:30:00'},
+        {'23/06/1912': '1912-06-23', '1/2/2024 08:30': '2024-02-01T08:30:00'},
+        {'6/23/1912': '1912-06-23', '1/2/2024': '2024-01-02', '5': 5},
+        {'01.02.2024': '2024-02-01', '3/3/2024': '2024-03-03'},
+        {'23-Jun-1912': '1912-06-23', 'March 5, 1655': '1655-03-05'},
     ],
 )
 def test_numbers_and_dates(tmp_path, values):
@@ -189,7 +194,8 @@ def test_numbers_and_dates(tmp_path, values):
         ['1.5', '2,5'],
         ['1', '01/02/2024'],
         ['1', '1900-02-29'],
-        ['1', 'nan'],
+        ['23/06/1912', '6/23/1912'],
+        ['1', '#DIV/0!'],
         ['1', '1e999'],
         ['1', '5 km'],
     ],
@@ -197,6 +203,28 @@ def test_numbers_and_dates(tmp_path, values):
 def test_unclear_values(tmp_path, texts):
     with pytest.raises(ValueError, match=f"line 2: .*'{texts[1]}'"):
         read_values(tmp_path, texts)
+
+
+def test_marks_of_no_value(tmp_path):
+    assert read_values(tmp_path, ['NaN', '2', '', '#N/A', 'NULL']) == [2]
+
+
+@pytest.mark.parametrize('text', ['', 'Zurich,Zürich\nSeven,7\n'])
+def test_labels_of_no_entity(tmp_path, text):
+    read(tmp_path, CLEAN)
+    (tmp_path / 'labels.csv').write_text(text, encoding='utf-8')
+    with pytest.raises(ValueError, match='labels.csv holds no labels'):
+        load_graph(tmp_path / 'facts.tsv', labels=tmp_path / 'labels.csv')
+
+
+@pytest.mark.parametrize(
+    'twin', ["king's inn", 'King’s Inn', "King's\xa0Inn", "Ｋing's_Inn."]
+)
+def test_names_that_look_alike_stay_apart_with_a_warning(tmp_path, twin):
+    graph = read(tmp_path, f"{CLEAN}King's Inn\tlikes\t{twin}\n")
+    assert graph.entity_id(twin) != graph.entity_id("King's Inn")
+    (warning,) = open_source(tmp_path / 'facts.tsv').summary()['warnings']
+    assert repr(twin) in warning and repr("King's Inn") in warning
 
 
 def test_geography():

@@ -15,7 +15,9 @@ def format_summary(summary: Mapping[str, Any]) -> str:
 
     lines = []
     for key, value in summary.items():
-        if not isinstance(value, dict):
+        if isinstance(value, list):
+            rows = value
+        elif not isinstance(value, dict):
             rows = [cell(value)]
         elif key == 'files':
             rows = [f'{name}: {how}' for name, how in value.items()]

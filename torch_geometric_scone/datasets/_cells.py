@@ -3,6 +3,7 @@ r"""From a file to text, and from text to rows of cells."""
 import csv
 import gzip
 import re
+import unicodedata
 import zlib
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
@@ -19,7 +20,8 @@ def read_lines(path: Path) -> Generator[str, None, None]:
     opener = gzip.open if path.suffix.lower() == '.gz' else open
     try:
         with opener(path, 'rt', encoding='utf-8-sig', newline='') as file:
-            yield from file
+            for line in file:  # An accent has two encodings; keep one.
+                yield unicodedata.normalize('NFC', line)
     except UnicodeDecodeError as error:
         raise ValueError(
             f'{path} is not UTF-8 text: save it with that encoding, which '

@@ -8,3 +8,4 @@ class Notes:
 
     read: dict[str, str] = field(default_factory=dict)
     dropped: Counter[str] = field(default_factory=Counter)
+    has_typed_names: bool = False

@@ -29,7 +29,9 @@ def read_frame(frame: pd.DataFrame) -> tuple[KnowledgeGraph, int]:
             )
         places = TRIPLES.guess(header) or [0, 1, 2]
     cells = frame.iloc[:, places].convert_dtypes().astype('string')
-    cells = cells.fillna('').apply(lambda column: column.str.strip())
+    cells = cells.fillna('').apply(
+        lambda column: column.str.strip().str.normalize('NFC')
+    )
     is_filled = cells.ne('').to_numpy(bool)
     is_partial = is_filled.any(axis=1) & ~is_filled.all(axis=1)
     if is_partial.any():

@@ -17,10 +17,10 @@ from rdflib import BNode, Literal
 from ..graph import KnowledgeGraph
 from ..graph._graph import Attribute
 from ..query._vocabulary import split_iri
-from ._annotations import parse_date, parse_number
 from ._cells import read_lines
 from ._facts import NamedFacts
 from ._notes import Notes
+from ._values import parse_date, parse_number
 
 _LABELS = (
     'http://www.w3.org/2000/01/rdf-schema#label',

@@ -13,9 +13,11 @@ from torch_geometric.data import Data, HeteroData
 from .._files import PathLike
 from ..graph import KnowledgeGraph
 from ..graph._graph import Attribute
+from ..query._vocabulary import look_alikes
 from . import _layout
 from ._annotations import read_attributes, read_labels
 from ._cells import suffix_of
+from ._columns import ATTRIBUTES, LABELS
 from ._download import DOWNLOADS, fetch_benchmark
 from ._facts import NamedFacts
 from ._geography import geography
@@ -25,6 +27,7 @@ from ._ogb import OGBFolder, is_ogb
 
 GEOGRAPHY = 'geography'
 DEFAULT_ROOT = 'datasets'
+_MAX_WARNINGS = 5
 
 GraphLike: TypeAlias = (
     PathLike | KnowledgeGraph | pd.DataFrame | Data | HeteroData
@@ -58,6 +61,20 @@ class Source:
     def dropped(self) -> dict[str, int]:
         return dict(+self.notes.dropped)
 
+    def warnings(self) -> list[str]:
+        r"""Names stay apart however alike they are, so the user is told."""
+        if not self.notes.has_typed_names:
+            return []
+        graph = self.graph
+        pairs = look_alikes(graph.relations) + look_alikes(graph.entities)
+        lines = [
+            f'{a[:80]!r} and {b[:80]!r} look alike, and count as two names'
+            for a, b in pairs[:_MAX_WARNINGS]
+        ]
+        if len(pairs) > len(lines):
+            lines.append(f'{len(pairs):,} pairs of names look alike in all')
+        return lines
+
     def has_queries(self, split: str) -> bool:
         folder = self.folder
         return bool(folder and _layout.query_files(folder, split)[0].exists())
@@ -78,6 +95,7 @@ class Source:
             'attributes': len(graph.attributes),
             'files': self.notes.read,
             'dropped': self.dropped,
+            'warnings': self.warnings(),
         }
 
 
@@ -137,22 +155,31 @@ def open_source(
     graph, notes = source.graph, source.notes
     if labels is not None:
         pairs = read_labels(Path(labels).expanduser(), notes).items()
-        graph.labels = graph.labels | dict(_of_known(source, pairs, 'labels'))
+        graph.labels |= dict(_of_known(source, pairs, labels, 'labels'))
     if attributes is not None:
         rows = read_attributes(Path(attributes).expanduser(), notes)
         graph.attributes = _replaced(
-            graph.attributes, _of_known(source, rows, 'attributes')
+            graph.attributes, _of_known(source, rows, attributes, 'attributes')
         )
     return source
 
 
 def _of_known(
-    source: Source, rows: Collection[tuple[Any, ...]], kind: str
+    source: Source,
+    rows: Collection[tuple[Any, ...]],
+    path: PathLike,
+    kind: str,
 ) -> list[Any]:
     r"""Keeps the rows that start with an entity's name or IRI."""
     graph = source.graph
     ids = ((graph._entity_names.get(name), rest) for name, *rest in rows)
     kept = [(graph.entities[i], *rest) for i, rest in ids if i is not None]
+    if not kept:
+        columns = (LABELS if kind == 'labels' else ATTRIBUTES).expected
+        raise ValueError(
+            f'{path} holds no {kind} of entities of this graph. Its columns '
+            f'must be {columns}, in that order or under that header'
+        )
     source.notes.dropped[f'{kind} of unknown entities'] = len(rows) - len(kept)
     return kept
 
@@ -210,6 +237,7 @@ def _source(
 
 
 def _read_object(data: object, seed: int) -> Source:
+    notes = Notes(has_typed_names=isinstance(data, pd.DataFrame))
     if isinstance(data, pd.DataFrame):
         graph, num_read = read_frame(data)
     elif isinstance(data, HeteroData):
@@ -223,7 +251,7 @@ def _read_object(data: object, seed: int) -> Source:
         )
     if len(graph.facts['val']) == len(graph.facts['test']) == 0:
         graph = graph.split(seed=seed)
-    return _source(graph, num_read, f'a {type(data).__name__}', Notes())
+    return _source(graph, num_read, f'a {type(data).__name__}', notes)
 
 
 def _read_path(path: Path, seed: int) -> Source:
@@ -266,7 +294,7 @@ def _read_files(
         from ._rdf import read_rdf  # Imports rdflib.
 
         return read_rdf(files, notes)
-    facts = NamedFacts()
+    facts, notes.has_typed_names = NamedFacts(), True
     for split, path in files.items():
         facts.add_table(split, path, notes)
     if not facts.ids['train']:

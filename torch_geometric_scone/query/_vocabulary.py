@@ -1,8 +1,9 @@
 r"""From what users type to ids."""
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from urllib.parse import unquote
 
@@ -11,6 +12,7 @@ from rapidfuzz import fuzz, process
 _MAX_HINTS = 5
 _MAX_LISTED = 20
 _IRI = re.compile(r'[a-z][a-z0-9+.-]*://|urn:', re.IGNORECASE)
+_QUOTES = re.compile('["‘’“”]')
 
 
 def split_iri(iri: str) -> tuple[str, str]:
@@ -18,6 +20,22 @@ def split_iri(iri: str) -> tuple[str, str]:
     cut = 1 + max(iri.rfind('/'), iri.rfind('#'))
     cut = cut or 1 + iri.rfind(':')
     return iri[:cut], iri[cut:]
+
+
+def _loosely(text: str) -> str:
+    return unicodedata.normalize('NFKC', text).replace('_', ' ')
+
+
+def look_alikes(names: Iterable[str]) -> list[tuple[str, str]]:
+    r"""Pairs the names that differ only as slips of typing do: in case,
+    spacing, the style of quotes, or a final period."""
+    first: dict[str, str] = {}
+    pairs = []
+    for name in names:
+        key = _loosely(' '.join(name.split())).casefold().rstrip('.')
+        if (twin := first.setdefault(_QUOTES.sub("'", key), name)) != name:
+            pairs.append((twin, name))
+    return pairs
 
 
 class Vocabulary:
@@ -53,7 +71,7 @@ class Vocabulary:
             if (found := self.get(spelling)) is not None:
                 return found
         for spelling in spellings:
-            ids = self._aliases.get(spelling.replace('_', ' '), [])
+            ids = self._aliases.get(_loosely(spelling), [])
             if len(ids) == 1:
                 return ids[0]
             if ids:
@@ -72,13 +90,17 @@ class Vocabulary:
 
     @cached_property
     def _ids(self) -> dict[str, int]:
-        return {name: i for i, name in enumerate(self.names)}
+        ids = {name: i for i, name in enumerate(self.names)}
+        for name in [name for name in ids if not name.isascii()]:
+            # As the readers of files spell it.
+            ids.setdefault(unicodedata.normalize('NFC', name), ids[name])
+        return ids
 
     @cached_property
     def _aliases(self) -> dict[str, list[int]]:
         aliases = defaultdict(list)
         for i, name in enumerate(self.names):
-            for alias in {a.replace('_', ' ') for a in self._spellings(name)}:
+            for alias in set(map(_loosely, self._spellings(name))):
                 aliases[alias].append(i)
         return aliases
 
@@ -94,7 +116,7 @@ class Vocabulary:
         if _IRI.match(text):
             text = split_iri(text)[1]
         matches = process.extract(
-            text[:200].replace('_', ' '),
+            _loosely(text[:200]),
             list(self._aliases),
             scorer=fuzz.ratio,
             processor=str.casefold,

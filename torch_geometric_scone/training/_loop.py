@@ -145,3 +145,5 @@ def _prepare(
         write_graph(out, source.graph)
     for reason, count in source.dropped.items():
         say(f'Left out {count:,} {reason}.')
+    for warning in source.warnings():
+        say(f'Warning: {warning}.')
