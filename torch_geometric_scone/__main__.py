@@ -1,3 +1,3 @@
-from .cli import main
+from .cli import _program
 
-raise SystemExit(main())
+_program()

@@ -1,10 +1,12 @@
 r"""The ``scone`` command."""
 
 import gc
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NoReturn
 
 from .._text import printable
 from ._parser import make_parser
@@ -32,6 +34,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f'scone: error: {_describe(error)}', file=sys.stderr)
         return 1
     return 0
+
+
+def _program() -> NoReturn:
+    status = main()
+    if sys.argv[1:2] == ['query']:
+        # It writes no file, and taking torch apart is slower than answering.
+        os._exit(status)
+    sys.exit(status)
 
 
 @contextmanager

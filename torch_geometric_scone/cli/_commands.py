@@ -148,7 +148,7 @@ def _sparql(args: Namespace) -> str:
 
 def _print(args: Namespace, result: Any, text: str) -> None:
     if rank() == 0:
-        print(json.dumps(result) if args.json else text)
+        print(json.dumps(result) if args.json else text, flush=True)
 
 
 COMMANDS: dict[str, Callable[[Namespace], None]] = {

@@ -6,6 +6,7 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Generator, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
@@ -20,8 +21,8 @@ def read_lines(path: Path) -> Generator[str, None, None]:
     opener = gzip.open if path.suffix.lower() == '.gz' else open
     try:
         with opener(path, 'rt', encoding='utf-8-sig', newline='') as file:
-            for line in file:  # An accent has two encodings; keep one.
-                yield unicodedata.normalize('NFC', line)
+            # An accent has two encodings; keep one.
+            yield from map(partial(unicodedata.normalize, 'NFC'), file)
     except UnicodeDecodeError as error:
         raise ValueError(
             f'{path} is not UTF-8 text: save it with that encoding, which '
@@ -34,7 +35,7 @@ def read_lines(path: Path) -> Generator[str, None, None]:
 
 
 def read_cells(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
-    r"""Yields each row's first line number and its stripped cells."""
+    r"""Yields each filled row's first line number and stripped cells."""
     row_lines: list[str] = []
 
     def remembered(lines: Iterable[str]) -> Iterator[str]:
@@ -63,7 +64,8 @@ def read_cells(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
             if text.strip()
         ):  # Two stray quotes would swallow the rows between them.
             raise _open_quote(path, line)
-        yield line, list(map(str.strip, cells))
+        if any(cells := [*map(str.strip, cells)]):
+            yield line, cells
 
 
 def _split_plainly(

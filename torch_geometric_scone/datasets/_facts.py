@@ -1,6 +1,7 @@
 r"""Gathers named facts compactly, and turns them into a graph."""
 
 import itertools
+import operator
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -35,7 +36,7 @@ class NamedFacts:
 
     def add_table(self, split: str, path: Path, notes: Notes) -> None:
         table = Table(path, TRIPLES, notes)
-        self.add(split, (cells for _, cells in table))
+        self.add(split, map(operator.itemgetter(1), table))
         if table.layout.header is None and self._starts_oddly(split):
             line, cells = next(iter(table))
             raise table.error(

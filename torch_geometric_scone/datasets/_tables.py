@@ -41,7 +41,7 @@ class Table:
 
     def __iter__(self) -> Iterator[tuple[int, tuple[str, ...]]]:
         separator, places, header, num_titles, _ = self.layout
-        rows = (row for row in read_cells(self.path, separator) if any(row[1]))
+        rows = read_cells(self.path, separator)
         for line, cells in itertools.islice(rows, num_titles):
             if len(_filled(cells)) == len(places):
                 raise self.error(

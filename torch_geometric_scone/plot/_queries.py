@@ -143,7 +143,8 @@ def _draw_sectors(axes: Axes, cones: Cone) -> None:
     bounds = (cones.lower.rad2deg().tolist(), cones.upper.rad2deg().tolist())
     for lower, upper in zip(*bounds, strict=True):
         upper = min(upper, lower + 359.99)  # A full turn would draw nothing.
-        axes.add_patch(Wedge((0, 0), 1, lower, upper, alpha=0.3, color='C0'))
+        colours: dict[str, Any] = {'facecolor': ('C0', 0.3), 'edgecolor': 'C0'}
+        axes.add_patch(Wedge((0, 0), 1, lower, upper, **colours))
     axes.set(xlim=(-1.25, 1.25), ylim=(-1.25, 1.25), aspect='equal')
     axes.set_axis_off()
 
