@@ -183,3 +183,23 @@ def test_bad_arguments():
         pairwise_distance(entity[:, :7], cone)
     with pytest.raises(ValueError, match=r'\[2, K\]'):
         pairwise_distance(entity, cone, torch.tensor([0, 1]))
+
+
+def test_a_fresh_kernel_rounds_like_its_cached_copy(tmp_path):
+    program = """if True:
+        import torch
+        from torch_geometric_scone.functional import Cone, pairwise_distance
+        torch.manual_seed(0)
+        x = torch.rand(3, 20, 100, requires_grad=True)
+        out = pairwise_distance(x[0], Cone(x[1], x[2]))
+        print(out.tolist(), torch.autograd.grad(out.sum(), x)[0].tolist())
+    """
+    fresh, cached = (
+        subprocess.check_output(
+            [sys.executable, '-c', program],
+            cwd=REPOSITORY,
+            env=os.environ | {'NUMBA_CACHE_DIR': str(tmp_path)},
+        )
+        for _ in range(2)
+    )
+    assert any(tmp_path.rglob('*.nbc')) and fresh == cached

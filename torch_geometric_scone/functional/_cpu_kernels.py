@@ -12,9 +12,12 @@ from numba import njit, prange
 from torch import Tensor
 
 Tables = tuple[np.ndarray, ...]
+Scalars = tuple[np.float32, ...]
 
-# Sums may be reordered into vector lanes; NaN must still propagate.
-_FAST = {'reassoc', 'contract', 'nsz'}
+# NaN must still propagate. Only the sum over dimensions may be reordered, into
+# vector lanes: given more freedom, a kernel fresh from the compiler rounds
+# differently from its cached copy, and a resumed run would drift.
+_FAST = {'contract', 'nsz'}
 # Bytes of entity rows that stay in cache while every cone passes over them.
 _BLOCK_BYTES = 2**17
 _ZERO, _ONE = np.float32(0), np.float32(1)
@@ -91,7 +94,20 @@ def _arguments(
     return entities, cones, rows, np.array(weights, dtype=np.float32), block
 
 
-@njit(cache=True, fastmath=_FAST, parallel=True)
+@njit(cache=True, fastmath=_FAST)
+def _term(entity: Scalars, cone: Scalars, weights: Scalars) -> np.float32:
+    angle, cos_e, sin_e = entity
+    axis, cos_a, sin_a, cos_h, sin_h = cone
+    w_out, w_in, w_axis = weights
+    cos = cos_e * cos_a + sin_e * sin_a
+    sin = sin_e * cos_a - cos_e * sin_a
+    outside = _ONE - cos * cos_h - abs(sin * sin_h)
+    beyond = w_out * outside + w_in * (_ONE - cos_h)
+    term = w_in * (_ONE - cos) if cos > cos_h else beyond
+    return term + w_axis * abs(angle - axis)
+
+
+@njit(cache=True, fastmath=_FAST | {'reassoc'}, parallel=True)
 def _forward(
     entities: Tables,
     cones: Tables,
@@ -110,13 +126,17 @@ def _forward(
             n = index[q, k] if index.size else k
             total = _ZERO
             for i in range(entity.shape[1]):
-                cos = cos_e[n, i] * cos_a[q, i] + sin_e[n, i] * sin_a[q, i]
-                sin = sin_e[n, i] * cos_a[q, i] - cos_e[n, i] * sin_a[q, i]
-                edge = cos_h[q, i]
-                outside = _ONE - cos * edge - abs(sin * sin_h[q, i])
-                beyond = w_out * outside + w_in * (_ONE - edge)
-                term = w_in * (_ONE - cos) if cos > edge else beyond
-                total += term + w_axis * abs(entity[n, i] - axis[q, i])
+                total += _term(
+                    (entity[n, i], cos_e[n, i], sin_e[n, i]),
+                    (
+                        axis[q, i],
+                        cos_a[q, i],
+                        sin_a[q, i],
+                        cos_h[q, i],
+                        sin_h[q, i],
+                    ),
+                    (w_out, w_in, w_axis),
+                )
             out[q, k] = total
 
 
