@@ -72,6 +72,9 @@ def test_every_format_gives_the_same_graph(tmp_path):
         for packed in ('', '.gz')
     ]
     sources += [pd.DataFrame(TRIPLES), frame.assign(year=1).iloc[::-1, ::-1]]
+    sources += [
+        frame.iloc[:, [0, 2, 1]].set_axis(['A', 'B', 'Property'], axis=1)
+    ]
     graphs = [load_graph(s) for s in [*sources, as_data(), as_hetero_data()]]
     assert len({graph.fingerprint for graph in graphs}) == 1
     for graph in graphs:

@@ -84,6 +84,7 @@ def test_the_summary_says_what_was_read_and_dropped(tmp_path):
         "separated by semicolons; head from 'from', relation from 'type', "
         "tail from 'to'; not read: 'year'"
     )
+    assert source.summary()['examples'] == {'r': ['a', 'b']}
     assert source.dropped == {
         'title rows': 1,
         'repeated facts': 1,
@@ -97,6 +98,7 @@ def test_the_summary_says_what_was_read_and_dropped(tmp_path):
     [
         ('', 'utf-8', 'holds no facts'),
         ('a r b\n', 'utf-8', 'line 1: .* Separate them by tabs'),
+        ('a,b\nc,d\n', 'utf-8', "line 1: .* 'a,b'. .* lack a column"),
         ('a,r,b,1\n', 'utf-8', 'line 1: .* add a header'),
         ('\na,b;c,d;e\n', 'utf-8', 'line 2: both commas and semicolons'),
         ('a,b\nc,r,d\n', 'utf-8', 'line 1: .* found 2 filled cells'),

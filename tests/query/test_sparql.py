@@ -238,6 +238,7 @@ def test_ways_to_write_a_name(cities, term, name):
     ('pattern', 'message'),
     [
         (':zurich :located_in ?x', "no entity 'zurich'. Nearest: 'Zürich'"),
+        (':Q1 :in ?x', "Nearest: '/place/located in'"),
         (':Q1 :locatedIn ?x', "Nearest: '/place/located in'"),
         (':San_Jose :located_in ?x', r"'Q3' \('San José'\)"),
         (':DC :located_in ?x', 'no entity'),

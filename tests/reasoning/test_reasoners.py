@@ -13,7 +13,7 @@ from helpers import (
 from torch.testing import assert_close
 from torch_geometric.data import Batch
 
-from torch_geometric_scone import SConE
+from torch_geometric_scone import KnowledgeGraph, SConE
 from torch_geometric_scone.reasoning import (
     EmbeddingReasoner,
     ExactReasoner,
@@ -170,3 +170,26 @@ def test_bad_input(graph, scorer):
         GraphReasoner(lambda _: torch.zeros(1, 3), graph).query(query)
     with pytest.raises(FloatingPointError, match='NaN'):
         GraphReasoner(lambda _: torch.full((1, SIZE), math.nan), graph)(query)
+
+
+@pytest.mark.parametrize(
+    ('pattern', 'hints'),
+    [
+        ('?x :in :Italy', []),
+        (
+            ':Italy :in ?x',
+            ['No fact matches { :Italy :in ?x }; { ?x :in :Italy } matches 2'],
+        ),
+        ('?x :in :Italy ; :on :Rome', ['No fact matches { ?x :on :Rome }']),
+    ],
+)
+def test_hops_without_facts_get_hints(pattern, hints):
+    graph = KnowledgeGraph.from_triples(
+        [
+            ('Rome', 'in', 'Italy'),
+            ('Pisa', 'in', 'Italy'),
+            ('Pisa', 'on', 'Arno'),
+        ]
+    )
+    answers = ExactReasoner(graph).query(f'SELECT ?x {{ {pattern} }}')
+    assert answers.attrs['hints'] == hints

@@ -70,6 +70,8 @@ def _query(args: Namespace) -> None:
     num_known, num_listed = answers.attrs['num_known'], answers['known'].sum()
     if num_listed < num_known and args.top is None and query.limit is None:
         say(f'{num_listed} of {num_known:,} known answers; --top lists more.')
+    for hint in answers.attrs['hints']:
+        say(f'{hint}.')
 
 
 def _plot(args: Namespace) -> None:
@@ -85,6 +87,7 @@ def _plot(args: Namespace) -> None:
         'tree': lambda: plot.query_tree(run.graph, _sparql(args)),
         'cones': lambda: plot.query_cones(run, _sparql(args)),
     }[args.picture]()
+    out.parent.mkdir(parents=True, exist_ok=True)
     with atomic_path(out) as draft:
         figure.savefig(draft, dpi=150)
     say(f'The picture is in {out}.')

@@ -7,6 +7,7 @@ from typing import Any
 from .._text import printable
 
 _MAX_COLUMN = 48
+_MAX_EXAMPLES = 20
 
 
 def format_summary(summary: Mapping[str, Any]) -> str:
@@ -21,6 +22,10 @@ def format_summary(summary: Mapping[str, Any]) -> str:
             rows = [cell(value)]
         elif key == 'files':
             rows = [f'{name}: {how}' for name, how in value.items()]
+        elif key == 'examples':
+            rows = [f'{h} -{r}-> {t}' for r, (h, t) in value.items()]
+            if len(rows) > _MAX_EXAMPLES:
+                rows[_MAX_EXAMPLES:] = ['... (--json has every relation)']
         elif key == 'dropped':
             rows = [f'{why}: {n:,}' for why, n in value.items()] or ['nothing']
         else:

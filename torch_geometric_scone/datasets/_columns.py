@@ -33,6 +33,14 @@ class Columns(NamedTuple):
             places.append(next(matches, None))
         return places
 
+    def describe(self, header: Sequence[str], places: Sequence[int]) -> str:
+        pairs = zip(self.roles, places, strict=True)
+        text = ', '.join(f'{role} from {header[i]!r}' for role, i in pairs)
+        unused = [
+            repr(c) for i, c in enumerate(header) if c and i not in places
+        ]
+        return text + (f'; not read: {", ".join(unused)}' if unused else '')
+
     def guess(self, header: Sequence[str]) -> list[int] | None:
         r"""Completes a header of triples that names the relation or both ends,
         such as ``person, relation, place``, and has no other column."""

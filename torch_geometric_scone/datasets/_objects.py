@@ -13,21 +13,26 @@ from ..graph import KnowledgeGraph
 from ..query._arrays import check_ids
 from ._columns import TRIPLES
 from ._facts import NamedFacts
+from ._notes import Notes
 
 _PREFIXES = {'train': 'train', 'val': 'val', 'valid': 'val', 'test': 'test'}
 
 
-def read_frame(frame: pd.DataFrame) -> tuple[KnowledgeGraph, int]:
+def read_frame(
+    frame: pd.DataFrame, notes: Notes
+) -> tuple[KnowledgeGraph, int]:
     r"""Like the other readers, returns the number of facts read too."""
     header = [str(name) for name in frame.columns]
-    places = [place for place in TRIPLES.find(header) if place is not None]
-    if len(places) < 3:
-        if len(header) != 3:
-            raise ValueError(
-                f'Expected three columns, or ones named {TRIPLES.expected} '
-                f'(got {header})'
-            )
-        places = TRIPLES.guess(header) or [0, 1, 2]
+    named = TRIPLES.find(header)
+    if None in named and len(header) != 3:
+        raise ValueError(
+            f'Expected three columns, or ones named {TRIPLES.expected} '
+            f'(got {header})'
+        )
+    rest = (place for place in range(3) if place not in named)
+    places = [next(rest) if place is None else place for place in named]
+    notes.read['DataFrame'] = TRIPLES.describe(header, places)
+    notes.has_typed_names = True
     cells = frame.iloc[:, places].convert_dtypes().astype('string')
     cells = cells.fillna('').apply(
         lambda column: column.str.strip().str.normalize('NFC')

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 from torch_geometric.data import Data, HeteroData
 
@@ -79,6 +80,17 @@ class Source:
         folder = self.folder
         return bool(folder and _layout.query_files(folder, split)[0].exists())
 
+    def _examples(self) -> dict[str, list[str]]:
+        r"""A head and a tail of each relation, the commonest first."""
+        graph, facts = self.graph, self.graph.facts['train']
+        _, first, counts = np.unique(
+            facts[:, 1], return_index=True, return_counts=True
+        )
+        return {
+            graph.relations[r // 2]: [graph.entities[h], graph.entities[t]]
+            for h, r, t in facts[first[np.argsort(-counts, kind='stable')]]
+        }
+
     def summary(self) -> dict[str, Any]:
         graph = self.graph
         splits = {split: len(facts) for split, facts in graph.facts.items()}
@@ -93,6 +105,7 @@ class Source:
             },
             'labels': len(graph.labels),
             'attributes': len(graph.attributes),
+            'examples': self._examples(),
             'files': self.notes.read,
             'dropped': self.dropped,
             'warnings': self.warnings(),
@@ -135,6 +148,12 @@ def open_source(
     labels: PathLike | None = None,
     attributes: PathLike | None = None,
 ) -> Source:
+    for name, file in (('labels', labels), ('attributes', attributes)):
+        if not isinstance(file, str | os.PathLike | None):
+            raise TypeError(
+                f'{name!r} must be a path (got {type(file).__name__}). Or set '
+                f'graph.{name} on the result of load_graph, and pass that'
+            )
     if isinstance(data, KnowledgeGraph):
         if labels is not None or attributes is not None:
             raise ValueError('A graph carries its labels and attributes')
@@ -237,9 +256,9 @@ def _source(
 
 
 def _read_object(data: object, seed: int) -> Source:
-    notes = Notes(has_typed_names=isinstance(data, pd.DataFrame))
+    notes = Notes()
     if isinstance(data, pd.DataFrame):
-        graph, num_read = read_frame(data)
+        graph, num_read = read_frame(data, notes)
     elif isinstance(data, HeteroData):
         graph, num_read = read_hetero_data(data)
     elif isinstance(data, Data):
@@ -271,7 +290,8 @@ def _read_path(path: Path, seed: int) -> Source:
     files = _split_files(path) if path.is_dir() else {'train': path}
     if 'train' not in files:
         raise FileNotFoundError(
-            f'{path} has no train.txt, or train file of another format'
+            f'{path} has no train.txt, or train file of another '
+            f'format. If its facts are in one file, name that file'
         )
     graph, num_read = _read_files(files, notes)
     if len(files) == 1:

@@ -77,7 +77,7 @@ class Table:
 
     def _misfit(self, line: int, cells: list[str]) -> ValueError:
         separator, places, header, *_ = self.layout
-        count, text = len(_filled(cells)), separator.join(cells)[:80]
+        count, text = len(_filled(cells)), separator.join(cells)
         advice = 'Fill in or delete the row'
         if count > len(places):
             advice = 'Put quotes around a name that holds the separator'
@@ -85,11 +85,14 @@ class Table:
                 advice += f', or add a header: {self.columns.expected}'
         elif count == 1 and self.layout.fit == (False, 0):
             advice = 'Separate them by tabs, commas or semicolons'
+        elif self.layout.fit == (False, 0):
+            advice = 'The table seems to lack a column'
         return self.error(
             line,
             f'expected {self.columns.expected}, separated by '
             f'{SEPARATORS[separator]}, but found {count} filled '
-            f'cell{"s" * (count != 1)} in {text!r}. {advice}',
+            f'cell{"s" * (count != 1)} in {text.rstrip(separator)[:80]!r}. '
+            f'{advice}',
         )
 
     def _best_layout(self, sample: list[str]) -> Layout:
@@ -117,10 +120,7 @@ class Table:
         text = f'separated by {SEPARATORS[separator]}; '
         if header is None:
             return f'{text}no header, so {self.columns.expected}'
-        pairs = zip(self.columns.roles, places, strict=True)
-        text += ', '.join(f'{role} from {header[i]!r}' for role, i in pairs)
-        unused = [repr(header[i]) for i in _filled(header) if i not in places]
-        return text + (f'; not read: {", ".join(unused)}' if unused else '')
+        return text + self.columns.describe(header, places)
 
 
 def _filled(cells: list[str]) -> tuple[int, ...]:

@@ -193,6 +193,10 @@ class KnowledgeGraph:
     def _start(self, start: str | Query | None) -> Query:
         if isinstance(start, str):
             return Query.anchor(self.entity_id(start))
+        if not isinstance(start, Query | None):
+            raise TypeError(
+                f'Expected a name as text, a query, or None (got {start!r})'
+            )
         return Query.everything() if start is None else start
 
     def parse(self, sparql: str) -> Query:

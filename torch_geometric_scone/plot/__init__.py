@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 if find_spec('matplotlib') is None:
     raise ModuleNotFoundError(
-        "Pictures need matplotlib: pip install 'torch_geometric_scone[plot]'",
+        'Pictures need the extra "plot": pip install matplotlib',
         name='matplotlib',
     )
 

@@ -115,15 +115,19 @@ class Vocabulary:
     def _nearest(self, text: str) -> list[int]:
         if _IRI.match(text):
             text = split_iri(text)[1]
+        text = _loosely(text[:200])
+        words = f' {text.casefold()} '
+        holding = [a for a in self._aliases if words in f' {a.casefold()} ']
         matches = process.extract(
-            _loosely(text[:200]),
+            text,
             list(self._aliases),
             scorer=fuzz.ratio,
             processor=str.casefold,
             limit=_MAX_HINTS,
             score_cutoff=60,
         )
-        ids = [i for alias, _, _ in matches for i in self._aliases[alias]]
+        near = sorted(holding, key=len) + [alias for alias, _, _ in matches]
+        ids = [i for alias in near for i in self._aliases[alias]]
         return list(dict.fromkeys(ids))[:_MAX_HINTS]
 
     def _list(self, ids: Sequence[int]) -> str:

@@ -11,7 +11,9 @@ from ..graph import KnowledgeGraph
 from ..graph._graph import check_split
 from ..query import Query
 from ..query._query import one_query
+from ..query._tree import to_tree
 from ._explain import Step
+from ._hints import hints
 
 
 class Verdict(NamedTuple):
@@ -64,7 +66,8 @@ class Reasoner(torch.nn.Module, ABC):
         The columns are :obj:`entity`, its :obj:`label` (or else its name
         again), :obj:`score`, and :obj:`known`: whether the stated facts alone
         make it an answer. :obj:`attrs["num_known"]` counts all such entities,
-        listed or not.
+        listed or not. If there is none, :obj:`attrs["hints"]` names the hops
+        that match no fact, such as one in the wrong direction.
 
         Args:
             query (str or Query): SPARQL, or one query.
@@ -94,6 +97,9 @@ class Reasoner(torch.nn.Module, ABC):
             }
         )
         answers.attrs['num_known'] = int(verdict.known.sum())
+        answers.attrs['hints'] = []
+        if answers.attrs['num_known'] == 0:
+            answers.attrs['hints'] = hints(graph, self.split, to_tree(query))
         if explain:
             if verdict.explain is None:
                 raise ValueError(

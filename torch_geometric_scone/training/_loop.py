@@ -8,6 +8,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from .._files import LOCK, PathLike, is_vacant, remove_partial
+from .._text import printable
 from ..datasets._source import DEFAULT_ROOT, GraphLike, Source, open_source
 from . import _settings
 from ._device import choose_device, fastest_precision
@@ -143,6 +144,8 @@ def _prepare(
     Record.of(settings, source).write(out)
     if has_new_text or not (out / STATE).exists():
         write_graph(out, source.graph)
+    for name, how in source.notes.read.items():
+        say(printable(f'Read {name}: {how}.'))
     for reason, count in source.dropped.items():
         say(f'Left out {count:,} {reason}.')
     for warning in source.warnings():

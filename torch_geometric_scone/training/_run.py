@@ -60,7 +60,8 @@ class Record:
         path = folder / RECORD
         if not path.is_file():
             raise FileNotFoundError(
-                f'{folder} is not a run: it has no {RECORD}'
+                f'{folder} is not a run: it has no {RECORD}. Training '
+                f'(scone train) makes one'
             )
         with reading(path):
             content = json.loads(path.read_bytes())

@@ -90,6 +90,8 @@ class Trainer:
         updater, settings = self.updater, self.settings
         self.loader.start = updater.step
         progress = settings.progress(updater.step, self.seconds)
+        if progress >= 1 and updater.step > 0:
+            say('The budget is spent. For more, raise --minutes or --steps.')
         batches, origin = iter(self.loader), None
         saved = reported = self.seconds
         size = settings.batch_size * world_size()
