@@ -147,10 +147,11 @@ def collated(
     r"""Returns the attributes and slices that an in-memory data set holds."""
     queries, answers, easy_answers = answered
     each = np.arange(queries.size + 1)
+    first_node = np.repeat(queries.ptr[:-1], np.diff(queries.ptr) - 1)
     columns = {
         'node_type': (queries.op, queries.ptr),
         'node_arg': (queries.arg, queries.ptr),
-        'edge_index': (_edges(queries), queries.ptr - each),
+        'edge_index': (_edges(queries) - first_node, queries.ptr - each),
         'answer': answers,
         'num_answers': (answers.counts, each),
         'easy_answer': easy_answers,
@@ -170,18 +171,15 @@ def _to_numpy(tensor: Tensor) -> np.ndarray:
 def _edges(queries: QueryArrays) -> np.ndarray:
     parent = queries.parents()
     child = np.flatnonzero(parent >= 0)
-    first_node = np.repeat(queries.ptr[:-1], np.diff(queries.ptr) - 1)
-    return np.stack([child, parent[child]]) - first_node
+    return np.stack([child, parent[child]])
 
 
 def from_arrays(arrays: QueryArrays) -> Query:
     r"""The inverse of :func:`to_arrays`."""
-    parent = arrays.parents()
-    child = np.flatnonzero(parent >= 0)
     query = Query(
         node_type=torch.from_numpy(arrays.op),
         node_arg=torch.from_numpy(arrays.arg),
-        edge_index=torch.from_numpy(np.stack([child, parent[child]])),
+        edge_index=torch.from_numpy(_edges(arrays)),
     )
     if arrays.size != 1:
         query.ptr = torch.from_numpy(arrays.ptr)
