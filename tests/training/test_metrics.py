@@ -7,14 +7,14 @@ import pytest
 import torch
 from helpers import devices, fact_set, to_tree
 
+from torch_geometric_scone._ranking import (
+    filtered_ranks,
+    ranks_on_device,
+)
 from torch_geometric_scone.datasets import QueryDataset
 from torch_geometric_scone.loader import whole
 from torch_geometric_scone.query._query import to_answered
 from torch_geometric_scone.training import evaluate, format_metrics
-from torch_geometric_scone.training._ranking import (
-    filtered_ranks,
-    ranks_on_device,
-)
 
 
 @pytest.fixture

@@ -6,13 +6,21 @@ from typing import Any
 from .. import training
 from ..datasets import write_benchmark
 from ..datasets._source import Source, open_source
+from ..prediction import UNFITTED
 from ..training._device import choose_device
 from ..training._metrics import Metrics
 from ..training._processes import first_rank_first, process_group
 from ..training._progress import say
-from ..training._run import Record
-from ._format import format_summary
-from ._output import check_picture, print_answers, print_result, save_picture
+from ..training._storage import Record
+from . import _fact_commands
+from ._format import format_fact_metrics, format_summary
+from ._output import (
+    check_picture,
+    print_answers,
+    print_result,
+    save_picture,
+    say_assumption,
+)
 
 
 def _inspect(args: Namespace) -> None:
@@ -71,10 +79,19 @@ def _query(args: Namespace) -> None:
     run = training.load_run(args.run, args.device)
     query = run.graph.parse(_sparql(args))
     answers = run.query(
-        query, args.top, reasoner=args.reasoner, explain=args.explain
+        query,
+        args.top,
+        reasoner=args.reasoner,
+        explain=args.explain,
+        missing=args.missing,
     )
     is_limited = args.top is not None or query.limit is not None
     print_answers(args, answers, run.graph.labels, is_limited)
+    is_predicted = args.reasoner == 'graph' and not answers['known'].all()
+    if is_predicted and run.predictor is not None:
+        if run.predictor.checks.empty:
+            say(f'Warning: {UNFITTED}.')
+        say_assumption(args.missing or run.predictor.missing)
 
 
 def _plot(args: Namespace) -> None:
@@ -85,6 +102,7 @@ def _plot(args: Namespace) -> None:
     figure = {
         'curves': lambda: plot.training_curves(run),
         'shapes': lambda: plot.mrr_by_shape(run),
+        'reliability': lambda: plot.reliability(run),
         'tree': lambda: plot.query_tree(run.graph, _sparql(args)),
         'cones': lambda: plot.query_cones(run, _sparql(args)),
     }[args.picture]()
@@ -95,9 +113,24 @@ def _evaluate(args: Namespace) -> None:
     device = choose_device(args.device)
     with process_group(device):
         run = training.load_run(args.run, device)
+        if args.triples:
+            return _rank_triples(run, args)
         rank_split = _rank_ogb_links if args.ogb else _rank_queries
         metrics = rank_split(run, _split(args), args)
         print_result(args, metrics, training.format_metrics(metrics))
+
+
+def _rank_triples(run: training.Run, args: Namespace) -> None:
+    others = ('data', 'max_queries', 'by_missing_facts', 'de_morgan', 'ogb')
+    for name in others:
+        if getattr(args, name):
+            raise ValueError(f'--triples takes no --{name.replace("_", "-")}')
+    table = run.evaluate_triples(
+        _split(args), reasoner=args.reasoner or 'graph', progress=True
+    )
+    by_relation = table.set_index('relation').to_dict('index')
+    result = {**table.attrs, 'by_relation': by_relation}
+    print_result(args, result, format_fact_metrics(table.attrs, by_relation))
 
 
 def _rank_queries(run: training.Run, split: str, args: Namespace) -> Metrics:
@@ -163,6 +196,7 @@ def _sparql(args: Namespace) -> str:
 
 
 COMMANDS: dict[str, Callable[[Namespace], None]] = {
+    **_fact_commands.COMMANDS,
     'inspect': _inspect,
     'sample': _sample,
     'train': _train,

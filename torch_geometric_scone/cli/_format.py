@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._text import printable
+from .._text import aligned, printable
 
 _MAX_COLUMN = 48
 _MAX_EXAMPLES = 20
@@ -56,7 +56,64 @@ def format_answers(
                 f'{"":{digits + 4}}{step["status"]:9} {_score(step["score"])}'
                 f'  {printable(_claim(step, labels))}'
             )
+            lines += _reason(step, labels, digits + 6)
     return '\n'.join(lines) or 'No answers.'
+
+
+def format_facts(
+    facts: Sequence[Mapping[Any, Any]],
+    labels: Mapping[str, str],
+    explain: bool,
+) -> str:
+    digits, lines = len(str(len(facts))), []
+    for rank, fact in enumerate(facts, 1):
+        chance = fact['probability']
+        score = '    ?' if chance is None else _score(chance)
+        known = '  known' if fact.get('known') else ''
+        lines.append(
+            f'{rank:{digits}}. {score}  {_arrow(fact, labels)}{known}'
+        )
+        if fact.get('expected'):
+            instead = _arrow(fact['expected'], labels)
+            lines.append(f'{"":{digits + 9}}expected {instead}')
+        if explain and not known:
+            lines += _reason(fact, labels, digits + 9)
+    return '\n'.join(lines) or 'No facts.'
+
+
+def format_fact_metrics(
+    overall: Mapping[Any, Any], by_relation: Mapping[Any, Mapping[Any, Any]]
+) -> str:
+    total = sum(row['facts'] for row in by_relation.values())
+    rows = [['relation', 'MRR', 'Hits@1', 'Hits@3', 'Hits@10', 'facts']]
+    named = [*by_relation.items(), ('(all)', {**overall, 'facts': total})]
+    for name, row in named:
+        cells = [f'{100 * row[metric]:.1f}' for metric in overall]
+        rows.append([printable(name), *cells, f'{row["facts"]:,}'])
+    note = 'Filtered, in percent, over the tail and the head of each fact.'
+    return f'{aligned(rows)}\n{note}'
+
+
+def _reason(
+    fact: Mapping[Any, Any], labels: Mapping[str, str], indent: int
+) -> list[str]:
+    if not fact.get('reason'):
+        return []
+    lines = [
+        f'{"and" if number else "because":7} {_arrow(stated, labels)}'
+        for number, stated in enumerate(fact['support'])
+    ]
+    return [
+        ' ' * indent + line for line in (*lines, printable(fact['reason']))
+    ]
+
+
+def _arrow(fact: Mapping[Any, Any], labels: Mapping[str, str]) -> str:
+    head, tail = (
+        titled(fact[end], labels.get(fact[end], fact[end]))
+        for end in ('head', 'tail')
+    )
+    return printable(f'{head} -{fact["relation"]}-> {tail}')
 
 
 def titled(name: str, label: str | None) -> str:

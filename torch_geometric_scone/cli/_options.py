@@ -47,6 +47,16 @@ def add_device(parser: ArgumentParser, default: str | None = None) -> None:
     )
 
 
+def add_missing(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--missing',
+        type=float,
+        metavar='SHARE',
+        help='the share of the true facts that the graph is assumed to lack '
+        "(default: the run's, as a rule 0.1)",
+    )
+
+
 def add_json(parser: ArgumentParser) -> None:
     parser.add_argument('--json', action='store_true', help='print JSON')
 

@@ -1,8 +1,10 @@
 r"""What several commands print or write."""
 
 import json
+import warnings
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +38,23 @@ def print_answers(
         say(f'{num_listed} of {num_known:,} known answers; --top lists more.')
     for hint in answers.attrs['hints']:
         say(f'{hint}.')
+
+
+def say_assumption(missing: float) -> None:
+    say(
+        f'Probabilities assume that the graph lacks {100 * missing:g}% of the '
+        f'true facts; --missing changes that.'
+    )
+
+
+@contextmanager
+def warnings_said_last() -> Iterator[None]:
+    r"""Says Python's warnings as notices, without their lines of code."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter('always', UserWarning)
+        yield
+    for warning in caught:
+        say(f'Warning: {warning.message}.')
 
 
 def check_picture(out: str) -> None:

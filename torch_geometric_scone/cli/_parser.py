@@ -1,12 +1,13 @@
 from argparse import ArgumentParser
 
 from .. import __version__
-from . import _qa_parser
+from . import _fact_parser, _qa_parser
 from ._options import (
     add_budget,
     add_commands,
     add_device,
     add_json,
+    add_missing,
     add_settings,
     count,
 )
@@ -40,7 +41,15 @@ def make_parser() -> ArgumentParser:
         ('sample', _sample, 'sample queries into a benchmark folder'),
         ('train', _train, 'train a model into a run folder'),
         ('query', _query, 'answer a SPARQL query with a run'),
-        ('evaluate', _evaluate, "rank a split's queries with a run"),
+        (
+            'complete',
+            _fact_parser.complete,
+            'list the likeliest missing facts',
+        ),
+        ('score', _fact_parser.score, 'give probabilities to a list of facts'),
+        ('audit', _fact_parser.audit, 'list the most doubtful stated facts'),
+        ('export', _fact_parser.export, 'write embeddings with their names'),
+        ('evaluate', _evaluate, "rank a split's queries or facts with a run"),
         ('compare', _compare, "run the paper's comparisons over seeds"),
         ('qa', _qa_parser.qa, 'train and evaluate question answering'),
         ('ask', _qa_parser.ask, 'answer a question in natural language'),
@@ -87,7 +96,7 @@ def _train(parser: ArgumentParser) -> None:
     add(
         '--model',
         choices=_MODELS,
-        help="'complex' is the best one-hop predictor for the graph reasoner "
+        help="'complex' spends the whole budget on the predictor "
         '(default: scone)',
     )
     add(
@@ -156,6 +165,7 @@ def _query(parser: ArgumentParser) -> None:
         'model (default: %(default)s)',
     )
     add('--explain', action='store_true', help='show the facts behind each')
+    add_missing(parser)
     add_device(parser, default='cpu')
     add_json(parser)
 
@@ -165,8 +175,9 @@ def _plot(parser: ArgumentParser) -> None:
     add('run', metavar='RUN', help='a run folder')
     add(
         'picture',
-        choices=['curves', 'shapes', 'tree', 'cones'],
-        help="training curves, valid MRR by shape, or a query's tree or cones",
+        choices=['curves', 'shapes', 'reliability', 'tree', 'cones'],
+        help='training curves, valid MRR by shape, how often completions are '
+        "true, or a query's tree or cones",
     )
     add('sparql', nargs='?', metavar='SPARQL', help=_SPARQL)
     add('--out', required=True, metavar='FILE', help='a .png, .svg or .pdf')
@@ -184,8 +195,13 @@ def _evaluate(parser: ArgumentParser) -> None:
     add(
         '--reasoner',
         choices=_REASONERS,
-        help='it reads the train facts only (default: graph for ComplEx, or '
-        'else embedding)',
+        help='it reads the train facts only (default: graph for ComplEx and '
+        'with --triples, or else embedding)',
+    )
+    add(
+        '--triples',
+        action='store_true',
+        help='rank both ends of each fact instead, and report by relation',
     )
     _add_root(parser)
     add(

@@ -22,6 +22,15 @@ def read_frame(
     frame: pd.DataFrame, notes: Notes
 ) -> tuple[KnowledgeGraph, int]:
     r"""Like the other readers, returns the number of facts read too."""
+    facts = NamedFacts()
+    facts.add('train', frame_cells(frame, notes))
+    if len(facts) == 0:
+        raise ValueError('The table holds no facts')
+    return facts.graph(), len(facts)
+
+
+def frame_cells(frame: pd.DataFrame, notes: Notes) -> list[list[str]]:
+    r"""The head, relation and tail of each row that is not empty."""
     header = [str(name) for name in frame.columns]
     named = TRIPLES.find(header)
     if None in named and len(header) != 3:
@@ -45,11 +54,7 @@ def read_frame(
             f'took a name such as NA for one, read the file with dtype=str '
             f'and keep_default_na=False'
         )
-    facts = NamedFacts()
-    facts.add('train', cells.to_numpy(object)[is_filled.all(axis=1)])
-    if len(facts) == 0:
-        raise ValueError('The table holds no facts')
-    return facts.graph(), len(facts)
+    return cells.to_numpy(object)[is_filled.all(axis=1)].tolist()
 
 
 def read_data(data: Data) -> tuple[KnowledgeGraph, int]:

@@ -35,8 +35,8 @@ GraphLike: TypeAlias = (
 )
 
 _TABLE_SUFFIXES = ('.csv', '.tsv', '.txt')
-_RDF_SUFFIXES = ('.nt', '.ttl')
-_OTHER_SUFFIXES = re.compile(
+RDF_SUFFIXES = ('.nt', '.ttl')
+OTHER_SUFFIXES = re.compile(
     r'\.(json|jsonld|n3|nq|ods|owl|parquet|rdf|trig|xlsx?|xml|zip)'
 )
 _SPLIT_FILES = {
@@ -237,9 +237,7 @@ def _split_files(folder: Path) -> dict[str, Path]:
     return {
         split: path
         for split, stems in _SPLIT_FILES.items()
-        if (
-            path := _named_file(folder, stems, _TABLE_SUFFIXES + _RDF_SUFFIXES)
-        )
+        if (path := _named_file(folder, stems, _TABLE_SUFFIXES + RDF_SUFFIXES))
     }
 
 
@@ -302,12 +300,12 @@ def _read_path(path: Path, seed: int) -> Source:
 def _read_files(
     files: dict[str, Path], notes: Notes
 ) -> tuple[KnowledgeGraph, int]:
-    if _OTHER_SUFFIXES.fullmatch(suffix := suffix_of(files['train'])):
+    if OTHER_SUFFIXES.fullmatch(suffix := suffix_of(files['train'])):
         raise ValueError(
             f'{files["train"]}: {suffix} files are not read. Save it as CSV, '
             f'TSV, N-Triples (.nt) or Turtle (.ttl)'
         )
-    are_rdf = {suffix_of(path) in _RDF_SUFFIXES for path in files.values()}
+    are_rdf = {suffix_of(path) in RDF_SUFFIXES for path in files.values()}
     if len(are_rdf) > 1:
         raise ValueError(f'{files["train"].parent} mixes tables and RDF')
     if are_rdf.pop():

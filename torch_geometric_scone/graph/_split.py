@@ -31,6 +31,14 @@ def one_per_pair(facts: np.ndarray, num_nodes: int, seed: int) -> np.ndarray:
     return order[np.unique(keys, return_index=True)[1]]
 
 
+def pair_sizes(facts: np.ndarray, num_nodes: int) -> np.ndarray:
+    r"""Returns how many facts lie between each fact's two entities."""
+    _, pair, sizes = np.unique(
+        _pair_keys(facts, num_nodes), return_inverse=True, return_counts=True
+    )
+    return sizes[pair]
+
+
 def _pair_keys(facts: np.ndarray, num_nodes: int) -> np.ndarray:
     ends = np.sort(facts[:, ::2], axis=1)
     return ends[:, 0] * num_nodes + ends[:, 1]

@@ -11,7 +11,12 @@ import torch
 from .._files import PathLike, atomic_path
 from ..training import Run, load_run
 from ..training._progress import say
-from ..training._run import read_notes, read_tensors, reading, write_tensors
+from ..training._storage import (
+    read_notes,
+    read_tensors,
+    reading,
+    write_tensors,
+)
 from ._answerer import Answerer
 from ._encoder import TextEncoder
 from ._linker import Linker

@@ -3,6 +3,8 @@ r"""Reasoners, which score every entity, and their explained answers."""
 from ._base import Reasoner
 from ._calibration import Calibration
 from ._reasoners import EmbeddingReasoner, ExactReasoner, GraphReasoner
+from ._scores import check_scores as check_scores
+from ._scores import one_hop as one_hop
 
 __all__ = [
     'Calibration',

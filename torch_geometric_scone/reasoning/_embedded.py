@@ -4,13 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..query._arrays import Operator, QueryArrays
+from ..query._arrays import Operator
 from ..query._attributes import Attributes
 from ..query._extremes import fuzzy_best_of
-from ..query._query import from_arrays
 from ..query._tree import Tree, from_tree, has_numbers
-from ._predict import ONE_HOP
-from ._scores import Scorer
+from ._scores import Scorer, one_hop
 
 _BEAM = 16
 
@@ -31,8 +29,7 @@ def embedded_degrees(model: Scorer, numbers: Attributes, tree: Tree) -> Tensor:
     first = operands[0]
     if tree.op == Operator.PROJECTION:
         degree, source = first.topk(min(_BEAM, len(first)))
-        args = np.stack([source.numpy(), np.full(len(source), tree.arg)], 1)
-        hops = model(from_arrays(QueryArrays.alike(ONE_HOP, args)))
+        hops = model(one_hop(source, torch.full_like(source, tree.arg)))
         return (degree.unsqueeze(1) * _as_degrees(hops)).amax(dim=0)
     if tree.op == Operator.NEGATION:
         return 1 - first

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from ..graph import KnowledgeGraph
+from ..prediction import named
 from ..query import Operator
 from ..query._attributes import measured
 from ..query._sparql._writer import Writer, spell
@@ -67,15 +68,11 @@ def _last_hop(
         options.append((int(origin), 'predicted', float(chance)))
     source, status, score = max(options, key=lambda o: degree[o[0]] * o[2])
 
-    graph = walker.graph
-    head, tail = (entity, source) if relation % 2 else (source, entity)
-    return source, {
-        'head': graph.entities[head],
-        'relation': graph.relations[relation // 2],
-        'tail': graph.entities[tail],
-        'status': status,
-        'score': score,
-    }
+    step = named(walker.graph, source, relation, entity)
+    step |= {'status': status, 'score': score}
+    if status == 'predicted' and walker.predictor is not None:
+        step |= walker.predictor.justify(source, relation, entity)
+    return source, step
 
 
 def _absence(walker: Walker, reached: FuzzySet, entity: int) -> Step:

@@ -56,6 +56,10 @@ def spans(ptr: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
     return owner, shift + torch.arange(len(owner), device=ptr.device)
 
 
+def count_cells(cells: Tensor, num_rows: int, num_nodes: int) -> Tensor:
+    return cells.bincount(minlength=num_rows * num_nodes).view(num_rows, -1)
+
+
 def keep(module: torch.nn.Module, **arrays: np.ndarray) -> None:
     r"""Attaches arrays that move with a module but are not saved with it."""
     for name, array in arrays.items():

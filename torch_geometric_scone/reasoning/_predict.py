@@ -1,6 +1,7 @@
-r"""Turns a model's one-hop scores into the chances of missing facts."""
+r"""The two ways in which a walk gets the chances of missing facts."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -8,20 +9,65 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from ..graph import KnowledgeGraph
-from ..query import Operator
-from ..query._arrays import QueryArrays
-from ..query._query import from_arrays
+from ..prediction import Probabilities, only_embedding
 from ._calibration import Calibration
 from ._evidence import Evidence
-from ._scores import Scorer, check_scores
+from ._facts import count_cells
+from ._scores import Scorer, check_scores, one_hop
 
-ONE_HOP = np.array([Operator.ANCHOR, Operator.PROJECTION], np.int64)
 # A chance stays below that of a stated fact, and a product of a few stays
 # above the denormal numbers, which are slow.
 _LOG_ODDS = (-28.0, 12.0)
+# Nothing is predicted from a source with a lower share of the beam.
+_MIN_CLAIM = 0.01
 
 
-class Predictor(torch.nn.Module):
+class Hop(NamedTuple):
+    r"""Where a batch of walks predicts from.
+
+    ``source``, its ``degree`` and its number of stated facts have the shape
+    :math:`(B, S)`, and ``relation`` :math:`(B)`. ``targets`` are the cells
+    that the relations' stated facts reach.
+    """
+
+    source: Tensor
+    degree: Tensor
+    num_facts: Tensor
+    relation: Tensor
+    targets: Tensor
+
+
+class FactChances(torch.nn.Module):
+    r"""A predictor's probabilities."""
+
+    def __init__(self, probabilities: Probabilities) -> None:
+        super().__init__()
+        self.probabilities = probabilities
+        self.predictor = probabilities.predictor  # So that it moves along.
+
+    def forward(self, hop: Hop, weights: Calibration) -> Tensor:
+        claim = hop.degree / hop.degree.sum(dim=1, keepdim=True)
+        row, column = (claim >= _MIN_CLAIM).nonzero().T
+        size = self.probabilities.index.num_nodes
+        chances = hop.degree.new_zeros(*hop.source.shape, size)
+        if len(row) > 0:
+            chances[row, column] = self.probabilities(
+                hop.source[row, column], hop.relation[row], claim[row, column]
+            )
+        return chances
+
+    def justify(
+        self, source: int, relation: int, target: int
+    ) -> dict[str, Any]:
+        r"""A walk may have left a weak source's fact at its first guess."""
+        fact = source, relation, target
+        (chance,) = self.probabilities.of(np.array([fact]))
+        return {'score': float(chance)} | self.probabilities.reason(*fact)
+
+
+class CalibratedScores(torch.nn.Module):
+    r"""Any model's one-hop scores, under a :class:`Calibration`."""
+
     def __init__(
         self, scorer: Scorer, graph: KnowledgeGraph, split: str
     ) -> None:
@@ -29,27 +75,12 @@ class Predictor(torch.nn.Module):
         self.scorer = scorer
         self.evidence = Evidence(graph._index(split), graph.num_relations)
 
-    def forward(
-        self,
-        source: Tensor,
-        relation: Tensor,
-        source_count: Tensor,
-        target_count: Tensor,
-        weights: Calibration,
-    ) -> Tensor:
+    def forward(self, hop: Hop, weights: Calibration) -> Tensor:
         r"""Returns chances of shape :math:`(B, S, N)`, which are next to zero
-        for stated facts.
-
-        Args:
-            source (torch.Tensor): The sources, of shape :math:`(B, S)`.
-            relation (torch.Tensor): The relations, :math:`(B)`.
-            source_count (torch.Tensor): How many stated facts of the relation
-                leave each source, :math:`(B, S)`.
-            target_count (torch.Tensor): How many reach each entity,
-                :math:`(B, N)`.
-            weights (Calibration): The weights.
-        """
+        for stated facts."""
+        source, _, source_count, relation, targets = hop
         w, evidence, size = weights, self.evidence, self.evidence.num_nodes
+        target_count = count_cells(targets, len(source), size)
         sources = source.flatten()
         relations = relation.repeat_interleave(source.size(1))
         scores = self._log_softmax(sources, relations)
@@ -87,10 +118,14 @@ class Predictor(torch.nn.Module):
         odds.view(-1).index_add_(0, cells, torch.cat(changes))
         return odds.clamp_(*_LOG_ODDS).sigmoid_()
 
+    def justify(
+        self, source: int, relation: int, target: int
+    ) -> dict[str, Any]:
+        return only_embedding()
+
     @torch.no_grad()
     def _log_softmax(self, source: Tensor, relation: Tensor) -> Tensor:
-        args = torch.stack([source, relation], dim=1).cpu().numpy()
-        scores = self.scorer(from_arrays(QueryArrays.alike(ONE_HOP, args)))
+        scores = self.scorer(one_hop(source, relation))
         check_scores(scores, len(source), self.evidence.num_nodes)
         scores = scores.to(source.device, torch.float32).contiguous()
         # A model may rule entities out with an infinite score.

@@ -1,4 +1,3 @@
-import itertools
 from collections.abc import Callable
 from functools import cached_property, partial
 
@@ -10,6 +9,7 @@ from torch_geometric.nn.kge import KGEModel
 from ..graph import KnowledgeGraph
 from ..graph._numeric import members
 from ..graph._traversal import exact_answers
+from ..prediction import Predictor, Probabilities
 from ..query import Query
 from ..query._arrays import Operator, QueryArrays
 from ..query._query import from_arrays, to_arrays
@@ -19,7 +19,7 @@ from ._calibration import Calibration
 from ._embedded import embedded_degrees
 from ._explain import explain
 from ._kge import KGEScorer
-from ._predict import Predictor
+from ._predict import CalibratedScores, FactChances
 from ._scores import Scorer, check_scores
 from ._walk import Walker, widest_hop
 
@@ -108,9 +108,10 @@ class GraphReasoner(Reasoner):
         x'_t = 1 - \prod_s (1 - x_s \, w(s, r, t)),
 
     where :math:`w` is 1 for a stated fact. From the :obj:`beam` likeliest
-    sources, any other fact has the chance that the :class:`Calibration` makes
-    of the model's one-hop scores. Conjunction, union and negation are those of
-    independent events.
+    sources, any other fact has the probability that a :obj:`predictor` gives
+    it, or else the chance that a :class:`Calibration` makes of the model's
+    one-hop scores. Conjunction, union and negation are those of independent
+    events.
 
     A call returns these degrees, and walks all queries of one shape together,
     on the model's device. :meth:`query` lists the known answers first, with
@@ -125,6 +126,10 @@ class GraphReasoner(Reasoner):
             hop. Stated facts are followed from all. (default: :obj:`16`)
         calibration (Calibration, optional): The weights. (default: neutral
             ones)
+        predictor (Predictor, optional): Is asked in place of the model, until
+            :obj:`calibration` is assigned to. (default: :obj:`None`)
+        missing (float, optional): The share of the true facts that the graph
+            is assumed to lack. (default: the predictor's)
     """
 
     def __init__(
@@ -135,22 +140,57 @@ class GraphReasoner(Reasoner):
         *,
         beam: int = 16,
         calibration: Calibration | None = None,
+        predictor: Predictor | None = None,
+        missing: float | None = None,
     ) -> None:
         super().__init__(graph, split)
         if beam < 1:
             raise ValueError(f"'beam' must be positive (got {beam})")
         self.model = model
         self.beam = beam
-        self.calibration = calibration or Calibration()
-        if isinstance(model, KGEModel):
-            model = KGEScorer(model, graph)
-        self._walker = Walker(graph, split, Predictor(model, graph, split))
-        for parameter in itertools.islice(self.parameters(), 1):
-            self._walker.to(parameter.device)
+        self._calibration = calibration or Calibration()
+        self._walker = Walker(graph, split)
+        if predictor is not None:
+            probabilities = Probabilities(predictor, graph, split, missing)
+            self._walk_on(FactChances(probabilities))
+        elif missing is None:
+            self._use_model()
+        else:
+            raise ValueError("'missing' has no effect without a predictor")
+
+    @property
+    def calibration(self) -> Calibration:
+        r"""The weights. They have no say while a predictor is asked."""
+        return self._calibration
+
+    @calibration.setter
+    def calibration(self, calibration: Calibration) -> None:
+        self._calibration = calibration
+        self._use_model()
+
+    def _use_model(self) -> None:
+        if not isinstance(self._walker.predictor, CalibratedScores):
+            model = self.model
+            if isinstance(model, KGEModel):
+                model = KGEScorer(model, self.graph)
+            self._walk_on(CalibratedScores(model, self.graph, self.split))
+
+    def _walk_on(self, chances: CalibratedScores | FactChances) -> None:
+        self._walker.predictor = chances
+        first = next(chances.parameters(), None)
+        self._walker.to(self._walker.device if first is None else first.device)
+
+    @property
+    def _weights(self) -> Calibration:
+        return Calibration() if self._probabilities else self._calibration
+
+    @property
+    def _probabilities(self) -> Probabilities | None:
+        return getattr(self._walker.predictor, 'probabilities', None)
 
     @torch.no_grad()
     def forward(self, query: Query) -> Tensor:
-        settings = self.calibration, self.beam
+        settings = self._weights, self.beam
 
         def walk(tree: Tree) -> Tensor:
             args = tree_arrays(tree).arg[None]
@@ -173,7 +213,7 @@ class GraphReasoner(Reasoner):
         return degrees
 
     def _verdict(self, query: Query) -> Verdict:
-        return _walked(self._walker, query, self.calibration, self.beam)
+        return _walked(self._walker, query, self._weights, self.beam)
 
 
 def _apart(

@@ -1,10 +1,21 @@
 from collections.abc import Callable
 
+import numpy as np
+import torch
 from torch import Tensor
 
-from ..query import Query
+from ..query import Operator, Query
+from ..query._arrays import QueryArrays
+from ..query._query import from_arrays
 
 Scorer = Callable[[Query], Tensor]
+
+_ONE_HOP = np.array([Operator.ANCHOR, Operator.PROJECTION], np.int64)
+
+
+def one_hop(source: Tensor, relation: Tensor) -> Query:
+    args = torch.stack([source, relation], dim=1).cpu().numpy()
+    return from_arrays(QueryArrays.alike(_ONE_HOP, args))
 
 
 def check_scores(scores: Tensor, num_queries: int, num_nodes: int) -> None:

@@ -12,8 +12,8 @@ from ..query import Operator
 from ..query._extremes import best_of, fuzzy_best_of
 from ..query._tree import Tree
 from ._calibration import Calibration
-from ._facts import FactsByRelation
-from ._predict import Predictor
+from ._facts import FactsByRelation, count_cells
+from ._predict import CalibratedScores, FactChances, Hop
 
 # How much a source's stated facts of a relation raise its claim to the beam.
 _EXPERIENCE = 0.3
@@ -44,7 +44,7 @@ class Walker(torch.nn.Module):
         self,
         graph: KnowledgeGraph,
         split: str,
-        predictor: Predictor | None = None,
+        predictor: CalibratedScores | FactChances | None = None,
     ) -> None:
         super().__init__()
         self.graph, self.predictor = graph, predictor
@@ -118,12 +118,12 @@ class Walker(torch.nn.Module):
         fails = x.new_zeros(x.numel())
         fails = fails.index_add(0, edges.target, _log_not(stated)).view_as(x)
 
-        leaving, entering = (_count(ends, x) for ends in edges)
+        leaving = count_cells(edges.source, *x.shape)
         source = _likeliest(x.detach(), leaving, beam)
-        chances = self.predictor(
-            source, relation, leaving.gather(1, source), entering, weights
-        )
-        chains = chances * -x.gather(1, source).unsqueeze(2)
+        degree, count = x.gather(1, source), leaving.gather(1, source)
+        hop = Hop(source, degree, count, relation, edges.target)
+        chances = self.predictor(hop, weights)
+        chains = chances * -degree.unsqueeze(2)
         guess = None
         if trace:
             best = chains.min(dim=1).indices
@@ -178,7 +178,3 @@ def _log_not(chance: Tensor) -> Tensor:
     is_sure = chance >= 1  # Left out of the logarithm for its gradient.
     logs = (-chance.masked_fill(is_sure, 0)).log1p()
     return logs.masked_fill(is_sure, -math.inf)
-
-
-def _count(cells: Tensor, like: Tensor) -> Tensor:
-    return cells.bincount(minlength=like.numel()).view_as(like)

@@ -14,17 +14,16 @@ from ..datasets._source import DEFAULT_ROOT, open_source
 from ..graph import KnowledgeGraph
 from ..nn._branches import side_by_side
 from ._presets import preset
-from ._run import (
+from ._run import Run, load_run
+from ._settings import Settings
+from ._storage import (
     WEIGHTS,
     Record,
-    Run,
     empty_model,
-    load_run,
     reading,
     write_graph,
     write_tensors,
 )
-from ._settings import Settings
 
 _SUPPORTED = {
     'geo': ['scone'],

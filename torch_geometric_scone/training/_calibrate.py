@@ -68,6 +68,7 @@ def fit(
     answered, graph = to_answered(whole(dataset)), reasoner.graph
     answered.queries.check(graph.num_nodes, graph.num_relations)
     check_answers(answered, graph.num_nodes)
+    reasoner._use_model()
     rng = np.random.default_rng(seed)
     pools = [
         itertools.cycle(rng.permutation(rows)[:, None])

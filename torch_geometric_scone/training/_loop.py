@@ -15,9 +15,10 @@ from . import _presets
 from ._device import choose_device, fastest_precision
 from ._processes import first_rank_first, process_group, rank
 from ._progress import say
-from ._run import RECORD, STATE, WEIGHTS, Record, Run, load_run, write_graph
+from ._run import Run, load_run
 from ._settings import Settings
-from ._stages import PRETRAINING, calibrate_run, pretrain
+from ._stages import PRETRAINING, calibrate_run, keep_predictor, pretrain
+from ._storage import RECORD, STATE, WEIGHTS, Record, write_graph
 from ._trainer import Trainer
 
 # What may change when a run is resumed.
@@ -28,6 +29,9 @@ _ADJUSTABLE = (
     'valid_every',
     'cuda_graphs',
     'calibration_share',
+    'predictor_share',
+    'missing',
+    'use_links',
 )
 
 
@@ -85,20 +89,24 @@ def train(
                 settings = _resumed(old.settings, preset, changes)
             precision = settings.precision or fastest_precision(device)
             settings = settings.replace(precision=precision)
-            trainer = Trainer(source, settings, device, out)
+            is_predictor = (
+                settings.model == 'complex' and settings.predictor_share > 0
+            )
+            trainer = Trainer(source, settings, device, out, is_predictor)
 
             if rank() == 0:
                 cleanup.enter_context(claimed(out))
                 _prepare(
                     out, source, settings, old, bool(labels or attributes)
                 )
-        if settings.pretraining_share > 0:
+        if settings._complex_share > 0:
             pretrain(trainer.model, source, out)
         trainer.run()
         valid = trainer.held_out
         del trainer  # Its memory is needed for the best weights.
         with first_rank_first():
             if rank() == 0:
+                keep_predictor(out, source.graph, device)
                 shutil.rmtree(out / PRETRAINING, ignore_errors=True)
                 calibrate_run(out, valid, device)
             return load_run(out, device)
@@ -165,10 +173,10 @@ def _prepare(
         say(f'Left out {count:,} {reason}.')
     for warning in source.warnings():
         say(f'Warning: {warning}.')
-    if old and settings.pretraining_share > 0 and (out / STATE).exists():
+    if old and old.settings._complex_share > 0 and (out / STATE).exists():
         before = (old.settings.steps, old.settings.minutes)
         if (settings.steps, settings.minutes) != before:
             say(
                 'Warning: pretraining is over, so its share of the new budget '
-                'is not spent. A new run would start from better entities.'
+                'is not spent. A new run would get a better ComplEx.'
             )

@@ -8,6 +8,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from .._ragged import Ragged
+from .._ranking import filtered_ranks
 from .._text import aligned
 from ..datasets import QueryDataset
 from ..loader import QueryLoader
@@ -25,7 +26,6 @@ from ._answerable import Answerable, answerable
 from ._breakdown import Breakdown, breakdown_table
 from ._processes import gather_objects, rank, world_size
 from ._progress import say
-from ._ranking import filtered_ranks
 
 METRICS = ('mrr', 'hits@1', 'hits@3', 'hits@10')
 AVERAGES = {'avg_p': POSITIVE_SHAPES, 'avg_n': NEGATION_SHAPES}
@@ -158,10 +158,15 @@ def check_answers(answered: AnsweredQueries, num_nodes: int) -> None:
         check_ids(answers.values, num_nodes, 'Entity')
 
 
+def rank_metrics(ranks: np.ndarray) -> np.ndarray:
+    r"""Each rank's ``METRICS``, along a new last dimension."""
+    return np.stack([1 / ranks, ranks <= 1, ranks <= 3, ranks <= 10], axis=-1)
+
+
 def _per_query(ranks: np.ndarray, answers: Ragged) -> np.ndarray:
     r"""Returns each query's metrics, and a 1 to count it by."""
-    columns = [1 / ranks, ranks <= 1, ranks <= 3, ranks <= 10, ranks > 0]
-    sums = np.add.reduceat(np.stack(columns, axis=1), answers.ptr[:-1])
+    values = np.column_stack([rank_metrics(ranks), np.ones(len(ranks))])
+    sums = np.add.reduceat(values, answers.ptr[:-1])
     return sums / answers.counts[:, None]
 
 

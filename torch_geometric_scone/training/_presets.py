@@ -29,8 +29,9 @@ def preset(
 
     Args:
         name (str): :obj:`"default"` gives a useful model in minutes on a
-            laptop, and follows the graph's size. :obj:`"small"` does so with
-            nothing but the published architecture. :obj:`"paper"` is the
+            laptop, follows the graph's size, and keeps a predictor.
+            :obj:`"small"` has nothing but the published architecture, and
+            :obj:`"paper"` is the
             recipe of the SConE authors' program. ComplEx has :obj:`"default"`,
             and :obj:`"full"` for a GPU.
         graph (KnowledgeGraph): The graph to train on.
@@ -91,8 +92,10 @@ def _small(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
 
 def _default(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
     settings = _small(model, graph, on_cpu)
-    if model != 'scone' or not _LARGE_FROM <= graph.num_nodes < _HUGE_FROM:
+    if model != 'scone' or graph.num_nodes >= _HUGE_FROM:
         return settings
+    if graph.num_nodes < _LARGE_FROM:
+        return settings.replace(predictor_share=0.5)
     return _laptop(graph, on_cpu).replace(
         hidden_channels=512,
         branches=['diagonal', 'mlp'],
@@ -108,6 +111,7 @@ def _default(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
         embedding_lr=None,
         pretraining_share=0.35,
         freeze_entities=True,
+        predictor_share=0.35,
     )
 
 
@@ -143,6 +147,7 @@ def _predictor(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
         optimizer='adagrad',
         lr=0.2,
         embedding_lr=None,
+        predictor_share=0.22 if graph.num_nodes < _HUGE_FROM else 0.0,
         valid_every=1000,
         # One shape is ranked, not fourteen.
         valid_queries=10 * settings.valid_queries,

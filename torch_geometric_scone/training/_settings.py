@@ -15,6 +15,7 @@ from ..models import (
     QueryEmbedding,
     SConE,
 )
+from ..prediction import MISSING, check_missing
 
 MODELS: dict[str, type[QueryEmbedding]] = {
     'scone': SConE,
@@ -34,7 +35,9 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     'precision': ('fp32', 'bf16', None),
 }
 _SHARES = ('pretraining_share', 'calibration_share')
-_MAY_BE_ZERO = ('seed', 'steps', 'negation_ratio', *_SHARES)
+_MAY_BE_ZERO = ('seed', 'steps', 'negation_ratio', 'predictor_share', *_SHARES)
+# Fitting a predictor gains nothing from more time than this.
+_MAX_FIT_SECONDS = 150.0
 _OF_QUERIES = (
     'negation_ratio',
     'num_positives',
@@ -87,6 +90,14 @@ class Settings:
         calibration_share (float): The most of the budget that finally
             calibrates the graph reasoner. Both shares come out of
             :obj:`minutes`, but on top of :obj:`steps`.
+        predictor_share (float): The share of the remaining budget that goes
+            to a predictor, or 0 for none. It is fitted, in at most 150
+            seconds, over the run's ComplEx. In a run without one, the fit gets
+            a third of the share, and a ComplEx is trained for the rest.
+        missing (float): The share of the true facts that the predictor
+            assumes the graph to lack.
+        use_links (bool): Whether it may count for or against a fact that
+            another one links the same two entities.
         valid_every (int): The least number of updates between validations.
             They are also a fifth of the updates so far apart.
         valid_queries (int): The most queries per shape that they rank.
@@ -124,6 +135,9 @@ class Settings:
     precision: str | None = None
     cuda_graphs: bool = True
     seed: int = 0
+    predictor_share: float = 0.0
+    missing: float = MISSING
+    use_links: bool = True
 
     def __post_init__(self) -> None:
         for item in dataclasses.fields(self):
@@ -160,6 +174,9 @@ class Settings:
     def _check_combination(self) -> None:
         if self.pretraining_share + self.calibration_share >= 1:
             raise ValueError(f'{" and ".join(_SHARES)} must leave some budget')
+        if self.predictor_share >= 1:
+            raise ValueError("'predictor_share' must leave some budget")
+        check_missing(self.missing)
         if (self.model == 'complex') != (self.queries == 'facts'):
             raise ValueError(
                 "ComplEx, and no other, trains on queries='facts'"
@@ -205,11 +222,36 @@ class Settings:
 
     def progress(self, step: int, seconds: float) -> float:
         r"""The share of the model's own budget that has been spent."""
-        own = 1 - self.pretraining_share - self.calibration_share
-        by_time = seconds / (60 * own * self.minutes) if self.minutes else 0.0
+        own = 1 - self._complex_share - self.calibration_share
+        allowed = 60 * own * (self.minutes or 0) - self._fit_seconds
+        by_time = seconds / allowed if self.minutes else 0.0
         if self.steps is None:
             return min(1.0, by_time)
         return min(1.0, max(by_time, step / self.steps if self.steps else 1.0))
+
+    @property
+    def _complex_share(self) -> float:
+        r"""The share of the budget for a ComplEx that is not the model."""
+        if self.model == 'complex' or self.pretraining_share > 0:
+            return self.pretraining_share
+        return self._predictor_total - self._fit_share
+
+    @property
+    def _predictor_total(self) -> float:
+        rest = 1 - self.pretraining_share - self.calibration_share
+        return self.predictor_share * rest
+
+    @property
+    def _fit_share(self) -> float:
+        has_complex = self.model == 'complex' or self.pretraining_share > 0
+        share = self._predictor_total / (1 if has_complex else 3)
+        if self.minutes is None:
+            return share
+        return min(share, _MAX_FIT_SECONDS / (60 * self.minutes))
+
+    @property
+    def _fit_seconds(self) -> float:
+        return 60 * self._fit_share * (self.minutes or 0)
 
     def build_model(self, graph: KnowledgeGraph) -> QueryEmbedding:
         r"""Returns an untrained model for :obj:`graph`."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
 from ..datasets import QueryDataset
@@ -12,27 +13,52 @@ from ..datasets._source import Source
 from ..graph import KnowledgeGraph
 from ..graph._split import one_per_pair
 from ..models import ComplEx, QueryEmbedding, SConE, warm_start
+from ..prediction import (
+    UNFITTED,
+    affordable_effort,
+    fit_predictor,
+    with_single_gaps,
+)
 from ..reasoning import GraphReasoner
 from ._calibrate import MAX_STEPS, fit
 from ._presets import preset
 from ._progress import say
-from ._run import STATE, WEIGHTS, Record, load_run, read_notes, write_tensors
+from ._run import load_run
 from ._settings import Settings
+from ._storage import (
+    PREDICTOR,
+    STATE,
+    WEIGHTS,
+    Record,
+    complex_from,
+    read_notes,
+    read_tensors,
+    write_predictor,
+    write_tensors,
+)
 from ._trainer import Trainer
 
 PRETRAINING = 'pretraining'
+_FINISHED = 'finished'
+_STEPS_FOR_FULL_FIT = 200
 
 
 def pretrain(model: QueryEmbedding, source: Source, folder: Path) -> None:
-    r"""Starts a model that has no saved state from a ComplEx, which trains,
-    and can be resumed, in a folder of its own."""
-    assert isinstance(model, SConE)
-    settings, device = Record.read(folder).settings, model.scale.device
-    model.node_emb.requires_grad_(not settings.freeze_entities)
-    if (folder / STATE).exists():
+    r"""Trains the ComplEx that SConE starts from or that the predictor needs.
+    It trains, and can be resumed, in a folder of its own."""
+    settings, device = (
+        Record.read(folder).settings,
+        next(model.parameters()).device,
+    )
+    is_started, changes = (folder / STATE).exists(), {}
+    if settings.pretraining_share > 0:
+        assert isinstance(model, SConE)
+        model.node_emb.requires_grad_(not settings.freeze_entities)
+        changes['hidden_channels'] = model.hidden_channels // 2
+    if is_started and not _lacks_complex(folder, settings):
         return
     share, steps, minutes = (
-        settings.pretraining_share,
+        settings._complex_share,
         settings.steps,
         settings.minutes,
     )
@@ -41,19 +67,91 @@ def pretrain(model: QueryEmbedding, source: Source, folder: Path) -> None:
         source.graph,
         device=device,
         model='complex',
-        hidden_channels=model.hidden_channels // 2,
         steps=None if steps is None else int(share * steps),
         minutes=None if minutes is None else share * minutes,
         calibration_share=0.0,
+        predictor_share=0.0,
         precision=settings.precision,
         seed=settings.seed,
+        **changes,
     )
-    say('Pretraining: SConE will start from a one-hop predictor.')
+    is_start = settings.pretraining_share > 0 and not is_started
+    say(
+        'Pretraining: SConE will start from a one-hop predictor.'
+        if is_start
+        else "Training the predictor's model."
+    )
     (folder / PRETRAINING).mkdir(exist_ok=True)
-    trainer = Trainer(source, own, device, folder / PRETRAINING)
+    is_kept = settings.predictor_share > 0
+    trainer = Trainer(source, own, device, folder / PRETRAINING, is_kept)
     trainer.run()
-    assert isinstance(trainer.model, ComplEx)
-    warm_start(model, trainer.model)
+    (folder / PRETRAINING / _FINISHED).touch()
+    if is_start:
+        assert isinstance(model, SConE) and isinstance(trainer.model, ComplEx)
+        warm_start(model, trainer.model)
+
+
+def _lacks_complex(folder: Path, settings: Settings) -> bool:
+    places = folder / PREDICTOR, folder / PRETRAINING / _FINISHED
+    return settings.predictor_share > 0 and not any(map(Path.exists, places))
+
+
+def keep_predictor(
+    folder: Path, graph: KnowledgeGraph, device: torch.device
+) -> None:
+    r"""Fits and saves a predictor, unless the run has one with the same
+    settings."""
+    settings = Record.read(folder).settings
+    if settings.predictor_share == 0:
+        return
+    effort = 1.0
+    if settings.steps is not None:
+        effort = min(effort, max(0.05, settings.steps / _STEPS_FOR_FULL_FIT))
+    if settings.minutes is not None:
+        effort = min(effort, affordable_effort(graph, settings._fit_seconds))
+    choices = {
+        'effort': effort,
+        'missing': settings.missing,
+        'use_links': settings.use_links,
+    }
+    run = load_run(folder, device)
+    model = run.model
+    if run.predictor is not None:
+        if read_notes(folder / PREDICTOR)['choices'] == choices:
+            return
+        model = run.predictor.model
+    elif not isinstance(model, ComplEx):
+        weights = read_tensors(folder / PRETRAINING / WEIGHTS)
+        model = complex_from(weights, model).to(device)
+    assert isinstance(model, ComplEx)
+
+    say('Fitting the predictor on the valid facts.')
+    predictor = fit_predictor(
+        model,
+        with_single_gaps(graph, settings.seed),
+        missing=settings.missing,
+        use_links=settings.use_links,
+        effort=effort,
+        seed=settings.seed,
+    )
+    write_predictor(folder, predictor, settings, choices=choices)
+    say(_verdict(predictor.checks))
+
+
+def _verdict(checks: pd.DataFrame) -> str:
+    if checks.empty:
+        return f'Warning: {UNFITTED}.'
+    ours, alone = (
+        100 * np.average(checks[name], weights=checks['facts'])
+        for name in ('mrr', 'model_mrr')
+    )
+    text = (
+        f'On {checks["facts"].sum():,} of those facts, its MRR is {ours:.1f}, '
+        f'and that of ComplEx alone {alone:.1f}.'
+    )
+    if count := checks['follows_model'].sum():
+        text += f' It follows ComplEx for {count} of {len(checks)} relations.'
+    return text
 
 
 def calibrate_run(
@@ -72,7 +170,7 @@ def calibrate_run(
         return
     say('Calibrating the graph reasoner on the valid queries.')
     run = load_run(folder, device)
-    valid = _with_single_gaps(valid, settings.seed)
+    valid = _with_both_gaps(valid, settings.seed)
     reasoner = GraphReasoner(run.model, valid.graph, 'train')
     weights = fit(reasoner, valid, _schedule(steps, seconds), settings.seed)
     notes['calibration'] = weights._asdict()
@@ -80,11 +178,14 @@ def calibrate_run(
     write_tensors(folder / WEIGHTS, run.model.state_dict(), notes)
 
 
-def _with_single_gaps(valid: QueryDataset, seed: int) -> QueryDataset:
+def _with_both_gaps(valid: QueryDataset, seed: int) -> QueryDataset:
     r"""Our splits hold out all facts between two entities, which would teach
-    that linked entities never lack a fact. So all but one count as stated."""
+    that linked entities never lack a fact. So for half of the pairs, all but
+    one count as stated."""
     graph, facts = valid.graph, valid.graph.facts
     gaps = one_per_pair(facts['val'], graph.num_nodes, seed)
+    is_whole = facts['val'][:, ::2].sum(axis=1) % 2 == 0
+    gaps = np.union1d(gaps, np.flatnonzero(is_whole))
     if not graph._is_split_by_pair or len(gaps) == len(facts['val']):
         return valid
     stated = np.concatenate([facts['train'], np.delete(facts['val'], gaps, 0)])

@@ -8,12 +8,15 @@ import torch
 
 from ..datasets import QueryDataset
 from ..datasets._source import Source
+from ..prediction import with_single_gaps
 from ._answerable import answerable
 from ._batches import TrainLoader
 from ._metrics import AVERAGES, rank_queries
 from ._processes import rank, reduce, world_size
 from ._progress import ProgressBar, say
-from ._run import (
+from ._settings import Settings
+from ._signals import deferred_signals
+from ._storage import (
     STATE,
     WEIGHTS,
     log_metrics,
@@ -22,8 +25,6 @@ from ._run import (
     reading,
     write_tensors,
 )
-from ._settings import Settings
-from ._signals import deferred_signals
 from ._updater import Updater
 
 _REPORT_SECONDS = 1.0
@@ -44,6 +45,7 @@ class Trainer:
         settings: Settings,
         device: torch.device,
         folder: Path,
+        is_for_predictor: bool = False,
     ) -> None:
         self.settings, self.device, self.folder = settings, device, folder
         with torch.random.fork_rng(devices=[]):
@@ -60,6 +62,8 @@ class Trainer:
             stored = answerable(self.model, stored).dataset
         self.origin = 'sampled' if stored is None else stored.origin
         data = source.graph if stored is None else stored
+        if is_for_predictor:
+            data = with_single_gaps(source.graph, settings.seed)
         self.loader = TrainLoader(data, settings, device)
 
         self.seconds = 0.0

@@ -6,7 +6,7 @@ import torch
 from numba import njit
 from torch import Tensor
 
-from .._ragged import Ragged
+from ._ragged import Ragged
 
 # Comparisons held at once on a GPU.
 _MAX_COMPARISONS = 2**26

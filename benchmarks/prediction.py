@@ -1,0 +1,193 @@
+"""Measures predictions on facts that the library has not been shown.
+
+python benchmarks/prediction.py later RUN ADDED_FACTS RELATION
+python benchmarks/prediction.py hidden DATA --out RUN
+python benchmarks/prediction.py false RUN FOLDER
+python benchmarks/prediction.py audit DATA --out RUN
+"""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from common import report
+
+from torch_geometric_scone import KnowledgeGraph
+from torch_geometric_scone.datasets import load_graph
+from torch_geometric_scone.prediction import PathIndex, fact_ranks
+from torch_geometric_scone.reasoning import one_hop
+from torch_geometric_scone.training import Run, load_run, train
+
+NAMES = ['head', 'relation', 'tail']
+
+
+def named_facts(graph: KnowledgeGraph) -> pd.DataFrame:
+    head, relation, tail = np.concatenate(list(graph.facts.values())).T
+    entities, relations = np.array(graph.entities), np.array(graph.relations)
+    columns = entities[head], relations[relation // 2], entities[tail]
+    return pd.DataFrame(dict(zip(NAMES, columns, strict=True)))
+
+
+def ids_of(graph: KnowledgeGraph, facts: pd.DataFrame) -> np.ndarray:
+    """Leaves out the facts with a name that the graph does not have."""
+    entities, relations = pd.Index(graph.entities), pd.Index(graph.relations)
+    ids = np.column_stack(
+        [
+            entities.get_indexer(facts['head']),
+            2 * relations.get_indexer(facts['relation']),
+            entities.get_indexer(facts['tail']),
+        ]
+    )
+    return ids[(ids >= 0).all(axis=1)]
+
+
+def report_ranks(run: Run, facts: np.ndarray, **others: Callable) -> None:
+    """Ranks both ends of new facts against all entities."""
+    graph = run.graph
+    every = np.concatenate([*graph.facts.values(), facts])
+    whole = KnowledgeGraph(graph.entities, graph.relations, {'train': every})
+    scorers = {
+        'the graph reasoner': lambda *ids: run.reasoner()(one_hop(*ids)),
+        'ComplEx alone': lambda *ids: run.predictor.model(one_hop(*ids)),
+        **others,
+    }
+    for name, score in scorers.items():
+        ranks = fact_ranks(score, facts, PathIndex.of(whole._index('train')))
+        title = f'MRR of {len(facts):,} facts, {name.replace("_", " ")}'
+        report(title, 100 * (1 / ranks).mean(), '%')
+
+
+def later(args: argparse.Namespace) -> None:
+    run = load_run(args.run)
+    graph, relation = run.graph, run.graph.relation_id(args.relation)
+    stated = np.concatenate(list(graph.facts.values()))
+    head, _, tail = torch.from_numpy(stated[stated[:, 1] == relation]).T
+    is_near = torch.zeros(graph.num_nodes, graph.num_nodes)
+    is_near[head, tail] = is_near[tail, head] = 1
+
+    def common_neighbours(source: torch.Tensor, _: object) -> torch.Tensor:
+        counts = is_near[source] @ is_near
+        return counts.scatter_(1, source.unsqueeze(1), -1)
+
+    added = pd.read_csv(args.facts, dtype=str, keep_default_na=False)
+    facts = ids_of(graph, added[added['relation'] == args.relation])
+    report_ranks(run, facts, common_neighbours=common_neighbours)
+
+    # The sources are all entities that share a class with one.
+    is_class = stated[:, 1] == graph.relation_id('type')
+    classes = stated[is_class & np.isin(stated[:, 0], head), 2]
+    members = stated[is_class & np.isin(stated[:, 2], classes), 0]
+    best = []
+    for source in torch.from_numpy(members).split(256):
+        scores = run.reasoner()(one_hop(source, source * 0 + relation))
+        best += scores.masked_fill(scores == 1, -1).argmax(dim=1).tolist()
+    strays = (~np.isin(best, members)).sum()
+    report(f'Best new targets of another class, of {len(best):,}', strays, '')
+
+
+def hidden(args: argparse.Namespace) -> None:
+    facts = named_facts(load_graph(args.data))
+    is_hidden = np.random.default_rng(args.seed).random(len(facts)) < 0.1
+    run = trained(facts[~is_hidden], args)
+    true = set(facts[is_hidden].itertuples(index=False, name=None))
+    found = run.complete(top=10_000)
+    rows = found[NAMES].itertuples(index=False, name=None)
+    found['is_right'] = [row in true for row in rows]
+    for top in (100, 1000, 10_000):
+        best = 100 * found[['probability', 'is_right']][:top].mean()
+        report(f'Best {top:,}: mean probability', best['probability'], '%')
+        report(f'Best {top:,}: right', best['is_right'], '%')
+    ids = ids_of(run.graph, facts[is_hidden])
+    report_ranks(run, np.random.default_rng(0).permutation(ids)[:4000])
+
+
+def false(args: argparse.Namespace) -> None:
+    """CoDEx's protocol: a threshold per relation, from the valid split."""
+    run, tables = load_run(args.run), {}
+    probabilities = run.reasoner('graph', 'train')._probabilities
+    for split in ('valid', 'test'):
+        parts = []
+        for name, is_true in ((split, True), (f'{split}_negatives', False)):
+            path = args.folder / f'{name}.txt'
+            ids = ids_of(run.graph, pd.read_csv(path, sep='\t', names=NAMES))
+            part = {'relation': ids[:, 1], 'chance': probabilities.of(ids)}
+            parts.append(pd.DataFrame(part).assign(is_true=is_true))
+        tables[split] = pd.concat(parts)
+
+    def threshold(table: pd.DataFrame) -> float:
+        table = table.sort_values('chance')
+        gains = np.append(0, np.where(table['is_true'], -1, 1).cumsum())
+        cuts = np.concatenate([[0], table['chance'], [1]])
+        return np.sqrt(cuts[gains.argmax() :][:2].prod())
+
+    valid, test = tables.values()
+    cuts = valid.groupby('relation').apply(threshold)
+    cut = test['relation'].map(cuts).fillna(threshold(valid))
+    is_right = (test['chance'] > cut) == test['is_true']
+    report(f'Accuracy on {len(test):,} facts', 100 * is_right.mean(), '%')
+
+
+def audit(args: argparse.Namespace) -> None:
+    facts = named_facts(load_graph(args.data))
+    true = set(facts.itertuples(index=False, name=None))
+    rng, wrong = np.random.default_rng(args.seed), set()
+    tails = facts.groupby('relation')['tail']
+    pools = tails.unique() if args.evenly else tails.agg(list)
+    for row in rng.permutation(len(facts)):
+        head, relation, _ = facts.iloc[row]
+        pool = pools[relation]
+        fact = head, relation, pool[rng.integers(len(pool))]
+        if fact not in true and fact not in wrong:
+            facts.iloc[row] = fact
+            wrong.add(fact)
+        if len(wrong) == len(facts) // 100:
+            break
+    # An audit trains models of its own, and does not read the run's.
+    graph = KnowledgeGraph.from_triples(facts.itertuples(index=False))
+    run = train(graph, args.out, model='complex', steps=0, predictor_share=0)
+    found = run.audit(top=len(wrong))
+    rows = found[NAMES].itertuples(index=False, name=None)
+    share = np.mean([row in wrong for row in rows])
+    report(f'Changed facts among the first {len(wrong):,}', 100 * share, '%')
+    report('Their mean doubt', 100 * (1 - found['probability'].mean()), '%')
+
+
+def trained(facts: pd.DataFrame, args: argparse.Namespace) -> Run:
+    if args.out.exists():
+        return load_run(args.out)
+    return train(facts, args.out, model=args.model, minutes=args.minutes)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(required=True)
+
+    def command(function: Callable, *positional: str) -> Callable:
+        own = commands.add_parser(function.__name__)
+        own.set_defaults(function=function)
+        for name in positional:
+            own.add_argument(name)
+        if 'data' in positional:
+            own.add_argument('--out', type=Path, required=True)
+            own.add_argument('--seed', type=int, default=0)
+        return own.add_argument
+
+    command(later, 'run', 'facts', 'relation')
+    add = command(hidden, 'data')
+    add('--model', default='scone')
+    add('--minutes', type=float, default=2.0)
+    command(false, 'run')('folder', type=Path)
+    command(audit, 'data')(
+        '--evenly',
+        action='store_true',
+        help="draw wrong tails evenly from the relation's, not by frequency",
+    )
+    args = parser.parse_args()
+    args.function(args)
+
+
+if __name__ == '__main__':
+    main()

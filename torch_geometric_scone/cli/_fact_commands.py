@@ -1,0 +1,75 @@
+r"""The commands that work on single facts."""
+
+from argparse import Namespace
+from collections.abc import Callable
+
+import pandas as pd
+
+from .. import training
+from .._text import printable
+from ..training._progress import say
+from ._format import format_facts
+from ._output import print_result, say_assumption, warnings_said_last
+
+_MAX_PROBLEMS = 10
+
+
+def _complete(args: Namespace) -> None:
+    run = training.load_run(args.run, args.device)
+    with warnings_said_last():
+        facts = run.complete(
+            relation=args.relation,
+            entity=args.entity,
+            top=args.top,
+            min_probability=args.min_probability,
+            missing=args.missing,
+        )
+        _print_facts(args, facts, run)
+    say_assumption(facts.attrs['missing'])
+
+
+def _score(args: Namespace) -> None:
+    run = training.load_run(args.run, args.device)
+    with warnings_said_last():
+        facts = run.score(args.file, missing=args.missing)
+        _print_facts(args, facts, run, args.explain)
+    say_assumption(facts.attrs['missing'])
+    problems = facts['problem'].dropna().drop_duplicates()[:_MAX_PROBLEMS]
+    for row, problem in zip(problems.index + 1, problems, strict=True):
+        say(printable(f'Row {row}: {problem}.'))
+
+
+def _audit(args: Namespace) -> None:
+    run = training.load_run(args.run, args.device)
+    facts = run.audit(relation=args.relation, top=args.top)
+    _print_facts(args, facts, run)
+    say(
+        f'Each number is the probability that the fact is right, if '
+        f'{facts.attrs["wrong"]:.0%} of the facts are wrong. A fact that is '
+        f'merely unusual gets a low one too.'
+    )
+
+
+def _export(args: Namespace) -> None:
+    run = training.load_run(args.run)
+    entities = run.export(args.out, predictor=args.predictor)
+    say(f'The embeddings of {len(entities):,} entities are in {args.out}.')
+
+
+def _print_facts(
+    args: Namespace,
+    facts: pd.DataFrame,
+    run: training.Run,
+    explain: bool = True,
+) -> None:
+    rows = facts.astype(object).where(facts.notna(), None).to_dict('records')
+    text = '' if args.json else format_facts(rows, run.graph.labels, explain)
+    print_result(args, rows, text)
+
+
+COMMANDS: dict[str, Callable[[Namespace], None]] = {
+    'complete': _complete,
+    'score': _score,
+    'audit': _audit,
+    'export': _export,
+}

@@ -1,0 +1,88 @@
+r"""The held-out facts that a predictor learns from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..graph import KnowledgeGraph
+from ..graph._split import one_per_pair, pair_sizes
+
+# How often all facts between two entities go missing together, against how
+# often one of them goes alone.
+TOGETHER = 0.5
+# This share of the held-out facts is stated again. Answers are drawn from all
+# facts, so the predictor must know stated ones that its model has not seen.
+_RESTATED = 0.15
+_ENOUGH_TO_RESTATE = 200
+
+
+class Gaps(NamedTuple):
+    r"""``facts`` are true and not among the ``stated``. A missing fact of
+    the kind is found among them with ``weight`` times the usual chance.
+
+    ``rate`` is the share of the graph's facts that they are, and ``kept`` the
+    share that is stated.
+    """
+
+    stated: np.ndarray
+    facts: np.ndarray
+    weight: np.ndarray
+    rate: float
+    kept: float
+
+    def gap(self, missing: float) -> float:
+        r"""The share of the true facts that are not stated."""
+        return 1 - self.kept * (1 - missing)
+
+    def share_found(self, missing: float) -> float:
+        r"""The chance that a true fact that is not stated is held out."""
+        return min(0.9, self.rate * (1 - missing) / self.gap(missing))
+
+
+def with_single_gaps(graph: KnowledgeGraph, seed: int) -> KnowledgeGraph:
+    r"""Our splits hold out all facts between two entities together, but real
+    facts also go missing singly. So some of the train facts that share their
+    two entities with another become valid ones."""
+    train = graph.facts['train']
+    if not graph._is_split_by_pair:
+        return graph
+    rate = len(graph.facts['val']) / sum(map(len, graph.facts.values()))
+    rows = one_per_pair(train, graph.num_nodes, seed)
+    sizes = pair_sizes(train, graph.num_nodes)[rows]
+    draws = np.random.default_rng((seed, 6)).random(len(rows))
+    rows = rows[(sizes > 1) & (draws < rate * sizes)]
+    left = np.delete(train, rows, axis=0)
+    rows = rows[np.isin(train[rows, 1], left[:, 1])]
+    facts = graph.facts | {
+        'train': np.delete(train, rows, axis=0),
+        'val': np.concatenate([graph.facts['val'], train[rows]]),
+    }
+    result = KnowledgeGraph(graph.entities, graph.relations, facts)
+    result._is_split_by_pair = True
+    return result
+
+
+def find_gaps(graph: KnowledgeGraph, seed: int) -> Gaps:
+    r"""Reads no test fact, only their number."""
+    train, valid = graph.facts['train'], graph.facts['val']
+    weight = np.ones(len(valid), np.float32)
+    if graph._is_split_by_pair:
+        weight[pair_sizes(valid, graph.num_nodes) > 1] = TOGETHER
+    is_restated = np.zeros(len(valid), bool)
+    if len(valid) >= _ENOUGH_TO_RESTATE:
+        draws = np.random.default_rng((seed, 7)).random(graph.num_nodes)
+        is_restated = draws[valid[:, ::2]].sum(axis=1) % 1 < _RESTATED
+    stated = np.concatenate([train, valid[is_restated]])
+    facts = valid[~is_restated]
+
+    kept = len(stated) / sum(map(len, graph.facts.values()))
+    rate = held_out_rate(graph, len(facts))
+    return Gaps(stated, facts, weight[~is_restated], rate, kept)
+
+
+def held_out_rate(graph: KnowledgeGraph, count: int) -> float:
+    r"""The share that so many facts are of those that could be held out. An
+    entity's only fact cannot be, and could not be predicted."""
+    ends = graph._facts_up_to('val')[:, ::2]
+    is_sole = (np.bincount(ends.ravel())[ends] == 1).any(axis=1)
+    return count / max(1, sum(map(len, graph.facts.values())) - is_sole.sum())

@@ -1,0 +1,216 @@
+r"""Finds each relation's rules, and counts how often they hold."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from numba import njit
+
+from .._ragged import offsets
+from ._paths import (
+    MAX_LENGTH,
+    NO_HOP,
+    PathIndex,
+    find_slot,
+    follow,
+    inverse,
+    workspace,
+)
+from ._rules import MIN_CONFIDENCE, NUM_LEVELS, Rules, confidence_of, level_of
+
+_FACTS_TO_PROPOSE_FROM = 200
+_CANDIDATES, _MAX_RULES = 150, 40
+# Work is in facts read. This much goes to all of a relation's rules, for one
+# source on average.
+_WORK_TO_FIRE = 40_000
+# And this much to counting the candidates of all relations, and again to
+# counting the rules that are kept.
+_WORK_TO_COUNT = 6e8
+_WORK_TO_RECOUNT = 5e6
+_PILOT_SOURCES = 12
+
+
+def narrow_directions(index: PathIndex, num_relations: int) -> np.ndarray:
+    r"""Of each relation and its inverse, the one with more sources, which
+    therefore has fewer targets for each."""
+    sources = np.bincount(index.relation, minlength=num_relations)
+    return np.arange(0, num_relations, 2) + (sources[1::2] > sources[::2])
+
+
+def mine_rules(
+    index: PathIndex,
+    narrow: np.ndarray,
+    seed: int,
+    effort: float = 1.0,
+    use_links: bool = True,
+) -> Rules:
+    r"""A rule's cases are the pairs that its body joins, among the sources
+    that have some fact of the narrow direction. Of the others, the graph may
+    simply say nothing."""
+    sizes = np.bincount(
+        index.relation, np.diff(index.slot_ptr), minlength=2 * len(narrow)
+    )[::2]
+    shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
+
+    def mine(relation: int, share: float) -> list[np.ndarray]:
+        rng = np.random.default_rng((seed, relation, 5))
+        work = effort * _WORK_TO_COUNT * share
+        bodies, *counts = _rules_of(index, relation, work, use_links, rng)
+        return [inverse(bodies) if relation % 2 else bodies, *counts]
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        parts = list(pool.map(mine, narrow.tolist(), shares))
+    ptr = offsets(np.array([len(bodies) for bodies, *_ in parts]))
+    return Rules(ptr, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _rules_of(
+    index: PathIndex,
+    relation: int,
+    work: float,
+    use_links: bool,
+    rng: np.random.Generator,
+) -> list[np.ndarray]:
+    counts = index.counts(relation)
+    sources = rng.permutation(np.flatnonzero(counts))
+    heads = sources[:_FACTS_TO_PROPOSE_FROM]
+    tails = np.array(
+        [rng.choice(index.tails(head, relation)) for head in heads], np.int64
+    )
+    bodies, promise = _propose(index, heads, relation, tails)
+    promise[(bodies[:, 1] == NO_HOP) & (not use_links)] = 0
+    bodies = bodies[np.argsort(-promise)[: np.count_nonzero(promise)]]
+    bodies = bodies[:_CANDIDATES]
+
+    def count(
+        bodies: np.ndarray, relation: int, sources: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        each = work / max(1, len(bodies))
+        hits, cases, *rest = _count(index, bodies, relation, sources, each)
+        return hits, _pooled(hits), _pooled(cases), *rest
+
+    hits, *pooled, num_facts, cost = count(bodies, relation, sources)
+    *_, cost_back = count(
+        inverse(bodies), relation ^ 1, tails[:_PILOT_SOURCES]
+    )
+    confidence = confidence_of(*pooled)
+    # The mean confidence that a rule gives to the relation's facts.
+    worth = (hits * confidence).sum(axis=1) / num_facts.clip(min=1)
+    worth *= confidence.max(axis=1, initial=0) >= 2 * MIN_CONFIDENCE
+    bodies = bodies[_affordable(worth, (cost + cost_back) / 2)]
+    return [bodies, *count(bodies, relation, sources)[1:3]]
+
+
+def count_rule(
+    index: PathIndex, body: tuple[int, ...], narrow: int
+) -> tuple[np.ndarray, np.ndarray]:
+    r"""The hits and cases at each level of a body from head to tail."""
+    bodies = inverse(np.array([body])) if narrow % 2 else np.array([body])
+    sources = np.flatnonzero(index.counts(narrow))
+    sources = np.random.default_rng(0).permutation(sources)
+    hits, cases, *_ = _count(index, bodies, narrow, sources, _WORK_TO_RECOUNT)
+    return _pooled(hits)[0], _pooled(cases)[0]
+
+
+def _affordable(worth: np.ndarray, cost: np.ndarray) -> list[int]:
+    chosen: list[int] = []
+    left = float(_WORK_TO_FIRE)
+    for rule in np.argsort(-worth / (cost + _WORK_TO_FIRE / 4)):
+        if worth[rule] > 0 and cost[rule] <= left:
+            chosen.append(rule)
+            left -= cost[rule]
+    return chosen[:_MAX_RULES]
+
+
+def _pooled(counts: np.ndarray) -> np.ndarray:
+    r"""Adds to each level its two neighbours."""
+    padded = np.pad(counts, ((0, 0), (1, 1)))
+    return padded[:, :-2] + counts + padded[:, 2:]
+
+
+@njit(cache=True, nogil=True)
+def _count(
+    index: PathIndex,
+    bodies: np.ndarray,
+    relation: int,
+    sources: np.ndarray,
+    work: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    r"""Follows each body from sources until its ``work`` is spent. Returns
+    its hits and cases, those sources' facts, and its work per source."""
+    hits = np.zeros((len(bodies), NUM_LEVELS), np.int64)
+    cases = np.zeros((len(bodies), NUM_LEVELS), np.int64)
+    num_facts, cost = np.zeros(len(bodies)), np.zeros(len(bodies))
+    weights, nodes = workspace(index)
+    for rule in range(len(bodies)):
+        spent, taken = 0, 0
+        while taken < len(sources) and spent < work:
+            source = sources[taken]
+            found, read = follow(index, source, bodies[rule], weights, nodes)
+            start, end = find_slot(index, source, relation)
+            for edge in range(start, end):
+                strength = weights[0, index.tail[edge]]
+                if strength > 0:
+                    hits[rule, round(level_of(strength))] += 1
+            for place in range(found):
+                target = nodes[0, place]
+                strength, weights[0, target] = weights[0, target], 0.0
+                if strength > 0:
+                    cases[rule, round(level_of(strength))] += 1
+            num_facts[rule] += end - start
+            spent, taken = spent + 8 + read + 2 * found, taken + 1
+        cost[rule] = spent / max(1, taken)
+    return hits, cases, num_facts, cost
+
+
+@njit(cache=True, nogil=True)
+def _propose(
+    index: PathIndex, heads: np.ndarray, relation: int, tails: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    r"""Lists the bodies that join some of these facts' ends. Their promise
+    grows with the chance that a random walk along them finds the tail."""
+    node_ptr, slot_ptr, tail = index.node_ptr, index.slot_ptr, index.tail
+    base = index.relation.max() + 2
+    promise: dict[int, float] = {0: 0.0}
+    is_near = np.full(len(node_ptr), -1)
+    for fact in range(len(heads)):
+        head, end = heads[fact], tails[fact]
+        if head == end:
+            continue
+        is_near[
+            tail[slot_ptr[node_ptr[end]] : slot_ptr[node_ptr[end + 1]]]
+        ] = fact
+        chances: dict[int, float] = {0: 0.0}
+        # A walk is its last entity, its body as digits, and its chance.
+        walks = [(head, 0, 1.0)]
+        for length in range(MAX_LENGTH):
+            longer = walks[:0]
+            for node, key, chance in walks:
+                for slot in range(node_ptr[node], node_ptr[node + 1]):
+                    start, stop = slot_ptr[slot], slot_ptr[slot + 1]
+                    body = key + base**length * (index.relation[slot] + 1)
+                    each = chance / (stop - start)
+                    if is_near[node] == fact:
+                        at = start + np.searchsorted(tail[start:stop], end)
+                        if at < stop and tail[at] == end:
+                            chances[body] = chances.get(body, 0.0) + each
+                    if length == MAX_LENGTH - 1:
+                        continue
+                    stride = 1 + (stop - start) // (64 if length else 8)
+                    for edge in range(start + fact % stride, stop, stride):
+                        other = np.int64(tail[edge])
+                        may_lead = length == 0 or is_near[other] == fact
+                        if may_lead and other not in (head, end, node):
+                            longer.append((other, body, each * stride))
+            walks = longer
+        for body, chance in chances.items():
+            promise[body] = promise.get(body, 0.0) + np.sqrt(chance)
+
+    promise[relation + 1] = 0.0  # The fact itself.
+    bodies = np.empty((len(promise), MAX_LENGTH), np.int64)
+    values = np.empty(len(promise))
+    for row, (body, value) in enumerate(promise.items()):
+        values[row] = value
+        for hop in range(MAX_LENGTH):
+            bodies[row, hop] = body // base**hop % base - 1
+    return bodies, values

@@ -1,0 +1,296 @@
+r"""A predictor at work on the stated facts of a graph."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.utils import scatter
+
+from .._ragged import positions
+from ..functional._complex import complex_product
+from ._paths import PathIndex
+from ._predictor import (
+    NORM,
+    NUM_END_FEATURES,
+    NUM_PAIR_FEATURES,
+    REFINED_FROM,
+    SOFTMAX,
+    Predictor,
+    pair_features,
+)
+from ._rules import LINKED, MIN_CONFIDENCE
+from ._slots import LOG_COUNT, slot_features
+
+# A softmax is summed over a slot's stated targets and this many of the
+# relation's commonest. Over all entities, it could not be had for all slots.
+_LANDMARKS = 16
+_MAX_CACHED_VALUES = 2**28
+# Work is cut into pieces that stay in the cache of a CPU.
+_GATHERED_VALUES, _REFINED_AT_ONCE = 2**17, 2**13
+# A product of a few chances stays above the denormal numbers, which are slow.
+_LOWEST = -28.0
+
+
+class Rows(NamedTuple):
+    r"""Sources and relations, with what is known of their facts to all
+    entities. A cell is a position in the flattened :math:`(S, N)` guesses.
+
+    ``queries[i, 0]`` times a target's embedding is the model's score, and
+    ``queries[i, 1]`` gives its score from the other end. ``scores`` are their
+    weighted sums. ``slots`` holds the features of each row's relation at
+    ``2 * place[i]``, and then those of its inverse. ``pairs`` has a row of
+    zeros, and then one for each of the ``joined`` cells.
+    """
+
+    source: Tensor
+    relation: Tensor
+    queries: Tensor
+    scores: Tensor
+    slots: Tensor
+    place: Tensor
+    guess: Tensor
+    joined: Tensor
+    pairs: Tensor
+    stated: Tensor
+
+
+class FactOdds:
+    r"""The log-odds of facts, which are the same from either end.
+
+    A first guess for every target costs one matrix product. The network then
+    refines the few whose guess is not hopeless.
+    """
+
+    def __init__(self, predictor: Predictor, index: PathIndex) -> None:
+        self.predictor, self.index = predictor, index
+        self._slots: dict[int, Tensor] = {}
+        degree = index.degree
+        self._log_degree = torch.from_numpy(np.log1p(degree)).float()
+        relation = np.repeat(index.relation, np.diff(index.slot_ptr))
+        is_loop = index.tail == np.repeat(np.arange(len(degree)), degree)
+        loops, sources = (
+            np.bincount(ids // 2, minlength=len(predictor._narrow))
+            for ids in (relation[is_loop], index.relation)
+        )
+        rate = (loops + 1e-3) / (sources + 4)
+        self._log_loop_rate = torch.from_numpy(np.log(rate)).float()
+
+    @property
+    def device(self) -> torch.device:
+        return self.predictor._bias.device
+
+    @torch.no_grad()
+    def __call__(
+        self, source: Tensor, relation: Tensor, claim: Tensor | None = None
+    ) -> Tensor:
+        r"""Returns log-odds of shape :math:`(S, N)`, which are the lowest
+        possible for stated facts.
+
+        A row with a ``claim`` below 1 has only that share in a sum of rows.
+        It is spared its weakest rules, and fewer of its facts are refined.
+        """
+        rows, predictor = self.rows(source, relation, claim), self.predictor
+        odds, size = rows.guess, rows.guess.size(1)
+        is_refined = predictor._is_refined[relation // 2]
+        floor = torch.where(is_refined, REFINED_FROM, math.inf)
+        if claim is not None:
+            floor = floor - 1.5 * claim.log()
+        is_wanted = (odds > floor.unsqueeze(1)).view(-1)
+        joined = is_wanted[rows.joined].nonzero().squeeze(1)
+        is_wanted[rows.joined] = False
+        others = _true_places(is_wanted)
+        cells = torch.cat([rows.joined[joined], others])
+        pair = torch.cat([joined + 1, torch.zeros_like(others)])
+
+        step = _REFINED_AT_ONCE if odds.is_cpu else 2**20
+        for some, own in zip(cells.split(step), pair.split(step), strict=True):
+            model = [part.view(-1)[some, None] for part in (odds, rows.scores)]
+            pairs = rows.pairs.index_select(0, own)
+            x = torch.cat(
+                [*model, self._ends(rows, some).flatten(1), pairs], 1
+            )
+            odds.view(-1)[some] = predictor._refined(x, relation[some // size])
+        return odds.clamp_(min=_LOWEST)
+
+    @torch.no_grad()
+    def rows(
+        self, source: Tensor, relation: Tensor, claim: Tensor | None = None
+    ) -> Rows:
+        predictor, size = self.predictor, self.index.num_nodes
+        entities = predictor.model.node_emb.weight
+        relations = predictor.model.rel_emb.weight
+        x = entities[source]
+        forward = complex_product(x, relations[relation])
+        backward = complex_product(relations[relation ^ 1], x, conjugate=True)
+        queries = torch.stack([forward, backward], dim=1)
+
+        distinct, place = relation.unique(return_inverse=True)
+        both = torch.stack([distinct, distinct ^ 1], dim=1).flatten()
+        slots = torch.stack(self.slots(both.tolist()))
+        weights = predictor._end_weights[both // 2, predictor._side(both)]
+        of_score, of_slot = weights[:, SOFTMAX], weights[:, NORM:].clone()
+        of_slot[:, 0] -= of_score
+        offset = torch.stack(list(map(torch.mv, slots, of_slot)))
+        of_source = offset[2 * place, source] + predictor._bias[relation // 2]
+
+        factors = of_score.view(-1, 2, 1)[place]
+        scores = (queries * factors).sum(dim=1) @ entities.T
+        guess = offset.index_select(0, 2 * place + 1)
+        guess.add_(of_source.unsqueeze(1)).add_(scores)
+
+        joined, signals, stated = self._joined(source, relation, claim)
+        row = joined // size
+        own = relation[row] // 2
+        pairs = pair_features(
+            signals,
+            (joined - row * size == source[row]).float(),
+            self._log_loop_rate.to(self.device)[own],
+        )
+        weights = predictor._pair_weights.index_select(0, own)
+        change = (pairs[:, :NUM_PAIR_FEATURES] * weights).sum(dim=1)
+        guess.view(-1).index_add_(0, joined, change)
+        guess.view(-1)[stated] = -math.inf
+        pairs = torch.nn.functional.pad(pairs, (0, 0, 1, 0))
+        return Rows(
+            *(source, relation, queries, scores, slots, place),
+            *(guess, joined, pairs, stated),
+        )
+
+    def _joined(
+        self, source: Tensor, relation: Tensor, claim: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        r"""The cells that rules, links or loops join, their signals, and the
+        stated cells."""
+        sources, size = source.cpu().numpy(), self.index.num_nodes
+        floor = MIN_CONFIDENCE / (1 if claim is None else claim.cpu().numpy())
+        cells, signals, is_stated = self.predictor._rules.fire(
+            self.index, sources, relation.cpu().numpy(), floor
+        )
+        signals[:, LINKED] *= self.predictor._use_links
+        loops = sources + size * np.arange(len(sources))
+        loops = loops[~np.isin(loops, cells[cells == loops[cells // size]])]
+        arrays = (
+            np.concatenate([cells, loops]),
+            np.pad(signals, ((0, len(loops)), (0, 0))),
+            cells[is_stated],
+        )
+        joined, signals_, stated = (
+            torch.from_numpy(array).to(self.device) for array in arrays
+        )
+        return joined, signals_, stated
+
+    def _ends(self, rows: Rows, cells: Tensor) -> Tensor:
+        r"""The features of each cell's two slots, the narrow one first."""
+        size = self.index.num_nodes
+        row = cells // size
+        start = 2 * size * rows.place[row]
+        own, other = start + rows.source[row], start + size + cells % size
+        is_wide = self.predictor._side(rows.relation).bool()[row]
+        ends = [own.where(~is_wide, other), own.where(is_wide, other)]
+        table = rows.slots.flatten(0, 1)
+        found = table.index_select(0, torch.stack(ends, dim=1).view(-1))
+        return found.view(len(cells), 2, table.size(1))
+
+    @torch.no_grad()
+    def features(self, rows: Rows, cells: Tensor) -> Tensor:
+        r"""The features of both ends, the narrow one first, and those of the
+        pair. All of the rows must have one relation."""
+        size, entities = self.index.num_nodes, self.predictor.model.node_emb
+        counts = (cells // size).bincount(minlength=len(rows.source)).tolist()
+        scores = torch.cat(
+            [
+                entities.weight.index_select(0, targets) @ query.T
+                for query, targets in zip(
+                    rows.queries, (cells % size).split(counts), strict=True
+                )
+            ]
+        )
+        if self.predictor._side(rows.relation[0]):
+            scores = scores.flip(1)
+        slots = self._ends(rows, cells)
+        ends = torch.cat(
+            [(scores - slots[:, :, 0]).unsqueeze(2), slots], dim=2
+        )
+        at = torch.zeros_like(rows.guess, dtype=torch.int32).view(-1)
+        at[rows.joined] = torch.arange(1, len(rows.pairs)).to(at)
+        return torch.cat([ends.flatten(1), rows.pairs[at[cells]]], dim=1)
+
+    def slots(self, relations: Sequence[int]) -> list[Tensor]:
+        r"""The end features of each relation's slots, from ``NORM`` on."""
+        found = {relation: self._slots.get(relation) for relation in relations}
+        new = [relation for relation in found if found[relation] is None]
+        count = torch.get_num_threads()
+        with ThreadPoolExecutor(count) as pool:
+            for start in range(0, len(new), count):
+                some = new[start : start + count]
+                features = list(
+                    pool.map(partial(slot_features, self.index), some)
+                )
+                found |= zip(
+                    some, map(self._describe, some, features), strict=True
+                )
+        tables = {
+            r: x.to(self.device) for r, x in found.items() if x is not None
+        }
+        self._slots |= tables
+        most = _MAX_CACHED_VALUES // (self.index.num_nodes * NUM_END_FEATURES)
+        for relation in list(self._slots)[: -max(2, most)]:
+            self._slots.pop(relation, None)
+        return [tables[relation] for relation in relations]
+
+    @torch.no_grad()
+    def _describe(self, relation: int, features: np.ndarray) -> Tensor:
+        x = torch.from_numpy(features).to(self.device)
+        lack = self.predictor._log_lack(x, x.new_tensor([relation]).long())
+        stated, others = self._softmax_sums(relation)
+        norm = torch.logaddexp(stated, others)
+        columns = [norm, (stated - norm).exp(), lack, x[:, LOG_COUNT]]
+        return torch.stack([*columns, self._log_degree.to(x)], dim=1)
+
+    def _softmax_sums(self, relation: int) -> tuple[Tensor, Tensor]:
+        r"""The logs of each slot's sum over its stated targets, and over the
+        other landmarks."""
+        index, model = self.index, self.predictor.model
+        entities = model.node_emb.weight
+        factor = model.rel_emb.weight[relation].unsqueeze(0)
+        slots = np.flatnonzero(index.relation == relation)
+        edges, ptr = positions(index.slot_ptr, slots)
+        heads = np.searchsorted(index.node_ptr, slots, side='right') - 1
+        ends = np.stack([np.repeat(heads, np.diff(ptr)), index.tail[edges]])
+        head, tail = torch.from_numpy(ends).to(self.device)
+
+        popularity = tail.bincount(minlength=len(entities))
+        # Ties go by id, so that every device picks the same ones.
+        landmarks = popularity.argsort(descending=True, stable=True)
+        landmarks = landmarks[:_LANDMARKS]
+        keys = complex_product(factor, entities[landmarks], conjugate=True)
+        scores = entities @ keys.T
+        column = torch.full_like(popularity, -1)
+        column[landmarks] = torch.arange(len(landmarks), device=self.device)
+        is_landmark = column[tail] >= 0
+        scores[head[is_landmark], column[tail[is_landmark]]] = _LOWEST
+
+        size = _GATHERED_VALUES if entities.is_cpu else 2**26
+        size = max(1, size // entities.size(1))
+        own = torch.cat(
+            [
+                (complex_product(entities[h], factor) * entities[t]).sum(dim=1)
+                for h, t in zip(
+                    head.split(size), tail.split(size), strict=True
+                )
+            ]
+        )
+        highest = scatter(own, head, dim_size=len(entities), reduce='max')
+        total = scatter((own - highest[head]).exp(), head, 0, len(entities))
+        return total.log() + highest, scores.logsumexp(dim=1)
+
+
+def _true_places(mask: Tensor) -> Tensor:
+    if mask.is_cpu:  # NumPy skips runs of zeros many times as fast.
+        return torch.from_numpy(np.flatnonzero(mask.numpy()))
+    return mask.nonzero().squeeze(1)

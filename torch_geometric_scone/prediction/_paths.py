@@ -1,0 +1,214 @@
+r"""Follows the body of a rule, a path of up to three relations.
+
+A path visits no entity twice, so it never uses the fact that it speaks for.
+Its weight is the product, over the entities on the way, of
+:math:`1 / \sqrt{a b}`, where :math:`a` facts of the relation before meet
+:math:`b` of the one after. So a hub says little, and both ends agree. The
+*strength* of a body between two entities is the sum of its paths' weights.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from ..graph._adjacency import Adjacency
+
+MAX_LENGTH = 3
+# Fills up a shorter body.
+NO_HOP = -1
+_MAX_CELLS = 2**21
+
+
+class PathIndex(NamedTuple):
+    r"""An :class:`Adjacency`, and :math:`1 / \sqrt{a}` for each tail."""
+
+    node_ptr: np.ndarray
+    relation: np.ndarray
+    slot_ptr: np.ndarray
+    tail: np.ndarray
+    arrival: np.ndarray
+
+    @staticmethod
+    def of(adjacency: Adjacency) -> 'PathIndex':
+        index = PathIndex(*adjacency, np.ones(len(adjacency.tail), np.float32))
+        _weigh_arrivals(index)
+        return index
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.node_ptr) - 1
+
+    @property
+    def degree(self) -> np.ndarray:
+        return np.diff(self.slot_ptr[self.node_ptr])
+
+    def tails(self, head: int, relation: int) -> np.ndarray:
+        return self.tail[slice(*find_slot(self, head, relation))]
+
+    def counts(self, relation: int) -> np.ndarray:
+        r"""How many facts of a relation leave each entity."""
+        return _count_facts(self, relation)
+
+    def are_stated(self, facts: np.ndarray) -> np.ndarray:
+        return _are_stated(self, np.ascontiguousarray(facts, np.int64))
+
+
+def chunks(num_rows: int, num_nodes: int) -> list[np.ndarray]:
+    r"""Splits rows, each with a value for every entity, to bound memory."""
+    step = max(16, _MAX_CELLS // num_nodes)
+    return [
+        np.arange(start, min(start + step, num_rows))
+        for start in range(0, num_rows, step)
+    ]
+
+
+def inverse(bodies: np.ndarray) -> np.ndarray:
+    r"""The same paths, walked from their other end."""
+    lengths = (bodies != NO_HOP).sum(axis=1, keepdims=True)
+    place = lengths - 1 - np.arange(MAX_LENGTH)
+    hops = np.take_along_axis(bodies, place.clip(min=0), axis=1)
+    return np.where(place >= 0, hops ^ 1, NO_HOP)
+
+
+def best_path(
+    index: PathIndex, source: int, body: list[int], target: int
+) -> list[int]:
+    r"""The entities of the path that meets the smallest hubs."""
+    if len(body) == 1:
+        return [source, target]
+    first = np.setdiff1d(index.tails(source, body[0]), [source, target])
+    last = np.setdiff1d(index.tails(target, body[-1] ^ 1), [source, target])
+    if len(body) == 2:
+        ways = np.intersect1d(first, last)[:, None]
+    else:
+        ways = np.array(
+            [
+                (a, b)
+                for a in first
+                for b in np.intersect1d(index.tails(a, body[1]), last, True)
+                if a != b
+            ]
+        )
+    sizes = np.log(index.degree[ways]).sum(axis=1)
+    return [source, *ways[sizes.argmin()].tolist(), target]
+
+
+@njit(cache=True, nogil=True, inline='always')
+def find_slot(index: PathIndex, head: int, relation: int) -> tuple[int, int]:
+    r"""Where ``index.tail`` holds the tails of a head and a relation."""
+    low, end = index.node_ptr[head], index.node_ptr[head + 1]
+    high = end
+    while low < high:
+        middle = (low + high) >> 1
+        if index.relation[middle] < relation:
+            low = middle + 1
+        else:
+            high = middle
+    if low < end and index.relation[low] == relation:
+        return index.slot_ptr[low], index.slot_ptr[low + 1]
+    return 0, 0
+
+
+@njit(cache=True, nogil=True)
+def follow(
+    index: PathIndex,
+    source: int,
+    body: np.ndarray,
+    weights: np.ndarray,
+    nodes: np.ndarray,
+) -> tuple[int, int]:
+    r"""Returns how many entities a body reaches, and the work that it took.
+
+    They are the first of ``nodes[0]``, and ``weights[0]`` has the strength of
+    each, which may be zero. Both arrays have the shape :math:`(3, N)`, and
+    the caller must set those strengths back to zero.
+    """
+    tail, arrival = index.tail, index.arrival
+    length = 1 + (body[1] != NO_HOP) + (body[2] != NO_HOP)
+    nodes_here, here = nodes[length - 1], weights[length - 1]
+    start, end = find_slot(index, source, body[0])
+    count, work = 0, end - start
+    for edge in range(start, end):
+        if tail[edge] != source:
+            nodes_here[count] = tail[edge]
+            here[tail[edge]] = arrival[edge] if length > 1 else 1.0
+            count += 1
+
+    for hop in range(1, length):
+        layer = length - 1 - hop
+        nodes_there, there, found = nodes[layer], weights[layer], 0
+        for place in range(count):
+            node = nodes_here[place]
+            weight, here[node] = here[node], 0.0
+            first, last = find_slot(index, node, body[hop])
+            work += 8 + last - first
+            weight /= np.sqrt(max(1, last - first))
+            for edge in range(first, last):
+                other = tail[edge]
+                if other != source and other != node:
+                    nodes_there[found] = other
+                    found += there[other] == 0.0
+                    there[other] += weight * (arrival[edge] if layer else 1.0)
+        nodes_here, here, count = nodes_there, there, found
+
+    if length == MAX_LENGTH:
+        for edge in range(start, end):
+            node = tail[edge]
+            if here[node] > 0.0:
+                loops = arrival[edge] * _returns(index, source, node, body)
+                rest = here[node] - loops
+                here[node] = rest if rest > 1e-6 * loops else 0.0
+    return count, work
+
+
+@njit(cache=True, nogil=True)
+def _returns(
+    index: PathIndex, source: int, node: int, body: np.ndarray
+) -> float:
+    r"""The weight of a body's last two hops from ``node`` back to itself."""
+    edge, end = find_slot(index, node, body[1])
+    back, back_end = find_slot(index, node, body[2] ^ 1)
+    total, size = 0.0, max(1, end - edge)
+    while edge < end and back < back_end:
+        there, other = index.tail[edge], index.tail[back]
+        if there == other and there != source and there != node:
+            total += np.float64(index.arrival[edge]) * index.arrival[back]
+        edge += there <= other
+        back += other <= there
+    return total / np.sqrt(size)
+
+
+@njit(cache=True, nogil=True)
+def workspace(index: PathIndex) -> tuple[np.ndarray, np.ndarray]:
+    r"""The two arrays that :func:`follow` needs."""
+    shape = (MAX_LENGTH, len(index.node_ptr))
+    return np.zeros(shape), np.empty(shape, np.int32)
+
+
+@njit(cache=True)
+def _weigh_arrivals(index: PathIndex) -> None:
+    for slot in range(len(index.relation)):
+        for edge in range(index.slot_ptr[slot], index.slot_ptr[slot + 1]):
+            back = index.relation[slot] ^ 1
+            start, end = find_slot(index, index.tail[edge], back)
+            index.arrival[edge] = 1 / np.sqrt(end - start)
+
+
+@njit(cache=True, nogil=True)
+def _count_facts(index: PathIndex, relation: int) -> np.ndarray:
+    counts = np.empty(len(index.node_ptr) - 1, np.int64)
+    for head in range(len(counts)):
+        start, end = find_slot(index, head, relation)
+        counts[head] = end - start
+    return counts
+
+
+@njit(cache=True, nogil=True)
+def _are_stated(index: PathIndex, facts: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(facts), np.bool_)
+    for row in range(len(facts)):
+        start, end = find_slot(index, facts[row, 0], facts[row, 1])
+        place = start + np.searchsorted(index.tail[start:end], facts[row, 2])
+        found[row] = place < end and index.tail[place] == facts[row, 2]
+    return found

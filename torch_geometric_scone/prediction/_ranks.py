@@ -1,0 +1,64 @@
+r"""Filtered ranks of single facts, as link prediction papers count them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from .._ragged import Ragged, offsets
+from .._ranking import filtered_ranks
+from ..models import ComplEx
+from ._paths import PathIndex, chunks
+
+# From sources and relations to a row of scores for each.
+RowScorer = Callable[[Tensor, Tensor], Tensor]
+
+
+def model_scores(model: ComplEx) -> RowScorer:
+    def score(source: Tensor, relation: Tensor) -> Tensor:
+        return model.score(model.project(model.anchor(source), relation), None)
+
+    return score
+
+
+def both_ways(facts: np.ndarray) -> np.ndarray:
+    r"""The facts, and then their inverses."""
+    return np.concatenate([facts, facts[:, ::-1] ^ [0, 1, 0]])
+
+
+def by_slot(facts: np.ndarray) -> tuple[np.ndarray, Ragged]:
+    r"""Returns the distinct pairs of source and relation, ordered by
+    relation, and the numbers of the facts that have each."""
+    order = np.lexsort((facts[:, 0], facts[:, 1]))
+    slots = facts[order, :2]
+    starts = np.flatnonzero(np.diff(slots, axis=0, prepend=-1).any(axis=1))
+    return slots[starts], Ragged(order, np.append(starts, len(facts)))
+
+
+@torch.no_grad()
+def fact_ranks(
+    score: RowScorer,
+    facts: np.ndarray,
+    truth: PathIndex,
+    device: torch.device | str = 'cpu',
+    progress: bool = False,
+) -> np.ndarray:
+    r"""Returns the ranks of each fact's tail and head, in two columns. No
+    fact of ``truth`` is a rival."""
+    facts = both_ways(facts)
+    slots, members = by_slot(facts)
+    ranks = np.empty(len(facts))
+    parts = chunks(len(slots), truth.num_nodes)
+    hide = None if progress else True
+    for rows in tqdm(parts, 'Ranking', leave=False, disable=hide):
+        own = members.take(rows)
+        true = [truth.tails(*slot) for slot in slots[rows].tolist()]
+        others = Ragged(
+            np.concatenate(true), offsets(np.array([*map(len, true)]))
+        )
+        scores = score(*torch.from_numpy(slots[rows].T.copy()).to(device))
+        answers = Ragged(facts[own.values, 2].astype(np.int32), own.ptr)
+        ranks[own.values] = filtered_ranks(scores, answers, others)
+    return ranks.reshape(2, -1).T

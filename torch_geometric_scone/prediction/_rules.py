@@ -1,0 +1,202 @@
+r"""Path rules, and what they say about the facts that leave an entity."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numba import njit
+
+from ._paths import MAX_LENGTH, NO_HOP, PathIndex, follow, inverse, workspace
+
+# A rule is counted apart for each level of strength, two to an octave.
+NUM_LEVELS = 36
+_WEAKEST = -15
+# Added to the number of cases, so that a rate from a few stays low.
+_DOUBT = 5
+# A rule that holds less often than this does not fire.
+MIN_CONFIDENCE = 0.003
+# What `Rules.fire` reports: the three highest confidences, their sum, the
+# highest of each length, and whether any fact links the two entities.
+NUM_SIGNALS = 8
+BEST, TOTAL, LINKED = 0, 3, 7
+_ROWS_A_THREAD = 8
+
+
+class Firings(NamedTuple):
+    r"""``cell`` is a position in a flattened :math:`(S, N)` array."""
+
+    cell: np.ndarray
+    signals: np.ndarray
+    stated: np.ndarray
+
+
+class Rules:
+    r"""Relation ``r`` has the ``bodies[ptr[r // 2]:ptr[r // 2 + 1]]``, which
+    lead from its head to its tail. At each level of strength, a body joined
+    ``cases`` pairs of entities, of which ``hits`` had the fact."""
+
+    def __init__(
+        self,
+        ptr: np.ndarray,
+        bodies: np.ndarray,
+        hits: np.ndarray,
+        cases: np.ndarray,
+    ) -> None:
+        self.ptr, self.bodies, self.hits, self.cases = ptr, bodies, hits, cases
+        self._both_ways = np.stack([bodies, inverse(bodies)])
+        self._confidence = confidence_of(hits, cases)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        names = ('ptr', 'bodies', 'hits', 'cases')
+        return {name: getattr(self, name) for name in names}
+
+    def check(self, num_relations: int) -> None:
+        r"""The kernels trust these arrays, which may come from a file."""
+        ptr, count = self.ptr, len(self.bodies)
+        if not (
+            ptr.shape == (num_relations // 2 + 1,)
+            and (np.diff(ptr, prepend=0, append=count) >= 0).all()
+            and self.bodies.shape == (count, MAX_LENGTH)
+            and self._confidence.shape == (count, NUM_LEVELS)
+        ):
+            raise ValueError('its rules are not those of this graph')
+
+    def fire(
+        self,
+        index: PathIndex,
+        source: np.ndarray,
+        relation: np.ndarray,
+        floor: np.ndarray | float = MIN_CONFIDENCE,
+    ) -> Firings:
+        r"""Lists the targets of each source and relation that a rule of at
+        least the confidence ``floor`` reaches, or that a fact links to it."""
+        floors = np.full(len(source), floor, np.float64)
+        tables = self.ptr, self._both_ways, self._confidence
+
+        def fire(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+            return _fire(index, rows, source, relation, floors, *tables)
+
+        count = min(torch.get_num_threads(), 1 + len(source) // _ROWS_A_THREAD)
+        shares = [np.arange(i, len(source), count) for i in range(count)]
+        if count == 1:
+            return Firings(*fire(shares[0]))
+        with ThreadPoolExecutor(count) as pool:
+            parts = zip(*pool.map(fire, shares), strict=True)
+        return Firings(*map(np.concatenate, parts))
+
+    def sources(
+        self, index: PathIndex, relation: int, floor: float
+    ) -> np.ndarray:
+        r"""The entities at which a rule of that confidence can start."""
+        own = slice(*self.ptr[relation // 2 :][:2])
+        is_sure = self._confidence[own].max(axis=1, initial=0) >= floor
+        first = self._both_ways[relation % 2, own][is_sure, 0]
+        slots = np.flatnonzero(np.isin(index.relation, first))
+        return np.unique(np.searchsorted(index.node_ptr, slots, 'right') - 1)
+
+    def strongest(
+        self, index: PathIndex, head: int, relation: int, tail: int
+    ) -> tuple[tuple[int, ...], int] | None:
+        r"""The body and level of the surest rule that joins a fact's ends."""
+        own = slice(*self.ptr[relation // 2 :][:2])
+        levels = _levels(index, head, self.bodies[own], tail)
+        fired = np.flatnonzero(levels >= 0)
+        if len(fired) == 0:
+            return None
+        best = fired[self._confidence[own][fired, levels[fired]].argmax()]
+        return tuple(self.bodies[own][best].tolist()), int(levels[best])
+
+
+def confidence_of(hits: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    return (hits / (cases + _DOUBT)).astype(np.float32)
+
+
+@njit(cache=True, nogil=True)
+def level_of(strength: float) -> float:
+    level = 2 * (np.log2(strength) - _WEAKEST)
+    return min(max(level, 0.0), NUM_LEVELS - 1.001)
+
+
+@njit(cache=True, nogil=True)
+def _levels(
+    index: PathIndex, source: int, bodies: np.ndarray, target: int
+) -> np.ndarray:
+    r"""Each body's level between two entities, or -1 if it has no path."""
+    weights, nodes = workspace(index)
+    levels = np.full(len(bodies), -1)
+    for rule in range(len(bodies)):
+        found, _ = follow(index, source, bodies[rule], weights, nodes)
+        if weights[0, target] > 0:
+            levels[rule] = round(level_of(weights[0, target]))
+        for place in range(found):
+            weights[0, nodes[0, place]] = 0.0
+    return levels
+
+
+@njit(cache=True, nogil=True)
+def _fire(
+    index: PathIndex,
+    rows: np.ndarray,
+    sources: np.ndarray,
+    relations: np.ndarray,
+    floors: np.ndarray,
+    ptr: np.ndarray,
+    bodies: np.ndarray,
+    confidence: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    size = len(index.node_ptr) - 1
+    weights, nodes = workspace(index)
+    # Only the pages that are written to take up memory.
+    cells = np.empty(len(rows) * size, np.int64)
+    signals = np.empty((len(cells), NUM_SIGNALS), np.float32)
+    stated = np.empty(len(cells), np.bool_)
+    place_of, count = np.full(size, -1), 0
+
+    for row in rows:
+        source, relation, floor = sources[row], relations[row], floors[row]
+        first = count
+        for slot in range(index.node_ptr[source], index.node_ptr[source + 1]):
+            for edge in range(index.slot_ptr[slot], index.slot_ptr[slot + 1]):
+                target = index.tail[edge]
+                if place_of[target] < first:
+                    place_of[target], cells[count] = count, row * size + target
+                    signals[count], stated[count] = 0.0, False
+                    count += 1
+                if index.relation[slot] == relation:
+                    stated[place_of[target]] = True
+                else:
+                    signals[place_of[target], LINKED] = 1.0
+
+        for rule in range(ptr[relation // 2], ptr[relation // 2 + 1]):
+            body, rates = bodies[relation % 2, rule], confidence[rule]
+            weakest = 0
+            while weakest < NUM_LEVELS and rates[weakest] < floor:
+                weakest += 1
+            if weakest == NUM_LEVELS:
+                continue
+            least = 2 ** ((weakest - 1) / 2 + _WEAKEST) if weakest else 0.0
+            column = TOTAL + 1 + (body[1] != NO_HOP) + (body[2] != NO_HOP)
+            found, _ = follow(index, source, body, weights, nodes)
+            for place in range(found):
+                target = nodes[0, place]
+                strength, weights[0, target] = weights[0, target], 0.0
+                if strength <= least:
+                    continue
+                level = level_of(strength)
+                low = int(level)
+                rate = rates[low]
+                rate += (level - low) * (rates[low + 1] - rate)
+                if rate < floor:
+                    continue
+                if place_of[target] < first:
+                    place_of[target], cells[count] = count, row * size + target
+                    signals[count], stated[count] = 0.0, False
+                    count += 1
+                at = place_of[target]
+                signals[at, TOTAL] += rate
+                signals[at, column] = max(signals[at, column], rate)
+                for rank in range(TOTAL):
+                    held = signals[at, rank]
+                    signals[at, rank], rate = max(held, rate), min(held, rate)
+    return cells[:count], signals[:count], stated[:count]

@@ -1,0 +1,156 @@
+r"""Completions and scores as DataFrames."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..graph import KnowledgeGraph
+from ..query._vocabulary import Vocabulary
+from ._probabilities import Probabilities
+from ._reasons import REASON_KEYS, named, without_rule
+from ._search import MAX_FACTS, likeliest
+
+_DEFAULT_TOP = 20
+_NAMES = ('head', 'relation', 'tail')
+# Looking for the nearest names is slow, so a long list gets only a few.
+_MAX_HINTS = 20
+# With this many gaps expected among its cases, a rule has no excuse for few.
+_EXPECTED_GAPS = 10
+
+
+def complete(
+    probabilities: Probabilities,
+    relation: str | None,
+    entity: str | None,
+    top: int | None,
+    min_probability: float | None,
+) -> pd.DataFrame:
+    graph = probabilities.graph
+    if min_probability is not None and not 0 <= min_probability <= 1:
+        raise ValueError(
+            f'A probability lies between 0 and 1 (got {min_probability})'
+        )
+    is_unlimited = top is None and min_probability is not None
+    count = MAX_FACTS + 1 if is_unlimited else checked_top(top)
+    relations = list(range(0, graph.num_relations, 2))
+    if relation is not None:
+        relations = [graph.relation_id(relation)]
+    own = None if entity is None else graph.entity_id(entity)
+    facts, chances = likeliest(
+        probabilities, relations, own, max(1, count), min_probability or 0
+    )
+    if len(facts) > MAX_FACTS:
+        raise ValueError(
+            f'More than {MAX_FACTS:,} facts are that likely: ask for the top '
+            f'ones, or for a higher probability'
+        )
+    rows = [
+        named(graph, *fact)
+        | {'probability': chance}
+        | probabilities.reason(*fact)
+        for fact, chance in zip(facts[:count].tolist(), chances, strict=False)
+    ]
+    return fact_table(graph, rows, REASON_KEYS, missing=probabilities.missing)
+
+
+def score(
+    probabilities: Probabilities, triples: Iterable[Sequence[str]]
+) -> pd.DataFrame:
+    graph = probabilities.graph
+    rows, facts = _looked_up(graph, triples)
+    valid = [row for row in rows if row['problem'] is None]
+    chances = probabilities.of(np.array(facts, np.int64).reshape(-1, 3))
+    for row, fact, chance in zip(valid, facts, chances, strict=True):
+        row |= named(graph, *fact) | {'probability': chance}
+        if chance == 1:
+            row |= without_rule('The graph states it.') | {'known': True}
+        else:
+            row |= probabilities.reason(*fact)
+    columns = ('known', *REASON_KEYS, 'problem')
+    table = fact_table(graph, rows, columns, missing=probabilities.missing)
+    return table.astype({'known': bool})
+
+
+def doubts(table: pd.DataFrame) -> list[str]:
+    r"""Warnings about a table of predicted facts."""
+    missing, found = table.attrs['missing'], []
+    failures = 1 - table['confidence']
+    is_exception = (
+        (table['probability'] > 0.5)
+        & (failures < missing / 4)
+        & (table['cases'].fillna(0) * missing > _EXPECTED_GAPS)
+    )
+    if is_exception.any():
+        found.append(
+            f'{is_exception.sum():,} of these facts rest on rules that fail '
+            f'in at most {100 * failures[is_exception].max():.2g}% of their '
+            f'cases. So the graph lacks far fewer such facts than the assumed '
+            f'{100 * missing:g}%, and they may be true exceptions'
+        )
+    if 'problem' in table and (count := table['problem'].count()):
+        found.append(
+            f'{count:,} of {len(table):,} rows have a name that is unknown or '
+            f'ambiguous, and so no probability'
+        )
+    return found
+
+
+def _looked_up(
+    graph: KnowledgeGraph, triples: Iterable[Sequence[str]]
+) -> tuple[list[dict[str, Any]], list[tuple[int, int, int]]]:
+    r"""Returns a row for each triple, and the ids of those that have any."""
+
+    @cache
+    def find(names: Vocabulary, name: str) -> int | str:
+        nonlocal hints_left
+        if hints_left <= 0 and not names.knows(name):
+            return f'The graph has no {names.kind} {name[:200]!r}'
+        try:
+            return names.find(name)
+        except ValueError as error:
+            hints_left -= 1
+            return str(error)
+
+    kinds = graph._entity_names, graph._relation_names, graph._entity_names
+    rows, facts, hints_left = [], [], _MAX_HINTS
+    for triple in triples:
+        ids = list(map(find, kinds, triple))
+        problems = dict.fromkeys(i for i in ids if isinstance(i, str))
+        if not problems:
+            head, relation, tail = map(int, ids)
+            facts.append((head, 2 * relation, tail))
+        rows.append(
+            dict(zip(_NAMES, triple, strict=True))
+            | {'known': False, 'support': []}
+            | {'problem': '. '.join(problems) or None}
+        )
+    return rows, facts
+
+
+def checked_top(top: int | None) -> int:
+    if top is None:
+        return _DEFAULT_TOP
+    if not 0 <= top <= MAX_FACTS:
+        raise ValueError(
+            f"'top' must lie between 0 and {MAX_FACTS:,} (got {top})"
+        )
+    return top
+
+
+def fact_table(
+    graph: KnowledgeGraph,
+    rows: list[dict[str, Any]],
+    columns: Sequence[str],
+    **attrs: Any,
+) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=[*_NAMES, 'probability', *columns])
+    kinds = {'probability': float, 'confidence': float, 'cases': 'Int64'}
+    table = table.astype(dict.fromkeys(_NAMES, str) | kinds)
+    for place, end in enumerate(('head', 'tail'), 4):
+        labels = [graph.labels.get(name, name) for name in table[end]]
+        table.insert(place, f'{end}_label', pd.Series(labels, dtype=str))
+    table.attrs.update(attrs)
+    return table

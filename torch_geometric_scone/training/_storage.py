@@ -1,0 +1,193 @@
+r"""A run's files. Each is replaced whole or not at all."""
+
+import dataclasses
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from .._files import atomic_path, atomic_write
+from ..datasets._source import Source
+from ..graph import KnowledgeGraph
+from ..models import ComplEx, QueryEmbedding
+from ..prediction import Predictor
+from ._settings import Settings
+
+# Format 1 lacks the predictor and its settings, whose defaults mean "none".
+FORMAT_VERSION = 2
+
+RECORD = 'run.json'
+NAMES = 'names.json'
+FACTS = 'facts.safetensors'
+WEIGHTS = 'model.safetensors'
+PREDICTOR = 'predictor.safetensors'
+STATE = 'state.safetensors'
+METRICS = 'metrics.jsonl'
+
+
+@dataclass(frozen=True)
+class Record:
+    r"""What ``run.json`` holds. ``queries`` is the benchmark folder that the
+    run's queries are read from, if any."""
+
+    settings: Settings
+    data: str
+    queries: str | None
+    graph: str
+
+    @staticmethod
+    def of(settings: Settings, source: Source) -> 'Record':
+        folder = None if source.folder is None else str(source.folder)
+        return Record(settings, source.name, folder, source.graph.fingerprint)
+
+    @staticmethod
+    def read(folder: Path) -> 'Record':
+        path = folder / RECORD
+        if not path.is_file():
+            raise FileNotFoundError(
+                f'{folder} is not a run: it has no {RECORD}. Training '
+                f'(scone train) makes one'
+            )
+        with reading(path):
+            content = json.loads(path.read_bytes())
+            version = content.pop('format')
+            if version <= FORMAT_VERSION:
+                settings = Settings(**content.pop('settings'))
+                return Record(settings, **content)
+        raise ValueError(
+            f'{folder} has format {version}, and this version reads up to '
+            f'{FORMAT_VERSION}: upgrade torch_geometric_scone'
+        )
+
+    def write(self, folder: Path) -> None:
+        content = {'format': FORMAT_VERSION, **dataclasses.asdict(self)}
+        with atomic_write(folder / RECORD) as file:
+            file.write(json.dumps(content, indent=2).encode() + b'\n')
+
+    def check_graph(self, source: Source) -> None:
+        if source.graph.fingerprint != self.graph:
+            raise ValueError(
+                f'The run belongs to another graph: the names or facts of '
+                f'{source.name} are not those that it read from {self.data}'
+            )
+
+
+def empty_model(settings: Settings, graph: KnowledgeGraph) -> QueryEmbedding:
+    r"""Returns a model to load weights into, without initialising it."""
+    with torch.device('meta'):
+        model = settings.build_model(graph)
+    return model.to_empty(device='cpu')
+
+
+def write_predictor(
+    folder: Path, predictor: Predictor, settings: Settings, **notes: Any
+) -> None:
+    r"""The predictor of a ComplEx run shares that run's weights, and notes
+    their step."""
+    tensors, notes['predictor'] = predictor._state()
+    if settings.model == 'complex':
+        notes['step'] = read_notes(folder / WEIGHTS)['step']
+    else:
+        tensors |= predictor.model.state_dict(prefix='model.')
+    write_tensors(folder / PREDICTOR, tensors, notes)
+
+
+def read_predictor(folder: Path, model: QueryEmbedding) -> Predictor | None:
+    r"""Returns none if ``model`` has trained on since it was fitted."""
+    path = folder / PREDICTOR
+    if not path.exists():
+        return None
+    tensors, notes = read_tensors(path), read_notes(path)
+    step = read_notes(folder / WEIGHTS).get('step')
+    if notes.get('step', step) != step:
+        return None
+    with reading(path):
+        if not isinstance(model, ComplEx):
+            model = complex_from(tensors, model, 'model.')
+        return Predictor._from_state(model, tensors, notes['predictor'])
+
+
+def complex_from(
+    tensors: dict[str, Tensor], like: QueryEmbedding, prefix: str = ''
+) -> ComplEx:
+    r"""Takes a ComplEx of the same graph as ``like`` out of ``tensors``."""
+    names = ('node_emb.weight', 'rel_emb.weight')
+    weights = {name: tensors.pop(prefix + name) for name in names}
+    channels = weights[names[0]].size(1) // 2
+    with torch.device('meta'):
+        model = ComplEx(like.num_nodes, like.num_relations, channels)
+    model.to_empty(device='cpu').load_state_dict(weights)
+    return model
+
+
+def write_graph(folder: Path, graph: KnowledgeGraph) -> None:
+    facts = {
+        split: torch.from_numpy(rows) for split, rows in graph.facts.items()
+    }
+    write_tensors(folder / FACTS, facts, {})
+    keys = ('entities', 'relations', 'labels', 'attributes', 'namespaces')
+    with atomic_write(folder / NAMES) as file:
+        file.write(json.dumps({k: getattr(graph, k) for k in keys}).encode())
+
+
+def read_metrics(folder: Path) -> list[dict[str, Any]]:
+    path = folder / METRICS
+    with reading(path):
+        lines = path.read_bytes().splitlines() if path.exists() else []
+        return [json.loads(line) for line in lines]
+
+
+def log_metrics(folder: Path, entry: dict[str, Any], after: int) -> None:
+    r"""Adds a line to the log. Lines past step ``after`` go: a killed run
+    wrote them, and their updates have been redone."""
+    kept = [old for old in read_metrics(folder) if old['step'] <= after]
+    with atomic_write(folder / METRICS) as file:
+        for line in [*kept, entry]:
+            file.write(json.dumps(line).encode() + b'\n')
+
+
+def write_tensors(
+    path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]
+) -> None:
+    tensors = {key: value.contiguous() for key, value in tensors.items()}
+    with atomic_path(path) as draft:
+        try:
+            save_file(tensors, draft, {'notes': json.dumps(notes)})
+        except SafetensorError as error:
+            raise OSError(str(error)) from error
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    with reading(path):
+        return load_file(path)
+
+
+def read_notes(path: Path) -> dict[str, Any]:
+    with reading(path), safe_open(path, 'pt') as file:
+        return json.loads(file.metadata()['notes'])
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    r"""Turns whatever a damaged file causes into one message."""
+    try:
+        yield
+    except (
+        AttributeError,
+        KeyError,
+        RuntimeError,
+        SafetensorError,
+        TypeError,
+        ValueError,
+    ) as error:
+        reason = ' '.join(str(error).split())[:300]
+        raise ValueError(
+            f'{path} is cut short or damaged: {reason}'
+        ) from error
