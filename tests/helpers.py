@@ -22,6 +22,7 @@ TINY = {
     'num_negatives': 16,
     'valid_queries': 5,
     'precision': 'fp32',
+    'predictor_share': 0.0,
 }
 # What the default preset trains larger graphs with.
 SOFTMAX = {'loss': 'softmax', 'filter_negatives': True}

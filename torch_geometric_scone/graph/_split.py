@@ -39,6 +39,19 @@ def pair_sizes(facts: np.ndarray, num_nodes: int) -> np.ndarray:
     return sizes[pair]
 
 
+def deal_apart(
+    facts: np.ndarray, num_nodes: int, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    r"""Returns each fact's fold, one of ``count``. The facts between two
+    entities, and those of an entity with few, are spread evenly."""
+    pairs, pair = np.unique(_pair_keys(facts, num_nodes), return_inverse=True)
+    ends = np.sort(facts[:, ::2], axis=1)
+    degree = np.bincount(ends.ravel())[ends]
+    owner = np.where(degree[:, 0] <= degree[:, 1], *ends.T)
+    order = np.lexsort((rng.permutation(len(pairs))[pair], owner))
+    return np.argsort(order) % count
+
+
 def _pair_keys(facts: np.ndarray, num_nodes: int) -> np.ndarray:
     ends = np.sort(facts[:, ::2], axis=1)
     return ends[:, 0] * num_nodes + ends[:, 1]

@@ -16,7 +16,6 @@ from ._reasons import only_embedding as only_embedding
 from ._reliability import reliability as reliability
 from ._tables import checked_top as checked_top
 from ._tables import complete as complete
-from ._tables import doubts as doubts
 from ._tables import score as score
 
 __all__ = ['Predictor', 'fit_predictor']

@@ -5,7 +5,7 @@ to tell the hidden facts from copies of them with one end replaced.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from .._ragged import Ragged
 from ..graph import KnowledgeGraph
+from ..graph._split import deal_apart
 from ..models import ComplEx
 from ._descent import fit_correction
 from ._examples import Examples
@@ -24,7 +25,7 @@ from ._networks import Correction
 from ._paths import PathIndex, chunks
 from ._predictor import log_rate
 from ._ranks import both_ways, by_slot, model_scores
-from ._reasons import REASON_KEYS, Reasons, named, without_rule
+from ._reasons import REASON_KEYS, Reasons, named
 from ._rules import BEST, LINKED, NUM_SIGNALS, Rules
 from ._slots import DOMAIN, LOG_COUNT, slot_features
 from ._tables import fact_table
@@ -65,7 +66,7 @@ class Audit:
         directed = both_ways(self.facts)
         mistakes = _mistakes(directed, graph.num_nodes, rng)
         targets = np.column_stack([directed[:, 2], mistakes])
-        fold = rng.permutation(len(self.facts)) % _FOLDS
+        fold = deal_apart(self.facts, graph.num_nodes, _FOLDS, rng)
 
         x = torch.empty(*targets.shape, _NUM_FEATURES)
         self.expected = np.empty(len(directed), np.int64)
@@ -75,7 +76,7 @@ class Audit:
             rest = {'train': self.facts[fold != number]}
             hidden = np.flatnonzero(np.tile(fold == number, 2))
             others = KnowledgeGraph(graph.entities, graph.relations, rest)
-            x[hidden], self.expected[hidden] = _Fold.of(
+            x[hidden], self.expected[hidden] = _Fold(
                 others, train(others), self.rules
             ).describe(directed[hidden], targets[hidden])
 
@@ -85,6 +86,8 @@ class Audit:
         odds = _odds_of_being_right(x, directed, is_true, graph, seed)
         sizes = np.bincount(directed[:, 1])[directed[:, 1]]
         odds *= sizes / (sizes + _FEW_FACTS)
+        # Of an entity with no other fact, nothing is known.
+        odds[(x[:, 0, :2] == 0).any(dim=1).numpy()] = 0
         # Either end may be the wrong one.
         doubt = np.exp(-odds).reshape(2, -1).mean(axis=0) * WRONG / (1 - WRONG)
         self.probability = 1 / (1 + doubt)
@@ -103,13 +106,14 @@ class Audit:
         return fact_table(self.graph, rows, columns, wrong=WRONG)
 
     def _alternative(self, row: int) -> dict[str, Any]:
-        r"""The unstated fact that the other facts point to instead."""
+        r"""The unstated fact that the other facts point to instead, or else
+        what the fact lacks."""
         head, relation, tail = self.facts[row].tolist()
         if self.narrow[relation // 2] != relation:
             head, relation, row = tail, relation ^ 1, row + len(self.facts)
         fact = head, relation, int(self.expected[row])
         if fact[2] < 0 or self.index.are_stated(np.array([fact]))[0]:
-            return without_rule('The other facts point to no alternative.')
+            return self.reason.against(*self.facts[row % len(self.facts)])
         return {'expected': named(self.graph, *fact)} | self.reason(*fact)
 
 
@@ -159,16 +163,14 @@ def _odds_of_being_right(
     return network(x[:, 0], relation).double().numpy()
 
 
-class _Fold(NamedTuple):
+class _Fold:
     r"""A graph that lacks one fold, and a model of it."""
 
-    index: PathIndex
-    model: ComplEx
-    rules: Rules
-
-    @staticmethod
-    def of(graph: KnowledgeGraph, model: ComplEx, rules: Rules) -> '_Fold':
-        return _Fold(PathIndex.of(graph._index('train')), model, rules)
+    def __init__(
+        self, graph: KnowledgeGraph, model: ComplEx, rules: Rules
+    ) -> None:
+        self.index = PathIndex.of(graph._index('train'))
+        self.model, self.rules = model, rules
 
     @torch.no_grad()
     def describe(

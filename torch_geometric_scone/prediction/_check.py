@@ -75,7 +75,7 @@ def check_relations(
             'model_mrr': float(theirs.mean()),
             'follows_model': bool(follows[i]),
         }
-        for i, mine, theirs in zip(checked, ours, alone, strict=True)
+        for i, mine, theirs in zip(checked.tolist(), ours, alone, strict=True)
     ]
 
 

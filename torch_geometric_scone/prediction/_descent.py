@@ -2,6 +2,7 @@ r"""Fits a predictor's parts to weighted examples."""
 
 import copy
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,7 +17,7 @@ _LEFT_OUT = 8
 
 
 def descend(
-    groups: list[dict],
+    groups: list[dict[str, Any]],
     loss: Loss,
     examples: Examples,
     steps: int,

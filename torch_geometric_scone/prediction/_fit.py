@@ -37,7 +37,7 @@ MIN_HELD_OUT = 30
 _ROWS = 40_000
 # The spreads of normal priors: of the weights that all relations share, and
 # of each relation's difference from them.
-_SHARED_SPREAD, _OWN_SPREAD = 0.5, 0.1
+_SHARED_SPREAD, _OWN_SPREAD = 0.7, 0.15
 
 
 @torch.no_grad()
@@ -71,7 +71,8 @@ def fit_predictor(
         raise TypeError(f'Expected a ComplEx (got {type(model).__name__})')
     if (model.num_nodes, model.num_relations) != sizes:
         raise ValueError(f'{model} is not a model of {graph}')
-    gaps, device = find_gaps(graph, seed), model.node_emb.weight.device
+    gaps = find_gaps(graph, missing, seed)
+    device = model.node_emb.weight.device
     index = PathIndex.of(Adjacency.of(gaps.stated, *sizes))
     narrow = narrow_directions(index, graph.num_relations)
     rules = mine_rules(index, narrow, seed, effort, use_links)
@@ -80,11 +81,13 @@ def fit_predictor(
         predictor = Predictor(model, rules, narrow, missing, use_links)
     predictor.to(device)
     predictor._is_split_by_pair = graph._is_split_by_pair
+    counts = np.bincount(gaps.facts[:, 1] // 2, minlength=len(narrow))
+    predictor._num_held_out.copy_(torch.from_numpy(counts))
     if len(gaps.facts) < MIN_HELD_OUT:
         return predictor
 
-    predictor._fitted_gap = gaps.gap(missing)
-    share, rng = gaps.share_found(missing), np.random.default_rng((seed, 8))
+    predictor._fitted_gap = gaps.gap
+    share, rng = gaps.found, np.random.default_rng((seed, 8))
     steps = int(np.clip(effort**0.5 * len(gaps.facts) / 6, 50, 700))
     slots = slot_examples(index, gaps, graph.num_relations, rng).to(device)
     _fit_slots(predictor, slots, share, steps)
@@ -101,13 +104,10 @@ def fit_predictor(
             )
         ]
     ).to(device)
-    found = _FoundRate(share, len(narrow)).to(device)
-    plain = _fit_first_guess(predictor, examples, found, 150, _model_alone())
-    weights = _fit_first_guess(
-        predictor, examples, found, max(150, steps // 2)
-    )
+    plain = _fit_first_guess(predictor, examples, share, 150, _model_alone())
+    weights = _fit_first_guess(predictor, examples, share, 350)
     _set_weights(predictor, weights)
-    _fit_network(predictor, examples, found, steps)
+    _fit_network(predictor, examples, share, steps)
 
     def follow_model(relations: Tensor) -> None:
         predictor._is_refined.copy_(~relations)
@@ -127,21 +127,12 @@ def affordable_effort(graph: KnowledgeGraph, seconds: float) -> float:
     return min(1.0, max(0.05, seconds / full))
 
 
-class _FoundRate(torch.nn.Module):
-    r"""The chance that a true fact is among the held-out ones. It is higher
-    for a relation whose surest guesses show it to lack less than assumed."""
-
-    def __init__(self, share: float, num_relations: int) -> None:
-        super().__init__()
-        self.share = share
-        self.excess = Parameter(torch.zeros(num_relations))
-
-    def loss(self, odds: Tensor, examples: Examples) -> Tensor:
-        excess = self.excess[examples.relation // 2].abs()
-        share = self.share + (0.95 - self.share) * excess.tanh()
-        log_chance = share.log() + F.logsigmoid(odds)
-        log_rest = (-log_chance.exp()).log1p()
-        return -torch.lerp(log_rest, log_chance, examples.found)
+def _found_loss(odds: Tensor, examples: Examples, share: float) -> Tensor:
+    r"""``odds`` are those of being true. Only ``share`` of the true facts are
+    found among the held-out ones, and the others pass for false."""
+    log_chance = F.logsigmoid(odds) + np.log(share)
+    log_rest = (-log_chance.exp()).log1p()
+    return -torch.lerp(log_rest, log_chance, examples.found)
 
 
 def _fit_slots(
@@ -167,7 +158,7 @@ def _model_alone() -> Tensor:
 def _fit_first_guess(
     predictor: Predictor,
     examples: Examples,
-    found: _FoundRate,
+    share: float,
     steps: int,
     is_used: Tensor | None = None,
 ) -> Tensor:
@@ -185,22 +176,21 @@ def _fit_first_guess(
     # A bias has much more reason to differ than a slope.
     reach = torch.ones_like(shared)
     reach[-1] = 4
-    found.excess.fill_(0.01)
 
     def weights() -> Tensor:
         return (start + reach * (shared + 0.3 * own)) * is_used
 
     def loss(some: Examples) -> Tensor:
         chosen = weights().index_select(0, some.relation // 2)
-        return found.loss((some.x * chosen).sum(dim=1), some)
+        return _found_loss((some.x * chosen).sum(dim=1), some, share)
 
     def penalty() -> Tensor:
         parts = shared / _SHARED_SPREAD, 0.3 * own / _OWN_SPREAD
         total = parts[0].square().sum() + parts[1].square().sum()
-        return total / 2 + 10 * found.excess.abs().sum()
+        return total / 2
 
-    trained = [{'params': [shared, own, found.excess]}]
-    descend(trained, loss, examples._replace(x=x), steps, 0.03, penalty)
+    trained = [{'params': [shared, own]}]
+    descend(trained, loss, examples._replace(x=x), steps, 0.05, penalty)
     result = weights()
     result[:, -1] -= result[:, :-1] @ centre
     return result
@@ -221,7 +211,7 @@ def _set_weights(predictor: Predictor, weights: Tensor) -> None:
 
 
 def _fit_network(
-    predictor: Predictor, examples: Examples, found: _FoundRate, steps: int
+    predictor: Predictor, examples: Examples, share: float, steps: int
 ) -> None:
     weights = _weights(predictor)[examples.relation // 2]
     guess = (examples.x[:, : weights.size(1) - 1] * weights[:, :-1]).sum(dim=1)
@@ -234,6 +224,7 @@ def _fit_network(
     examples = examples._replace(x=x).take(guess > REFINED_FROM)
 
     def loss(some: Examples) -> Tensor:
-        return found.loss(predictor._refined(some.x, some.relation), some)
+        odds = predictor._refined(some.x, some.relation)
+        return _found_loss(odds, some, share)
 
     fit_correction(predictor._fact_network, loss, examples, steps, 2.0)

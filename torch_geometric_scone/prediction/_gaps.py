@@ -9,7 +9,7 @@ from ..graph._split import one_per_pair, pair_sizes
 
 # How often all facts between two entities go missing together, against how
 # often one of them goes alone.
-TOGETHER = 0.5
+TOGETHER = 0.25
 # This share of the held-out facts is stated again. Answers are drawn from all
 # facts, so the predictor must know stated ones that its model has not seen.
 _RESTATED = 0.15
@@ -20,23 +20,15 @@ class Gaps(NamedTuple):
     r"""``facts`` are true and not among the ``stated``. A missing fact of
     the kind is found among them with ``weight`` times the usual chance.
 
-    ``rate`` is the share of the graph's facts that they are, and ``kept`` the
-    share that is stated.
+    ``gap`` is the share of the true facts that are not stated, and ``found``
+    the share of those that are among ``facts``.
     """
 
     stated: np.ndarray
     facts: np.ndarray
     weight: np.ndarray
-    rate: float
-    kept: float
-
-    def gap(self, missing: float) -> float:
-        r"""The share of the true facts that are not stated."""
-        return 1 - self.kept * (1 - missing)
-
-    def share_found(self, missing: float) -> float:
-        r"""The chance that a true fact that is not stated is held out."""
-        return min(0.9, self.rate * (1 - missing) / self.gap(missing))
+    gap: float
+    found: float
 
 
 def with_single_gaps(graph: KnowledgeGraph, seed: int) -> KnowledgeGraph:
@@ -62,12 +54,9 @@ def with_single_gaps(graph: KnowledgeGraph, seed: int) -> KnowledgeGraph:
     return result
 
 
-def find_gaps(graph: KnowledgeGraph, seed: int) -> Gaps:
+def find_gaps(graph: KnowledgeGraph, missing: float, seed: int) -> Gaps:
     r"""Reads no test fact, only their number."""
     train, valid = graph.facts['train'], graph.facts['val']
-    weight = np.ones(len(valid), np.float32)
-    if graph._is_split_by_pair:
-        weight[pair_sizes(valid, graph.num_nodes) > 1] = TOGETHER
     is_restated = np.zeros(len(valid), bool)
     if len(valid) >= _ENOUGH_TO_RESTATE:
         draws = np.random.default_rng((seed, 7)).random(graph.num_nodes)
@@ -75,9 +64,16 @@ def find_gaps(graph: KnowledgeGraph, seed: int) -> Gaps:
     stated = np.concatenate([train, valid[is_restated]])
     facts = valid[~is_restated]
 
-    kept = len(stated) / sum(map(len, graph.facts.values()))
-    rate = held_out_rate(graph, len(facts))
-    return Gaps(stated, facts, weight[~is_restated], rate, kept)
+    is_single = is_whole = np.zeros(len(facts), bool)
+    if graph._is_split_by_pair:
+        own = pair_sizes(facts, graph.num_nodes)
+        sizes = pair_sizes(np.concatenate([facts, train]), graph.num_nodes)
+        is_single, is_whole = sizes[: len(facts)] > own, own > 1
+    total = sum(map(len, graph.facts.values()))
+    gap = 1 - (len(stated) + is_single.sum()) / total * (1 - missing)
+    held = held_out_rate(graph, (~is_single).sum()) * (1 - missing)
+    weight = np.where(is_whole, TOGETHER, 1).astype(np.float32)
+    return Gaps(stated, facts, weight, float(gap), min(0.9, held / gap))
 
 
 def held_out_rate(graph: KnowledgeGraph, count: int) -> float:

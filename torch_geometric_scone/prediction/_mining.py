@@ -103,13 +103,16 @@ def _rules_of(
 
 def count_rule(
     index: PathIndex, body: tuple[int, ...], narrow: int
-) -> tuple[np.ndarray, np.ndarray]:
-    r"""The hits and cases at each level of a body from head to tail."""
+) -> tuple[np.ndarray, np.ndarray, float]:
+    r"""The hits and cases at each level of a body from head to tail, and the
+    share of the relation's facts that come with it."""
     bodies = inverse(np.array([body])) if narrow % 2 else np.array([body])
     sources = np.flatnonzero(index.counts(narrow))
     sources = np.random.default_rng(0).permutation(sources)
-    hits, cases, *_ = _count(index, bodies, narrow, sources, _WORK_TO_RECOUNT)
-    return _pooled(hits)[0], _pooled(cases)[0]
+    hits, cases, total, _ = _count(
+        index, bodies, narrow, sources, _WORK_TO_RECOUNT
+    )
+    return _pooled(hits)[0], _pooled(cases)[0], hits.sum() / max(1, total[0])
 
 
 def _affordable(worth: np.ndarray, cost: np.ndarray) -> list[int]:

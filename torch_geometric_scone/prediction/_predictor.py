@@ -53,6 +53,7 @@ class Predictor(torch.nn.Module):
 
     _narrow: Tensor
     _is_refined: Tensor
+    _num_held_out: Tensor
 
     def __init__(
         self,
@@ -70,6 +71,7 @@ class Predictor(torch.nn.Module):
         self._is_split_by_pair = False
         self._checks: list[dict[str, Any]] = []
         count = len(narrow)
+        self.register_buffer('_num_held_out', torch.zeros(count))
         self.register_buffer('_narrow', torch.tensor(narrow))
         self.register_buffer(
             '_is_refined', torch.ones(count, dtype=torch.bool)

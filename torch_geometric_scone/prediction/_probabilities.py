@@ -7,12 +7,13 @@ from torch import Tensor
 from ..graph import KnowledgeGraph
 from ._odds import FactOdds
 from ._paths import PathIndex, chunks
-from ._predictor import Predictor, check_missing
+from ._predictor import NORM, SLOT_COUNT, SLOT_LACK, Predictor, check_missing
 from ._ranks import by_slot
 from ._reasons import Reasons
 
-# What is predicted never looks as sure as what is stated.
-_SUREST = 0.99
+# What is predicted never looks as sure as what is stated, least of all in a
+# relation that had few held-out facts to learn from.
+_DOUBT, _DOUBTFUL_FACTS = (0.01, 0.5), 4
 
 
 class Probabilities:
@@ -41,15 +42,10 @@ class Probabilities:
         total = sum(map(len, graph.facts.values()))
         read = len(self.index.tail) / 2 / total
 
-        def unread(share: float) -> float:
-            r"""True facts that are not read, for each that the graph has."""
-            return 1 / (1 - share) - read
-
-        gap = unread(predictor.missing) * (1 - predictor.missing)
-        self._shift = math.log(gap / predictor._fitted_gap)
-        # The graph looks the same however much it lacks, so more missing
-        # facts raise every probability in proportion.
-        self._factor = unread(missing) / unread(predictor.missing)
+        # The graph shows which facts it states, and not how many more there
+        # are. Those that are not read grow with the odds of ``missing``.
+        unread = (1 / (1 - missing) - read) * (1 - predictor.missing)
+        self.shift = math.log(unread / predictor._fitted_gap)
 
     def __call__(
         self, source: Tensor, relation: Tensor, claim: Tensor | None = None
@@ -58,16 +54,31 @@ class Probabilities:
         entity, and next to zero for stated ones. ``claim`` is as in
         :class:`FactOdds`."""
         odds = self.odds(source, relation, claim)
-        chance = odds.add_(self._shift).sigmoid_()
-        if self._factor > 1:
-            chance /= 1 + (self._factor - 1) * chance
-        return chance.mul_(_SUREST * self._factor)
+        distinct, place = relation.unique(return_inverse=True)
+        own, other = (self._openness(distinct ^ end) for end in (0, 1))
+        shift = self.shift * own[place, source].unsqueeze(1)
+        odds.addcmul_(other.index_select(0, place), shift)
+        # No chance exceeds 1 / (1 + doubt), and a low one barely changes.
+        count = self.predictor._num_held_out[relation // 2].unsqueeze(1)
+        doubt = (_DOUBTFUL_FACTS / count).clamp(*_DOUBT)
+        return odds.neg_().exp_().add_(1 + doubt).reciprocal_()
+
+    def _openness(self, relations: Tensor) -> Tensor:
+        r"""How far each slot's facts depend on the share that is missing. An
+        airport without a country lacks one, however complete the graph is."""
+        slots = torch.stack(self.odds.slots(relations.tolist()))
+        is_empty = slots[:, :, SLOT_COUNT - NORM] == 0
+        is_empty &= self.predictor._side(relations).unsqueeze(1) == 0
+        return (-slots[:, :, SLOT_LACK - NORM].exp() * is_empty).exp()
+
+    def narrowed(self, facts: np.ndarray) -> np.ndarray:
+        r"""The facts, each in its relation's narrow direction."""
+        is_wide = facts[:, 1] != self.reason.narrow[facts[:, 1] // 2]
+        return np.where(is_wide[:, None], facts[:, ::-1] ^ [0, 1, 0], facts)
 
     def of(self, facts: np.ndarray) -> np.ndarray:
         r"""The probabilities of facts, which are 1 for stated ones."""
-        narrow = self.reason.narrow[facts[:, 1] // 2]
-        is_wide = (facts[:, 1] != narrow)[:, None]
-        facts = np.where(is_wide, facts[:, ::-1] ^ [0, 1, 0], facts)
+        facts = self.narrowed(facts)
         slots, members = by_slot(facts)
         chances = np.empty(len(facts))
         for rows in chunks(len(slots), self.index.num_nodes):

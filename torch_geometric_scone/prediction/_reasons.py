@@ -13,6 +13,8 @@ from ._rules import Rules
 
 # A rule that holds less often than this is no reason.
 _MIN_CONFIDENCE = 0.05
+# A path is usual if this share of a relation's facts comes with it.
+_USUAL = 0.85
 REASON_KEYS = ('reason', 'rule', 'confidence', 'cases', 'support')
 
 
@@ -58,15 +60,13 @@ class Reasons:
             return only_embedding()
         padded, level = found
         counts = self._count(padded, int(self.narrow[relation // 2]))
-        hits, cases = (int(count[level]) for count in counts)
+        hits, cases = (int(count[level]) for count in counts[:2])
         if hits < max(1, _MIN_CONFIDENCE * cases):
             return only_embedding()
 
         graph, body = self.graph, [hop for hop in padded if hop != NO_HOP]
         path = best_path(self.index, head, body, tail)
-        rule = '/'.join(
-            '^' * (hop % 2) + spell(graph.relations[hop // 2]) for hop in body
-        )
+        rule = self._spelled(padded)
         return {
             'reason': f'The rule {rule} holds in {hits:,} of {cases:,} such '
             f'cases ({100 * hits // cases}%).',
@@ -78,3 +78,24 @@ class Reasons:
                 for hop in zip(path, body, path[1:], strict=False)
             ],
         }
+
+    def against(self, head: int, relation: int, tail: int) -> dict[str, Any]:
+        r"""Names a path that nearly all such facts have, and this one not."""
+        for body in self.rules.silent(self.index, head, relation, tail):
+            *_, share = self._count(body, int(self.narrow[relation // 2]))
+            if share >= _USUAL:
+                return without_rule(
+                    f'{int(100 * share)}% of such facts come with the path '
+                    f'{self._spelled(body)}, and this one does not.'
+                )
+        return without_rule(
+            'It is unlike the other such facts, but no rule speaks against it.'
+        )
+
+    def _spelled(self, body: tuple[int, ...]) -> str:
+        r"""As a property path of SPARQL."""
+        return '/'.join(
+            '^' * (hop % 2) + spell(self.graph.relations[hop // 2])
+            for hop in body
+            if hop != NO_HOP
+        )

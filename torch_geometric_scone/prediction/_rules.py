@@ -107,6 +107,16 @@ class Rules:
         best = fired[self._confidence[own][fired, levels[fired]].argmax()]
         return tuple(self.bodies[own][best].tolist()), int(levels[best])
 
+    def silent(
+        self, index: PathIndex, head: int, relation: int, tail: int
+    ) -> list[tuple[int, ...]]:
+        r"""The bodies that do not join a fact's ends, the surest first."""
+        own = slice(*self.ptr[relation // 2 :][:2])
+        order = np.argsort(-self._confidence[own].max(axis=1, initial=0))
+        bodies = self.bodies[own][order]
+        levels = _levels(index, head, bodies, tail)
+        return list(map(tuple, bodies[levels < 0].tolist()))
+
 
 def confidence_of(hits: np.ndarray, cases: np.ndarray) -> np.ndarray:
     return (hits / (cases + _DOUBT)).astype(np.float32)

@@ -1,4 +1,4 @@
-r"""Completions and scores as DataFrames."""
+r"""Completions and scores as DataFrames, with the warnings that they need."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..graph import KnowledgeGraph
 from ..query._vocabulary import Vocabulary
+from ._predictor import UNFITTED
 from ._probabilities import Probabilities
 from ._reasons import REASON_KEYS, named, without_rule
 from ._search import MAX_FACTS, likeliest
@@ -27,7 +28,7 @@ def complete(
     entity: str | None,
     top: int | None,
     min_probability: float | None,
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, list[str]]:
     graph = probabilities.graph
     if min_probability is not None and not 0 <= min_probability <= 1:
         raise ValueError(
@@ -53,16 +54,19 @@ def complete(
         | probabilities.reason(*fact)
         for fact, chance in zip(facts[:count].tolist(), chances, strict=False)
     ]
-    return fact_table(graph, rows, REASON_KEYS, missing=probabilities.missing)
+    warnings = _warnings(probabilities, facts[:count], rows)
+    table = fact_table(graph, rows, REASON_KEYS, missing=probabilities.missing)
+    return table, warnings
 
 
 def score(
     probabilities: Probabilities, triples: Iterable[Sequence[str]]
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, list[str]]:
     graph = probabilities.graph
     rows, facts = _looked_up(graph, triples)
     valid = [row for row in rows if row['problem'] is None]
-    chances = probabilities.of(np.array(facts, np.int64).reshape(-1, 3))
+    ids = np.array(facts, np.int64).reshape(-1, 3)
+    chances = probabilities.of(ids)
     for row, fact, chance in zip(valid, facts, chances, strict=True):
         row |= named(graph, *fact) | {'probability': chance}
         if chance == 1:
@@ -71,37 +75,47 @@ def score(
             row |= probabilities.reason(*fact)
     columns = ('known', *REASON_KEYS, 'problem')
     table = fact_table(graph, rows, columns, missing=probabilities.missing)
-    return table.astype({'known': bool})
+    warnings = _warnings(probabilities, ids, valid)
+    if len(valid) < len(rows):
+        warnings.append(
+            f'{len(rows) - len(valid):,} of {len(rows):,} rows have a name '
+            f'that is unknown or ambiguous, and so no probability'
+        )
+    return table.astype({'known': bool}), warnings
 
 
-def doubts(table: pd.DataFrame) -> list[str]:
-    r"""Warnings about a table of predicted facts."""
-    missing, found = table.attrs['missing'], []
-    failures = 1 - table['confidence']
-    is_exception = (
-        (table['probability'] > 0.5)
-        & (failures < missing / 4)
-        & (table['cases'].fillna(0) * missing > _EXPECTED_GAPS)
-    )
-    if is_exception.any():
-        found.append(
-            f'{is_exception.sum():,} of these facts rest on rules that fail '
-            f'in at most {100 * failures[is_exception].max():.2g}% of their '
-            f'cases. So the graph lacks far fewer such facts than the assumed '
-            f'{100 * missing:g}%, and they may be true exceptions'
-        )
-    if 'problem' in table and (count := table['problem'].count()):
-        found.append(
-            f'{count:,} of {len(table):,} rows have a name that is unknown or '
-            f'ambiguous, and so no probability'
-        )
-    return found
+def _warnings(
+    probabilities: Probabilities, facts: np.ndarray, rows: list[dict[str, Any]]
+) -> list[str]:
+    r"""Says where the probabilities of these facts should not be trusted."""
+    if probabilities.predictor.checks.empty:
+        return [UNFITTED]
+    missing, index = probabilities.missing, probabilities.index
+    failures = [
+        1 - row['confidence']
+        for row, slot in zip(rows, probabilities.narrowed(facts), strict=True)
+        if row['probability'] > 0.5
+        and (row['cases'] or 0) * missing > _EXPECTED_GAPS
+        and 1 - row['confidence'] < missing / 4
+        # An empty slot is not among a rule's cases.
+        and len(index.tails(*slot[:2])) > 0
+    ]
+    if not failures:
+        return []
+    return [
+        f'{len(failures):,} of these facts rest on rules that fail in at most '
+        f'{100 * max(failures):.2g}% of their cases. So the graph lacks far '
+        f'fewer such facts than the assumed {100 * missing:g}%, and they may '
+        f'be true exceptions'
+    ]
 
 
 def _looked_up(
     graph: KnowledgeGraph, triples: Iterable[Sequence[str]]
 ) -> tuple[list[dict[str, Any]], list[tuple[int, int, int]]]:
     r"""Returns a row for each triple, and the ids of those that have any."""
+
+    hints_left = _MAX_HINTS
 
     @cache
     def find(names: Vocabulary, name: str) -> int | str:
@@ -115,7 +129,7 @@ def _looked_up(
             return str(error)
 
     kinds = graph._entity_names, graph._relation_names, graph._entity_names
-    rows, facts, hints_left = [], [], _MAX_HINTS
+    rows, facts = [], []
     for triple in triples:
         ids = list(map(find, kinds, triple))
         problems = dict.fromkeys(i for i in ids if isinstance(i, str))
@@ -147,7 +161,11 @@ def fact_table(
     **attrs: Any,
 ) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=[*_NAMES, 'probability', *columns])
-    kinds = {'probability': float, 'confidence': float, 'cases': 'Int64'}
+    kinds: dict[str, Any] = {
+        'probability': float,
+        'confidence': float,
+        'cases': 'Int64',
+    }
     table = table.astype(dict.fromkeys(_NAMES, str) | kinds)
     for place, end in enumerate(('head', 'tail'), 4):
         labels = [graph.labels.get(name, name) for name in table[end]]

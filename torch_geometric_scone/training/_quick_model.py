@@ -7,7 +7,7 @@ from ._batches import TrainLoader
 from ._presets import preset
 from ._updater import Updater
 
-_CHANNELS, _EPOCHS = 48, 8
+_CHANNELS, _EPOCHS = 48, 5
 _STEPS = (150, 1500)
 
 

@@ -156,14 +156,14 @@ class Run:
             min_probability (float, optional): The lowest one to return.
             missing (float, optional): As in :meth:`reasoner`.
         """
-        table = prediction.complete(
+        found = prediction.complete(
             self._probabilities(missing),
             relation,
             entity,
             top,
             min_probability,
         )
-        return self._with_warnings(table)
+        return _warned(*found)
 
     def score(
         self,
@@ -182,8 +182,8 @@ class Run:
             missing (float, optional): As in :meth:`reasoner`.
         """
         triples = read_triples(facts)
-        table = prediction.score(self._probabilities(missing), triples)
-        return self._with_warnings(table)
+        found = prediction.score(self._probabilities(missing), triples)
+        return _warned(*found)
 
     def audit(
         self, *, relation: str | None = None, top: int | None = None
@@ -260,14 +260,6 @@ class Run:
             predictor, self.graph, missing=missing
         )
 
-    def _with_warnings(self, table: pd.DataFrame) -> pd.DataFrame:
-        is_unfitted = self._own_predictor().checks.empty
-        for text in [prediction.UNFITTED] * is_unfitted + prediction.doubts(
-            table
-        ):
-            warnings.warn(text, stacklevel=3)
-        return table
-
     @cached_property
     def _audit(self) -> Audit:
         device, seed = next(self.model.parameters()).device, self.settings.seed
@@ -306,6 +298,12 @@ class Run:
 
     def __repr__(self) -> str:
         return f'Run({str(self.folder)!r}, model={self.model})'
+
+
+def _warned(table: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
+    for text in texts:
+        warnings.warn(text, stacklevel=3)
+    return table
 
 
 def load_run(

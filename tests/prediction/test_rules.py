@@ -1,0 +1,115 @@
+import math
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from company import company_triples
+from helpers import fact_set, random_graph
+
+from torch_geometric_scone import KnowledgeGraph
+from torch_geometric_scone.prediction import PathIndex
+from torch_geometric_scone.prediction._mining import (
+    count_rule,
+    mine_rules,
+    narrow_directions,
+)
+from torch_geometric_scone.prediction._paths import (
+    best_path,
+    follow,
+    inverse,
+    workspace,
+)
+from torch_geometric_scone.prediction._rules import NUM_LEVELS, level_of
+
+GRAPH = random_graph(num_nodes=12, num_relations=2, num_facts=60)
+FACTS = fact_set(GRAPH, 'train', 'val', 'test')
+BODIES = [[0], [1], [0, 1], [2, 0], [0, 0, 0], [0, 1, 0], [1, 2, 3], [0, 3, 2]]
+
+
+def naive_paths(source, body):
+    """The paths that visit no entity twice, with their weights."""
+
+    def tails(head, relation):
+        return [t for h, r, t in FACTS if (h, r) == (head, relation)]
+
+    paths = [[source]]
+    for hop in body:
+        paths = [
+            [*p, t] for p in paths for t in tails(p[-1], hop) if t not in p
+        ]
+    return {
+        tuple(path): math.prod(
+            (len(tails(node, before ^ 1)) * len(tails(node, after))) ** -0.5
+            for node, before, after in zip(
+                path[1:], body, body[1:], strict=False
+            )
+        )
+        for path in paths
+    }
+
+
+def naive_strengths(source, body):
+    strengths = defaultdict(float)
+    for path, weight in naive_paths(source, body).items():
+        strengths[path[-1]] += weight
+    return strengths
+
+
+def padded(body):
+    return np.array(body + [-1] * (3 - len(body)))
+
+
+@pytest.mark.parametrize('body', BODIES, ids=str)
+def test_strengths_equal_naive_ones_from_both_ends(body):
+    index = PathIndex.of(GRAPH._index('test'))
+
+    def table(hops):
+        rows = []
+        for source in range(12):
+            weights, nodes = workspace(index)
+            follow(index, source, hops, weights, nodes)
+            assert not weights[1:].any()
+            rows.append(weights[0, :12])
+        return np.array(rows)
+
+    naive = [naive_strengths(source, body) for source in range(12)]
+    expected = np.array([[row[t] for t in range(12)] for row in naive])
+    assert expected.any()
+    assert table(padded(body)) == pytest.approx(expected, rel=1e-5)
+    backwards = table(inverse(padded(body)[None])[0])
+    assert pytest.approx(expected, rel=1e-5) == backwards.T
+    for source, target in np.argwhere(expected).tolist():
+        path = best_path(index, source, body, target)
+        assert tuple(path) in naive_paths(source, body)
+
+
+@pytest.mark.parametrize('body', BODIES[1:], ids=str)
+def test_rules_are_counted_without_the_fact_itself(body):
+    hits, cases = np.zeros((2, NUM_LEVELS), int)
+    for source in {h for h, r, _ in FACTS if r == 0}:
+        for target, strength in naive_strengths(source, body).items():
+            level = round(level_of(strength))
+            near = slice(max(0, level - 1), level + 2)
+            cases[near] += 1
+            hits[near] += (source, 0, target) in FACTS
+    index = PathIndex.of(GRAPH._index('test'))
+    counted = count_rule(index, tuple(padded(body)), 0)
+    assert np.array_equal(counted[:2], [hits, cases])
+
+
+@pytest.mark.parametrize('use_links', [True, False])
+def test_mining_finds_what_the_graph_was_built_from(use_links):
+    graph = KnowledgeGraph.from_triples(company_triples())
+    index, ids = PathIndex.of(graph._index('test')), graph.relation_id
+    narrow = narrow_directions(index, graph.num_relations)
+    assert ids('lives_in') in narrow
+    rules = mine_rules(index, narrow, 0, use_links=use_links)
+
+    def sure(relation):
+        own = slice(*rules.ptr[ids(relation) // 2 :][:2])
+        is_sure = rules._confidence[own].max(axis=1) > 0.95
+        return rules.bodies[own][is_sure].tolist()
+
+    assert [ids('works_in'), ids('based_in'), -1] in sure('lives_in')
+    assert ([ids('knows', True), -1, -1] in sure('knows')) == use_links
+    assert sure('likes') == []
