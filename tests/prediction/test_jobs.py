@@ -148,7 +148,7 @@ def test_the_audit_finds_facts_that_the_model_learned_by_heart(
     run = train(graph, tmp_path, steps=0, **TINY)
     first = run.audit(relation='lives_in', top=4)
     assert dict(zip(first['head'][:3], first['tail'], strict=False)) == wrong
-    assert first['probability'][2] < 0.5 < first['probability'][3]
+    assert first['probability'][2] < 0.7 and first['probability'][3] > 0.9
     for row in first[:3].itertuples():
         assert row.expected['tail'] == f'city{int(row.head[1:]) % 6}'
     stranger = run.audit(relation='knows', top=1).iloc[0]

@@ -14,7 +14,7 @@ from torch_geometric_scone import plot, qa
 from torch_geometric_scone.cli import main
 from torch_geometric_scone.qa import _encoder
 from torch_geometric_scone.training import train
-from torch_geometric_scone.training._storage import (
+from torch_geometric_scone.training._run import (
     read_notes,
     read_tensors,
     write_tensors,

@@ -11,7 +11,7 @@ from ..training._device import choose_device
 from ..training._metrics import Metrics
 from ..training._processes import first_rank_first, process_group
 from ..training._progress import say
-from ..training._storage import Record
+from ..training._run import Record
 from . import _fact_commands
 from ._format import format_fact_metrics, format_summary
 from ._output import (

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from ..query._shapes import NEGATION_SHAPES
 from ..training import Run
 from ..training._metrics import AVERAGES, Metrics
-from ..training._storage import read_metrics
+from ..training._run import read_metrics
 
 _COLOURS = {'avg_p': 'tab:blue', 'avg_n': 'tab:orange'}
 _MEANINGS = {'avg_p': 'without negation', 'avg_n': 'with negation'}

@@ -11,7 +11,7 @@ import torch
 from .._files import PathLike, atomic_path
 from ..training import Run, load_run
 from ..training._progress import say
-from ..training._storage import (
+from ..training._run import (
     read_notes,
     read_tensors,
     reading,

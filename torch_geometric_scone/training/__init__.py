@@ -10,9 +10,9 @@ from ._losses import sigmoid_loss, softmax_loss
 from ._metrics import evaluate, format_metrics
 from ._ogb_metrics import evaluate_ogb
 from ._presets import preset
-from ._run import Run, load_run
 from ._settings import Settings
 from ._tables import format_comparison
+from ._trained import Run, load_run
 from ._updater import Updater
 
 __all__ = [

@@ -14,9 +14,7 @@ from ..datasets._source import DEFAULT_ROOT, open_source
 from ..graph import KnowledgeGraph
 from ..nn._branches import side_by_side
 from ._presets import preset
-from ._run import Run, load_run
-from ._settings import Settings
-from ._storage import (
+from ._run import (
     WEIGHTS,
     Record,
     empty_model,
@@ -24,6 +22,8 @@ from ._storage import (
     write_graph,
     write_tensors,
 )
+from ._settings import Settings
+from ._trained import Run, load_run
 
 _SUPPORTED = {
     'geo': ['scone'],

@@ -18,8 +18,8 @@ from ._loop import train
 from ._metrics import evaluate
 from ._processes import first_rank_first, process_group, rank
 from ._progress import say
+from ._run import RECORD, read_metrics, reading
 from ._settings import MODELS, Settings
-from ._storage import RECORD, read_metrics, reading
 from ._tables import TABLES, Comparison, rows_of
 
 FORMAT_VERSION = 1

@@ -15,10 +15,10 @@ from . import _presets
 from ._device import choose_device, fastest_precision
 from ._processes import first_rank_first, process_group, rank
 from ._progress import say
-from ._run import Run, load_run
+from ._run import RECORD, STATE, WEIGHTS, Record, write_graph
 from ._settings import Settings
 from ._stages import PRETRAINING, calibrate_run, keep_predictor, pretrain
-from ._storage import RECORD, STATE, WEIGHTS, Record, write_graph
+from ._trained import Run, load_run
 from ._trainer import Trainer
 
 # What may change when a run is resumed.

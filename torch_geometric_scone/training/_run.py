@@ -1,345 +1,193 @@
-r"""A trained run, and what can be asked of it."""
+r"""A run's files. Each is replaced whole or not at all."""
 
+import dataclasses
 import json
-import warnings
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import pandas as pd
 import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
 
-from .. import prediction
-from .._files import PathLike
-from ..datasets import QueryDataset, read_triples
-from ..datasets._source import DEFAULT_ROOT, Source, open_source
+from .._files import atomic_path, atomic_write
+from ..datasets._source import Source
 from ..graph import KnowledgeGraph
-from ..graph._graph import check_split
-from ..models import QueryEmbedding
-from ..prediction import Audit, Predictor, Probabilities
-from ..query import Query
-from ..reasoning import (
-    Calibration,
-    EmbeddingReasoner,
-    ExactReasoner,
-    GraphReasoner,
-    Reasoner,
-)
-from ._device import choose_device
-from ._export import export_embeddings
-from ._fact_metrics import evaluate_triples
-from ._quick_model import quick_complex
+from ..models import ComplEx, QueryEmbedding
+from ..prediction import Predictor
 from ._settings import Settings
-from ._storage import (
-    FACTS,
-    NAMES,
-    RECORD,
-    WEIGHTS,
-    Record,
-    empty_model,
-    read_notes,
-    read_predictor,
-    read_tensors,
-    reading,
-)
+
+# Format 1 lacks the predictor and its settings, whose defaults mean "none".
+FORMAT_VERSION = 2
+
+RECORD = 'run.json'
+NAMES = 'names.json'
+FACTS = 'facts.safetensors'
+WEIGHTS = 'model.safetensors'
+PREDICTOR = 'predictor.safetensors'
+STATE = 'state.safetensors'
+METRICS = 'metrics.jsonl'
 
 
-@dataclass(frozen=True, repr=False)
-class Run:
-    r"""A trained model with its graph, as :func:`load_run` returns it.
+@dataclass(frozen=True)
+class Record:
+    r"""What ``run.json`` holds. ``queries`` is the benchmark folder that the
+    run's queries are read from, if any."""
 
-    Args:
-        folder (pathlib.Path): Where the run is saved.
-        model (QueryEmbedding): The model, with its best validated weights.
-        graph (KnowledgeGraph): The names and all facts.
-        settings (Settings): How the model was built and trained.
-        calibration (Calibration, optional): The graph reasoner's weights, if
-            they have been learned.
-        predictor (Predictor, optional): What gives facts their probabilities,
-            if the run keeps one. The graph reasoner then walks on those.
-    """
-
-    folder: Path
-    model: QueryEmbedding
-    graph: KnowledgeGraph
     settings: Settings
-    calibration: Calibration | None = None
-    predictor: Predictor | None = None
-    _reasoners: dict[tuple[str, str, float | None], Reasoner] = field(
-        default_factory=dict, init=False, compare=False
-    )
+    data: str
+    queries: str | None
+    graph: str
 
-    def query(
-        self,
-        query: str | Query,
-        top: int | None = None,
-        *,
-        reasoner: str = 'graph',
-        explain: bool = False,
-        missing: float | None = None,
-    ) -> pd.DataFrame:
-        r"""Answers SPARQL or a query from all the graph's facts.
+    @staticmethod
+    def of(settings: Settings, source: Source) -> 'Record':
+        folder = None if source.folder is None else str(source.folder)
+        return Record(settings, source.name, folder, source.graph.fingerprint)
 
-        :obj:`reasoner` and :obj:`missing` are as in :meth:`reasoner`, and the
-        rest as in
-        :meth:`torch_geometric_scone.reasoning.Reasoner.query`.
-        """
-        chosen = self.reasoner(reasoner, missing=missing)
-        return chosen.query(query, top, explain=explain)
-
-    def reasoner(
-        self,
-        name: str = 'graph',
-        split: str = 'test',
-        *,
-        missing: float | None = None,
-    ) -> Reasoner:
-        r"""Returns a reasoner over this run.
-
-        Args:
-            name (str, optional): :obj:`"exact"` reads the facts,
-                :obj:`"embedding"` asks the model, and :obj:`"graph"` does
-                both. (default: :obj:`"graph"`)
-            split (str, optional): The last split whose facts it reads. To
-                evaluate, use :obj:`"train"`. (default: :obj:`"test"`)
-            missing (float, optional): The share of the true facts that the
-                graph reasoner assumes the graph to lack. (default: the
-                setting of that name)
-        """
-        builders: dict[str, Callable[..., Reasoner]] = {
-            'exact': ExactReasoner,
-            'embedding': partial(EmbeddingReasoner, self.model),
-            'graph': partial(
-                GraphReasoner,
-                self.model,
-                calibration=self.calibration,
-                predictor=self.predictor,
-                missing=missing,
-            ),
-        }
-        if name not in builders:
-            raise ValueError(
-                f'The reasoners are {", ".join(builders)} (got {name!r})'
+    @staticmethod
+    def read(folder: Path) -> 'Record':
+        path = folder / RECORD
+        if not path.is_file():
+            raise FileNotFoundError(
+                f'{folder} is not a run: it has no {RECORD}. Training '
+                f'(scone train) makes one'
             )
-        if missing is not None:
-            if name != 'graph':
-                raise ValueError("Only the 'graph' reasoner takes 'missing'")
-            self._own_predictor()
-        key = name, split, missing
-        if key not in self._reasoners:
-            self._reasoners[key] = builders[name](self.graph, split)
-        return self._reasoners[key]
-
-    def complete(
-        self,
-        *,
-        relation: str | None = None,
-        entity: str | None = None,
-        top: int | None = None,
-        min_probability: float | None = None,
-        missing: float | None = None,
-    ) -> pd.DataFrame:
-        r"""Returns the likeliest facts that the graph does not state.
-
-        The columns are :obj:`head`, :obj:`relation`, :obj:`tail`,
-        :obj:`probability`, the two ends' labels, and the :obj:`reason` as a
-        sentence. Where a :obj:`rule` speaks for a fact, :obj:`support` lists
-        the stated facts that it follows, and :obj:`confidence` is the share
-        of its :obj:`cases` in which it holds.
-
-        Args:
-            relation (str, optional): Only facts of this relation.
-            entity (str, optional): Only facts with this head or tail.
-            top (int, optional): The most facts to return. (default: 20, or
-                all that reach :obj:`min_probability`)
-            min_probability (float, optional): The lowest one to return.
-            missing (float, optional): As in :meth:`reasoner`.
-        """
-        found = prediction.complete(
-            self._probabilities(missing),
-            relation,
-            entity,
-            top,
-            min_probability,
-        )
-        return _warned(*found)
-
-    def score(
-        self,
-        facts: PathLike | pd.DataFrame | Iterable[Sequence[str]],
-        *,
-        missing: float | None = None,
-    ) -> pd.DataFrame:
-        r"""Returns a row as in :meth:`complete` for each fact, in order.
-
-        A stated fact is :obj:`known`, with the probability 1. A row with an
-        unknown name has no probability, and :obj:`problem` says why.
-
-        Args:
-            facts (str or pandas.DataFrame or [(str, str, str)]): A CSV or TSV
-                file, a table, or rows of head, relation and tail.
-            missing (float, optional): As in :meth:`reasoner`.
-        """
-        triples = read_triples(facts)
-        found = prediction.score(self._probabilities(missing), triples)
-        return _warned(*found)
-
-    def audit(
-        self, *, relation: str | None = None, top: int | None = None
-    ) -> pd.DataFrame:
-        r"""Returns the stated facts that are most likely wrong.
-
-        :obj:`probability` is that of the fact being right, judged without it,
-        if 1% of all are wrong. Where the other facts point to an
-        :obj:`expected` one instead, the reason is that fact's, as in
-        :meth:`complete`. The first call trains five small models.
-
-        Args:
-            relation (str, optional): Only facts of this relation.
-            top (int, optional): The most facts to return. (default: 20)
-        """
-        own = None if relation is None else self.graph.relation_id(relation)
-        top = prediction.checked_top(top)
-        return self._audit.table(own, top)
-
-    def evaluate_triples(
-        self,
-        split: str = 'test',
-        *,
-        reasoner: str = 'graph',
-        progress: bool = False,
-    ) -> pd.DataFrame:
-        r"""Returns filtered MRR and Hits@1, 3 and 10 for each relation.
-
-        The tail and the head of each fact are ranked, as link prediction
-        papers do. :obj:`attrs` holds the four means over all facts.
-
-        Args:
-            split (str, optional): The facts to rank. (default: :obj:`"test"`)
-            reasoner (str, optional): As in :meth:`reasoner`. It reads the
-                train facts only. (default: :obj:`"graph"`)
-            progress (bool, optional): Whether to show a progress bar.
-                (default: :obj:`False`)
-        """
-        check_split(split)
-        return evaluate_triples(
-            self.reasoner(reasoner, 'train'), split, progress
-        )
-
-    def export(
-        self, out: PathLike, *, predictor: bool = False
-    ) -> pd.DataFrame:
-        r"""Writes the embeddings of the entities and relations with their
-        names, and returns the entities' table.
-
-        Args:
-            out (str): A new or empty folder.
-            predictor (bool, optional): Whether to write the predictor's
-                ComplEx instead of the model. (default: :obj:`False`)
-        """
-        model = self._own_predictor().model if predictor else self.model
-        return export_embeddings(model, self.graph, Path(out))
-
-    def _own_predictor(self) -> Predictor:
-        if self.predictor is not None:
-            return self.predictor
-        advice = 'To give it one, repeat its training command with --resume'
-        if self.settings.predictor_share == 0:
-            advice += ' --set predictor_share=0.5'
+        with reading(path):
+            content = json.loads(path.read_bytes())
+            version = content.pop('format')
+            if version <= FORMAT_VERSION:
+                settings = Settings(**content.pop('settings'))
+                return Record(settings, **content)
         raise ValueError(
-            f'{self.folder} has no predictor, so it gives no probabilities. '
-            f'{advice}'
+            f'{folder} has format {version}, and this version reads up to '
+            f'{FORMAT_VERSION}: upgrade torch_geometric_scone'
         )
 
-    def _probabilities(self, missing: float | None) -> Probabilities:
-        predictor = self._own_predictor()
-        reasoner = self.reasoner('graph', missing=missing)
-        assert isinstance(reasoner, GraphReasoner)
-        return reasoner._probabilities or Probabilities(
-            predictor, self.graph, missing=missing
-        )
+    def write(self, folder: Path) -> None:
+        content = {'format': FORMAT_VERSION, **dataclasses.asdict(self)}
+        with atomic_write(folder / RECORD) as file:
+            file.write(json.dumps(content, indent=2).encode() + b'\n')
 
-    @cached_property
-    def _audit(self) -> Audit:
-        device, seed = next(self.model.parameters()).device, self.settings.seed
-        train = partial(quick_complex, device=device, seed=seed)
-        return Audit(self.graph, train, seed)
-
-    def dataset(
-        self,
-        split: str = 'test',
-        data: PathLike | None = None,
-        *,
-        root: PathLike = DEFAULT_ROOT,
-        de_morgan: bool = False,
-    ) -> QueryDataset:
-        r"""Returns queries to evaluate the run on.
-
-        Args:
-            split (str, optional): The split. (default: :obj:`"test"`)
-            data (str, optional): Where the run's graph is now, or another
-                benchmark folder over it. (default: what the run trained on)
-            root (str, optional): Where benchmarks are downloaded to.
-            de_morgan (bool, optional): As in :class:`QueryDataset`.
-        """
-        record = Record.read(self.folder)
-        if data is None and record.queries is None:
-            source = Source(self.graph, record.data)
-        else:
-            if data is None and not Path(record.data).exists():
-                raise FileNotFoundError(
-                    f"The run's queries were in {record.data}, which is gone: "
-                    f'say where they are now (--data)'
-                )
-            source = open_source(data or record.data, root, self.settings.seed)
-            record.check_graph(source)
-        return QueryDataset(source, split, de_morgan=de_morgan)
-
-    def __repr__(self) -> str:
-        return f'Run({str(self.folder)!r}, model={self.model})'
+    def check_graph(self, source: Source) -> None:
+        if source.graph.fingerprint != self.graph:
+            raise ValueError(
+                f'The run belongs to another graph: the names or facts of '
+                f'{source.name} are not those that it read from {self.data}'
+            )
 
 
-def _warned(table: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
-    for text in texts:
-        warnings.warn(text, stacklevel=3)
-    return table
+def empty_model(settings: Settings, graph: KnowledgeGraph) -> QueryEmbedding:
+    r"""Returns a model to load weights into, without initialising it."""
+    with torch.device('meta'):
+        model = settings.build_model(graph)
+    return model.to_empty(device='cpu')
 
 
-def load_run(
-    folder: PathLike, device: torch.device | str | None = 'cpu'
-) -> Run:
-    r"""Opens a saved run. Nothing in it is executed.
+def write_predictor(
+    folder: Path, predictor: Predictor, settings: Settings, **notes: Any
+) -> None:
+    r"""The predictor of a ComplEx run shares that run's weights, and notes
+    their step."""
+    tensors, notes['predictor'] = predictor._state()
+    if settings.model == 'complex':
+        notes['step'] = read_notes(folder / WEIGHTS)['step']
+    else:
+        tensors |= predictor.model.state_dict(prefix='model.')
+    write_tensors(folder / PREDICTOR, tensors, notes)
 
-    Args:
-        folder (str): The run's folder.
-        device (torch.device or str, optional): Where to put the model;
-            :obj:`None` picks a GPU if there is one. (default: :obj:`"cpu"`)
-    """
-    folder, device = Path(folder), choose_device(device)
-    record = Record.read(folder)
-    if not (folder / WEIGHTS).exists():
-        raise FileNotFoundError(
-            f'{folder} has no weights yet: continue its training (--resume)'
-        )
-    facts = read_tensors(folder / FACTS)
-    with reading(folder / NAMES):
-        names = json.loads((folder / NAMES).read_bytes())
-        names['attributes'] = map(tuple, names['attributes'])
-        graph = KnowledgeGraph(facts=facts, **names)
-        if graph.fingerprint != record.graph:
-            raise ValueError(f'with {FACTS}, it is not the graph of {RECORD}')
 
-    weights = read_tensors(folder / WEIGHTS)
-    with reading(folder / WEIGHTS):
-        model = empty_model(record.settings, graph)
-        model.load_state_dict(weights)
-        calibration = None
-        if learned := read_notes(folder / WEIGHTS).get('calibration'):
-            values = {name: float(value) for name, value in learned.items()}
-            calibration = Calibration(**values)
-    predictor = read_predictor(folder, model)
-    if predictor is not None:
-        predictor.to(device).eval()
-    model = model.to(device).eval()
-    return Run(folder, model, graph, record.settings, calibration, predictor)
+def read_predictor(folder: Path, model: QueryEmbedding) -> Predictor | None:
+    r"""Returns none if ``model`` has trained on since it was fitted."""
+    path = folder / PREDICTOR
+    if not path.exists():
+        return None
+    tensors, notes = read_tensors(path), read_notes(path)
+    step = read_notes(folder / WEIGHTS).get('step')
+    if notes.get('step', step) != step:
+        return None
+    with reading(path):
+        if not isinstance(model, ComplEx):
+            model = complex_from(tensors, model, 'model.')
+        return Predictor._from_state(model, tensors, notes['predictor'])
+
+
+def complex_from(
+    tensors: dict[str, Tensor], like: QueryEmbedding, prefix: str = ''
+) -> ComplEx:
+    r"""Takes a ComplEx of the same graph as ``like`` out of ``tensors``."""
+    names = ('node_emb.weight', 'rel_emb.weight')
+    weights = {name: tensors.pop(prefix + name) for name in names}
+    channels = weights[names[0]].size(1) // 2
+    with torch.device('meta'):
+        model = ComplEx(like.num_nodes, like.num_relations, channels)
+    model.to_empty(device='cpu').load_state_dict(weights)
+    return model
+
+
+def write_graph(folder: Path, graph: KnowledgeGraph) -> None:
+    facts = {
+        split: torch.from_numpy(rows) for split, rows in graph.facts.items()
+    }
+    write_tensors(folder / FACTS, facts, {})
+    keys = ('entities', 'relations', 'labels', 'attributes', 'namespaces')
+    with atomic_write(folder / NAMES) as file:
+        file.write(json.dumps({k: getattr(graph, k) for k in keys}).encode())
+
+
+def read_metrics(folder: Path) -> list[dict[str, Any]]:
+    path = folder / METRICS
+    with reading(path):
+        lines = path.read_bytes().splitlines() if path.exists() else []
+        return [json.loads(line) for line in lines]
+
+
+def log_metrics(folder: Path, entry: dict[str, Any], after: int) -> None:
+    r"""Adds a line to the log. Lines past step ``after`` go: a killed run
+    wrote them, and their updates have been redone."""
+    kept = [old for old in read_metrics(folder) if old['step'] <= after]
+    with atomic_write(folder / METRICS) as file:
+        for line in [*kept, entry]:
+            file.write(json.dumps(line).encode() + b'\n')
+
+
+def write_tensors(
+    path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]
+) -> None:
+    tensors = {key: value.contiguous() for key, value in tensors.items()}
+    with atomic_path(path) as draft:
+        try:
+            save_file(tensors, draft, {'notes': json.dumps(notes)})
+        except SafetensorError as error:
+            raise OSError(str(error)) from error
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    with reading(path):
+        return load_file(path)
+
+
+def read_notes(path: Path) -> dict[str, Any]:
+    with reading(path), safe_open(path, 'pt') as file:
+        return json.loads(file.metadata()['notes'])
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    r"""Turns whatever a damaged file causes into one message."""
+    try:
+        yield
+    except (
+        AttributeError,
+        KeyError,
+        RuntimeError,
+        SafetensorError,
+        TypeError,
+        ValueError,
+    ) as error:
+        reason = ' '.join(str(error).split())[:300]
+        raise ValueError(
+            f'{path} is cut short or damaged: {reason}'
+        ) from error

@@ -23,9 +23,7 @@ from ..reasoning import GraphReasoner
 from ._calibrate import MAX_STEPS, fit
 from ._presets import preset
 from ._progress import say
-from ._run import load_run
-from ._settings import Settings
-from ._storage import (
+from ._run import (
     PREDICTOR,
     STATE,
     WEIGHTS,
@@ -36,6 +34,8 @@ from ._storage import (
     write_predictor,
     write_tensors,
 )
+from ._settings import Settings
+from ._trained import load_run
 from ._trainer import Trainer
 
 PRETRAINING = 'pretraining'

@@ -14,9 +14,7 @@ from ._batches import TrainLoader
 from ._metrics import AVERAGES, rank_queries
 from ._processes import rank, reduce, world_size
 from ._progress import ProgressBar, say
-from ._settings import Settings
-from ._signals import deferred_signals
-from ._storage import (
+from ._run import (
     STATE,
     WEIGHTS,
     log_metrics,
@@ -25,6 +23,8 @@ from ._storage import (
     reading,
     write_tensors,
 )
+from ._settings import Settings
+from ._signals import deferred_signals
 from ._updater import Updater
 
 _REPORT_SECONDS = 1.0

@@ -1,0 +1,345 @@
+r"""A trained run, and what can be asked of it."""
+
+import json
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from .. import prediction
+from .._files import PathLike
+from ..datasets import QueryDataset, read_triples
+from ..datasets._source import DEFAULT_ROOT, Source, open_source
+from ..graph import KnowledgeGraph
+from ..graph._graph import check_split
+from ..models import QueryEmbedding
+from ..prediction import Audit, Predictor, Probabilities
+from ..query import Query
+from ..reasoning import (
+    Calibration,
+    EmbeddingReasoner,
+    ExactReasoner,
+    GraphReasoner,
+    Reasoner,
+)
+from ._device import choose_device
+from ._export import export_embeddings
+from ._fact_metrics import evaluate_triples
+from ._quick_model import quick_complex
+from ._run import (
+    FACTS,
+    NAMES,
+    RECORD,
+    WEIGHTS,
+    Record,
+    empty_model,
+    read_notes,
+    read_predictor,
+    read_tensors,
+    reading,
+)
+from ._settings import Settings
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    r"""A trained model with its graph, as :func:`load_run` returns it.
+
+    Args:
+        folder (pathlib.Path): Where the run is saved.
+        model (QueryEmbedding): The model, with its best validated weights.
+        graph (KnowledgeGraph): The names and all facts.
+        settings (Settings): How the model was built and trained.
+        calibration (Calibration, optional): The graph reasoner's weights, if
+            they have been learned.
+        predictor (Predictor, optional): What gives facts their probabilities,
+            if the run keeps one. The graph reasoner then walks on those.
+    """
+
+    folder: Path
+    model: QueryEmbedding
+    graph: KnowledgeGraph
+    settings: Settings
+    calibration: Calibration | None = None
+    predictor: Predictor | None = None
+    _reasoners: dict[tuple[str, str, float | None], Reasoner] = field(
+        default_factory=dict, init=False, compare=False
+    )
+
+    def query(
+        self,
+        query: str | Query,
+        top: int | None = None,
+        *,
+        reasoner: str = 'graph',
+        explain: bool = False,
+        missing: float | None = None,
+    ) -> pd.DataFrame:
+        r"""Answers SPARQL or a query from all the graph's facts.
+
+        :obj:`reasoner` and :obj:`missing` are as in :meth:`reasoner`, and the
+        rest as in
+        :meth:`torch_geometric_scone.reasoning.Reasoner.query`.
+        """
+        chosen = self.reasoner(reasoner, missing=missing)
+        return chosen.query(query, top, explain=explain)
+
+    def reasoner(
+        self,
+        name: str = 'graph',
+        split: str = 'test',
+        *,
+        missing: float | None = None,
+    ) -> Reasoner:
+        r"""Returns a reasoner over this run.
+
+        Args:
+            name (str, optional): :obj:`"exact"` reads the facts,
+                :obj:`"embedding"` asks the model, and :obj:`"graph"` does
+                both. (default: :obj:`"graph"`)
+            split (str, optional): The last split whose facts it reads. To
+                evaluate, use :obj:`"train"`. (default: :obj:`"test"`)
+            missing (float, optional): The share of the true facts that the
+                graph reasoner assumes the graph to lack. (default: the
+                setting of that name)
+        """
+        builders: dict[str, Callable[..., Reasoner]] = {
+            'exact': ExactReasoner,
+            'embedding': partial(EmbeddingReasoner, self.model),
+            'graph': partial(
+                GraphReasoner,
+                self.model,
+                calibration=self.calibration,
+                predictor=self.predictor,
+                missing=missing,
+            ),
+        }
+        if name not in builders:
+            raise ValueError(
+                f'The reasoners are {", ".join(builders)} (got {name!r})'
+            )
+        if missing is not None:
+            if name != 'graph':
+                raise ValueError("Only the 'graph' reasoner takes 'missing'")
+            self._own_predictor()
+        key = name, split, missing
+        if key not in self._reasoners:
+            self._reasoners[key] = builders[name](self.graph, split)
+        return self._reasoners[key]
+
+    def complete(
+        self,
+        *,
+        relation: str | None = None,
+        entity: str | None = None,
+        top: int | None = None,
+        min_probability: float | None = None,
+        missing: float | None = None,
+    ) -> pd.DataFrame:
+        r"""Returns the likeliest facts that the graph does not state.
+
+        The columns are :obj:`head`, :obj:`relation`, :obj:`tail`,
+        :obj:`probability`, the two ends' labels, and the :obj:`reason` as a
+        sentence. Where a :obj:`rule` speaks for a fact, :obj:`support` lists
+        the stated facts that it follows, and :obj:`confidence` is the share
+        of its :obj:`cases` in which it holds.
+
+        Args:
+            relation (str, optional): Only facts of this relation.
+            entity (str, optional): Only facts with this head or tail.
+            top (int, optional): The most facts to return. (default: 20, or
+                all that reach :obj:`min_probability`)
+            min_probability (float, optional): The lowest one to return.
+            missing (float, optional): As in :meth:`reasoner`.
+        """
+        found = prediction.complete(
+            self._probabilities(missing),
+            relation,
+            entity,
+            top,
+            min_probability,
+        )
+        return _warned(*found)
+
+    def score(
+        self,
+        facts: PathLike | pd.DataFrame | Iterable[Sequence[str]],
+        *,
+        missing: float | None = None,
+    ) -> pd.DataFrame:
+        r"""Returns a row as in :meth:`complete` for each fact, in order.
+
+        A stated fact is :obj:`known`, with the probability 1. A row with an
+        unknown name has no probability, and :obj:`problem` says why.
+
+        Args:
+            facts (str or pandas.DataFrame or [(str, str, str)]): A CSV or TSV
+                file, a table, or rows of head, relation and tail.
+            missing (float, optional): As in :meth:`reasoner`.
+        """
+        triples = read_triples(facts)
+        found = prediction.score(self._probabilities(missing), triples)
+        return _warned(*found)
+
+    def audit(
+        self, *, relation: str | None = None, top: int | None = None
+    ) -> pd.DataFrame:
+        r"""Returns the stated facts that are most likely wrong.
+
+        :obj:`probability` is that of the fact being right, judged without it,
+        if 1% of all are wrong. Where the other facts point to an
+        :obj:`expected` one instead, the reason is that fact's, as in
+        :meth:`complete`. The first call trains five small models.
+
+        Args:
+            relation (str, optional): Only facts of this relation.
+            top (int, optional): The most facts to return. (default: 20)
+        """
+        own = None if relation is None else self.graph.relation_id(relation)
+        top = prediction.checked_top(top)
+        return self._audit.table(own, top)
+
+    def evaluate_triples(
+        self,
+        split: str = 'test',
+        *,
+        reasoner: str = 'graph',
+        progress: bool = False,
+    ) -> pd.DataFrame:
+        r"""Returns filtered MRR and Hits@1, 3 and 10 for each relation.
+
+        The tail and the head of each fact are ranked, as link prediction
+        papers do. :obj:`attrs` holds the four means over all facts.
+
+        Args:
+            split (str, optional): The facts to rank. (default: :obj:`"test"`)
+            reasoner (str, optional): As in :meth:`reasoner`. It reads the
+                train facts only. (default: :obj:`"graph"`)
+            progress (bool, optional): Whether to show a progress bar.
+                (default: :obj:`False`)
+        """
+        check_split(split)
+        return evaluate_triples(
+            self.reasoner(reasoner, 'train'), split, progress
+        )
+
+    def export(
+        self, out: PathLike, *, predictor: bool = False
+    ) -> pd.DataFrame:
+        r"""Writes the embeddings of the entities and relations with their
+        names, and returns the entities' table.
+
+        Args:
+            out (str): A new or empty folder.
+            predictor (bool, optional): Whether to write the predictor's
+                ComplEx instead of the model. (default: :obj:`False`)
+        """
+        model = self._own_predictor().model if predictor else self.model
+        return export_embeddings(model, self.graph, Path(out))
+
+    def _own_predictor(self) -> Predictor:
+        if self.predictor is not None:
+            return self.predictor
+        advice = 'To give it one, repeat its training command with --resume'
+        if self.settings.predictor_share == 0:
+            advice += ' --set predictor_share=0.5'
+        raise ValueError(
+            f'{self.folder} has no predictor, so it gives no probabilities. '
+            f'{advice}'
+        )
+
+    def _probabilities(self, missing: float | None) -> Probabilities:
+        predictor = self._own_predictor()
+        reasoner = self.reasoner('graph', missing=missing)
+        assert isinstance(reasoner, GraphReasoner)
+        return reasoner._probabilities or Probabilities(
+            predictor, self.graph, missing=missing
+        )
+
+    @cached_property
+    def _audit(self) -> Audit:
+        device, seed = next(self.model.parameters()).device, self.settings.seed
+        train = partial(quick_complex, device=device, seed=seed)
+        return Audit(self.graph, train, seed)
+
+    def dataset(
+        self,
+        split: str = 'test',
+        data: PathLike | None = None,
+        *,
+        root: PathLike = DEFAULT_ROOT,
+        de_morgan: bool = False,
+    ) -> QueryDataset:
+        r"""Returns queries to evaluate the run on.
+
+        Args:
+            split (str, optional): The split. (default: :obj:`"test"`)
+            data (str, optional): Where the run's graph is now, or another
+                benchmark folder over it. (default: what the run trained on)
+            root (str, optional): Where benchmarks are downloaded to.
+            de_morgan (bool, optional): As in :class:`QueryDataset`.
+        """
+        record = Record.read(self.folder)
+        if data is None and record.queries is None:
+            source = Source(self.graph, record.data)
+        else:
+            if data is None and not Path(record.data).exists():
+                raise FileNotFoundError(
+                    f"The run's queries were in {record.data}, which is gone: "
+                    f'say where they are now (--data)'
+                )
+            source = open_source(data or record.data, root, self.settings.seed)
+            record.check_graph(source)
+        return QueryDataset(source, split, de_morgan=de_morgan)
+
+    def __repr__(self) -> str:
+        return f'Run({str(self.folder)!r}, model={self.model})'
+
+
+def _warned(table: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
+    for text in texts:
+        warnings.warn(text, stacklevel=3)
+    return table
+
+
+def load_run(
+    folder: PathLike, device: torch.device | str | None = 'cpu'
+) -> Run:
+    r"""Opens a saved run. Nothing in it is executed.
+
+    Args:
+        folder (str): The run's folder.
+        device (torch.device or str, optional): Where to put the model;
+            :obj:`None` picks a GPU if there is one. (default: :obj:`"cpu"`)
+    """
+    folder, device = Path(folder), choose_device(device)
+    record = Record.read(folder)
+    if not (folder / WEIGHTS).exists():
+        raise FileNotFoundError(
+            f'{folder} has no weights yet: continue its training (--resume)'
+        )
+    facts = read_tensors(folder / FACTS)
+    with reading(folder / NAMES):
+        names = json.loads((folder / NAMES).read_bytes())
+        names['attributes'] = map(tuple, names['attributes'])
+        graph = KnowledgeGraph(facts=facts, **names)
+        if graph.fingerprint != record.graph:
+            raise ValueError(f'with {FACTS}, it is not the graph of {RECORD}')
+
+    weights = read_tensors(folder / WEIGHTS)
+    with reading(folder / WEIGHTS):
+        model = empty_model(record.settings, graph)
+        model.load_state_dict(weights)
+        calibration = None
+        if learned := read_notes(folder / WEIGHTS).get('calibration'):
+            values = {name: float(value) for name, value in learned.items()}
+            calibration = Calibration(**values)
+    predictor = read_predictor(folder, model)
+    if predictor is not None:
+        predictor.to(device).eval()
+    model = model.to(device).eval()
+    return Run(folder, model, graph, record.settings, calibration, predictor)
