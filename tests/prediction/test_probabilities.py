@@ -4,14 +4,17 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from company import company_triples
 from helpers import devices, fact_set
 from torch.testing import assert_close
 
 from torch_geometric_scone import KnowledgeGraph
+from torch_geometric_scone.models import ComplEx
 from torch_geometric_scone.prediction import (
     PathIndex,
     Probabilities,
     _check,
+    _fit,
     fit_predictor,
     reliability,
     with_single_gaps,
@@ -171,18 +174,29 @@ def test_following_the_model_keeps_its_order(run, monkeypatch):
         follow_model(torch.ones(len(names), dtype=torch.bool))
         return []
 
-    from torch_geometric_scone.prediction import _fit
-
     monkeypatch.setattr(_fit, 'check_relations', all_follow)
-    predictor = fit_predictor(run.model, run.graph, effort=0.1)
-    ids = torch.tensor(
-        [[run.graph.entity_id('p7')], [run.graph.relation_id('works_in')]]
-    )
-    chances = Probabilities(predictor, run.graph)(*ids)[0]
-    scores = run.model(one_hop(*ids))[0][chances > 1e-11]
-    order = scores.argsort(descending=True)
+    graph = run.graph
+    predictor = fit_predictor(run.model, graph, effort=0.1)
+    source = graph.entity_id('p7')
+    ids = torch.tensor([[source], [graph.relation_id('works_in')]])
+    chances = Probabilities(predictor, graph)(*ids)[0]
+    is_ranked = (chances > 1e-11) & (torch.arange(len(chances)) != source)
+    order = run.model(one_hop(*ids))[0][is_ranked].argsort(descending=True)
     assert len(order) > 10
-    assert (chances[chances > 1e-11][order].log().diff() < 1e-4).all()
+    assert (chances[is_ranked][order].log().diff() < 1e-4).all()
+
+
+def test_names_without_a_training_fact_get_probabilities():
+    facts = company_triples()
+    strange = [('ghost', 'haunts', 'p1'), ('p2', 'knows', 'ghost')]
+    rest = [fact for i, fact in enumerate(facts) if i % 20]
+    graph = KnowledgeGraph.from_triples(rest, facts[::20] + strange)
+    model = ComplEx(graph.num_nodes, graph.num_relations, 4)
+    predictor = fit_predictor(model, graph, effort=0.05)
+    reasoner = GraphReasoner(model, graph, 'train', predictor=predictor)
+    for relation in range(graph.num_relations):
+        chances = all_pairs(reasoner, relation)
+        assert ((chances > 0) & (chances <= 1)).all()
 
 
 def test_released_ways_to_calibrate_still_take_effect(run):

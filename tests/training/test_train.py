@@ -242,6 +242,6 @@ def test_a_truncated_state_is_not_replaced(benchmark_folder, run):
 def test_a_newer_format_and_another_graph(run, ring_file):
     with pytest.raises(ValueError, match='another graph'):
         load_run(run).dataset(data=ring_file)
-    (run / 'run.json').write_text('{"format": 2, "all": "new"}')
-    with pytest.raises(ValueError, match='format 2.*upgrade'):
+    (run / 'run.json').write_text('{"format": 3, "all": "new"}')
+    with pytest.raises(ValueError, match='format 3.*upgrade'):
         load_run(run)

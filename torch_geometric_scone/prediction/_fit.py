@@ -23,6 +23,7 @@ from ._mining import mine_rules, narrow_directions
 from ._odds import FactOdds
 from ._paths import PathIndex
 from ._predictor import (
+    LOOPS,
     MISSING,
     NORM,
     NUM_END_FEATURES,
@@ -33,11 +34,13 @@ from ._predictor import (
     check_missing,
 )
 
-MIN_HELD_OUT = 30
-_ROWS = 40_000
+_MIN_HELD_OUT = 30
+_MIN_ROWS, _ROWS = 500, 40_000
 # The spreads of normal priors: of the weights that all relations share, and
 # of each relation's difference from them.
 _SHARED_SPREAD, _OWN_SPREAD = 0.7, 0.15
+# A relation's own weights see few examples a step, so they move more slowly.
+_OWN_PACE = 0.3
 
 
 @torch.no_grad()
@@ -83,7 +86,7 @@ def fit_predictor(
     predictor._is_split_by_pair = graph._is_split_by_pair
     counts = np.bincount(gaps.facts[:, 1] // 2, minlength=len(narrow))
     predictor._num_held_out.copy_(torch.from_numpy(counts))
-    if len(gaps.facts) < MIN_HELD_OUT:
+    if len(gaps.facts) < _MIN_HELD_OUT:
         return predictor
 
     predictor._fitted_gap = gaps.gap
@@ -93,7 +96,7 @@ def fit_predictor(
     _fit_slots(predictor, slots, share, steps)
 
     odds = FactOdds(predictor, index)
-    rows = effort * min(_ROWS, 8 * len(gaps.facts))
+    rows = max(_MIN_ROWS, effort * min(_ROWS, 8 * len(gaps.facts)))
     quota = quotas(gaps, graph.num_relations, rows)
     examples = Examples.concat(
         [
@@ -149,9 +152,10 @@ def _fit_slots(
 
 def _model_alone() -> Tensor:
     r"""Marks the weights that leave a narrow direction's targets in the order
-    of the model: all of its source's, and the bias."""
+    of the model: its source's, those of a fact with itself, and the bias."""
     is_used = torch.zeros(2 * NUM_END_FEATURES + NUM_PAIR_FEATURES + 1)
     is_used[SOFTMAX:NUM_END_FEATURES] = is_used[-1] = 1
+    is_used[2 * NUM_END_FEATURES :][LOOPS] = 1
     return is_used
 
 
@@ -178,14 +182,14 @@ def _fit_first_guess(
     reach[-1] = 4
 
     def weights() -> Tensor:
-        return (start + reach * (shared + 0.3 * own)) * is_used
+        return (start + reach * (shared + _OWN_PACE * own)) * is_used
 
     def loss(some: Examples) -> Tensor:
         chosen = weights().index_select(0, some.relation // 2)
         return _found_loss((some.x * chosen).sum(dim=1), some, share)
 
     def penalty() -> Tensor:
-        parts = shared / _SHARED_SPREAD, 0.3 * own / _OWN_SPREAD
+        parts = shared / _SHARED_SPREAD, _OWN_PACE * own / _OWN_SPREAD
         total = parts[0].square().sum() + parts[1].square().sum()
         return total / 2
 

@@ -1,22 +1,16 @@
 r"""A predictor at work on the stated facts of a graph."""
 
 import math
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.utils import scatter
 
-from .._ragged import positions
 from ..functional._complex import complex_product
 from ._paths import PathIndex
 from ._predictor import (
     NORM,
-    NUM_END_FEATURES,
     NUM_PAIR_FEATURES,
     REFINED_FROM,
     SOFTMAX,
@@ -24,14 +18,10 @@ from ._predictor import (
     pair_features,
 )
 from ._rules import LINKED, MIN_CONFIDENCE
-from ._slots import LOG_COUNT, slot_features
+from ._slot_tables import SlotTables
 
-# A softmax is summed over a slot's stated targets and this many of the
-# relation's commonest. Over all entities, it could not be had for all slots.
-_LANDMARKS = 16
-_MAX_CACHED_VALUES = 2**28
-# Work is cut into pieces that stay in the cache of a CPU.
-_GATHERED_VALUES, _REFINED_AT_ONCE = 2**17, 2**13
+# So many stay in the cache of a CPU.
+_REFINED_AT_ONCE = 2**13
 # A product of a few chances stays above the denormal numbers, which are slow.
 _LOWEST = -28.0
 
@@ -68,9 +58,8 @@ class FactOdds:
 
     def __init__(self, predictor: Predictor, index: PathIndex) -> None:
         self.predictor, self.index = predictor, index
-        self._slots: dict[int, Tensor] = {}
+        self.slots = SlotTables(predictor, index)
         degree = index.degree
-        self._log_degree = torch.from_numpy(np.log1p(degree)).float()
         relation = np.repeat(index.relation, np.diff(index.slot_ptr))
         is_loop = index.tail == np.repeat(np.arange(len(degree)), degree)
         loops, sources = (
@@ -82,7 +71,7 @@ class FactOdds:
 
     @property
     def device(self) -> torch.device:
-        return self.predictor._bias.device
+        return self.slots.device
 
     @torch.no_grad()
     def __call__(
@@ -131,7 +120,7 @@ class FactOdds:
 
         distinct, place = relation.unique(return_inverse=True)
         both = torch.stack([distinct, distinct ^ 1], dim=1).flatten()
-        slots = torch.stack(self.slots(both.tolist()))
+        slots = self.slots(both.tolist())
         weights = predictor._end_weights[both // 2, predictor._side(both)]
         of_score, of_slot = weights[:, SOFTMAX], weights[:, NORM:].clone()
         of_slot[:, 0] -= of_score
@@ -219,75 +208,6 @@ class FactOdds:
         at = torch.zeros_like(rows.guess, dtype=torch.int32).view(-1)
         at[rows.joined] = torch.arange(1, len(rows.pairs)).to(at)
         return torch.cat([ends.flatten(1), rows.pairs[at[cells]]], dim=1)
-
-    def slots(self, relations: Sequence[int]) -> list[Tensor]:
-        r"""The end features of each relation's slots, from ``NORM`` on."""
-        found = {relation: self._slots.get(relation) for relation in relations}
-        new = [relation for relation in found if found[relation] is None]
-        count = torch.get_num_threads()
-        with ThreadPoolExecutor(count) as pool:
-            for start in range(0, len(new), count):
-                some = new[start : start + count]
-                features = list(
-                    pool.map(partial(slot_features, self.index), some)
-                )
-                found |= zip(
-                    some, map(self._describe, some, features), strict=True
-                )
-        tables = {
-            r: x.to(self.device) for r, x in found.items() if x is not None
-        }
-        self._slots |= tables
-        most = _MAX_CACHED_VALUES // (self.index.num_nodes * NUM_END_FEATURES)
-        for relation in list(self._slots)[: -max(2, most)]:
-            self._slots.pop(relation, None)
-        return [tables[relation] for relation in relations]
-
-    @torch.no_grad()
-    def _describe(self, relation: int, features: np.ndarray) -> Tensor:
-        x = torch.from_numpy(features).to(self.device)
-        lack = self.predictor._log_lack(x, x.new_tensor([relation]).long())
-        stated, others = self._softmax_sums(relation)
-        norm = torch.logaddexp(stated, others)
-        columns = [norm, (stated - norm).exp(), lack, x[:, LOG_COUNT]]
-        return torch.stack([*columns, self._log_degree.to(x)], dim=1)
-
-    def _softmax_sums(self, relation: int) -> tuple[Tensor, Tensor]:
-        r"""The logs of each slot's sum over its stated targets, and over the
-        other landmarks."""
-        index, model = self.index, self.predictor.model
-        entities = model.node_emb.weight
-        factor = model.rel_emb.weight[relation].unsqueeze(0)
-        slots = np.flatnonzero(index.relation == relation)
-        edges, ptr = positions(index.slot_ptr, slots)
-        heads = np.searchsorted(index.node_ptr, slots, side='right') - 1
-        ends = np.stack([np.repeat(heads, np.diff(ptr)), index.tail[edges]])
-        head, tail = torch.from_numpy(ends).to(self.device)
-
-        popularity = tail.bincount(minlength=len(entities))
-        # Ties go by id, so that every device picks the same ones.
-        landmarks = popularity.argsort(descending=True, stable=True)
-        landmarks = landmarks[:_LANDMARKS]
-        keys = complex_product(factor, entities[landmarks], conjugate=True)
-        scores = entities @ keys.T
-        column = torch.full_like(popularity, -1)
-        column[landmarks] = torch.arange(len(landmarks), device=self.device)
-        is_landmark = column[tail] >= 0
-        scores[head[is_landmark], column[tail[is_landmark]]] = _LOWEST
-
-        size = _GATHERED_VALUES if entities.is_cpu else 2**26
-        size = max(1, size // entities.size(1))
-        own = torch.cat(
-            [
-                (complex_product(entities[h], factor) * entities[t]).sum(dim=1)
-                for h, t in zip(
-                    head.split(size), tail.split(size), strict=True
-                )
-            ]
-        )
-        highest = scatter(own, head, dim_size=len(entities), reduce='max')
-        total = scatter((own - highest[head]).exp(), head, 0, len(entities))
-        return total.log() + highest, scores.logsumexp(dim=1)
 
 
 def _true_places(mask: Tensor) -> Tensor:

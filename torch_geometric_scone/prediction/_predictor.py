@@ -25,6 +25,7 @@ NUM_END_FEATURES = 6
 # Of a pair: whether it is linked, whether it is a loop, that times the log
 # of the relation's rate of loops, and three measures of the rules.
 NUM_PAIR_FEATURES = 6
+LOOPS = slice(1, 3)
 # Facts with lower log-odds than this are not worth a closer look.
 REFINED_FROM = -8.5
 _NUM_FEATURES = 2 * NUM_END_FEATURES + NUM_PAIR_FEATURES + NUM_SIGNALS - 1

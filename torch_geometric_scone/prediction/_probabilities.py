@@ -66,7 +66,7 @@ class Probabilities:
     def _openness(self, relations: Tensor) -> Tensor:
         r"""How far each slot's facts depend on the share that is missing. An
         airport without a country lacks one, however complete the graph is."""
-        slots = torch.stack(self.odds.slots(relations.tolist()))
+        slots = self.odds.slots(relations.tolist())
         is_empty = slots[:, :, SLOT_COUNT - NORM] == 0
         is_empty &= self.predictor._side(relations).unsqueeze(1) == 0
         return (-slots[:, :, SLOT_LACK - NORM].exp() * is_empty).exp()

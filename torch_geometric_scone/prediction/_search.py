@@ -16,6 +16,7 @@ _MAX_SCORES, _ROWS_PER_FACT = 4e8, 3
 # lowest probability that would be listed.
 _SLACK = 0.2
 _PROMISING_RULE = 0.3
+_NEGLIGIBLE = 1e-9
 MAX_FACTS = 1_000_000
 
 
@@ -39,7 +40,7 @@ def likeliest(
         slots = np.array([(entity, r ^ e) for r in relations for e in (0, 1)])
         promise = np.full(len(slots), np.inf)
     facts, chances = np.empty((0, 3), np.int64), np.empty(0, np.float32)
-    floor = max(floor, 1e-9)  # Above that of a stated fact.
+    floor = max(floor, _NEGLIGIBLE)
     parts = chunks(len(slots), size)
     for rows in tqdm(parts, 'Completing', leave=False, disable=None):
         if promise[rows[0]] < _SLACK * floor:
@@ -51,6 +52,7 @@ def likeliest(
         is_inverse = found[:, 1] % 2 == 1
         # An entity's fact with itself is found from both ends.
         is_new = ~(is_inverse & (found[:, 0] == target) & (entity is not None))
+        is_new &= ~probabilities.index.are_stated(found)
         found[is_inverse] = found[is_inverse, ::-1] ^ [0, 1, 0]
         facts = np.concatenate([facts, found[is_new]])
         chances = np.concatenate([chances, table[cells].cpu().numpy()[is_new]])
