@@ -20,6 +20,7 @@ from torch_geometric_scone.prediction._paths import (
     workspace,
 )
 from torch_geometric_scone.prediction._rules import NUM_LEVELS, level_of
+from torch_geometric_scone.prediction._slots import is_foreign
 
 GRAPH = random_graph(num_nodes=12, num_relations=2, num_facts=60)
 FACTS = fact_set(GRAPH, 'train', 'val', 'test')
@@ -113,3 +114,12 @@ def test_mining_finds_what_the_graph_was_built_from(use_links):
     assert [ids('works_in'), ids('based_in'), -1] in sure('lives_in')
     assert ([ids('knows', True), -1, -1] in sure('knows')) == use_links
     assert sure('likes') == []
+
+
+def test_only_people_are_in_the_domain_of_knowing():
+    lonely = [t for t in company_triples() if t[1] != 'knows' or 'p0' not in t]
+    graph = KnowledgeGraph.from_triples(lonely)
+    index = PathIndex.of(graph._index('test'))
+    is_outside = is_foreign(index, graph.relation_id('knows'))
+    inside = {graph.entities[i] for i in np.flatnonzero(~is_outside)}
+    assert inside == {f'p{i}' for i in range(300)}

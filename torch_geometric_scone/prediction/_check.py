@@ -15,6 +15,7 @@ from ._paths import PathIndex
 from ._ranks import RowScorer, fact_ranks, model_scores
 
 _FACTS = 4000
+_LEAST_LOSS = 0.005
 
 
 def check_relations(
@@ -80,7 +81,9 @@ def check_relations(
 
 
 def _is_loss(gains: np.ndarray) -> bool:
-    r"""Whether the mean is below zero by more than its standard error."""
+    r"""Whether the mean is below zero by more than its standard error, and by
+    enough to be worth giving up the rules for."""
     if len(gains) < 2:
         return False
-    return gains.mean() < -gains.std(ddof=1) / np.sqrt(len(gains))
+    error = gains.std(ddof=1) / np.sqrt(len(gains))
+    return gains.mean() < -max(error, _LEAST_LOSS)

@@ -34,11 +34,12 @@ class Gaps(NamedTuple):
 def with_single_gaps(graph: KnowledgeGraph, seed: int) -> KnowledgeGraph:
     r"""Our splits hold out all facts between two entities together, but real
     facts also go missing singly. So some of the train facts that share their
-    two entities with another become valid ones."""
+    two entities with another become valid ones, at the rate at which both
+    held-out splits together take pairs."""
     train = graph.facts['train']
     if not graph._is_split_by_pair:
         return graph
-    rate = len(graph.facts['val']) / sum(map(len, graph.facts.values()))
+    rate = 1 - len(train) / sum(map(len, graph.facts.values()))
     rows = one_per_pair(train, graph.num_nodes, seed)
     sizes = pair_sizes(train, graph.num_nodes)[rows]
     draws = np.random.default_rng((seed, 6)).random(len(rows))
@@ -73,6 +74,8 @@ def find_gaps(graph: KnowledgeGraph, missing: float, seed: int) -> Gaps:
     gap = 1 - (len(stated) + is_single.sum()) / total * (1 - missing)
     held = held_out_rate(graph, (~is_single).sum()) * (1 - missing)
     weight = np.where(is_whole, TOGETHER, 1).astype(np.float32)
+    # All single gaps are valid facts, but only half of the others are.
+    weight[is_single] = 0.5
     return Gaps(stated, facts, weight, float(gap), min(0.9, held / gap))
 
 

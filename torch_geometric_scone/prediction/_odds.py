@@ -1,6 +1,7 @@
 r"""A predictor at work on the stated facts of a graph."""
 
 import math
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +20,15 @@ from ._predictor import (
 )
 from ._rules import LINKED, MIN_CONFIDENCE
 from ._slot_tables import SlotTables
+from ._slots import is_foreign
 
 # So many stay in the cache of a CPU.
 _REFINED_AT_ONCE = 2**13
 # A product of a few chances stays above the denormal numbers, which are slow.
 _LOWEST = -28.0
+# Is added for an end outside the domain or range. The few examples of a hub,
+# such as a class, would not teach that reliably.
+_FOREIGN = -8.0
 
 
 class Rows(NamedTuple):
@@ -59,6 +64,7 @@ class FactOdds:
     def __init__(self, predictor: Predictor, index: PathIndex) -> None:
         self.predictor, self.index = predictor, index
         self.slots = SlotTables(predictor, index)
+        self._is_foreign = cache(partial(is_foreign, index))
         degree = index.degree
         relation = np.repeat(index.relation, np.diff(index.slot_ptr))
         is_loop = index.tail == np.repeat(np.arange(len(degree)), degree)
@@ -125,6 +131,8 @@ class FactOdds:
         of_score, of_slot = weights[:, SOFTMAX], weights[:, NORM:].clone()
         of_slot[:, 0] -= of_score
         offset = torch.stack(list(map(torch.mv, slots, of_slot)))
+        foreign = np.stack(list(map(self._is_foreign, both.tolist())))
+        offset += _FOREIGN * torch.from_numpy(foreign).to(offset)
         of_source = offset[2 * place, source] + predictor._bias[relation // 2]
 
         factors = of_score.view(-1, 2, 1)[place]

@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -45,7 +43,7 @@ class Probabilities:
         # The graph shows which facts it states, and not how many more there
         # are. Those that are not read grow with the odds of ``missing``.
         unread = (1 / (1 - missing) - read) * (1 - predictor.missing)
-        self.shift = math.log(unread / predictor._fitted_gap)
+        self.factor = unread / predictor._fitted_gap
 
     def __call__(
         self, source: Tensor, relation: Tensor, claim: Tensor | None = None
@@ -53,23 +51,32 @@ class Probabilities:
         r"""Returns the probabilities of the facts from each source to every
         entity, and next to zero for stated ones. ``claim`` is as in
         :class:`FactOdds`."""
-        odds = self.odds(source, relation, claim)
+        chance = self.odds(source, relation, claim).sigmoid_()
         distinct, place = relation.unique(return_inverse=True)
-        own, other = (self._openness(distinct ^ end) for end in (0, 1))
-        shift = self.shift * own[place, source].unsqueeze(1)
-        odds.addcmul_(other.index_select(0, place), shift)
+        own, other = (self._vacancy(distinct ^ end) for end in (0, 1))
+        # The odds of a gap change by the factor. The gap is the fact's own,
+        # or that of its empty slot, in which the candidates keep their shares.
+        gap = other.index_select(0, place).add_(
+            own[place, source].unsqueeze(1)
+        )
+        gap = torch.maximum(gap, chance, out=gap)
+        gap.mul_(1 - 1 / self.factor).add_(1 / self.factor)
         # No chance exceeds 1 / (1 + doubt), and a low one barely changes.
         count = self.predictor._num_held_out[relation // 2].unsqueeze(1)
         doubt = (_DOUBTFUL_FACTS / count).clamp(*_DOUBT)
-        return odds.neg_().exp_().add_(1 + doubt).reciprocal_()
+        return chance.div_(gap.addcmul_(chance, doubt))
 
-    def _openness(self, relations: Tensor) -> Tensor:
-        r"""How far each slot's facts depend on the share that is missing. An
-        airport without a country lacks one, however complete the graph is."""
+    def _vacancy(self, relations: Tensor) -> Tensor:
+        r"""The chance that an empty slot of a narrow direction lacks its
+        facts, as an airport without a country does. Other slots get 0."""
         slots = self.odds.slots(relations.tolist())
-        is_empty = slots[:, :, SLOT_COUNT - NORM] == 0
-        is_empty &= self.predictor._side(relations).unsqueeze(1) == 0
-        return (-slots[:, :, SLOT_LACK - NORM].exp() * is_empty).exp()
+        count = slots[:, :, SLOT_COUNT - NORM].expm1()
+        usual = count.sum(dim=1) / count.count_nonzero(dim=1).clamp(min=1)
+        lack = (
+            slots[:, :, SLOT_LACK - NORM].exp() / usual.clamp(min=1)[:, None]
+        )
+        is_narrow = self.predictor._side(relations).unsqueeze(1) == 0
+        return lack.clamp(max=1) * (is_narrow & (count == 0))
 
     def narrowed(self, facts: np.ndarray) -> np.ndarray:
         r"""The facts, each in its relation's narrow direction."""

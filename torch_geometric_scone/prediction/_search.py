@@ -76,7 +76,7 @@ def _promising_slots(
     for relation in tqdm(relations, 'Surveying', leave=False, disable=None):
         relation = narrow[relation // 2]
         log_lack = probabilities.odds.slots([relation])[0][:, SLOT_LACK - NORM]
-        lack = (log_lack + max(0, probabilities.shift)).exp().cpu().numpy()
+        lack = log_lack.exp().cpu().numpy() * max(1, probabilities.factor)
         # Many likely facts make no slot as promising as a sure one.
         lack = np.maximum(
             lack / (1 + lack), _by_rules(probabilities, relation)
