@@ -8,6 +8,7 @@ from helpers import fact_set, random_graph
 
 from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.prediction import PathIndex
+from torch_geometric_scone.prediction._kinds import Kinds
 from torch_geometric_scone.prediction._mining import (
     count_rule,
     mine_rules,
@@ -20,7 +21,6 @@ from torch_geometric_scone.prediction._paths import (
     workspace,
 )
 from torch_geometric_scone.prediction._rules import NUM_LEVELS, level_of
-from torch_geometric_scone.prediction._slots import is_foreign
 
 GRAPH = random_graph(num_nodes=12, num_relations=2, num_facts=60)
 FACTS = fact_set(GRAPH, 'train', 'val', 'test')
@@ -120,6 +120,19 @@ def test_only_people_are_in_the_domain_of_knowing():
     lonely = [t for t in company_triples() if t[1] != 'knows' or 'p0' not in t]
     graph = KnowledgeGraph.from_triples(lonely)
     index = PathIndex.of(graph._index('test'))
-    is_outside = is_foreign(index, graph.relation_id('knows'))
+    is_outside = Kinds(index, None).is_foreign(graph.relation_id('knows'))
     inside = {graph.entities[i] for i in np.flatnonzero(~is_outside)}
     assert inside == {f'p{i}' for i in range(300)}
+
+
+def test_an_entity_unlike_all_members_does_not_fit_a_class():
+    odd = [('licence', 'covers', 'p1'), ('newcomer', 'works_in', 'team0')]
+    graph = KnowledgeGraph.from_triples(company_triples() + odd)
+    index, is_a = PathIndex.of(graph._index('test')), graph.relation_id('is_a')
+    kinds = Kinds(index, narrow_directions(index, graph.num_relations))
+    everyone, person = np.arange(graph.num_nodes), graph.entity_id('person')
+    misfits = kinds.misfits(np.array([person]), np.array([is_a ^ 1]))
+    names = {graph.entities[i] for i in misfits}
+    assert {'licence', 'team0'} <= names and not {'newcomer', 'p1'} & names
+    cells = kinds.misfits(everyone, np.full_like(everyone, is_a))
+    assert list(cells) == list(misfits * graph.num_nodes + person)

@@ -38,7 +38,7 @@ _FOLDS, _COPIES = 5, 2
 _MISTAKES = (0.48, 0.48, 0.04)
 # A relation with this many facts is judged half as firmly as a large one.
 _FEW_FACTS = 20
-_SURE = 0.5
+_SURE, _ONE_VALUE = 0.5, 1.5
 _NUM_FEATURES = NUM_SIGNALS + 12
 
 
@@ -112,7 +112,14 @@ class Audit:
         if self.narrow[relation // 2] != relation:
             head, relation, row = tail, relation ^ 1, row + len(self.facts)
         fact = head, relation, int(self.expected[row])
-        if fact[2] < 0 or self.index.are_stated(np.array([fact]))[0]:
+        # Where there are several values, one more is no alternative.
+        counts = self.index.counts(relation)
+        is_single = counts.sum() < _ONE_VALUE * np.count_nonzero(counts)
+        if (
+            not is_single
+            or fact[2] < 0
+            or self.index.are_stated(np.array([fact]))[0]
+        ):
             return self.reason.against(*self.facts[row % len(self.facts)])
         return {'expected': named(self.graph, *fact)} | self.reason(*fact)
 

@@ -1,7 +1,6 @@
 r"""A predictor at work on the stated facts of a graph."""
 
 import math
-from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..functional._complex import complex_product
+from ._kinds import Kinds
 from ._paths import PathIndex
 from ._predictor import (
     NORM,
@@ -20,14 +20,12 @@ from ._predictor import (
 )
 from ._rules import LINKED, MIN_CONFIDENCE
 from ._slot_tables import SlotTables
-from ._slots import is_foreign
 
 # So many stay in the cache of a CPU.
 _REFINED_AT_ONCE = 2**13
 # A product of a few chances stays above the denormal numbers, which are slow.
 _LOWEST = -28.0
-# Is added for an end outside the domain or range. The few examples of a hub,
-# such as a class, would not teach that reliably.
+# Is added to the log-odds of a fact between the wrong kinds of entities.
 _FOREIGN = -8.0
 
 
@@ -64,7 +62,7 @@ class FactOdds:
     def __init__(self, predictor: Predictor, index: PathIndex) -> None:
         self.predictor, self.index = predictor, index
         self.slots = SlotTables(predictor, index)
-        self._is_foreign = cache(partial(is_foreign, index))
+        self._kinds = Kinds(index, predictor._narrow.cpu().numpy())
         degree = index.degree
         relation = np.repeat(index.relation, np.diff(index.slot_ptr))
         is_loop = index.tail == np.repeat(np.arange(len(degree)), degree)
@@ -131,7 +129,7 @@ class FactOdds:
         of_score, of_slot = weights[:, SOFTMAX], weights[:, NORM:].clone()
         of_slot[:, 0] -= of_score
         offset = torch.stack(list(map(torch.mv, slots, of_slot)))
-        foreign = np.stack(list(map(self._is_foreign, both.tolist())))
+        foreign = np.stack(list(map(self._kinds.is_foreign, both.tolist())))
         offset += _FOREIGN * torch.from_numpy(foreign).to(offset)
         of_source = offset[2 * place, source] + predictor._bias[relation // 2]
 
@@ -151,6 +149,10 @@ class FactOdds:
         weights = predictor._pair_weights.index_select(0, own)
         change = (pairs[:, :NUM_PAIR_FEATURES] * weights).sum(dim=1)
         guess.view(-1).index_add_(0, joined, change)
+        misfits = self._kinds.misfits(
+            source.cpu().numpy(), relation.cpu().numpy()
+        )
+        guess.view(-1)[torch.from_numpy(misfits).to(self.device)] += _FOREIGN
         guess.view(-1)[stated] = -math.inf
         pairs = torch.nn.functional.pad(pairs, (0, 0, 1, 0))
         return Rows(

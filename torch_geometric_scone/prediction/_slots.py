@@ -18,8 +18,6 @@ LACK, LOG_COUNT, DOMAIN = 0, 1, 11
 _MAX_COUNT = 12
 # Entities that share a fact, such as a class, are peers. Fewer say little.
 _MIN_PEERS = 4
-# Where chance would give so many facts both relations, none is a rule.
-_NO_COINCIDENCE = 100
 
 
 def slot_features(index: PathIndex, relation: int) -> np.ndarray:
@@ -55,17 +53,6 @@ def slot_features(index: PathIndex, relation: int) -> np.ndarray:
     features[:, : len(columns)] = np.array(columns, np.float32).T
     features[:, len(columns) :] = np.log(likeness)
     return features
-
-
-def is_foreign(index: PathIndex, relation: int) -> np.ndarray:
-    r"""Marks the entities that are plainly outside a relation's domain: they
-    have another relation that never comes with it, though it often could."""
-    has = index.counts(relation) > 0
-    owner = np.repeat(np.arange(len(has)), np.diff(index.node_ptr))
-    sharers = np.bincount(index.relation, has[owner])
-    sizes = np.bincount(index.relation, np.diff(index.slot_ptr))
-    excludes = (sharers == 0) & (sizes * has.mean() >= _NO_COINCIDENCE)
-    return np.bincount(owner, excludes[index.relation], len(has)) > 0
 
 
 @njit(cache=True, nogil=True)

@@ -1,0 +1,78 @@
+r"""Rules out facts between entities of the wrong kinds.
+
+The networks see too few examples of a class or of an odd entity to learn this
+reliably. An entity's kind is told by the other relations that it has.
+"""
+
+from functools import cache, partial
+
+import numpy as np
+
+from ._paths import PathIndex
+
+# Where chance would give so many facts two relations, none is a rule.
+_NO_COINCIDENCE = 100
+# A target with so many sources is a class. Each gets one bit of a mask.
+_MIN_MEMBERS, _MAX_CLASSES = 50, 64
+
+
+class Kinds:
+    def __init__(self, index: PathIndex, narrow: np.ndarray) -> None:
+        self.narrow = narrow
+        owner = np.repeat(np.arange(index.num_nodes), np.diff(index.node_ptr))
+        self.is_foreign = cache(partial(_is_foreign, index, owner))
+        self._classes = cache(partial(_classes, index, owner))
+        self._size = index.num_nodes
+
+    def misfits(self, source: np.ndarray, relation: np.ndarray) -> np.ndarray:
+        r"""The cells, in a row for each source, that would put an entity in a
+        class of which no member has any of its relations."""
+        cells = [np.empty(0, np.int64)]
+        for row, (start, own) in enumerate(zip(source, relation, strict=True)):
+            narrow = self.narrow[own // 2]
+            classes, unlike = self._classes(narrow)
+            bits = np.uint64(1) << np.arange(len(classes), dtype=np.uint64)
+            if own == narrow:
+                cells.append(
+                    row * self._size + classes[unlike[start] & bits > 0]
+                )
+            elif start in classes:
+                is_unlike = unlike & bits[classes == start] > 0
+                cells.append(row * self._size + np.flatnonzero(is_unlike))
+        return np.concatenate(cells)
+
+
+def _is_foreign(
+    index: PathIndex, owner: np.ndarray, relation: int
+) -> np.ndarray:
+    r"""Marks the entities that are plainly outside a relation's domain: they
+    have another relation that never comes with it, though it often could."""
+    has = index.counts(relation) > 0
+    sharers = np.bincount(index.relation, has[owner])
+    sizes = np.bincount(index.relation, np.diff(index.slot_ptr))
+    excludes = (sharers == 0) & (sizes * has.mean() >= _NO_COINCIDENCE)
+    return np.bincount(owner, excludes[index.relation], len(has)) > 0
+
+
+def _classes(
+    index: PathIndex, owner: np.ndarray, relation: int
+) -> tuple[np.ndarray, np.ndarray]:
+    r"""Returns a relation's largest classes, and for each entity a mask of
+    those whose members are all unlike it."""
+    sizes = index.counts(relation ^ 1)
+    classes = np.flatnonzero(sizes >= _MIN_MEMBERS)
+    classes = classes[np.argsort(-sizes[classes], kind='stable')][
+        :_MAX_CLASSES
+    ]
+    if len(classes) == 0:
+        return classes, np.broadcast_to(np.uint64(0), len(sizes))
+    member_of, alike = np.zeros((2, len(sizes)), np.uint64)
+    for bit, target in enumerate(classes):
+        member_of[index.tails(target, relation ^ 1)] |= np.uint64(1 << bit)
+    is_other = index.relation != relation
+    entity, other = owner[is_other], index.relation[is_other]
+    found_in = np.zeros(index.relation.max() + 1, np.uint64)
+    np.bitwise_or.at(found_in, other, member_of[entity])
+    np.bitwise_or.at(alike, entity, found_in[other])
+    has_other = np.bincount(entity, minlength=len(sizes)) > 0
+    return classes, np.where(has_other, ~alike, np.uint64(0))
