@@ -19,6 +19,7 @@ from common import (
 )
 from peer import Peer
 
+from torch_geometric_scone._device import fastest_precision
 from torch_geometric_scone.datasets import QueryDataset, load_graph
 from torch_geometric_scone.graph._sampler import sample_split
 from torch_geometric_scone.training import (
@@ -27,7 +28,6 @@ from torch_geometric_scone.training import (
     evaluate,
     preset,
 )
-from torch_geometric_scone.training._device import fastest_precision
 
 UNTIL_FIRST_UPDATE = """
 import os, sys

@@ -13,12 +13,12 @@ from helpers import devices
 from torch_geometric_scone import plot, qa
 from torch_geometric_scone.cli import main
 from torch_geometric_scone.qa import _encoder
-from torch_geometric_scone.training import train
-from torch_geometric_scone.training._run import (
+from torch_geometric_scone.runs import (
     read_notes,
     read_tensors,
     write_tensors,
 )
+from torch_geometric_scone.training import train
 
 NETWORKS = ['nsm', 'graftnet', 'embedkgqa']
 SEEN = films.questions(films.FILMS[2:28])

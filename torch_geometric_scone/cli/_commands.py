@@ -4,14 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import training
-from ..datasets import write_benchmark
-from ..datasets._source import Source, open_source
+from .._device import choose_device
+from .._processes import first_rank_first, process_group
+from .._progress import say
+from ..datasets import Source, open_source, write_benchmark
+from ..evaluation import Metrics, evaluate, evaluate_ogb, format_metrics
 from ..prediction import UNFITTED
-from ..training._device import choose_device
-from ..training._metrics import Metrics
-from ..training._processes import first_rank_first, process_group
-from ..training._progress import say
-from ..training._run import Record
+from ..runs import Record, Run, load_run
 from . import _fact_commands
 from ._format import format_fact_metrics, format_summary
 from ._output import (
@@ -76,7 +75,7 @@ def _training_arguments(
 
 
 def _query(args: Namespace) -> None:
-    run = training.load_run(args.run, args.device)
+    run = load_run(args.run, args.device)
     query = run.graph.parse(_sparql(args))
     answers = run.query(
         query,
@@ -98,7 +97,7 @@ def _plot(args: Namespace) -> None:
     from .. import plot  # Imports matplotlib.
 
     check_picture(args.out)
-    run = training.load_run(args.run)
+    run = load_run(args.run)
     figure = {
         'curves': lambda: plot.training_curves(run),
         'shapes': lambda: plot.mrr_by_shape(run),
@@ -112,15 +111,15 @@ def _plot(args: Namespace) -> None:
 def _evaluate(args: Namespace) -> None:
     device = choose_device(args.device)
     with process_group(device):
-        run = training.load_run(args.run, device)
+        run = load_run(args.run, device)
         if args.triples:
             return _rank_triples(run, args)
         rank_split = _rank_ogb_links if args.ogb else _rank_queries
         metrics = rank_split(run, _split(args), args)
-        print_result(args, metrics, training.format_metrics(metrics))
+        print_result(args, metrics, format_metrics(metrics))
 
 
-def _rank_triples(run: training.Run, args: Namespace) -> None:
+def _rank_triples(run: Run, args: Namespace) -> None:
     others = ('data', 'max_queries', 'by_missing_facts', 'de_morgan', 'ogb')
     for name in others:
         if getattr(args, name):
@@ -133,7 +132,7 @@ def _rank_triples(run: training.Run, args: Namespace) -> None:
     print_result(args, result, format_fact_metrics(table.attrs, by_relation))
 
 
-def _rank_queries(run: training.Run, split: str, args: Namespace) -> Metrics:
+def _rank_queries(run: Run, split: str, args: Namespace) -> Metrics:
     with first_rank_first():
         dataset = run.dataset(
             split, args.data, root=args.root, de_morgan=args.de_morgan
@@ -144,7 +143,7 @@ def _rank_queries(run: training.Run, split: str, args: Namespace) -> Metrics:
         raise ValueError(f'The {args.split} split has no queries to rank')
     default = 'graph' if run.settings.model == 'complex' else 'embedding'
     reasoner = run.reasoner(args.reasoner or default, 'train')
-    metrics = training.evaluate(
+    metrics = evaluate(
         reasoner,
         dataset,
         progress=True,
@@ -155,7 +154,7 @@ def _rank_queries(run: training.Run, split: str, args: Namespace) -> Metrics:
     return metrics
 
 
-def _rank_ogb_links(run: training.Run, split: str, args: Namespace) -> Metrics:
+def _rank_ogb_links(run: Run, split: str, args: Namespace) -> Metrics:
     if args.de_morgan or args.by_missing_facts or args.max_queries is not None:
         raise ValueError(
             '--ogb takes none of --de-morgan, --max-queries and '
@@ -166,9 +165,7 @@ def _rank_ogb_links(run: training.Run, split: str, args: Namespace) -> Metrics:
     record = Record.read(run.folder)
     data = args.data or record.data
     record.check_graph(open_source(data, args.root, run.settings.seed))
-    return training.evaluate_ogb(
-        run.model, data, split, root=args.root, progress=True
-    )
+    return evaluate_ogb(run.model, data, split, root=args.root, progress=True)
 
 
 def _import_checkpoint(args: Namespace) -> None:

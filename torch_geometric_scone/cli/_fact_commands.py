@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from .. import training
+from .._progress import say
 from .._text import printable
-from ..training._progress import say
+from ..runs import Run, load_run
 from ._format import format_facts
 from ._output import print_result, say_assumption, warnings_said_last
 
@@ -15,7 +15,7 @@ _MAX_PROBLEMS = 10
 
 
 def _complete(args: Namespace) -> None:
-    run = training.load_run(args.run, args.device)
+    run = load_run(args.run, args.device)
     with warnings_said_last():
         facts = run.complete(
             relation=args.relation,
@@ -29,7 +29,7 @@ def _complete(args: Namespace) -> None:
 
 
 def _score(args: Namespace) -> None:
-    run = training.load_run(args.run, args.device)
+    run = load_run(args.run, args.device)
     with warnings_said_last():
         facts = run.score(args.file, missing=args.missing)
         _print_facts(args, facts, run, args.explain)
@@ -40,7 +40,7 @@ def _score(args: Namespace) -> None:
 
 
 def _audit(args: Namespace) -> None:
-    run = training.load_run(args.run, args.device)
+    run = load_run(args.run, args.device)
     facts = run.audit(relation=args.relation, top=args.top)
     _print_facts(args, facts, run)
     say(
@@ -51,7 +51,7 @@ def _audit(args: Namespace) -> None:
 
 
 def _export(args: Namespace) -> None:
-    run = training.load_run(args.run)
+    run = load_run(args.run)
     entities = run.export(args.out, predictor=args.predictor)
     say(f'The embeddings of {len(entities):,} entities are in {args.out}.')
 
@@ -59,7 +59,7 @@ def _export(args: Namespace) -> None:
 def _print_facts(
     args: Namespace,
     facts: pd.DataFrame,
-    run: training.Run,
+    run: Run,
     explain: bool = True,
 ) -> None:
     rows = facts.astype(object).where(facts.notna(), None).to_dict('records')

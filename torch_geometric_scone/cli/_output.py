@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from .._files import atomic_path
-from ..training._processes import rank
-from ..training._progress import say
+from .._processes import rank
+from .._progress import say
 from ._format import format_answers
 
 if TYPE_CHECKING:

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from .. import qa
 from .._files import atomic_path
+from .._progress import say
 from .._text import aligned, printable
-from ..datasets._annotations import write_table
-from ..datasets._columns import ATTRIBUTES
-from ..training._progress import say
+from ..datasets import ATTRIBUTES, write_table
 from ._format import titled
 from ._output import check_picture, print_answers, print_result, save_picture
 

@@ -1,9 +1,24 @@
 r"""Graphs from files and benchmarks, and data sets of their queries."""
 
+from ._annotations import write_table as write_table
 from ._benchmarks import NELL995, FB15k, FB15k_237
+from ._cells import read_lines as read_lines, suffix_of as suffix_of
+from ._columns import ATTRIBUTES as ATTRIBUTES
 from ._dataset import QueryDataset
-from ._source import load_graph
+from ._ogb import OGBFolder as OGBFolder, import_ogb as import_ogb
+from ._source import (
+    DEFAULT_ROOT as DEFAULT_ROOT,
+    GraphLike as GraphLike,
+    Source as Source,
+    load_graph,
+    locate as locate,
+    open_source as open_source,
+)
 from ._triples import read_triples as read_triples
+from ._values import (
+    parse_named_date as parse_named_date,
+    parse_number as parse_number,
+)
 from ._writer import write_benchmark
 
 __all__ = [

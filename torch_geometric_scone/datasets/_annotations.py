@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..query._attributes import Attribute
+from ..query import Attribute
 from ._columns import ATTRIBUTES, LABELS
 from ._notes import Notes
 from ._tables import Table

@@ -2,7 +2,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .._files import PathLike
-from ..graph._graph import check_split
+from ..graph import check_split
 from ..query import Query
 from ._dataset import QueryDataset, Transform
 from ._download import fetch_benchmark

@@ -14,14 +14,16 @@ from torch_geometric.data import InMemoryDataset
 from torch_geometric.data.collate import collate
 
 from .._files import PathLike, atomic_write
-from ..graph import KnowledgeGraph
-from ..graph._graph import check_split
-from ..graph._sampler import de_morgan_twins, sample_split
+from ..graph import KnowledgeGraph, check_split, de_morgan_twins, sample_split
 from ..loader import whole
-from ..query import Query
-from ..query._arrays import AnsweredQueries
-from ..query._query import collated, to_arrays
-from ..query._shapes import SHAPES, shape_names
+from ..query import (
+    SHAPES,
+    AnsweredQueries,
+    Query,
+    collated,
+    shape_names,
+    to_arrays,
+)
 from ._layout import query_files, read_queries
 from ._source import GraphLike, Source, open_source
 

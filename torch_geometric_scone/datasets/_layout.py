@@ -10,11 +10,15 @@ from typing import Any
 import numpy as np
 
 from .._ragged import Ragged, offsets
-from ..graph import KnowledgeGraph
-from ..graph._graph import SPLITS
-from ..graph._sampler import answer_for_split
-from ..query._arrays import AnsweredQueries, QueryArrays, check_ids
-from ..query._shapes import DE_MORGAN_SHAPES, SHAPES, from_tuples
+from ..graph import SPLITS, KnowledgeGraph, answer_for_split
+from ..query import (
+    DE_MORGAN_SHAPES,
+    SHAPES,
+    AnsweredQueries,
+    QueryArrays,
+    check_ids,
+    from_tuples,
+)
 from ._cells import read_lines
 from ._columns import TRIPLES
 from ._notes import Notes

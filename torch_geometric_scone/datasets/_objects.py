@@ -10,7 +10,7 @@ from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
 from ..graph import KnowledgeGraph
-from ..query._arrays import check_ids
+from ..query import check_ids
 from ._columns import TRIPLES
 from ._facts import NamedFacts
 from ._notes import Notes

@@ -17,9 +17,8 @@ import numpy as np
 import torch
 
 from .._ragged import offsets
-from ..graph import KnowledgeGraph
-from ..graph._graph import SPLITS
-from ..query._arrays import check_ids
+from ..graph import SPLITS, KnowledgeGraph
+from ..query import check_ids
 
 # The file in `raw` that gives each format away, and the format's reader.
 _READERS = {

@@ -12,9 +12,8 @@ import pandas as pd
 from torch_geometric.data import Data, HeteroData
 
 from .._files import PathLike
-from ..graph import KnowledgeGraph
-from ..graph._graph import Attribute
-from ..query._vocabulary import look_alikes
+from ..graph import Attribute, KnowledgeGraph
+from ..query import look_alikes
 from . import _layout
 from ._annotations import read_attributes, read_labels
 from ._cells import suffix_of

@@ -11,11 +11,8 @@ from typing import Any
 import numpy as np
 
 from .._files import PARTIAL_SUFFIX, PathLike, is_vacant
-from ..graph import KnowledgeGraph
-from ..graph._graph import SPLITS
-from ..graph._sampler import de_morgan_twins, sample_split
-from ..query._arrays import AnsweredQueries
-from ..query._shapes import SHAPES, to_tuples
+from ..graph import SPLITS, KnowledgeGraph, de_morgan_twins, sample_split
+from ..query import SHAPES, AnsweredQueries, to_tuples
 from ._annotations import write_table
 from ._columns import ATTRIBUTES, LABELS
 from ._layout import STEMS, query_files

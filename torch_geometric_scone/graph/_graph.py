@@ -9,13 +9,24 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from ..query import Query
-from ..query._arrays import NO_LIMIT, Operator, QueryArrays, check_ids
-from ..query._attributes import Attribute, Attributes, Value, having
-from ..query._query import _operand, to_arrays
-from ..query._sparql._writer import Writer, spell
-from ..query._tree import from_tree, node, to_tree
-from ..query._vocabulary import Vocabulary
+from ..query import (
+    NO_LIMIT,
+    Attribute,
+    Attributes,
+    Operator,
+    Query,
+    QueryArrays,
+    Value,
+    Vocabulary,
+    check_ids,
+    from_tree,
+    having,
+    node,
+    operand_arrays,
+    to_arrays,
+    to_tree,
+)
+from ..sparql import Writer, read_sparql, spell
 from ._adjacency import Adjacency
 from ._numeric import members
 from ._split import hold_out
@@ -256,7 +267,7 @@ class KnowledgeGraph:
     ) -> Query:
         if count is not None and not 0 <= operator.index(count) < 2**62:
             raise ValueError(f"'count' cannot be {count}")
-        candidates = to_tree(_operand(self._start(among)))
+        candidates = to_tree(operand_arrays(self._start(among)))
         values = having(self._numbers.find(name), [])
         limit = NO_LIMIT if count is None else count
         return from_tree(node(op, candidates, values, arg=limit))
@@ -273,8 +284,6 @@ class KnowledgeGraph:
     def parse(self, sparql: str) -> Query:
         r"""Reads a SELECT query, in which :obj:`:` prefixes this graph's
         names. What cannot be answered raises a :class:`ValueError`."""
-        from ..query._sparql._reader import read_sparql  # Imports rdflib.
-
         names = self._entity_names, self._relation_names
         return read_sparql(sparql, *names, self._numbers)
 

@@ -3,7 +3,7 @@ r"""Fills a query shape with ids, by walking backwards from an answer."""
 import numpy as np
 from numba import njit
 
-from ..query._arrays import Operator
+from ..query import Operator
 from ._adjacency import Adjacency
 
 

@@ -3,9 +3,7 @@ r"""How many facts outside the train split an answer needs."""
 import numpy as np
 
 from .._ragged import offsets
-from ..query import Operator
-from ..query._arrays import AnsweredQueries
-from ..query._tree import Tree, to_tree
+from ..query import AnsweredQueries, Operator, Tree, to_tree
 from ._graph import KnowledgeGraph
 
 

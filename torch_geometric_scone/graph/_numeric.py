@@ -2,10 +2,14 @@ r"""Exact answers to the queries that compare numbers."""
 
 import numpy as np
 
-from ..query._arrays import Operator
-from ..query._attributes import Attributes
-from ..query._extremes import best_of
-from ..query._tree import Tree, has_numbers, tree_arrays
+from ..query import (
+    Attributes,
+    Operator,
+    Tree,
+    best_of,
+    has_numbers,
+    tree_arrays,
+)
 from ._adjacency import Adjacency
 from ._traversal import exact_answers, image
 

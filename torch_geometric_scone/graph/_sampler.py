@@ -3,12 +3,14 @@ r"""The benchmarks' sampling protocol."""
 import numpy as np
 
 from .._ragged import Ragged
-from ..query._arrays import AnsweredQueries, Operator, QueryArrays
-from ..query._shapes import (
+from ..query import (
     DE_MORGAN_SHAPES,
     NEGATION_SHAPES,
     POSITIVE_SHAPES,
     SHAPES,
+    AnsweredQueries,
+    Operator,
+    QueryArrays,
     template,
 )
 from ._adjacency import Adjacency

@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 
 from .._ragged import Ragged, positions
-from ..query._arrays import MAX_OPERATORS, Operator, QueryArrays
+from ..query import MAX_OPERATORS, Operator, QueryArrays
 from ._adjacency import Adjacency
 
 UNLIMITED = 2**62

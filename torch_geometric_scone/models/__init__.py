@@ -1,6 +1,6 @@
 r"""Models that score every entity as an answer to a query."""
 
-from ._base import QueryEmbedding
+from ._base import QueryEmbedding, check_positive as check_positive
 from ._complex import ComplEx
 from ._cone import ConE
 from ._gqe import GQE

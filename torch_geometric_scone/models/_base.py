@@ -5,10 +5,15 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
-from ..query import Operator, Query
-from ..query._arrays import QueryArrays, check_ids
-from ..query._plan import Plan, make_plan
-from ..query._query import to_arrays
+from ..query import (
+    Operator,
+    Plan,
+    Query,
+    QueryArrays,
+    check_ids,
+    make_plan,
+    to_arrays,
+)
 
 
 class QueryEmbedding(torch.nn.Module, ABC):

@@ -6,10 +6,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding
 
-from ..functional._complex import complex_product
-from ..functional._distance import widen
-from ..query import Operator
-from ..query._arrays import QueryArrays
+from ..functional import complex_product, widen
+from ..query import Operator, QueryArrays
 from ._base import QueryEmbedding, check_positive
 from ._candidates import inner_products, look_up
 

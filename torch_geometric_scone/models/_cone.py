@@ -4,12 +4,15 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from ..functional import Cone, negation
-from ..functional._distance import widen
-from ..nn import ConeEmbedding
-from ..nn._branches import Perceptron, RelationMLP
-from ..nn._groups import by_position, group_softmax
-from ..nn._shrink import Shrink
+from ..functional import Cone, negation, widen
+from ..nn import (
+    ConeEmbedding,
+    Perceptron,
+    RelationMLP,
+    Shrink,
+    by_position,
+    group_softmax,
+)
 from ._base import QueryEmbedding, check_positive
 
 # Angles compared at a time: on a CPU, as many as stay in its cache.

@@ -2,8 +2,7 @@ import torch
 from torch import Tensor
 from torch.nn import Embedding, Linear
 
-from ..nn._embedding import embedding_range
-from ..nn._groups import by_position, group_mean
+from ..nn import by_position, embedding_range, group_mean
 from ._base import QueryEmbedding, check_positive
 from ._candidates import l1_distances, look_up
 

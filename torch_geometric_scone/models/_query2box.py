@@ -3,10 +3,13 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding
 
-from ..nn._branches import Perceptron
-from ..nn._embedding import embedding_range
-from ..nn._groups import by_position, group_softmax
-from ..nn._shrink import Shrink
+from ..nn import (
+    Perceptron,
+    Shrink,
+    by_position,
+    embedding_range,
+    group_softmax,
+)
 from ._base import QueryEmbedding, check_positive
 from ._candidates import l1_distances, look_up
 

@@ -3,8 +3,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding, LayerNorm, Linear, Parameter
 
-from ..nn._branches import Perceptron
-from ..nn._groups import by_position
+from ..nn import Perceptron, by_position
 from ._base import QueryEmbedding, check_positive
 from ._candidates import inner_products, look_up
 

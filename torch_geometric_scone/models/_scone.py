@@ -6,9 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 
-from ..functional import Cone, negation
-from ..functional._mean_distance import distance_from_trig
-from ..functional._pairwise import fused_distance
+from ..functional import Cone, distance_from_trig, fused_distance, negation
 from ..nn import ConeEmbedding, ConeIntersection, RelationProjection
 from ._base import QueryEmbedding, check_positive
 

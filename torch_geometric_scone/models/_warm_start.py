@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..functional._complex import complex_product
-from ..nn._branches import RelationDiagonal, RelationMLP
+from ..functional import complex_product
+from ..nn import RelationDiagonal, RelationMLP
 from ._complex import ComplEx
 from ._scone import SConE
 

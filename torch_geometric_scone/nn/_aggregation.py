@@ -4,9 +4,13 @@ import torch
 from torch import Tensor
 from torch_geometric.nn.aggr import Aggregation
 
-from ..functional import Cone, intersection
-from ..functional._circular import circular_overlap
-from ..functional._logic import check_conjunction, choose
+from ..functional import (
+    Cone,
+    check_conjunction,
+    choose,
+    circular_overlap,
+    intersection,
+)
 from ._groups import by_position
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import Linear, Parameter, ReLU, Sequential
 
-from ..functional._complex import complex_product
+from ..functional import complex_product
 from ._bases import BasisByBasis
 from ._embedding import ConeEmbedding, embedding_range
 

@@ -7,8 +7,7 @@ from torch import Tensor
 from torch.nn import Module, ModuleList
 from torch_geometric.nn.inits import reset
 
-from ..functional import Cone
-from ..functional._distance import widen
+from ..functional import Cone, widen
 from ._branches import (
     Perceptron,
     RelationDiagonal,

@@ -2,10 +2,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from ..query._shapes import NEGATION_SHAPES
-from ..training import Run
-from ..training._metrics import AVERAGES, Metrics
-from ..training._run import read_metrics
+from ..evaluation import AVERAGES, Metrics
+from ..query import NEGATION_SHAPES
+from ..runs import Run, read_metrics
 
 _COLOURS = {'avg_p': 'tab:blue', 'avg_n': 'tab:orange'}
 _MEANINGS = {'avg_p': 'without negation', 'avg_n': 'with negation'}

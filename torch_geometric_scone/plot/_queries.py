@@ -15,12 +15,9 @@ from .._text import printable
 from ..functional import Cone
 from ..graph import KnowledgeGraph
 from ..models import SConE
-from ..query import Operator, Query
-from ..query._arrays import NO_LIMIT
-from ..query._attributes import measured
-from ..query._sparql._writer import Writer
-from ..query._tree import Tree, to_tree
-from ..training import Run
+from ..query import NO_LIMIT, Operator, Query, Tree, measured, to_tree
+from ..runs import Run
+from ..sparql import Writer
 
 # Names are text: matplotlib would typeset what stands between dollar signs.
 _PLAIN: dict[str, Any] = {'parse_math': False, 'usetex': False}

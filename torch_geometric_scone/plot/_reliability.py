@@ -1,7 +1,7 @@
 from matplotlib.figure import Figure
 
 from .. import prediction
-from ..training import Run
+from ..runs import Run
 
 
 def reliability(run: Run) -> Figure:

@@ -1,21 +1,23 @@
 r"""Probabilities for the facts that a graph lacks, and their reasons."""
 
 from ._audit import Audit as Audit
-from ._fit import affordable_effort as affordable_effort
-from ._fit import fit_predictor
+from ._fit import affordable_effort as affordable_effort, fit_predictor
 from ._gaps import with_single_gaps as with_single_gaps
 from ._paths import PathIndex as PathIndex
-from ._predictor import MISSING as MISSING
-from ._predictor import UNFITTED as UNFITTED
-from ._predictor import Predictor
-from ._predictor import check_missing as check_missing
+from ._predictor import (
+    MISSING as MISSING,
+    UNFITTED as UNFITTED,
+    Predictor,
+    check_missing as check_missing,
+)
 from ._probabilities import Probabilities as Probabilities
 from ._ranks import fact_ranks as fact_ranks
-from ._reasons import named as named
-from ._reasons import only_embedding as only_embedding
+from ._reasons import named as named, only_embedding as only_embedding
 from ._reliability import reliability as reliability
-from ._tables import checked_top as checked_top
-from ._tables import complete as complete
-from ._tables import score as score
+from ._tables import (
+    checked_top as checked_top,
+    complete as complete,
+    score as score,
+)
 
 __all__ = ['Predictor', 'fit_predictor']

@@ -15,8 +15,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from .._ragged import Ragged
-from ..graph import KnowledgeGraph
-from ..graph._split import deal_apart
+from ..graph import KnowledgeGraph, deal_apart
 from ..models import ComplEx
 from ._descent import fit_correction
 from ._examples import Examples

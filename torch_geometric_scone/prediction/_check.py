@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..graph._adjacency import Adjacency
+from ..graph import Adjacency
 from ._examples import quotas
 from ._gaps import Gaps
 from ._odds import FactOdds

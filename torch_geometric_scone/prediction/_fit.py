@@ -6,8 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Parameter
 
-from ..graph import KnowledgeGraph
-from ..graph._adjacency import Adjacency
+from ..graph import Adjacency, KnowledgeGraph
 from ..models import ComplEx
 from ._check import check_relations
 from ._descent import descend, fit_correction

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..graph import KnowledgeGraph
-from ..graph._split import one_per_pair, pair_sizes
+from ..graph import KnowledgeGraph, one_per_pair, pair_sizes
 
 # How often all facts between two entities go missing together, against how
 # often one of them goes alone.

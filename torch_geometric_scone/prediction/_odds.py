@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..functional._complex import complex_product
+from ..functional import complex_product
 from ._kinds import Kinds
 from ._paths import PathIndex
 from ._predictor import (

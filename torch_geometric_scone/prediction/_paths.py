@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from ..graph._adjacency import Adjacency
+from ..graph import Adjacency
 
 MAX_LENGTH = 3
 # Fills up a shorter body.

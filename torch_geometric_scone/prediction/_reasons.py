@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..graph import KnowledgeGraph
-from ..query._sparql._writer import spell
+from ..sparql import spell
 from ._mining import count_rule
 from ._paths import NO_HOP, PathIndex, best_path
 from ._rules import Rules

@@ -3,8 +3,7 @@ r"""Whether facts are as often true as their probabilities say."""
 import numpy as np
 import pandas as pd
 
-from ..graph import KnowledgeGraph
-from ..graph._split import pair_sizes
+from ..graph import KnowledgeGraph, pair_sizes
 from ._gaps import TOGETHER, held_out_rate
 from ._paths import PathIndex
 from ._predictor import Predictor

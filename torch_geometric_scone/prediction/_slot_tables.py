@@ -8,7 +8,7 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from .._ragged import positions
-from ..functional._complex import complex_product
+from ..functional import complex_product
 from ._paths import PathIndex
 from ._predictor import NUM_END_FEATURES, Predictor
 from ._slots import LOG_COUNT, slot_features

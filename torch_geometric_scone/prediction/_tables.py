@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..graph import KnowledgeGraph
-from ..query._vocabulary import Vocabulary
+from ..query import Vocabulary
 from ._predictor import UNFITTED
 from ._probabilities import Probabilities
 from ._reasons import REASON_KEYS, named, without_rule

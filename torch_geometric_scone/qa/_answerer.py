@@ -3,10 +3,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ..query._tree import to_tree
-from ..reasoning._hints import hints
-from ..reasoning._table import answer_table
-from ..training import Run
+from ..query import to_tree
+from ..reasoning import answer_table, hints
+from ..runs import Run
 from ._asked import Asked, resolve
 from ._lines import as_names
 from ._linker import Linker

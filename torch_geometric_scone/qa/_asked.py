@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._progress import say
 from .._text import printable
-from ..training._progress import say
 from ._amounts import Amount, amounts_in, unread
 from ._linker import Linker
 from ._paths import ANYTHING

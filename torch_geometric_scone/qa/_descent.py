@@ -5,7 +5,7 @@ from contextlib import closing
 import torch
 from torch import Tensor
 
-from ..training._progress import ProgressBar
+from .._progress import ProgressBar
 
 BATCH_SIZE = 32
 _WARM_UP = 0.05

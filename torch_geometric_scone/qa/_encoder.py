@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ..training._progress import say
+from .._progress import say
 
 _BATCH_SIZE = 64
 _MIN_PART = 16

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..datasets._cells import read_lines, suffix_of
-from ..graph._graph import Triple
+from ..datasets import read_lines, suffix_of
+from ..graph import Triple
 
 Item = TypeVar('Item')
 

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from .._ragged import offsets
-from ..reasoning._explain import Step
-from ..training import Run
+from ..reasoning import Step
+from ..runs import Run
 from ._asked import Asked
 from ._ranking import Ranking
 from ._retrieval import Paths, Retrieval

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import softmax
 
-from ..query._attributes import having
+from ..query import having
 from ._asked import Asked
 from ._networks import Belief, NetworkReasoning
 from ._number_groups import Group, states_of

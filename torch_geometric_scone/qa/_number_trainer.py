@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..training._progress import say
+from .._progress import say
 from ._answerer import CHUNK
 from ._asked import Asked
 from ._budget import Budget, Stage

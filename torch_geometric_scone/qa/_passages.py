@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._files import PathLike
+from .._progress import say
 from ..graph import KnowledgeGraph
-from ..training._progress import say
 from ._lines import as_names, as_text, field, read_records
 from ._linker import Linker
 from ._paths import PathIndex

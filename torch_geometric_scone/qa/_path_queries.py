@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..query._arrays import Operator
-from ..query._attributes import having
-from ..query._tree import Tree, all_of, any_of, node
+from ..query import Operator, Tree, all_of, any_of, having, node
 from ._amounts import Amount
 from ._asked import Asked
 from ._paths import ANYTHING, Path, PathIndex

@@ -9,10 +9,7 @@ from scipy import sparse
 
 from .._ragged import offsets, positions
 from ..graph import KnowledgeGraph
-from ..query._arrays import Operator
-from ..query._attributes import having
-from ..query._extremes import best_of
-from ..query._tree import all_of, node
+from ..query import Operator, all_of, best_of, having, node
 from ._words import attribute_text
 
 # Its steps are relations, and number steps, whose ids follow the relations'.

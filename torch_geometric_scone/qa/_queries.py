@@ -6,13 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..query import Query
-from ..query._tree import from_tree, has_numbers, to_tree
-from ..reasoning import ExactReasoner
-from ..reasoning._base import best_answers
-from ..reasoning._explain import Step
-from ..reasoning._table import usual_count
-from ..training import Run
+from ..query import Query, from_tree, has_numbers, to_tree
+from ..reasoning import ExactReasoner, Step, best_answers, usual_count
+from ..runs import Run
 from ._amounts import Amount
 from ._asked import Asked
 from ._path_queries import paths_tree, value_tree, with_rival

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._files import PathLike
-from ..graph._graph import Triple
+from ..graph import Triple
 from ._lines import (
     Names,
     as_list,

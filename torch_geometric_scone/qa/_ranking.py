@@ -3,9 +3,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..query import Query
-from ..query._tree import Tree
-from ..reasoning._explain import Step
+from ..query import Query, Tree
+from ..reasoning import Step
 from ._amounts import Amount
 from ._asked import Asked
 from ._retrieval import Paths

@@ -9,8 +9,8 @@ from typing import Any
 
 from .._dates import parse_date
 from .._files import PathLike
-from ..datasets._values import parse_number
-from ..query._attributes import Attribute
+from ..datasets import parse_number
+from ..query import Attribute
 from ._lines import Names, as_list, field, only_json, read_records
 
 _ORDINAL_TYPES = ('superlative', 'comparative')

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from ..query._extremes import best_of
-from ..query._tree import Tree
-from ..reasoning._explain import Step, value_step
+from ..query import Tree, best_of
+from ..reasoning import Step, value_step
 from ._asked import Asked
 from ._networks import Belief, NetworkReasoning
 from ._path_queries import bounded, extreme, with_rival

@@ -9,9 +9,10 @@ from pathlib import Path
 import torch
 
 from .._files import PathLike, atomic_path
-from ..training import Run, load_run
-from ..training._progress import say
-from ..training._run import (
+from .._progress import say
+from ..runs import (
+    Run,
+    load_run,
     read_notes,
     read_tensors,
     reading,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..graph import KnowledgeGraph
-from ..reasoning._explain import Step
+from ..reasoning import Step
 from ._passages import Corpus
 from ._paths import Path
 from ._retriever import END, PathRetriever

@@ -4,10 +4,9 @@ from typing import Any
 import torch
 
 from .._files import PathLike, remove_partial
+from .._progress import say
 from ..graph import KnowledgeGraph
-from ..training import Run
-from ..training._loop import claimed
-from ..training._progress import say
+from ..runs import Run, claimed
 from ._answerer import Answerer
 from ._asked import Asked, resolve_all
 from ._budget import Budget

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..training._device import fastest_precision
-from ..training._progress import say
+from .._device import fastest_precision
+from .._progress import say
 from ._answerer import CHUNK, Answerer
 from ._asked import Asked, varied_first
 from ._budget import Budget, Stage

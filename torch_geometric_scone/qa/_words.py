@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from ..graph import KnowledgeGraph
-from ..query._vocabulary import _IRI, split_iri
+from ..query import IRI, split_iri
 
 # One level may nest, as in "[[REC] 2]".
 BRACKETED = re.compile(r'\[((?:[^\[\]]|\[[^\[\]]*\])+)\]')
@@ -70,7 +70,7 @@ def stems_of(adjective: str) -> list[str]:
 
 
 def local_name(name: str) -> str:
-    return unquote(split_iri(name)[1]) if _IRI.match(name) else name
+    return unquote(split_iri(name)[1]) if IRI.match(name) else name
 
 
 def entity_text(graph: KnowledgeGraph, entity: int) -> str:

@@ -1,6 +1,64 @@
 r"""Queries as trees of operators."""
 
-from ._arrays import MAX_DEPTH, MAX_DISJUNCTS, MAX_OPERATORS, Operator
-from ._query import Query
+from ._arrays import (
+    MAX_DEPTH,
+    MAX_DISJUNCTS,
+    MAX_OPERATORS,
+    NO_LIMIT as NO_LIMIT,
+    AnsweredQueries as AnsweredQueries,
+    Operator,
+    QueryArrays as QueryArrays,
+    check_depth as check_depth,
+    check_ids as check_ids,
+    check_size as check_size,
+)
+from ._attributes import (
+    SYMBOLS as SYMBOLS,
+    Attribute as Attribute,
+    Attributes as Attributes,
+    Value as Value,
+    deciding as deciding,
+    having as having,
+    measured as measured,
+    threshold as threshold,
+)
+from ._extremes import best_of as best_of, fuzzy_best_of as fuzzy_best_of
+from ._plan import Plan as Plan, make_plan as make_plan
+from ._query import (
+    Query,
+    collated as collated,
+    from_arrays as from_arrays,
+    operand_arrays as operand_arrays,
+    to_answered as to_answered,
+    to_arrays as to_arrays,
+)
+from ._shapes import (
+    DE_MORGAN_SHAPES as DE_MORGAN_SHAPES,
+    NEGATION_SHAPES as NEGATION_SHAPES,
+    PATH_SHAPES as PATH_SHAPES,
+    POSITIVE_SHAPES as POSITIVE_SHAPES,
+    SHAPES as SHAPES,
+    from_tuples as from_tuples,
+    shape_names as shape_names,
+    template as template,
+    to_tuples as to_tuples,
+)
+from ._tree import (
+    Tree as Tree,
+    all_of as all_of,
+    any_of as any_of,
+    by_shape as by_shape,
+    from_tree as from_tree,
+    has_numbers as has_numbers,
+    node as node,
+    to_tree as to_tree,
+    tree_arrays as tree_arrays,
+)
+from ._vocabulary import (
+    IRI as IRI,
+    Vocabulary as Vocabulary,
+    look_alikes as look_alikes,
+    split_iri as split_iri,
+)
 
 __all__ = ['MAX_DEPTH', 'MAX_DISJUNCTS', 'MAX_OPERATORS', 'Operator', 'Query']

@@ -77,11 +77,11 @@ class Query(Data):
     def _join(self, op: Operator, other: 'Query') -> 'Query':
         if not isinstance(other, Query):
             return NotImplemented
-        left = _operand(self)
+        left = operand_arrays(self)
         if left.op[-1] != op:
             return _apply(op, 2, [self, other])
         # `a & b & c` is one conjunction of three, as in the benchmarks.
-        right = _operand(other)
+        right = operand_arrays(other)
         ops = np.concatenate([left.op[:-1], right.op, [op]])
         args = np.concatenate([left.arg[:-1], right.arg, left.arg[-1:] + 1])
         return from_arrays(QueryArrays.alike(ops, args[None]))
@@ -195,14 +195,14 @@ def one_query(query: Query) -> QueryArrays:
     return arrays
 
 
-def _operand(query: Query) -> QueryArrays:
+def operand_arrays(query: Query) -> QueryArrays:
     if query.limit is not None:
         raise ValueError('A query with a LIMIT cannot be part of another')
     return one_query(query)
 
 
 def _apply(op: Operator, arg: int, operands: list[Query]) -> Query:
-    parts = QueryArrays.concat([_operand(query) for query in operands])
+    parts = QueryArrays.concat([operand_arrays(query) for query in operands])
     ops, args = np.append(parts.op, int(op)), np.append(parts.arg, arg)
     return from_arrays(QueryArrays.alike(ops, args[None]))
 

@@ -11,7 +11,7 @@ from rapidfuzz import fuzz, process
 
 _MAX_HINTS = 5
 _MAX_LISTED = 20
-_IRI = re.compile(r'[a-z][a-z0-9+.-]*://|urn:', re.IGNORECASE)
+IRI = re.compile(r'[a-z][a-z0-9+.-]*://|urn:', re.IGNORECASE)
 _QUOTES = re.compile('["‘’“”]')
 
 
@@ -115,11 +115,11 @@ class Vocabulary:
         if name in self.labels:
             yield self.labels[name]
         # An entity called `AC/DC` is not also `DC`.
-        if self.kind != 'entity' or _IRI.match(name):
+        if self.kind != 'entity' or IRI.match(name):
             yield unquote(split_iri(name)[1])
 
     def _nearest(self, text: str) -> list[int]:
-        if _IRI.match(text):
+        if IRI.match(text):
             text = split_iri(text)[1]
         text = _loosely(text[:200])
         words = f' {text.casefold()} '

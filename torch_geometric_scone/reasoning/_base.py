@@ -7,11 +7,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..graph import KnowledgeGraph
-from ..graph._graph import check_split
-from ..query import Operator, Query
-from ..query._query import to_arrays
-from ..query._tree import Tree, to_tree
+from ..graph import KnowledgeGraph, check_split
+from ..query import Operator, Query, Tree, to_arrays, to_tree
 from ._explain import Step
 from ._hints import hints
 from ._table import answer_table, usual_count

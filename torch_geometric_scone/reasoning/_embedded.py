@@ -4,10 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..query._arrays import Operator
-from ..query._attributes import Attributes
-from ..query._extremes import fuzzy_best_of
-from ..query._tree import Tree, from_tree, has_numbers
+from ..query import (
+    Attributes,
+    Operator,
+    Tree,
+    from_tree,
+    fuzzy_best_of,
+    has_numbers,
+)
 from ._scores import Scorer, one_hop
 
 _BEAM = 16

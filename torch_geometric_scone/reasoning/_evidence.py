@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .._ragged import offsets, positions
-from ..graph._adjacency import Adjacency
+from ..graph import Adjacency
 from ._facts import keep, spans
 
 # Entities with more facts of a relation than this are counted together.

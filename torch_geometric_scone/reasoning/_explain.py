@@ -5,10 +5,8 @@ from typing import Any
 
 from ..graph import KnowledgeGraph
 from ..prediction import named
-from ..query import Operator
-from ..query._attributes import measured
-from ..query._sparql._writer import Writer, spell
-from ..query._tree import Tree
+from ..query import Operator, Tree, measured
+from ..sparql import Writer, spell
 from ._walk import FuzzySet, Walker
 
 Step = dict[str, Any]

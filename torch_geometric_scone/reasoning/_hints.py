@@ -3,9 +3,8 @@ r"""Points at the hops of a query that are likely to be slips."""
 from collections.abc import Iterator
 
 from ..graph import KnowledgeGraph
-from ..query import Operator
-from ..query._sparql._writer import spell
-from ..query._tree import Tree
+from ..query import Operator, Tree
+from ..sparql import spell
 
 _MAX_HINTS = 3
 

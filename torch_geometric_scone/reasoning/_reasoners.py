@@ -6,14 +6,19 @@ import torch
 from torch import Tensor
 from torch_geometric.nn.kge import KGEModel
 
-from ..graph import KnowledgeGraph
-from ..graph._numeric import members
-from ..graph._traversal import exact_answers
+from ..graph import KnowledgeGraph, exact_answers, members
 from ..prediction import Predictor, Probabilities
-from ..query import Query
-from ..query._arrays import Operator, QueryArrays
-from ..query._query import from_arrays, to_arrays
-from ..query._tree import Tree, by_shape, to_tree, tree_arrays
+from ..query import (
+    Operator,
+    Query,
+    QueryArrays,
+    Tree,
+    by_shape,
+    from_arrays,
+    to_arrays,
+    to_tree,
+    tree_arrays,
+)
 from ._base import Reasoner, Verdict
 from ._calibration import Calibration
 from ._embedded import embedded_degrees

@@ -4,9 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..query import Operator, Query
-from ..query._arrays import QueryArrays
-from ..query._query import from_arrays
+from ..query import Operator, Query, QueryArrays, from_arrays
 
 Scorer = Callable[[Query], Tensor]
 

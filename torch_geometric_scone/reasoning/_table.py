@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..graph import KnowledgeGraph
-from ..query._arrays import NO_LIMIT, Operator
-from ..query._attributes import deciding, measured
-from ..query._tree import Tree
+from ..query import NO_LIMIT, Operator, Tree, deciding, measured
 
 
 def answer_table(

@@ -8,9 +8,7 @@ import torch
 from torch import Tensor
 
 from ..graph import KnowledgeGraph
-from ..query import Operator
-from ..query._extremes import best_of, fuzzy_best_of
-from ..query._tree import Tree
+from ..query import Operator, Tree, best_of, fuzzy_best_of
 from ._calibration import Calibration
 from ._facts import FactsByRelation, count_cells
 from ._predict import CalibratedScores, FactChances, Hop

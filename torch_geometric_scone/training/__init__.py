@@ -1,5 +1,9 @@
-r"""Losses, metrics, presets, the training loop, and saved runs."""
+r"""Losses, presets, the training loop and comparisons. The names of
+:mod:`~torch_geometric_scone.runs` and :mod:`~torch_geometric_scone.evaluation`
+that a training script needs are here too."""
 
+from ..evaluation import evaluate, evaluate_ogb, format_metrics
+from ..runs import Run, Settings, load_run
 from ._authors import import_checkpoint
 from ._batches import TrainBatch, TrainLoader
 from ._calibrate import calibrate
@@ -7,12 +11,9 @@ from ._fact_batches import FactBatch
 from ._grid import compare
 from ._loop import train
 from ._losses import sigmoid_loss, softmax_loss
-from ._metrics import evaluate, format_metrics
-from ._ogb_metrics import evaluate_ogb
 from ._presets import preset
-from ._settings import Settings
+from ._quick_model import quick_complex as quick_complex
 from ._tables import format_comparison
-from ._trained import Run, load_run
 from ._updater import Updater
 
 __all__ = [

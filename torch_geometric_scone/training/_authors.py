@@ -10,20 +10,21 @@ import torch
 from torch import Tensor
 
 from .._files import PathLike, is_vacant
-from ..datasets._source import DEFAULT_ROOT, open_source
+from ..datasets import DEFAULT_ROOT, open_source
 from ..graph import KnowledgeGraph
-from ..nn._branches import side_by_side
-from ._presets import preset
-from ._run import (
+from ..nn import side_by_side
+from ..runs import (
     WEIGHTS,
     Record,
+    Run,
+    Settings,
     empty_model,
+    load_run,
     reading,
     write_graph,
     write_tensors,
 )
-from ._settings import Settings
-from ._trained import Run, load_run
+from ._presets import preset
 
 _SUPPORTED = {
     'geo': ['scone'],

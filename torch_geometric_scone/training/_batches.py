@@ -8,16 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._processes import rank, world_size
 from ..datasets import QueryDataset
-from ..graph import KnowledgeGraph
-from ..graph._sampler import sample_batch
+from ..graph import KnowledgeGraph, sample_batch
 from ..models import QueryEmbedding
-from ..query._arrays import AnsweredQueries
-from ..query._plan import Plan, make_plan
+from ..query import AnsweredQueries, Plan, make_plan
+from ..runs import MODELS, Settings
 from ._fact_batches import FactBatch, FactEpochs
 from ._negatives import draw_hard_negatives, draw_negatives
-from ._processes import rank, world_size
-from ._settings import MODELS, Settings
 from ._stored import StoredQueries
 
 # An online query may read this many facts, so that the cost of a batch does

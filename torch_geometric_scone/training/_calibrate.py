@@ -8,12 +8,10 @@ import torch
 from torch import Tensor
 
 from ..datasets import QueryDataset
+from ..evaluation import check_answers, evaluation_mode
 from ..loader import whole
-from ..query._arrays import AnsweredQueries
-from ..query._query import to_answered
-from ..query._tree import by_shape
+from ..query import AnsweredQueries, by_shape, to_answered
 from ..reasoning import Calibration, GraphReasoner
-from ._metrics import check_answers, evaluation_mode
 
 MAX_STEPS = 150
 _LR = 0.15

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..graph import KnowledgeGraph
-from ._settings import Settings
+from ..runs import Settings
 
 
 class FactBatch(NamedTuple):

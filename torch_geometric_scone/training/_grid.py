@@ -8,18 +8,16 @@ from typing import Any
 
 import torch
 
+from .._device import choose_device
 from .._files import PathLike, atomic_write, is_vacant
-from ..datasets import QueryDataset
-from ..datasets._source import DEFAULT_ROOT, GraphLike, open_source
-from ..graph._graph import check_split
+from .._processes import first_rank_first, process_group, rank
+from .._progress import say
+from ..datasets import DEFAULT_ROOT, GraphLike, QueryDataset, open_source
+from ..evaluation import evaluate
+from ..graph import check_split
+from ..runs import MODELS, RECORD, Settings, read_metrics, reading
 from . import _presets
-from ._device import choose_device
 from ._loop import train
-from ._metrics import evaluate
-from ._processes import first_rank_first, process_group, rank
-from ._progress import say
-from ._run import RECORD, read_metrics, reading
-from ._settings import MODELS, Settings
 from ._tables import TABLES, Comparison, rows_of
 
 FORMAT_VERSION = 1

@@ -1,24 +1,30 @@
 import dataclasses
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
-from .._files import LOCK, PathLike, is_vacant, remove_partial
+from .._device import choose_device, fastest_precision
+from .._files import PathLike, is_vacant, remove_partial
+from .._processes import first_rank_first, process_group, rank
+from .._progress import say
 from .._text import printable
-from ..datasets._source import DEFAULT_ROOT, GraphLike, Source, open_source
+from ..datasets import DEFAULT_ROOT, GraphLike, Source, open_source
+from ..runs import (
+    RECORD,
+    STATE,
+    WEIGHTS,
+    Record,
+    Run,
+    Settings,
+    claimed,
+    load_run,
+    write_graph,
+)
 from . import _presets
-from ._device import choose_device, fastest_precision
-from ._processes import first_rank_first, process_group, rank
-from ._progress import say
-from ._run import RECORD, STATE, WEIGHTS, Record, write_graph
-from ._settings import Settings
 from ._stages import PRETRAINING, calibrate_run, keep_predictor, pretrain
-from ._trained import Run, load_run
 from ._trainer import Trainer
 
 # What may change when a run is resumed.
@@ -137,17 +143,6 @@ def _resumed(
                 f'{kept.get(name, "the default")!r}, not {value!r}'
             )
     return old.replace(**changes)
-
-
-@contextmanager
-def claimed(out: Path) -> Iterator[None]:
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(out / LOCK).acquire(blocking=False)
-    except Timeout as error:
-        raise OSError(f'Another process is training in {out}') from error
-    with held:
-        yield
 
 
 def _prepare(

@@ -2,7 +2,7 @@ import numpy as np
 from numba import njit
 
 from .._ragged import Ragged
-from ._settings import Settings
+from ..runs import Settings
 
 _ATTEMPTS = 32
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from ..graph import KnowledgeGraph
-from ._settings import MODELS, Settings
+from ..runs import MODELS, Settings
 
 _FB15K_SIZE = (14_951, 2_690)
 # Past this many entities, touching every row in each update costs the most.

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ..datasets import QueryDataset
-from ..datasets._source import Source
-from ..graph import KnowledgeGraph
-from ..graph._split import one_per_pair
+from .._progress import say
+from ..datasets import QueryDataset, Source
+from ..graph import KnowledgeGraph, one_per_pair
 from ..models import ComplEx, QueryEmbedding, SConE, warm_start
 from ..prediction import (
     UNFITTED,
@@ -20,22 +19,21 @@ from ..prediction import (
     with_single_gaps,
 )
 from ..reasoning import GraphReasoner
-from ._calibrate import MAX_STEPS, fit
-from ._presets import preset
-from ._progress import say
-from ._run import (
+from ..runs import (
     PREDICTOR,
     STATE,
     WEIGHTS,
     Record,
+    Settings,
     complex_from,
+    load_run,
     read_notes,
     read_tensors,
     write_predictor,
     write_tensors,
 )
-from ._settings import Settings
-from ._trained import load_run
+from ._calibrate import MAX_STEPS, fit
+from ._presets import preset
 from ._trainer import Trainer
 
 PRETRAINING = 'pretraining'

@@ -5,10 +5,14 @@ import numpy as np
 
 from ..datasets import QueryDataset
 from ..loader import whole
-from ..query._arrays import AnsweredQueries, check_ids
-from ..query._query import to_answered
-from ..query._shapes import PATH_SHAPES, shape_names
-from ._settings import Settings
+from ..query import (
+    PATH_SHAPES,
+    AnsweredQueries,
+    check_ids,
+    shape_names,
+    to_answered,
+)
+from ..runs import Settings
 
 
 class StoredQueries:

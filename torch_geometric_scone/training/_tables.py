@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._text import aligned
-from ..query._shapes import NEGATION_SHAPES, POSITIVE_SHAPES
+from ..query import NEGATION_SHAPES, POSITIVE_SHAPES
 
 Comparison = dict[str, dict[str, list[dict[str, Any]]]]
 

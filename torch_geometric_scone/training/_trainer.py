@@ -6,24 +6,22 @@ from pathlib import Path
 
 import torch
 
-from ..datasets import QueryDataset
-from ..datasets._source import Source
+from .._processes import rank, reduce, world_size
+from .._progress import ProgressBar, say
+from ..datasets import QueryDataset, Source
+from ..evaluation import AVERAGES, answerable, rank_queries
 from ..prediction import with_single_gaps
-from ._answerable import answerable
-from ._batches import TrainLoader
-from ._metrics import AVERAGES, rank_queries
-from ._processes import rank, reduce, world_size
-from ._progress import ProgressBar, say
-from ._run import (
+from ..runs import (
     STATE,
     WEIGHTS,
+    Settings,
     log_metrics,
     read_notes,
     read_tensors,
     reading,
     write_tensors,
 )
-from ._settings import Settings
+from ._batches import TrainLoader
 from ._signals import deferred_signals
 from ._updater import Updater
 

@@ -4,20 +4,20 @@ import torch
 from torch import Tensor
 from torch.optim import Adam, Optimizer, SparseAdam
 
-from ..models import ComplEx, QueryEmbedding, SConE
-from ._adagrad import RowAdagrad
-from ._batches import TrainBatch
-from ._cuda_graphs import GraphedUpdates
-from ._device import fastest_precision
-from ._fact_batches import FactBatch
-from ._losses import LOSSES
-from ._processes import (
+from .._device import fastest_precision
+from .._processes import (
     average_sparse_gradients,
     distribute,
     reduce,
     world_size,
 )
-from ._settings import Settings
+from ..models import ComplEx, QueryEmbedding, SConE
+from ..runs import Settings
+from ._adagrad import RowAdagrad
+from ._batches import TrainBatch
+from ._cuda_graphs import GraphedUpdates
+from ._fact_batches import FactBatch
+from ._losses import LOSSES
 
 _WARM_UP_STEPS = 50
 

@@ -3,7 +3,7 @@ from torch import Tensor
 from torch.nn import Dropout, Linear, ReLU, Sequential
 from torch_geometric.utils import scatter, softmax
 
-from ...functional._complex import complex_product
+from ...functional import complex_product
 from ...models import ComplEx
 from ._common import answer_divergence, mean_token, reset_children
 

@@ -7,7 +7,7 @@ from torch.nn import Dropout, Linear, ModuleList
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import dropout_edge, scatter, softmax
 
-from ...models._base import check_positive
+from ...models import check_positive
 from ._common import attend, mean_token, reset_children
 
 _KEPT = 0.2

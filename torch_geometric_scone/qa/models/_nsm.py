@@ -4,7 +4,7 @@ from torch.nn import Dropout, Linear, ModuleList, Parameter
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import add_self_loops, scatter, softmax
 
-from ...models._base import check_positive
+from ...models import check_positive
 from ._common import (
     EXCLUDED,
     answer_divergence,

@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import Linear, ModuleList, Parameter, TransformerEncoderLayer
 from torch_geometric.utils import to_dense_batch
 
-from ...models._base import check_positive
+from ...models import check_positive
 from ._common import check_numbers, reset_children
 from ._numgnn import NumGNN
 

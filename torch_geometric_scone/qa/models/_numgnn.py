@@ -4,7 +4,7 @@ from torch.nn import Linear
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import to_dense_batch
 
-from ...models._base import check_positive
+from ...models import check_positive
 from ._common import check_numbers, reset_children
 
 

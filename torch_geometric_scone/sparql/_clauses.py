@@ -5,8 +5,7 @@ from typing import Any
 
 import rdflib
 
-from .._arrays import NO_LIMIT, Operator
-from .._tree import Tree, node
+from ..query import NO_LIMIT, Operator, Tree, node
 from ._patterns import Member, Pattern, Valued, Variable, misused, solve
 from ._syntax import unsupported
 from ._terms import kind_of, unwrapped

@@ -3,8 +3,7 @@ r"""The triples of a group that bind numbers and dates, and their FILTERs."""
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .._attributes import Attributes, Value
-from .._tree import Tree
+from ..query import Attributes, Tree, Value
 from ._filters import Conditions
 from ._patterns import Pattern, Valued, Variable, misused
 from ._syntax import unsupported, variables_in

@@ -11,11 +11,17 @@ import pandas as pd
 import torch
 
 from .. import prediction
+from .._device import choose_device
 from .._files import PathLike
-from ..datasets import QueryDataset, read_triples
-from ..datasets._source import DEFAULT_ROOT, Source, open_source
-from ..graph import KnowledgeGraph
-from ..graph._graph import check_split
+from ..datasets import (
+    DEFAULT_ROOT,
+    QueryDataset,
+    Source,
+    open_source,
+    read_triples,
+)
+from ..evaluation import evaluate_triples
+from ..graph import KnowledgeGraph, check_split
 from ..models import QueryEmbedding
 from ..prediction import Audit, Predictor, Probabilities
 from ..query import Query
@@ -26,11 +32,9 @@ from ..reasoning import (
     GraphReasoner,
     Reasoner,
 )
-from ._device import choose_device
 from ._export import export_embeddings
-from ._fact_metrics import evaluate_triples
-from ._quick_model import quick_complex
-from ._run import (
+from ._settings import Settings
+from ._storage import (
     FACTS,
     NAMES,
     RECORD,
@@ -42,7 +46,6 @@ from ._run import (
     read_tensors,
     reading,
 )
-from ._settings import Settings
 
 
 @dataclass(frozen=True, repr=False)
@@ -262,6 +265,9 @@ class Run:
 
     @cached_property
     def _audit(self) -> Audit:
+        # Late, since it is the only job of a run that needs the trainer.
+        from ..training import quick_complex
+
         device, seed = next(self.model.parameters()).device, self.settings.seed
         train = partial(quick_complex, device=device, seed=seed)
         return Audit(self.graph, train, seed)

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from .._files import atomic_path, atomic_write
-from ..datasets._source import Source
+from .._files import LOCK, atomic_path, atomic_write
+from ..datasets import Source
 from ..graph import KnowledgeGraph
 from ..models import ComplEx, QueryEmbedding
 from ..prediction import Predictor
@@ -77,6 +78,17 @@ class Record:
                 f'The run belongs to another graph: the names or facts of '
                 f'{source.name} are not those that it read from {self.data}'
             )
+
+
+@contextmanager
+def claimed(out: Path) -> Iterator[None]:
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(out / LOCK).acquire(blocking=False)
+    except Timeout as error:
+        raise OSError(f'Another process is training in {out}') from error
+    with held:
+        yield
 
 
 def empty_model(settings: Settings, graph: KnowledgeGraph) -> QueryEmbedding:

@@ -12,7 +12,7 @@ from pyparsing import ParseBaseException
 from rdflib import Variable
 from rdflib.plugins.sparql.parser import expandUnicodeEscapes, parseQuery
 
-from .._arrays import MAX_DEPTH, MAX_OPERATORS, check_depth, check_size
+from ..query import MAX_DEPTH, MAX_OPERATORS, check_depth, check_size
 
 MAX_CHARACTERS = 200_000
 # No operator is written with more tokens, or opens more brackets.

@@ -7,25 +7,26 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from .._processes import gather_objects, rank, world_size
+from .._progress import say
 from .._ragged import Ragged
 from .._ranking import filtered_ranks
 from .._text import aligned
 from ..datasets import QueryDataset
 from ..loader import QueryLoader
-from ..query import Query
-from ..query._arrays import AnsweredQueries, check_ids
-from ..query._query import to_answered
-from ..query._shapes import (
+from ..query import (
     NEGATION_SHAPES,
     POSITIVE_SHAPES,
     SHAPES,
+    AnsweredQueries,
+    Query,
+    check_ids,
     shape_names,
+    to_answered,
 )
-from ..reasoning._scores import check_scores
+from ..reasoning import check_scores
 from ._answerable import Answerable, answerable
 from ._breakdown import Breakdown, breakdown_table
-from ._processes import gather_objects, rank, world_size
-from ._progress import say
 
 METRICS = ('mrr', 'hits@1', 'hits@3', 'hits@10')
 AVERAGES = {'avg_p': POSITIVE_SHAPES, 'avg_n': NEGATION_SHAPES}

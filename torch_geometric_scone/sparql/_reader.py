@@ -9,11 +9,18 @@ from typing import Any
 
 import rdflib
 
-from .._arrays import Operator
-from .._attributes import Attributes, deciding, measured
-from .._query import Query
-from .._tree import Tree, any_of, from_tree, node
-from .._vocabulary import Vocabulary
+from ..query import (
+    Attributes,
+    Operator,
+    Query,
+    Tree,
+    Vocabulary,
+    any_of,
+    deciding,
+    from_tree,
+    measured,
+    node,
+)
 from ._clauses import (
     VARIABLE,
     bound_by,

@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import KnowledgeGraph
-from ..graph._missing import MissingFacts
-from ..query._arrays import AnsweredQueries
-from ..query._shapes import DE_MORGAN_SHAPES, shape_names
-from ._processes import gather_objects
+from .._processes import gather_objects
+from ..graph import KnowledgeGraph, MissingFacts
+from ..query import DE_MORGAN_SHAPES, AnsweredQueries, shape_names
 
 _UNPROVEN = 'unproven'
 

@@ -7,8 +7,7 @@ import numpy as np
 from ..datasets import QueryDataset
 from ..loader import whole
 from ..models import QueryEmbedding
-from ..query._query import to_arrays
-from ..query._shapes import shape_names
+from ..query import shape_names, to_arrays
 from ..reasoning import EmbeddingReasoner
 
 

@@ -5,9 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
-from .._arrays import NO_LIMIT, Operator
-from .._attributes import SYMBOLS, Attributes, threshold
-from .._tree import Tree
+from ..query import NO_LIMIT, SYMBOLS, Attributes, Operator, Tree, threshold
 
 # Letters that SPARQL admits in a prefixed name.
 _PLAIN = re.compile(

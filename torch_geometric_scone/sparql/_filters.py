@@ -5,9 +5,7 @@ from typing import Any
 
 from rdflib import Literal, Variable
 
-from .._arrays import Operator
-from .._attributes import Attributes, Value
-from .._tree import Tree, all_of, any_of, node
+from ..query import Attributes, Operator, Tree, Value, all_of, any_of, node
 from ._syntax import unsupported, variables_in
 from ._terms import kind_of, unwrapped
 

@@ -5,9 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from .._arrays import Operator
-from .._attributes import having
-from .._tree import Tree, all_of, any_of, node
+from ..query import Operator, Tree, all_of, any_of, having, node
 from ._syntax import unsupported
 
 

@@ -6,15 +6,12 @@ from torch import Tensor
 from tqdm import tqdm
 
 from .._files import PathLike
-from ..datasets._ogb import OGBFolder, import_ogb
-from ..datasets._source import DEFAULT_ROOT, locate
-from ..graph._graph import check_split
-from ..query import Query
-from ..query._arrays import QueryArrays
-from ..query._shapes import SHAPES, template
-from ..reasoning._scores import check_scores
+from .._processes import rank, reduce, world_size
+from ..datasets import DEFAULT_ROOT, OGBFolder, import_ogb, locate
+from ..graph import check_split
+from ..query import SHAPES, Query, QueryArrays, template
+from ..reasoning import check_scores
 from ._metrics import METRICS, Metrics, evaluation_mode
-from ._processes import rank, reduce, world_size
 
 _BATCH_SIZE = 256
 

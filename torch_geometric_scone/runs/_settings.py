@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..graph import KnowledgeGraph
-from ..graph._sampler import NEGATION_RATIO
+from ..graph import NEGATION_RATIO, KnowledgeGraph
 from ..models import (
     GQE,
     ComplEx,

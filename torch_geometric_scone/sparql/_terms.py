@@ -6,10 +6,7 @@ from urllib.parse import unquote
 
 from rdflib import OWL, RDF, RDFS, URIRef, Variable
 
-from .._arrays import Operator
-from .._attributes import Attributes
-from .._tree import Tree, any_of, node
-from .._vocabulary import Vocabulary
+from ..query import Attributes, Operator, Tree, Vocabulary, any_of, node
 from ._patterns import Path
 from ._syntax import unsupported
 

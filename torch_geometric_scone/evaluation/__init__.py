@@ -1,0 +1,16 @@
+r"""Ranks, metrics and their tables."""
+
+from ._answerable import answerable as answerable
+from ._fact_metrics import evaluate_triples as evaluate_triples
+from ._metrics import (
+    AVERAGES as AVERAGES,
+    Metrics as Metrics,
+    check_answers as check_answers,
+    evaluate,
+    evaluation_mode as evaluation_mode,
+    format_metrics,
+    rank_queries as rank_queries,
+)
+from ._ogb_metrics import evaluate_ogb
+
+__all__ = ['evaluate', 'evaluate_ogb', 'format_metrics']

@@ -1,0 +1,24 @@
+r"""Trained runs: their settings and files, and what they can be asked."""
+
+from ._run import Run, load_run
+from ._settings import MODELS as MODELS, Settings
+from ._storage import (
+    PREDICTOR as PREDICTOR,
+    RECORD as RECORD,
+    STATE as STATE,
+    WEIGHTS as WEIGHTS,
+    Record as Record,
+    claimed as claimed,
+    complex_from as complex_from,
+    empty_model as empty_model,
+    log_metrics as log_metrics,
+    read_metrics as read_metrics,
+    read_notes as read_notes,
+    read_tensors as read_tensors,
+    reading as reading,
+    write_graph as write_graph,
+    write_predictor as write_predictor,
+    write_tensors as write_tensors,
+)
+
+__all__ = ['Run', 'Settings', 'load_run']

@@ -1,0 +1,15 @@
+r"""SPARQL in and out: text, rdflib's syntax tree, patterns, and our tree."""
+
+from ..query import Attributes, Query, Vocabulary
+from ._writer import Writer as Writer, spell as spell
+
+
+def read_sparql(
+    text: str,
+    entities: Vocabulary,
+    relations: Vocabulary,
+    attributes: Attributes,
+) -> Query:
+    from . import _reader  # Late, since rdflib is slow to import.
+
+    return _reader.read_sparql(text, entities, relations, attributes)
