@@ -7,121 +7,87 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn import Embedding, Linear, Module
-from torch_geometric.nn import RGCNConv
-from torch_geometric.utils import dropout_edge
+from torch.nn import Embedding, Linear
+from torch_geometric.nn import MLP, RGCNConv
 
 from torch_geometric_scone import Cone, Query
 from torch_geometric_scone.datasets import QueryDataset
-from torch_geometric_scone.functional import (
-    intersection,
-    negation,
-    pairwise_distance,
-)
-from torch_geometric_scone.loader import QueryLoader
-from torch_geometric_scone.query import Operator
-from torch_geometric_scone.training import evaluate, softmax_loss
+from torch_geometric_scone.evaluation import evaluate, format_metrics
+from torch_geometric_scone.functional import negation, pairwise_distance
+from torch_geometric_scone.models import GraphInput, QueryEmbedding, set_graph
+from torch_geometric_scone.nn import ConeIntersection
+from torch_geometric_scone.training import Settings, TrainLoader, softmax_loss
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument('--dataset', default='geography', help='a name or a path')
-parser.add_argument('--epochs', type=int, default=20)
+parser.add_argument('--epochs', type=int, default=20, help='of 20 updates')
 args = parser.parse_args()
 
 device = 'cuda' if torch.cuda.is_available() else 'cpu'
-shapes = ['1p', '2p', '2i', '2in']
-train_data = QueryDataset(args.dataset, split='train')
-test_data = QueryDataset(args.dataset, split='test')
-graph = train_data.graph
-edge_index, edge_type = (x.to(device) for x in graph.edges('train'))
-
-# A batch holds one shape, so that its queries run side by side.
-loaders = [
-    QueryLoader(train_data.select(shape), batch_size=128, shuffle=True)
-    for shape in shapes
-]
+test_data = QueryDataset(args.dataset, split='test').select(per_shape=200)
+graph = test_data.graph
 
 
-class GNNReasoner(Module):
-    def __init__(self, num_nodes: int, num_relations: int, channels: int):
-        super().__init__()
+class GNNReasoner(QueryEmbedding):
+    """The base class runs any mix of shapes through these operators, and
+    answers a union by the best of its branches."""
+
+    def __init__(self, num_nodes: int, num_relations: int, channels: int = 32):
+        super().__init__(num_nodes, num_relations)
+        self.graph = GraphInput()  # In training, it hides the asked facts.
         self.node_emb = Embedding(num_nodes, channels)
         self.conv = RGCNConv(channels, channels, num_relations)
         self.lin = Linear(channels, channels)
         self.rel_emb = Embedding(num_relations, 2 * channels)
-        self.move = torch.nn.Sequential(
-            Linear(2 * channels, 4 * channels),
-            torch.nn.ReLU(),
-            Linear(4 * channels, 2 * channels),
-        )
+        self.move = MLP([2 * channels, 4 * channels, 2 * channels], norm=None)
+        self.intersection = ConeIntersection()
 
-    def encode(self, edge_index: Tensor, edge_type: Tensor) -> Tensor:
-        # Without dropout, it would learn to read answers off the edges.
-        edge_index, kept = dropout_edge(edge_index, training=self.training)
-        x = self.conv(self.node_emb.weight, edge_index, edge_type[kept])
-        return math.pi * self.lin(x.relu()).tanh()
+    def forward(self, query: Query, candidates: Tensor | None = None):
+        x = self.conv(self.node_emb.weight, *self.graph())
+        self.entity_axis = math.pi * self.lin(x.relu()).tanh()
+        return super().forward(query, candidates)
 
-    def project(self, cone: Cone, rel_type: Tensor) -> Cone:
-        x = self.move(cone.pack() + self.rel_emb(rel_type))
-        axis, aperture = Cone.unpack(math.pi * x.tanh())
-        return Cone(axis, aperture + math.pi)
+    def anchor(self, node_index: Tensor) -> Tensor:
+        axis = self.entity_axis[node_index]
+        return Cone(axis, torch.zeros_like(axis)).pack()
 
-    def forward(self, entity_axis: Tensor, batch: Query) -> Cone:
-        # A query lists its operators in postfix order.
-        operators = batch.node_type.view(batch.num_graphs, -1)[0].tolist()
-        arguments = batch.node_arg.view(batch.num_graphs, -1).t().to(device)
-        stack: list[Cone] = []
-        for operator, ids in zip(operators, arguments, strict=True):
-            if operator == Operator.ANCHOR:
-                axis = entity_axis[ids]
-                stack.append(Cone(axis, torch.zeros_like(axis)))
-            elif operator == Operator.PROJECTION:
-                stack.append(self.project(stack.pop(), ids))
-            elif operator == Operator.NEGATION:
-                stack.append(negation(stack.pop()))
-            else:
-                stack[-2:] = [intersection(*stack[-2:])]
-        return stack.pop()
+    def project(self, x: Tensor, rel_type: Tensor) -> Tensor:
+        x = math.pi * self.move(x + self.rel_emb(rel_type)).tanh()
+        axis, aperture = Cone.unpack(x)
+        return Cone(axis, aperture + math.pi).pack()
+
+    def intersect(self, x: Tensor, ptr: Tensor, max_arity: int) -> Tensor:
+        return self.intersection(x, ptr=ptr)
+
+    def negate(self, x: Tensor) -> Tensor:
+        return negation(Cone.unpack(x)).pack()
+
+    def score(self, x: Tensor, candidates: Tensor | None) -> Tensor:
+        index = None if candidates is None else candidates.expand(len(x), -1)
+        return -pairwise_distance(self.entity_axis, Cone.unpack(x), index)
 
 
 torch.manual_seed(0)
-model = GNNReasoner(graph.num_nodes, graph.num_relations, 32).to(device)
+model = GNNReasoner(graph.num_nodes, graph.num_relations).to(device)
+set_graph(model, graph, 'train')
 optimizer = torch.optim.Adam(model.parameters(), lr=0.005)
+settings = Settings(num_positives=1, steps=20 * args.epochs)
+batches = iter(TrainLoader(graph, settings, device, model=model))
 
 
 def train() -> float:
     model.train()
-    losses = []
-    for batches in zip(*loaders, strict=False):
+    total = 0.0
+    for _ in range(20):
+        batch = next(batches).to(device)
         optimizer.zero_grad()
-        entity_axis = model.encode(edge_index, edge_type)
-        negatives = entity_axis[torch.randint(graph.num_nodes, (256,))]
-        loss = torch.zeros((), device=device)
-        for batch in batches:
-            cone, count = model(entity_axis, batch), batch.num_answers
-            first = count.cumsum(0) - count
-            pick = first + (torch.rand(len(count)) * count).long()
-            answer = batch.answer[pick, None].to(device)
-            loss = loss + softmax_loss(
-                -pairwise_distance(entity_axis, cone, answer),
-                -pairwise_distance(negatives, cone),
-            )
+        loss = softmax_loss(*batch.scores(model), ignore=batch.ignore)
         loss.backward()
         optimizer.step()
-        losses.append(loss.item() / len(batches))
-    return sum(losses) / len(losses)
-
-
-@torch.no_grad()
-def test(shape: str) -> float:
-    model.eval()
-    entity_axis = model.encode(edge_index, edge_type)
-
-    def score(batch: Query) -> Tensor:
-        return -pairwise_distance(entity_axis, model(entity_axis, batch))
-
-    return evaluate(score, test_data.select(shape))[shape]['mrr']
+        total += loss.item()
+    return total / 20
 
 
 for epoch in range(1, args.epochs + 1):
     print(f'Epoch: {epoch:02d}, Loss: {train():.4f}')
-print('Test MRR:', ', '.join(f'{s} {test(s):.4f}' for s in shapes))
+print(format_metrics(evaluate(model, test_data)))

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
+from torch_geometric.transforms import BaseTransform
 
 from torch_geometric_scone import Cone, KnowledgeGraph, Query
 
@@ -195,3 +196,16 @@ def assert_same_run(a, b):
 def read_log(run):
     lines = (run / 'metrics.jsonl').read_text().splitlines()
     return [json.loads(line) for line in lines]
+
+
+class Keeps(BaseTransform):
+    """A filter whose repr leaves its argument out, as PyG's default does."""
+
+    calls = 0
+
+    def __init__(self, shape):
+        self.shape = shape
+
+    def forward(self, query):
+        Keeps.calls += 1
+        return query.shape_name == self.shape

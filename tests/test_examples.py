@@ -27,7 +27,7 @@ def test_train_scone(run_example, ring_file):
 
 def test_gnn_reasoner(run_example, benchmark_folder):
     out, losses = run_example(
-        'gnn_reasoner.py', '--dataset', benchmark_folder, '--epochs', 10
+        'gnn_reasoner.py', '--dataset', benchmark_folder, '--epochs', 4
     )
     assert losses[-1] < 0.8 * losses[0]
-    assert re.search(r'Test MRR: 1p 0\.\d+, 2p', out)
+    assert re.search(r'^2u +\d.*^avg_n', out, re.DOTALL | re.MULTILINE)

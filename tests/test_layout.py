@@ -17,7 +17,7 @@ ALLOWED = {('runs._run', 'training.quick_complex')}
 
 
 def imports_of(module, text):
-    """Yields the dotted path of each name that is imported from the library."""
+    """Yields the path of each name that is imported from the library."""
     package = f'{SOURCE.name}.{module}'.rpartition('.')[0]
     for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.Import | ast.ImportFrom):

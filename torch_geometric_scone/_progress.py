@@ -29,7 +29,8 @@ class ProgressBar:
         self, progress: float, step: int, seconds: float, loss: float
     ) -> None:
         first_progress, first_step, first_seconds = self.start
-        elapsed = seconds - first_seconds
+        # A coarse clock may not have moved yet.
+        elapsed = max(seconds - first_seconds, 1e-3)
         rate = (step - first_step) / elapsed
         left = elapsed * (1 - progress) / max(progress - first_progress, 1e-9)
         text = (

@@ -3,9 +3,9 @@ above nor equal to any score."""
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from ._compiled import compiled
 from ._ragged import Ragged
 
 # Comparisons held at once on a GPU.
@@ -43,7 +43,7 @@ def ranks_on_device(
     return 1 + torch.cat(halves).cpu().numpy() / 2
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _count_rivals(
     scores: np.ndarray,
     answers: np.ndarray,

@@ -14,6 +14,9 @@ from .query import Query
 
 __all__ = ['QueryLoader']
 
+# A data set holds these as int32, to save memory, and gives them as int64.
+ANSWER_KEYS = {'answer', 'easy_answer'}
+
 
 class QueryLoader(torch.utils.data.DataLoader):
     r"""Gives the batches of :class:`torch_geometric.loader.DataLoader`, but
@@ -56,9 +59,9 @@ def gather(
     return _gather(dataset, rows)
 
 
-def whole(dataset: InMemoryDataset) -> Query:
+def whole(dataset: Any) -> Query:
     r"""Returns all queries as one batch, only to be read."""
-    if dataset._indices is None and _is_gatherable(dataset):
+    if _is_gatherable(dataset) and dataset._indices is None:
         # No copy: the answers can take hundreds of megabytes.
         return Query(
             **dataset._data.to_dict(), ptr=dataset.slices['node_type']
@@ -91,6 +94,8 @@ def _gather(dataset: InMemoryDataset, rows: Sequence[int]) -> Query:
         index, new_ptr = map(torch.from_numpy, positions(ptr.numpy(), chosen))
         dim = data.__cat_dim__(key, data[key]) or 0
         batch[key], slices[key] = data[key].index_select(dim, index), new_ptr
+        if key in ANSWER_KEYS:
+            batch[key] = batch[key].long()
 
     ptr = slices['node_type']
     shifts = dict.fromkeys(slices, torch.zeros(len(chosen), dtype=torch.long))

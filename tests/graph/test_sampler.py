@@ -71,7 +71,7 @@ def test_walks_pick_a_relation_before_a_source():
         ('y', 'one', 'hub')
     ]
     graph = KnowledgeGraph.from_triples(triples)
-    op, arg = _sampler._TEMPLATES['1p']
+    op, arg = _sampler._template('1p')
     walks = ground(
         graph._index('train'), op, arg, 22_000, np.random.default_rng(0)
     )
@@ -105,7 +105,9 @@ def test_online_queries_avoid_hubs():
 @pytest.mark.parametrize('ratio', [0, 0.1, 3])
 def test_online_queries_have_the_asked_share_of_negations(graph, ratio):
     rng = np.random.default_rng(0)
-    batch = _sampler.sample_batch(graph._index('train'), 4000, rng, 999, ratio)
+    batch = _sampler.sample_batch(
+        graph._index('train'), 4000, rng, 999, _sampler.train_mix(ratio)
+    )
     share = np.sum(batch.queries.op == Operator.NEGATION) / 4000
     # Some negations have no answer, and are drawn again as any shape.
     assert share == pytest.approx(ratio / (1 + ratio), rel=0.3)

@@ -100,3 +100,18 @@ def test_runs_of_format_1_answer_as_they_did(name, tmp_path):
     )
     with pytest.warns(UserWarning, match='rough guesses'):
         assert len(resumed.complete()) == 20
+
+
+@pytest.mark.parametrize('name', ['scone', 'complex'])
+def test_runs_of_format_1_train_on_with_their_moments(name, tmp_path):
+    folder = shutil.copytree(FORMAT_1 / name, tmp_path / name)
+    before = load_file(folder / 'state.safetensors')
+    steps = int(before['schedule'][0]) + 1
+    data = REPOSITORY / 'datasets/samples/triples'
+    train(data, folder, resume=True, steps=steps)
+    after = load_file(folder / 'state.safetensors')
+    assert after.keys() == before.keys() and after['schedule'][0] == steps
+    moments = [key for key in before if key.endswith(('/sum', '/exp_avg_sq'))]
+    assert moments
+    for key in moments:  # One update takes a thousandth off, at the most.
+        assert (after[key] >= 0.998 * before[key]).all()

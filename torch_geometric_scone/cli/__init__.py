@@ -1,11 +1,14 @@
 r"""The ``scone`` command."""
 
 import gc
+import io
 import os
+import runpy
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NoReturn
 
 from .._text import printable
@@ -13,6 +16,8 @@ from ._parser import make_parser
 
 __all__ = ['main']
 
+# As a shell reports a process that SIGPIPE ended.
+_CLOSED_PIPE = 141
 _USERS_ERRORS = (
     FloatingPointError,
     MemoryError,
@@ -27,9 +32,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = make_parser().parse_args(argv)
     try:
         with _loaded_command(args) as command:
+            for file in getattr(args, 'imports', None) or ():
+                _run_file(Path(file))
             command(args)
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        return _CLOSED_PIPE
     except _USERS_ERRORS as error:
         print(f'scone: error: {_describe(error)}', file=sys.stderr)
         return 1
@@ -37,11 +46,23 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _program() -> NoReturn:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would use its code page for a file or a pipe.
+            encoding = 'utf-8-sig' if stream is sys.stdin else 'utf-8'
+            stream.reconfigure(encoding=encoding, errors=stream.errors)
     status = main()
+    if status == _CLOSED_PIPE:
+        os._exit(status)  # Python would flush once more, and complain.
     if sys.argv[1:2] in (['query'], ['ask']):
         # It writes no file, and taking torch apart is slower than answering.
         os._exit(status)
     sys.exit(status)
+
+
+def _run_file(path: Path) -> None:
+    sys.path.insert(0, str(path.resolve().parent))  # As for any script.
+    runpy.run_path(str(path), run_name=path.stem)
 
 
 @contextmanager

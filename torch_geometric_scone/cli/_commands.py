@@ -9,6 +9,7 @@ from .._processes import first_rank_first, process_group
 from .._progress import say
 from ..datasets import Source, open_source, write_benchmark
 from ..evaluation import Metrics, evaluate, evaluate_ogb, format_metrics
+from ..models import graph_inputs
 from ..prediction import UNFITTED
 from ..runs import Record, Run, load_run
 from . import _fact_commands
@@ -19,6 +20,7 @@ from ._output import (
     print_result,
     save_picture,
     say_assumption,
+    warnings_said_last,
 )
 
 
@@ -44,15 +46,17 @@ def _sample(args: Namespace) -> None:
 
 def _train(args: Namespace) -> None:
     options = ('preset', 'resume', 'device', 'root', 'labels', 'attributes')
-    arguments = _training_arguments(args, options)
+    arguments = _training_arguments(args, (*options, 'tensorboard'))
     with process_group(choose_device(args.device)):
         training.train(args.data, args.out, **arguments)
         say(f'The run is in {args.out}.')
 
 
 def _compare(args: Namespace) -> None:
-    options = ('tables', 'seeds', 'preset', 'split', 'max_queries')
-    arguments = _training_arguments(args, (*options, 'device', 'root'))
+    options: tuple[str, ...]
+    options = ('tables', 'models', 'seeds', 'preset', 'split', 'max_queries')
+    options += ('device', 'root', 'tensorboard')
+    arguments = _training_arguments(args, options)
     arguments['split'] = _split(args)
     with process_group(choose_device(args.device)):
         comparison = training.compare(args.data, args.out, **arguments)
@@ -67,7 +71,7 @@ def _training_arguments(
             raise ValueError(
                 f'{name!r} is an argument of its own, not a setting'
             )
-    flags = ('model', 'minutes', 'steps', 'seed', 'precision')
+    flags = ('model', 'minutes', 'steps', 'seed', 'precision', 'shapes')
     given = [f for f in flags if getattr(args, f, None) is not None]
     for name in dict(args.set).keys() & given:
         raise ValueError(f'{name!r} is given twice: by --{name} and by --set')
@@ -76,6 +80,8 @@ def _training_arguments(
 
 def _query(args: Namespace) -> None:
     run = load_run(args.run, args.device)
+    if args.graph is not None:
+        run = run.with_graph(args.graph)
     query = run.graph.parse(_sparql(args))
     answers = run.query(
         query,
@@ -110,8 +116,12 @@ def _plot(args: Namespace) -> None:
 
 def _evaluate(args: Namespace) -> None:
     device = choose_device(args.device)
-    with process_group(device):
+    with process_group(device), warnings_said_last():
         run = load_run(args.run, device)
+        if args.graph is not None:
+            if args.ogb:
+                raise ValueError('--ogb takes no --graph')
+            run = run.with_graph(args.graph, root=args.root)
         if args.triples:
             return _rank_triples(run, args)
         rank_split = _rank_ogb_links if args.ogb else _rank_queries
@@ -124,8 +134,9 @@ def _rank_triples(run: Run, args: Namespace) -> None:
     for name in others:
         if getattr(args, name):
             raise ValueError(f'--triples takes no --{name.replace("_", "-")}')
+    default = 'embedding' if graph_inputs(run.model) else 'graph'
     table = run.evaluate_triples(
-        _split(args), reasoner=args.reasoner or 'graph', progress=True
+        _split(args), reasoner=args.reasoner or default, progress=True
     )
     by_relation = table.set_index('relation').to_dict('index')
     result = {**table.attrs, 'by_relation': by_relation}

@@ -7,17 +7,26 @@ from typing import Any
 
 Command = tuple[str, Callable[[ArgumentParser], None], str]
 
+_WITHOUT_MODEL = ('inspect', 'sample', 'qa', 'import-checkpoint')
+
 
 def add_commands(
     parser: ArgumentParser, dest: str, *commands: Command
 ) -> None:
     group = parser.add_subparsers(dest=dest, metavar='COMMAND', required=True)
     for name, add_arguments, summary in commands:
-        add_arguments(
-            group.add_parser(
-                name, help=summary, description=summary, allow_abbrev=False
-            )
+        own = group.add_parser(
+            name, help=summary, description=summary, allow_abbrev=False
         )
+        add_arguments(own)
+        if name not in _WITHOUT_MODEL:
+            own.add_argument(
+                '--import',
+                dest='imports',
+                action='append',
+                metavar='FILE',
+                help='first run this Python file, which registers your models',
+            )
 
 
 def add_budget(parser: ArgumentParser) -> None:

@@ -23,7 +23,6 @@ _SPARQL = (
     'standard input'
 )
 _REASONERS = ['exact', 'embedding', 'graph']
-_MODELS = ['scone', 'complex', 'gqe', 'query2box', 'cone', 'query2particles']
 _TABLES = ['models', 'projection', 'conjunction', 'psi', 'dimension', 'delta']
 _NEW_RUN = 'a new or empty folder for the run'
 
@@ -95,8 +94,9 @@ def _train(parser: ArgumentParser) -> None:
     add('--out', required=True, metavar='RUN', help=_NEW_RUN)
     add(
         '--model',
-        choices=_MODELS,
-        help="'complex' spends the whole budget on the predictor "
+        metavar='NAME',
+        help="a built-in model or one from --import; 'complex' spends the "
+        'whole budget on the predictor, and an unknown name lists the others '
         '(default: scone)',
     )
     add(
@@ -123,8 +123,14 @@ def _compare(parser: ArgumentParser) -> None:
         '--tables',
         nargs='+',
         choices=_TABLES,
-        default=_TABLES,
-        help='(default: all)',
+        help='(default: all, or models with --models)',
+    )
+    add(
+        '--models',
+        nargs='+',
+        metavar='NAME',
+        help='the rows of the table models, each tested against the last '
+        "(default: the paper's five)",
     )
     add(
         '--seeds',
@@ -165,6 +171,7 @@ def _query(parser: ArgumentParser) -> None:
         'model (default: %(default)s)',
     )
     add('--explain', action='store_true', help='show the facts behind each')
+    _add_other_graph(parser)
     add_missing(parser)
     add_device(parser, default='cpu')
     add_json(parser)
@@ -191,12 +198,13 @@ def _evaluate(parser: ArgumentParser) -> None:
         metavar='DATA',
         help='where the queries are (default: what the run trained on)',
     )
+    _add_other_graph(parser)
     _add_ranking(parser)
     add(
         '--reasoner',
         choices=_REASONERS,
-        help='it reads the train facts only (default: graph for ComplEx and '
-        'with --triples, or else embedding)',
+        help='it reads the train facts only (default: graph for ComplEx, and '
+        'with --triples unless the model reads the graph; or else embedding)',
     )
     add(
         '--triples',
@@ -262,6 +270,17 @@ def _add_training(parser: ArgumentParser) -> None:
         choices=['fp32', 'bf16'],
         help='of matrix products (default: the faster on the device)',
     )
+    add(
+        '--shapes',
+        nargs='+',
+        metavar='SHAPE',
+        help="to train on, such as 1p 2i (default: the benchmarks' ten)",
+    )
+    add(
+        '--tensorboard',
+        action='store_true',
+        help='log the validations for TensorBoard',
+    )
     add_settings(parser, 'or a model argument, such as hidden_channels=64')
 
 
@@ -278,6 +297,15 @@ def _add_ranking(parser: ArgumentParser) -> None:
         type=count,
         metavar='N',
         help='rank a fixed random choice of N queries per shape',
+    )
+
+
+def _add_other_graph(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--graph',
+        metavar='DATA',
+        help='another graph with the same relations, for a model such as '
+        'gnnqe that has no weights for entities',
     )
 
 

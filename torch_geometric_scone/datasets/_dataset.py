@@ -1,9 +1,10 @@
 import hashlib
 import os
 import pickle
-import re
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,15 @@ from torch_geometric.data import InMemoryDataset
 from torch_geometric.data.collate import collate
 
 from .._files import PathLike, atomic_write
-from ..graph import KnowledgeGraph, check_split, de_morgan_twins, sample_split
-from ..loader import whole
+from ..graph import (
+    SAMPLER_VERSION,
+    KnowledgeGraph,
+    check_split,
+    de_morgan_twins,
+    sample_shape,
+    sample_split,
+)
+from ..loader import ANSWER_KEYS, whole
 from ..query import (
     SHAPES,
     AnsweredQueries,
@@ -25,9 +33,12 @@ from ..query import (
     to_arrays,
 )
 from ._layout import query_files, read_queries
+from ._listed import answer_listed
 from ._source import GraphLike, Source, open_source
 
 FORMAT_VERSION = 1
+
+_NO_PREPROCESSING = repr([None, None])
 
 Transform = Callable[[Query], Query]
 
@@ -54,14 +65,17 @@ class QueryDataset(InMemoryDataset):
         split (str, optional): :obj:`"train"`, :obj:`"val"` or :obj:`"test"`.
             (default: :obj:`"train"`)
         transform (callable, optional): Transforms a query on every access.
-        pre_transform (callable, optional): Transforms a query before it is
-            saved. As in :pyg:`PyG`, it is recognised by its :obj:`repr`.
-        pre_filter (callable, optional): Says whether to keep a query.
+        pre_transform (callable, optional): Transforms each query once.
+        pre_filter (callable, optional): Says whether to keep a query. The
+            results of both are cached if both are objects with a :obj:`repr`
+            of their own, as :pyg:`PyG`'s transforms are. Plain functions run
+            each time that the data set is made.
         force_reload (bool, optional): Whether to process the data again.
             (default: :obj:`False`)
         de_morgan (bool, optional): Whether to include the union queries a
             second time, in De Morgan's form. (default: :obj:`False`)
-        seed (int, optional): The seed for sampled queries. (default: :obj:`0`)
+        seed (int, optional): Decides the sampled queries, and the split of a
+            graph that comes without one, as in training. (default: :obj:`0`)
         processed_dir (str, optional): Where processed data lives. (default:
             under :obj:`$SCONE_CACHE_DIR`, or else the user's cache folder)
     """
@@ -82,7 +96,9 @@ class QueryDataset(InMemoryDataset):
         check_split(split)
         if isinstance(root, KnowledgeGraph):
             root = Source(root, name=root.fingerprint)
-        self._source = root if isinstance(root, Source) else open_source(root)
+        self._source = (
+            root if isinstance(root, Source) else open_source(root, seed=seed)
+        )
         self._processed_dir = processed_dir
         self.graph = self._source.graph
         self.split = split
@@ -100,7 +116,41 @@ class QueryDataset(InMemoryDataset):
         if stored is None:
             self.process()
             stored = torch.load(self.processed_paths[0], weights_only=True)
-        self.data, self.slices = Query(**stored['data']), stored['slices']
+        data, slices = stored['data'], stored['slices']
+        if self._preprocessing is None:
+            data, slices = self._preprocess(data, slices)
+        self.data, self.slices = Query(**data), slices
+
+    @staticmethod
+    def from_queries(
+        graph: KnowledgeGraph,
+        queries: Iterable[Query | str],
+        split: str = 'train',
+    ) -> 'QueryDataset':
+        r"""Returns a data set of your own queries, which is not cached.
+
+        Args:
+            graph (KnowledgeGraph): The graph that they ask about.
+            queries ([Query or str]): Queries or SPARQL. Either all carry an
+                :obj:`answer` and perhaps an :obj:`easy_answer`, or none does
+                and the answers are computed.
+            split (str, optional): The split whose answers are computed. Those
+                of a held-out split are the ones that need its facts.
+                (default: :obj:`"train"`)
+        """
+        check_split(split)
+        answered = answer_listed(graph, queries, split)
+        return _UncachedQueries(graph, split, answered, 'given')
+
+    def get(self, idx: int) -> Query:
+        query = super().get(idx)
+        for key in ANSWER_KEYS.intersection(query.keys()):
+            query[key] = query[key].long()
+        return query
+
+    def __getattr__(self, key: str) -> Any:
+        value = super().__getattr__(key)
+        return value.long() if key in ANSWER_KEYS else value
 
     @property
     def origin(self) -> str:
@@ -148,10 +198,28 @@ class QueryDataset(InMemoryDataset):
 
     @property
     def processed_file_names(self) -> str:
-        functions = [self.pre_transform, self.pre_filter]
-        described = re.sub(r' at 0x\w+', '', repr(functions))
+        described = self._preprocessing or _NO_PREPROCESSING
         variant = _digest(self.de_morgan, self.seed, described)[:8]
         return f'{self.split}-{variant}.v{FORMAT_VERSION}.pt'
+
+    @cached_property
+    def _preprocessing(self) -> str | None:
+        r"""What tells ``pre_transform`` and ``pre_filter`` from all others. A
+        function has nothing of the kind: it may read any variable."""
+        functions = [self.pre_transform, self.pre_filter]
+        described = repr(functions)
+        if described == _NO_PREPROCESSING:
+            return described
+        if ' at 0x' in described:
+            return None
+        try:
+            return _digest(described, pickle.dumps(functions))
+        except (AttributeError, TypeError, pickle.PicklingError):
+            return None
+
+    @property
+    def _is_whole_split(self) -> bool:
+        return self._indices is None and self.pre_filter is None
 
     def _process(self) -> None:
         r"""Left to the constructor: :pyg:`PyG` would not notice a changed
@@ -162,7 +230,7 @@ class QueryDataset(InMemoryDataset):
         print(f'{verb} {self.split} queries...', file=sys.stderr)
         fingerprint = self._fingerprint()
         data, slices = collated(self._answered_queries())
-        if self.pre_filter is not None or self.pre_transform is not None:
+        if self._preprocessing not in (None, _NO_PREPROCESSING):
             data, slices = self._preprocess(data, slices)
 
         path = Path(self.processed_paths[0])
@@ -199,6 +267,8 @@ class QueryDataset(InMemoryDataset):
 
     def _fingerprint(self) -> str:
         digests = [self.graph.fingerprint, *self.raw_file_names]
+        if self.origin == 'sampled':
+            digests.append(f'sampler {SAMPLER_VERSION}')
         for path in self.raw_paths:
             with open(path, 'rb') as file:
                 digests.append(hashlib.file_digest(file, 'sha256').hexdigest())
@@ -211,6 +281,67 @@ class QueryDataset(InMemoryDataset):
         except (EOFError, OSError, RuntimeError, pickle.UnpicklingError):
             return None
         return stored if stored['source'] == self._fingerprint() else None
+
+
+class _UncachedQueries(QueryDataset):
+    def __init__(
+        self,
+        graph: KnowledgeGraph,
+        split: str,
+        answered: AnsweredQueries,
+        origin: str,
+    ) -> None:
+        self.graph, self.split, self._origin = graph, split, origin
+        InMemoryDataset.__init__(self)
+        data, self.slices = collated(answered)
+        self.data = Query(**data)
+
+    @property
+    def origin(self) -> str:
+        return self._origin
+
+    @property
+    def _is_whole_split(self) -> bool:
+        return False
+
+
+def sample_queries(
+    graph: KnowledgeGraph,
+    shapes: str | Query | Iterable[str | Query],
+    count: int,
+    split: str = 'train',
+    *,
+    seed: int = 0,
+) -> QueryDataset:
+    r"""Samples distinct queries of any shapes, by the benchmarks' protocol.
+
+    Args:
+        graph (KnowledgeGraph): The graph.
+        shapes (str or Query or list): One shape or several. Each is a name
+            such as :obj:`"2in"` or :obj:`"4p"`, a notation such as
+            :obj:`"p(or(p(e), p(p(e))))"`, or any query of that shape.
+        count (int): The number of queries of each shape. If the graph gives
+            fewer, there is a warning.
+        split (str, optional): A held-out split's queries have an answer that
+            needs its facts. (default: :obj:`"train"`)
+        seed (int, optional): The seed. (default: :obj:`0`)
+    """
+    check_split(split)
+    if count < 1:
+        raise ValueError(f"'count' must be positive (got {count})")
+    listed = [shapes] if isinstance(shapes, str | Query) else shapes
+    names = [s.shape_name if isinstance(s, Query) else s for s in listed]
+    parts = []
+    for name in dict.fromkeys(names):
+        parts.append(sample_shape(graph, split, name, count, seed))
+        if (found := parts[-1].queries.size) < count:
+            warnings.warn(
+                f'The {split} split gave only {found:,} of {count:,} queries '
+                f'of the shape {name}',
+                stacklevel=2,
+            )
+    answered = AnsweredQueries.concat(parts)
+    return _UncachedQueries(graph, split, answered, 'sampled')
 
 
 def _digest(*parts: object) -> str:

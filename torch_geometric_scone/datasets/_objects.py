@@ -57,7 +57,7 @@ def frame_cells(frame: pd.DataFrame, notes: Notes) -> list[list[str]]:
     return cells.to_numpy(object)[is_filled.all(axis=1)].tolist()
 
 
-def read_data(data: Data) -> tuple[KnowledgeGraph, int]:
+def read_data(data: Data, notes: Notes) -> tuple[KnowledgeGraph, int]:
     r"""Entity ids are the node indices."""
     splits = _edges_by_split(data)
     types = [kind for _, kind in splits.values() if len(kind) > 0]
@@ -68,10 +68,14 @@ def read_data(data: Data) -> tuple[KnowledgeGraph, int]:
         split: torch.stack([head, 2 * kind, tail], dim=1).numpy()
         for split, ((head, tail), kind) in splits.items()
     }
-    return _graph(entities, relations, facts)
+    graph, num_read = _graph(entities, relations, facts)
+    _keep_features(graph, [data.get('x')], notes)
+    return graph, num_read
 
 
-def read_hetero_data(data: HeteroData) -> tuple[KnowledgeGraph, int]:
+def read_hetero_data(
+    data: HeteroData, notes: Notes
+) -> tuple[KnowledgeGraph, int]:
     r"""Entity ids are the node indices of ``data.to_homogeneous()``."""
     entities: list[str] = []
     ranges = {}
@@ -100,7 +104,28 @@ def read_hetero_data(data: HeteroData) -> tuple[KnowledgeGraph, int]:
             rows = torch.stack([head, middle, tail + ranges[target][0]], dim=1)
             parts.setdefault(split, []).append(rows)
     facts = {split: torch.cat(rows).numpy() for split, rows in parts.items()}
-    return _graph(entities, list(relations), facts)
+    graph, num_read = _graph(entities, list(relations), facts)
+    _keep_features(graph, [s.get('x') for s in data.node_stores], notes)
+    return graph, num_read
+
+
+def _keep_features(
+    graph: KnowledgeGraph, parts: list[Any], notes: Notes
+) -> None:
+    r"""Takes the ``x`` of each node type."""
+    given = [x for x in parts if x is not None]
+    if not given:
+        return
+    are_dense = all(
+        isinstance(x, Tensor) and x.layout == torch.strided for x in parts
+    )
+    tables = [x.reshape(len(x), -1) for x in parts] if are_dense else []
+    has_all_rows = sum(map(len, tables)) == graph.num_nodes
+    if has_all_rows and len({x.size(1) for x in tables}) == 1:
+        graph.x = torch.cat(tables)
+    else:
+        reason = "tables 'x', since the nodes have no dense rows of one width"
+        notes.dropped[reason] = len(given)
 
 
 def _edges_by_split(store: Any) -> dict[str, tuple[Tensor, Tensor]]:

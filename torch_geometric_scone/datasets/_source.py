@@ -257,9 +257,9 @@ def _read_object(data: object, seed: int) -> Source:
     if isinstance(data, pd.DataFrame):
         graph, num_read = read_frame(data, notes)
     elif isinstance(data, HeteroData):
-        graph, num_read = read_hetero_data(data)
+        graph, num_read = read_hetero_data(data, notes)
     elif isinstance(data, Data):
-        graph, num_read = read_data(data)
+        graph, num_read = read_data(data, notes)
     else:
         raise TypeError(
             f'Expected a path, a DataFrame, Data or HeteroData '

@@ -9,8 +9,16 @@ from ._metrics import (
     evaluate,
     evaluation_mode as evaluation_mode,
     format_metrics,
+    rank_answers,
     rank_queries as rank_queries,
 )
 from ._ogb_metrics import evaluate_ogb
+from ._paired import paired_test
 
-__all__ = ['evaluate', 'evaluate_ogb', 'format_metrics']
+__all__ = [
+    'evaluate',
+    'evaluate_ogb',
+    'format_metrics',
+    'paired_test',
+    'rank_answers',
+]

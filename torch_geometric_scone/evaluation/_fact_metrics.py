@@ -1,5 +1,7 @@
 r"""Link prediction, fact by fact."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import torch
@@ -17,6 +19,13 @@ def evaluate_triples(
     facts = graph.facts[split]
     if len(facts) == 0:
         raise ValueError(f'The {split} split has no facts to rank')
+
+    if split == 'train':
+        warnings.warn(
+            'The train facts have been learned or are read, so their figures '
+            'say nothing about missing facts',
+            stacklevel=3,
+        )
 
     def score(source: Tensor, relation: Tensor) -> Tensor:
         scores = reasoner(one_hop(source, relation))

@@ -1,8 +1,10 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from tqdm import tqdm
@@ -13,7 +15,7 @@ from .._ragged import Ragged
 from .._ranking import filtered_ranks
 from .._text import aligned
 from ..datasets import QueryDataset
-from ..loader import QueryLoader
+from ..loader import gather
 from ..query import (
     NEGATION_SHAPES,
     POSITIVE_SHAPES,
@@ -21,12 +23,14 @@ from ..query import (
     AnsweredQueries,
     Query,
     check_ids,
+    notation,
     shape_names,
     to_answered,
 )
 from ..reasoning import check_scores
-from ._answerable import Answerable, answerable
+from ._answerable import Answerable, answerable, listed
 from ._breakdown import Breakdown, breakdown_table
+from ._leaks import leaked_split
 
 METRICS = ('mrr', 'hits@1', 'hits@3', 'hits@10')
 AVERAGES = {'avg_p': POSITIVE_SHAPES, 'avg_n': NEGATION_SHAPES}
@@ -36,11 +40,18 @@ Metrics = dict[str, dict[str, Any]]
 # Scores held at once, which sets the batch size.
 _MAX_SCORES = 2**25
 _BATCH_SIZES = (16, 512)
+_COLUMNS = ['query', 'shape', 'notation', 'answer', 'rank']
+
+
+class RankedBatch(NamedTuple):
+    answered: AnsweredQueries
+    rows: np.ndarray
+    ranks: np.ndarray
 
 
 def evaluate(
     reasoner: Callable[[Query], Tensor],
-    dataset: QueryDataset,
+    dataset: QueryDataset | Iterable[Query],
     *,
     batch_size: int | None = None,
     progress: bool = False,
@@ -58,12 +69,17 @@ def evaluate(
     Shapes that a model cannot answer are left out with a notice, and so is an
     average that they belong to.
 
+    A reasoner may read facts that state the answers, as one does that is made
+    without :obj:`split="train"`. There is a warning then, and every row has
+    :obj:`"leak"`, the last split that it reads.
+
     In a process group, the ranks share the work, and all must call this.
 
     Args:
         reasoner (callable): Maps a batch of queries to scores of shape
             :math:`(B, N)`, as :class:`~torch_geometric_scone.SConE` does.
-        dataset (QueryDataset): The queries and their answers.
+        dataset (QueryDataset or [Query]): The queries and their answers: a
+            data set, a subset, a list or a loader.
         batch_size (int, optional): Queries ranked at once. (default: by the
             number of entities)
         progress (bool, optional): Whether to show a progress bar.
@@ -73,16 +89,95 @@ def evaluate(
             :obj:`"answers"` for each least number of facts outside the train
             split that prove an answer. (default: :obj:`False`)
     """
-    chosen = answerable(reasoner, dataset)
-    if chosen.notice:
-        say(chosen.notice)
+    chosen, leak = _checked(reasoner, dataset)
     parts = None
     if by_missing_facts:
-        parts = Breakdown(dataset.graph, dataset.split)
-    return rank_queries(reasoner, chosen, batch_size, progress, parts)
+        if not isinstance(chosen.dataset, QueryDataset):
+            raise ValueError(
+                "'by_missing_facts' needs the queries' graph: pass "
+                'QueryDataset.from_queries(graph, queries, split)'
+            )
+        parts = Breakdown(chosen.dataset.graph, chosen.dataset.split)
+    metrics = rank_queries(reasoner, chosen, batch_size, progress, parts)
+    mark = {} if leak is None else {'leak': leak}
+    return {name: row | mark for name, row in metrics.items()}
+
+
+def rank_answers(
+    reasoner: Callable[[Query], Tensor],
+    dataset: QueryDataset | Iterable[Query],
+    *,
+    batch_size: int | None = None,
+    progress: bool = False,
+) -> pd.DataFrame:
+    r"""Returns the ranks that :func:`evaluate` averages, and takes its
+    arguments.
+
+    There is a row for each answer of each query. :obj:`query` is its place
+    among the given ones, and the other columns are its :obj:`shape` and
+    :obj:`notation`, the :obj:`answer`'s id, and its filtered :obj:`rank`.
+    """
+    chosen, leak = _checked(reasoner, dataset)
+    batches = _ranked(reasoner, chosen, batch_size, progress)
+    parts = gather_objects([_rank_table(batch) for batch in batches])
+    tables = [table for part in parts for table in part]
+    table = pd.concat(tables) if tables else pd.DataFrame(columns=_COLUMNS)
+    table = table.sort_values(['query', 'answer'], ignore_index=True)
+    table.attrs = {} if leak is None else {'leak': leak}
+    return table
+
+
+def _checked(
+    reasoner: object, queries: Iterable[Query]
+) -> tuple[Answerable, str | None]:
+    chosen = answerable(reasoner, listed(queries))
+    if chosen.notice:
+        say(chosen.notice)
+    return chosen, leaked_split(reasoner, chosen.dataset)
+
+
+def _rank_table(batch: RankedBatch) -> pd.DataFrame:
+    (queries, answers, _), rows, ranks = batch
+    texts = [
+        notation(queries.op[start:end], queries.arg[start:end], with_ids=True)
+        for start, end in pairwise(queries.ptr)
+    ]
+    of_query = rows, shape_names(queries), np.array(texts, object)
+    columns = [column.repeat(answers.counts) for column in of_query]
+    columns += [answers.values.astype(np.int64), ranks]
+    return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
 
 
 @torch.no_grad()
+def _ranked(
+    reasoner: Callable[[Query], Tensor],
+    chosen: Answerable,
+    batch_size: int | None,
+    progress: bool,
+) -> Iterator[RankedBatch]:
+    dataset = chosen.dataset
+    own = range(rank(), len(dataset), world_size())
+    if len(own) == 0:
+        return
+    hide = None if progress and rank() == 0 else True
+    with evaluation_mode(reasoner):
+        if isinstance(dataset, QueryDataset):
+            num_nodes = dataset.graph.num_nodes
+        else:  # Only the scores can tell.
+            num_nodes = reasoner(gather(dataset, [0])).size(-1)
+        fitting = int(np.clip(_MAX_SCORES // num_nodes, *_BATCH_SIZES))
+        size = batch_size or fitting
+        starts = range(0, len(own), size)
+        for start in tqdm(starts, 'Ranking', leave=False, disable=hide):
+            rows = own[start : start + size]
+            batch = gather(dataset, rows)
+            answered, scores = to_answered(batch), reasoner(batch)
+            check_scores(scores, answered.queries.size, num_nodes)
+            check_answers(answered, num_nodes)
+            ranks = filtered_ranks(scores, *answered[1:])
+            yield RankedBatch(answered, chosen.rows[rows], ranks)
+
+
 def rank_queries(
     reasoner: Callable[[Query], Tensor],
     chosen: Answerable,
@@ -90,27 +185,17 @@ def rank_queries(
     progress: bool = False,
     breakdown: Breakdown | None = None,
 ) -> Metrics:
-    dataset = chosen.dataset
-    num_nodes = dataset.graph.num_nodes
-    size = batch_size or int(np.clip(_MAX_SCORES // num_nodes, *_BATCH_SIZES))
-    own = range(rank(), len(dataset), world_size())
-    batches = QueryLoader(dataset, size, sampler=own)
-    hide = None if progress and rank() == 0 else True
     totals: dict[str, np.ndarray] = {}
-    with evaluation_mode(reasoner):
-        for batch in tqdm(batches, 'Ranking', leave=False, disable=hide):
-            answered, scores = to_answered(batch), reasoner(batch)
-            check_scores(scores, answered.queries.size, num_nodes)
-            check_answers(answered, num_nodes)
-            ranks = filtered_ranks(scores, *answered[1:])
-            values = _per_query(ranks, answered.answers)
-            names = shape_names(answered.queries)
-            for name in set(names):
-                total = values[names == name].sum(axis=0)
-                totals[name] = totals.get(name, 0) + total
-            if breakdown is not None:
-                breakdown.add(answered, ranks)
-    metrics = _summarise(gather_objects(totals), dataset.origin)
+    for answered, _, ranks in _ranked(reasoner, chosen, batch_size, progress):
+        values = _per_query(ranks, answered.answers)
+        names = shape_names(answered.queries)
+        for name in set(names):
+            total = values[names == name].sum(axis=0)
+            totals[name] = totals.get(name, 0) + total
+        if breakdown is not None:
+            breakdown.add(answered, ranks)
+    origin = getattr(chosen.dataset, 'origin', 'given')
+    metrics = _summarise(gather_objects(totals), origin)
     for average, shapes in AVERAGES.items():
         if set(shapes) & set(chosen.left_out):
             metrics.pop(average, None)
@@ -129,8 +214,13 @@ def format_metrics(metrics: Metrics) -> str:
         cells = ''.join(f'{100 * row[metric]:9.1f}' for metric in METRICS)
         lines.append(f'{name:{width}}{cells}{row["queries"]:9,}')
     for origin in {row['origin'] for row in metrics.values()}:
-        how = 'read from files' if origin == 'read' else 'sampled'
+        how = 'read from files' if origin == 'read' else origin
         lines.append(f'Filtered, in percent. The queries were {how}.')
+    for split in {row['leak'] for row in metrics.values() if 'leak' in row}:
+        lines.append(
+            f'LEAK: the reasoner read the {split} facts, which state answers '
+            f'that it ranked.'
+        )
     if table := breakdown_table(metrics):
         note = 'MRR (share of answers) by the missing facts that they need.'
         lines += ['', aligned(table), note]

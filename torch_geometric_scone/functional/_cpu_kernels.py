@@ -8,8 +8,10 @@ from contextlib import contextmanager
 import numba
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from torch import Tensor
+
+from .._compiled import compiled, compiled_in_parallel, prepare_for_forks
 
 Tables = tuple[np.ndarray, ...]
 Scalars = tuple[np.float32, ...]
@@ -67,6 +69,7 @@ def backward(
 
 @contextmanager
 def _threads() -> Iterator[int]:
+    prepare_for_forks()
     count = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
     wanted = torch.get_num_threads()
     with _LOCK:
@@ -94,7 +97,7 @@ def _arguments(
     return entities, cones, rows, np.array(weights, dtype=np.float32), block
 
 
-@njit(cache=True, fastmath=_FAST)
+@compiled(fastmath=_FAST)
 def _term(entity: Scalars, cone: Scalars, weights: Scalars) -> np.float32:
     angle, cos_e, sin_e = entity
     axis, cos_a, sin_a, cos_h, sin_h = cone
@@ -107,7 +110,7 @@ def _term(entity: Scalars, cone: Scalars, weights: Scalars) -> np.float32:
     return term + w_axis * abs(angle - axis)
 
 
-@njit(cache=True, fastmath=_FAST | {'reassoc'}, parallel=True)
+@compiled_in_parallel(fastmath=_FAST | {'reassoc'})
 def _forward(
     entities: Tables,
     cones: Tables,
@@ -140,12 +143,12 @@ def _forward(
             out[q, k] = total
 
 
-@njit(cache=True, fastmath=_FAST, inline='always')
+@compiled(fastmath=_FAST, inline='always')
 def _sign(x: np.float32) -> np.float32:
     return (_ONE if x > _ZERO else _ZERO) - (_ONE if x < _ZERO else _ZERO)
 
 
-@njit(cache=True, fastmath=_FAST, parallel=True)
+@compiled_in_parallel(fastmath=_FAST)
 def _backward(
     entities: Tables,
     cones: Tables,

@@ -65,7 +65,7 @@ def fused_distance(
     _check_shapes(entity_axis, axis, index)
     entity, axis, aperture = widen(entity_axis), widen(axis), widen(aperture)
     is_single = entity.dtype == axis.dtype == aperture.dtype == torch.float32
-    if not (is_single and _has_kernels(entity.device.type)):
+    if not (is_single and _has_kernels(str(entity.device))):
         cone = Cone(axis, aperture)
         return _reference(entity, cone, index, psi, inside_weight)
 
@@ -113,14 +113,14 @@ def _reference(
 
 
 @functools.cache
-def _kernels(device_type: str) -> ModuleType | None:
-    if device_type == 'cpu':
+def _kernels(device: str) -> ModuleType | None:
+    if device == 'cpu':
         return import_module('._cpu_kernels', __package__)
-    if device_type != 'cuda':
+    if not device.startswith('cuda'):
         return None
     try:
         kernels = import_module('._triton_kernels', __package__)
-        kernels.try_out(device_type)
+        kernels.try_out(device)
     except Exception as error:  # Triton and C compilers raise many kinds.
         warnings.warn(
             f'The fused GPU distance could not be built, so a slower one is '
@@ -131,8 +131,8 @@ def _kernels(device_type: str) -> ModuleType | None:
     return kernels
 
 
-def _has_kernels(device_type: str) -> bool:
-    return _kernels(device_type) is not None
+def _has_kernels(device: str) -> bool:
+    return _kernels(device) is not None
 
 
 # `torch.compiler.assume_constant_result` would import the whole compiler.
@@ -148,7 +148,7 @@ def _forward(
     index: Tensor | None,
     weights: list[float],
 ) -> Tensor:
-    kernels = _kernels(entity.device.type)
+    kernels = _kernels(str(entity.device))
     assert kernels is not None
     out = _allocate(entity, axis, half, trig, index, weights)
     if out.numel() > 0:
@@ -177,7 +177,7 @@ def _backward(
     index: Tensor | None,
     weights: list[float],
 ) -> list[Tensor]:
-    kernels = _kernels(entity.device.type)
+    kernels = _kernels(str(entity.device))
     assert kernels is not None
     grads = _allocate_grads(grad, entity, axis)
     if grad.numel() > 0:

@@ -1,6 +1,7 @@
 r"""Knowledge graphs: names, facts, and the exact answers to queries."""
 
 from ._adjacency import Adjacency as Adjacency
+from ._asked import asked_edges as asked_edges
 from ._graph import (
     SPLITS as SPLITS,
     Attribute as Attribute,
@@ -12,16 +13,22 @@ from ._missing import MissingFacts as MissingFacts
 from ._numeric import members as members
 from ._sampler import (
     NEGATION_RATIO as NEGATION_RATIO,
+    SAMPLER_VERSION as SAMPLER_VERSION,
     answer_for_split as answer_for_split,
     de_morgan_twins as de_morgan_twins,
     sample_batch as sample_batch,
+    sample_shape as sample_shape,
     sample_split as sample_split,
+    train_mix as train_mix,
 )
 from ._split import (
     deal_apart as deal_apart,
     one_per_pair as one_per_pair,
     pair_sizes as pair_sizes,
 )
-from ._traversal import exact_answers as exact_answers
+from ._traversal import (
+    difference as difference,
+    exact_answers as exact_answers,
+)
 
 __all__ = ['KnowledgeGraph']

@@ -61,6 +61,7 @@ class KnowledgeGraph:
             attribute name, and a number or an ISO date.
         namespaces ((str, str), optional): For a graph from RDF, what turns the
             names of entities and of relations into their IRIs.
+        x (torch.Tensor, optional): Node features, with a row for each entity.
 
     Examples:
         >>> graph = KnowledgeGraph.from_triples([('Bern', 'in', 'Europe')])
@@ -77,12 +78,14 @@ class KnowledgeGraph:
         labels: Mapping[str, str] | None = None,
         attributes: Iterable[Attribute] = (),
         namespaces: Sequence[str] = ('', ''),
+        x: Tensor | None = None,
     ) -> None:
         self.entities = list(entities)
         self.relations = list(relations)
         self.labels = dict(labels or {})
         self.attributes = list(attributes)
         self.namespaces = tuple(namespaces)
+        self.x = x
         for split in facts:
             check_split(split)
 
@@ -162,6 +165,7 @@ class KnowledgeGraph:
             self.labels,
             self.attributes,
             self.namespaces,
+            self.x,
         )
         graph._is_split_by_pair = True
         return graph
@@ -196,6 +200,22 @@ class KnowledgeGraph:
     def attributes(self, attributes: list[Attribute]) -> None:
         self._attributes = attributes
         self.__dict__.pop('_numbers', None)
+
+    @property
+    def x(self) -> Tensor | None:
+        r"""Node features of shape :math:`(N, F)`, if the graph has any."""
+        return self._x
+
+    @x.setter
+    def x(self, x: Tensor | None) -> None:
+        if x is not None:
+            x = torch.as_tensor(x).detach().cpu().float()
+            if x.dim() != 2 or len(x) != self.num_nodes:
+                raise ValueError(
+                    f"Expected 'x' of shape [{self.num_nodes}, F] (got "
+                    f'{list(x.shape)})'
+                )
+        self._x = x
 
     def entity_id(self, name: str) -> int:
         r"""Returns the id of an entity, given its name, label or IRI."""

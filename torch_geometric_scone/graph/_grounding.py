@@ -1,8 +1,8 @@
 r"""Fills a query shape with ids, by walking backwards from an answer."""
 
 import numpy as np
-from numba import njit
 
+from .._compiled import compiled
 from ..query import Operator
 from ._adjacency import Adjacency
 
@@ -20,7 +20,7 @@ def ground(
     return _ground(*adjacency, op, arg, draws)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _siblings_differ(
     op: np.ndarray, arg: np.ndarray, starts: np.ndarray
 ) -> bool:
@@ -44,7 +44,7 @@ def _siblings_differ(
     return True
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _ground(
     node_ptr: np.ndarray,
     relation: np.ndarray,

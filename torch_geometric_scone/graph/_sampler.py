@@ -1,6 +1,10 @@
 r"""The benchmarks' sampling protocol."""
 
+from collections.abc import Mapping
+from functools import lru_cache
+
 import numpy as np
+from pandas.util import hash_array
 
 from .._ragged import Ragged
 from ..query import (
@@ -11,7 +15,8 @@ from ..query import (
     AnsweredQueries,
     Operator,
     QueryArrays,
-    template,
+    arity,
+    named_template,
 )
 from ._adjacency import Adjacency
 from ._graph import SPLITS, KnowledgeGraph
@@ -31,12 +36,17 @@ MAX_CHANGED_ANSWERS = 100
 # has; through the hubs of a large graph a query could read millions.
 MAX_FACTS_READ = 2**20
 
-_TEMPLATES = {name: template(shape) for name, shape in SHAPES.items()}
+# Raised when a seed gives other queries, so that cached ones are drawn anew.
+SAMPLER_VERSION = 2
+
+_template = lru_cache(maxsize=256)(named_template)
 _WALKS_PER_ROUND = 4096
 # A shape that a graph has too few of is given up after this many walks per
 # query asked for, or after this many rounds in a row that find none.
 _WALKS_PER_QUERY = 1000
 _BARREN_ROUNDS = 8
+# A training batch is given up after this many rounds in a row without a query.
+_BARREN_BATCH_ROUNDS = 2000
 
 
 def answer_for_split(
@@ -63,7 +73,7 @@ def sample_split(
         graph.facts[split], graph.num_nodes, graph.num_relations
     )
     pairs = own.slots(np.arange(len(own.relation)))
-    one_hop = QueryArrays.alike(_TEMPLATES['1p'][0], pairs)
+    one_hop = QueryArrays.alike(_template('1p')[0], pairs)
     sampled = {'1p': answer_for_split(graph, split, one_hop)}
 
     if split == 'train':
@@ -77,9 +87,7 @@ def sample_split(
         counts = dict.fromkeys(POSITIVE_SHAPES + NEGATION_SHAPES, count)
     del counts['1p']
     for name, wanted in counts.items():
-        key = (seed, SPLITS.index(split), list(SHAPES).index(name))
-        rng = np.random.default_rng(key)
-        sampled[name] = _sample_shape(graph, split, name, wanted, rng)
+        sampled[name] = sample_shape(graph, split, name, wanted, seed)
     return sampled
 
 
@@ -91,7 +99,7 @@ def de_morgan_twins(
     for twin, name in DE_MORGAN_SHAPES.items():
         if name in by_shape:
             queries = by_shape[name].queries
-            op, arg = _TEMPLATES[twin]
+            op, arg = _template(twin)
             args = np.tile(arg, (queries.size, 1))
             ids = queries.arg[queries.op <= Operator.PROJECTION]
             has_id = op <= Operator.PROJECTION
@@ -101,32 +109,42 @@ def de_morgan_twins(
     return twins
 
 
+def train_mix(negation_ratio: float) -> dict[str, float]:
+    return TRAIN_MIX | dict.fromkeys(NEGATION_SHAPES, negation_ratio)
+
+
 def sample_batch(
     adjacency: Adjacency,
     size: int,
     rng: np.random.Generator,
     max_facts: int,
-    negation_ratio: float = NEGATION_RATIO,
+    shares: Mapping[str, float] = TRAIN_MIX,
 ) -> AnsweredQueries:
     r"""Draws training queries independently, so that they may repeat."""
-    shares = TRAIN_MIX | dict.fromkeys(NEGATION_SHAPES, negation_ratio)
     mix = np.array(list(shares.values()))
-    parts, missing = [], size
+    parts, missing, barren = [], size, 0
     while missing > 0:
         counts = rng.multinomial(missing + 8, mix / mix.sum())
-        slots = rng.integers(len(adjacency.relation), size=counts[0])
-        drawn = [
-            QueryArrays.alike(_TEMPLATES['1p'][0], adjacency.slots(slots))
-        ]
-        for name, count in list(zip(TRAIN_MIX, counts, strict=True))[1:]:
-            op, arg = _TEMPLATES[name]
-            args = ground(adjacency, op, arg, count, rng)
+        drawn = []
+        for name, count in zip(shares, counts, strict=True):
+            op, arg = _template(name)
+            if name == '1p':
+                slots = rng.integers(len(adjacency.relation), size=count)
+                args = adjacency.slots(slots)
+            else:
+                args = ground(adjacency, op, arg, count, rng)
             drawn.append(QueryArrays.alike(op, args))
         queries = QueryArrays.concat(drawn)
         answers = exact_answers(adjacency, queries, max_facts)
         kept = rng.permutation(np.flatnonzero(answers.counts))[:missing]
         parts.append(AnsweredQueries.plain(queries, answers).take(kept))
         missing -= len(kept)
+        barren = 0 if len(kept) > 0 else barren + 1
+        if barren == _BARREN_BATCH_ROUNDS:
+            raise ValueError(
+                f'The train facts give next to no queries of the shapes '
+                f'{", ".join(shares)}'
+            )
     return AnsweredQueries.concat(parts)
 
 
@@ -134,17 +152,16 @@ def _index_before(graph: KnowledgeGraph, split: str) -> Adjacency:
     return graph._index(SPLITS[SPLITS.index(split) - 1])
 
 
-def _sample_shape(
-    graph: KnowledgeGraph,
-    split: str,
-    name: str,
-    wanted: int,
-    rng: np.random.Generator,
+def sample_shape(
+    graph: KnowledgeGraph, split: str, name: str, wanted: int, seed: int
 ) -> AnsweredQueries:
-    adjacency, (op, arg) = graph._index(split), _TEMPLATES[name]
+    r"""Samples up to ``wanted`` distinct queries of any shape."""
+    adjacency, (op, arg) = graph._index(split), _template(name)
+    shape = [list(SHAPES).index(name)] if name in SHAPES else name.encode()
+    rng = np.random.default_rng((seed, SPLITS.index(split), *shape))
     rounds = wanted * _WALKS_PER_QUERY // _WALKS_PER_ROUND + _BARREN_ROUNDS
     parts: list[AnsweredQueries] = []
-    seen: set[bytes] = set()
+    seen: set[int] = set()
     barren = 0
     for _ in range(rounds):
         if len(seen) == wanted or barren == _BARREN_ROUNDS:
@@ -156,11 +173,12 @@ def _sample_shape(
             found = AnsweredQueries.plain(queries, answers)
             usable = answers.counts > 0
         else:
-            found, usable = _held_out(graph, split, name, queries, answers)
+            found, usable = _held_out(graph, split, queries, answers)
 
-        kept = []
-        for row in np.flatnonzero(usable):
-            key = found.queries.arg[row * len(op) :][: len(op)].tobytes()
+        kept, rows = [], np.flatnonzero(usable)
+        args = found.queries.arg.reshape(-1, len(op))
+        keys = _identities(op, arg, args[rows])
+        for row, key in zip(rows, keys, strict=True):
             if key not in seen and len(seen) < wanted:
                 seen.add(key)
                 kept.append(row)
@@ -169,10 +187,21 @@ def _sample_shape(
     return AnsweredQueries.concat(parts)
 
 
+def _identities(
+    op: np.ndarray, arg: np.ndarray, args: np.ndarray
+) -> list[int]:
+    r"""A hash of each query of one shape, whatever its branches' order."""
+    stack: list[np.ndarray] = []
+    for code, count, column in zip(op.tolist(), arg, args.T, strict=True):
+        first = len(stack) - arity(code, count)
+        own = hash_array(column * len(Operator) + code)
+        stack[first:] = [hash_array(sum(stack[first:], 3 * own))]
+    return stack[0].tolist()
+
+
 def _held_out(
     graph: KnowledgeGraph,
     split: str,
-    name: str,
     queries: QueryArrays,
     answers: Ragged,
 ) -> tuple[AnsweredQueries, np.ndarray]:
@@ -184,6 +213,17 @@ def _held_out(
     gained = hard.counts
     lost = easy.counts - (answers.counts - gained)
     usable = (gained > 0) & (np.maximum(gained, lost) <= MAX_CHANGED_ANSWERS)
-    if name in NEGATION_SHAPES:
+    # A negation must matter: the held-out facts take an answer away.
+    if _has_odd_negation(queries.take(np.arange(min(1, queries.size)))):
         usable &= lost > 0
     return AnsweredQueries(queries, hard, easy), usable
+
+
+def _has_odd_negation(query: QueryArrays) -> bool:
+    r"""Whether a new fact can cost the query an answer, which it cannot where
+    negations cancel, as in De Morgan's form of a union."""
+    parent, is_negated = query.parents(), np.zeros(len(query.op), bool)
+    for node in reversed(range(len(parent) - 1)):
+        flips = query.op[parent[node]] == Operator.NEGATION
+        is_negated[node] = is_negated[parent[node]] ^ flips
+    return bool(is_negated[query.op == Operator.PROJECTION].any())

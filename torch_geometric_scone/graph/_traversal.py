@@ -5,8 +5,8 @@ usual ``a & ~b`` never lists the entities outside ``b``.
 """
 
 import numpy as np
-from numba import njit
 
+from .._compiled import compiled
 from .._ragged import Ragged, positions
 from ..query import MAX_OPERATORS, Operator, QueryArrays
 from ._adjacency import Adjacency
@@ -36,7 +36,7 @@ def difference(a: Ragged, b: Ragged, num_nodes: int) -> Ragged:
     return Ragged(*_difference(*a, *b, num_nodes))
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _reserve(buffer: np.ndarray, used: int, needed: int) -> np.ndarray:
     if used + needed <= len(buffer):
         return buffer
@@ -46,7 +46,7 @@ def _reserve(buffer: np.ndarray, used: int, needed: int) -> np.ndarray:
     return larger
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _complement(
     buffer: np.ndarray, start: int, end: int, tally: np.ndarray
 ) -> int:
@@ -61,7 +61,7 @@ def _complement(
     return end
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _follow(
     graph: tuple[np.ndarray, ...],
     wanted: int,
@@ -98,7 +98,7 @@ def _follow(
     return start + found - end, budget
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _join(
     buffer: np.ndarray,
     starts: np.ndarray,
@@ -124,7 +124,7 @@ def _join(
     return end, (required == 0) != is_union
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _answer(
     node_ptr: np.ndarray,
     relation: np.ndarray,
@@ -183,7 +183,7 @@ def _answer(
     return buffer[: answer_ptr[-1]].copy(), answer_ptr
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _difference(
     a: np.ndarray,
     a_ptr: np.ndarray,

@@ -1,21 +1,47 @@
 r"""Models that score every entity as an answer to a query."""
 
-from ._base import QueryEmbedding, check_positive as check_positive
+from ._base import (
+    Prepared as Prepared,
+    QueryEmbedding,
+    check_positive as check_positive,
+)
 from ._complex import ComplEx
 from ._cone import ConE
+from ._encoded import EncodedEntities as EncodedEntities
+from ._gnn_qe import GNNQE
 from ._gqe import GQE
+from ._graph_input import (
+    GraphInput,
+    asked_facts_hidden as asked_facts_hidden,
+    graph_inputs as graph_inputs,
+    set_graph,
+)
 from ._query2box import Query2Box
 from ._query2particles import Query2Particles
+from ._registry import (
+    BUILT_IN as BUILT_IN,
+    Builder as Builder,
+    UnknownModelError as UnknownModelError,
+    inherited_arguments as inherited_arguments,
+    model_builder as model_builder,
+    model_name as model_name,
+    model_parameters as model_parameters,
+    register_model,
+)
 from ._scone import SConE
 from ._warm_start import warm_start
 
 __all__ = [
+    'GNNQE',
     'GQE',
     'ComplEx',
     'ConE',
+    'GraphInput',
     'Query2Box',
     'Query2Particles',
     'QueryEmbedding',
     'SConE',
+    'register_model',
+    'set_graph',
     'warm_start',
 ]

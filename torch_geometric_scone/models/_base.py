@@ -1,10 +1,14 @@
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
+from .._compiled import prepare_for_forks
 from ..query import (
     Operator,
     Plan,
@@ -14,6 +18,18 @@ from ..query import (
     make_plan,
     to_arrays,
 )
+
+Method = TypeVar('Method', bound=Callable[..., Tensor])
+
+
+class Prepared(NamedTuple):
+    r"""What training has worked out for one call. The columns of
+    ``candidates`` are the ``parts``, of which a shared one is scored faster.
+    """
+
+    plan: Plan
+    candidates: Tensor
+    parts: Sequence[Tensor]
 
 
 class QueryEmbedding(torch.nn.Module, ABC):
@@ -66,7 +82,7 @@ class QueryEmbedding(torch.nn.Module, ABC):
 
     def intersect(self, x: Tensor, ptr: Tensor, max_arity: int) -> Tensor:
         r"""Returns one row per group :obj:`x[ptr[i]:ptr[i + 1]]`. Groups have
-        at most :obj:`max_arity` rows; empty ones are padding."""
+        from two to :obj:`max_arity` rows, and every row is in one."""
         raise NotImplementedError(f'{type(self).__name__} cannot intersect')
 
     @abstractmethod
@@ -89,6 +105,20 @@ class QueryEmbedding(torch.nn.Module, ABC):
         Returns:
             Scores of shape :math:`(B, K)`; one query is a batch of one.
         """
+        plan, parts = self._prepare(query, candidates)
+        with self._one_call():
+            x = self._execute(plan)
+            scores = [self._score_queries(plan, x, part) for part in parts]
+        return scores[0] if len(scores) == 1 else torch.cat(scores, dim=1)
+
+    @torch.compiler.disable
+    def _prepare(
+        self, query: Query, candidates: Tensor | None
+    ) -> tuple[Plan, Sequence[Tensor | None]]:
+        prepared = getattr(query, '_prepared', None)
+        if prepared is not None and prepared.candidates is candidates:
+            plan = prepared.plan if self._takes_padding else self._plan(query)
+            return plan, prepared.parts
         plan = self._plan(query)
         if candidates is not None:
             if candidates.shape[:-1] not in [(), (plan.num_queries,)] or (
@@ -100,23 +130,34 @@ class QueryEmbedding(torch.nn.Module, ABC):
                 )
             check_ids(candidates.cpu().numpy(), self.num_nodes, 'Entity')
             candidates = candidates.to(plan.data.device)
-        return self._score_queries(plan, self._execute(plan), candidates)
+        return plan, [candidates]
 
     def embed(self, query: Query) -> tuple[Tensor, Tensor]:
         r"""Returns one row per disjunct, and the query that each belongs to.
         A query without unions has one disjunct."""
         plan = self._plan(query)
-        return self._execute(plan), plan.disjuncts[1]
+        with self._one_call():
+            return self._execute(plan), plan.disjuncts[1]
+
+    def _one_call(self) -> AbstractContextManager[None]:
+        r"""Holds what the operators of one call share."""
+        return nullcontext()
+
+    def _rewritten(self, queries: QueryArrays) -> QueryArrays:
+        return queries
+
+    @property
+    def _takes_padding(self) -> bool:
+        r"""Training pads its plans with unused rows and empty groups. A model
+        that is not known to ignore them plans anew."""
+        return hasattr(self.intersect, 'ignores_padding')
 
     @classmethod
     def _can_negate(cls) -> bool:
         return cls.negate is not QueryEmbedding.negate
 
     def _can_answer(self, queries: QueryArrays) -> np.ndarray:
-        if self._can_negate():
-            return np.ones(queries.size, bool)
-        negations = np.append(0, np.cumsum(queries.op == Operator.NEGATION))
-        return np.diff(negations[queries.ptr]) == 0
+        return self._can_negate() | ~queries.contain(Operator.NEGATION)
 
     def _refusal(self) -> ValueError:
         return ValueError(
@@ -126,13 +167,15 @@ class QueryEmbedding(torch.nn.Module, ABC):
 
     @torch.compiler.disable
     def _plan(self, query: Query) -> Plan:
+        prepare_for_forks()
         queries = to_arrays(query)
         queries.check(self.num_nodes, self.num_relations)
         if queries.size == 0:
             raise ValueError('The batch holds no query')
         if not self._can_answer(queries).all():
             raise self._refusal()
-        return make_plan(queries).to(next(self.parameters()).device)
+        plan = make_plan(self._rewritten(queries))
+        return plan.to(next(self.parameters()).device)
 
     def _execute(self, plan: Plan) -> Tensor:
         steps = plan.steps()
@@ -170,6 +213,12 @@ class QueryEmbedding(torch.nn.Module, ABC):
         if hasattr(self, 'hidden_channels'):
             text += f', hidden_channels={self.hidden_channels}'
         return f'{self.__class__.__name__}({text})'
+
+
+def ignores_padding(intersect: Method) -> Method:
+    r"""Marks an ``intersect`` that takes empty groups and rows in none."""
+    vars(intersect)['ignores_padding'] = True
+    return intersect
 
 
 def check_positive(**sizes: float) -> None:

@@ -13,7 +13,7 @@ from ..nn import (
     by_position,
     group_softmax,
 )
-from ._base import QueryEmbedding, check_positive
+from ._base import QueryEmbedding, check_positive, ignores_padding
 
 # Angles compared at a time: on a CPU, as many as stay in its cache.
 _ANGLES_ON_CPU, _ANGLES_ON_GPU = 2**18, 2**26
@@ -100,6 +100,7 @@ class ConE(QueryEmbedding):
     def negate(self, x: Tensor) -> Tensor:
         return negation(Cone.unpack(x)).pack()
 
+    @ignores_padding
     def intersect(self, x: Tensor, ptr: Tensor, max_arity: int) -> Tensor:
         padded, filled = by_position(x, ptr, max_arity)
         cones = Cone.unpack(padded)

@@ -3,7 +3,7 @@ from torch import Tensor
 from torch.nn import Embedding, Linear
 
 from ..nn import by_position, embedding_range, group_mean
-from ._base import QueryEmbedding, check_positive
+from ._base import QueryEmbedding, check_positive, ignores_padding
 from ._candidates import l1_distances, look_up
 
 
@@ -64,6 +64,7 @@ class GQE(QueryEmbedding):
     def project(self, x: Tensor, rel_type: Tensor) -> Tensor:
         return x + self.rel_emb(rel_type)
 
+    @ignores_padding
     def intersect(self, x: Tensor, ptr: Tensor, max_arity: int) -> Tensor:
         groups = by_position(self.lin_each(x).relu(), ptr, max_arity)
         return self.lin_all(group_mean(*groups))

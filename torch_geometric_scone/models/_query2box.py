@@ -10,7 +10,7 @@ from ..nn import (
     embedding_range,
     group_softmax,
 )
-from ._base import QueryEmbedding, check_positive
+from ._base import QueryEmbedding, check_positive, ignores_padding
 from ._candidates import l1_distances, look_up
 
 
@@ -74,6 +74,7 @@ class Query2Box(QueryEmbedding):
         centre, offset = self.rel_emb(rel_type).chunk(2, dim=1)
         return x + torch.cat([centre, offset.abs()], dim=1)
 
+    @ignores_padding
     def intersect(self, x: Tensor, ptr: Tensor, max_arity: int) -> Tensor:
         boxes, filled = by_position(x, ptr, max_arity)
         centre, offset = boxes.chunk(2, dim=2)

@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import Embedding, LayerNorm, Linear, Parameter
 
 from ..nn import Perceptron, by_position
-from ._base import QueryEmbedding, check_positive
+from ._base import QueryEmbedding, check_positive, ignores_padding
 from ._candidates import inner_products, look_up
 
 
@@ -79,6 +79,7 @@ class Query2Particles(QueryEmbedding):
     def negate(self, x: Tensor) -> Tensor:
         return self.negation(x)
 
+    @ignores_padding
     def intersect(self, x: Tensor, ptr: Tensor, max_arity: int) -> Tensor:
         padded, _ = by_position(x, ptr, max_arity)
         merged = padded.transpose(0, 1).flatten(1, 2)

@@ -1,5 +1,7 @@
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
 import torch
@@ -7,8 +9,14 @@ from torch import Tensor
 from torch.nn import Module, Parameter
 
 from ..functional import Cone, distance_from_trig, fused_distance, negation
-from ..nn import ConeEmbedding, ConeIntersection, RelationProjection
-from ._base import QueryEmbedding, check_positive
+from ..nn import (
+    ConeEmbedding,
+    ConeIntersection,
+    RelationProjection,
+    embedding_range,
+)
+from ._base import QueryEmbedding, check_positive, ignores_padding
+from ._encoded import EncodedEntities
 
 # Ranking turns this many entity coordinates into angles at a time.
 _RANKING_CHUNK = 2**21
@@ -50,6 +58,13 @@ class SConE(QueryEmbedding):
             :func:`~torch_geometric_scone.functional.distance`.
         sparse (bool, optional): Whether the entity table's gradient is sparse.
             (default: :obj:`False`)
+        encoder (torch.nn.Module, optional): Computes the entities in place of
+            the table, such as a :pyg:`PyG` GNN. It is called with the node
+            features, or :obj:`None` if there are none, and with
+            :obj:`edge_index` and :obj:`edge_type` if it has arguments of those
+            names. Its rows :math:`\mathbf{z}` of :obj:`hidden_channels` give
+            the axes :math:`\pi \tanh \mathbf{z}`. The model then reads a
+            graph, through a :class:`GraphInput`. (default: :obj:`None`)
 
     Examples:
         >>> from torch_geometric_scone import Query
@@ -76,6 +91,7 @@ class SConE(QueryEmbedding):
         psi: float = 0.9,
         inside_weight: float = 0.02,
         sparse: bool = False,
+        encoder: Module | None = None,
     ) -> None:
         super().__init__(num_nodes, num_relations)
         check_positive(
@@ -96,8 +112,12 @@ class SConE(QueryEmbedding):
         self.psi = psi
         self.inside_weight = inside_weight
 
-        self.node_emb = ConeEmbedding(
-            num_nodes, hidden_channels, margin=margin, sparse=sparse
+        self.node_emb: Any = (
+            ConeEmbedding(
+                num_nodes, hidden_channels, margin=margin, sparse=sparse
+            )
+            if encoder is None
+            else EncodedEntities(encoder, hidden_channels)
         )
         self.projection = RelationProjection(
             hidden_channels,
@@ -118,7 +138,8 @@ class SConE(QueryEmbedding):
         r"""Resets all learnable parameters of the module."""
         self.node_emb.reset_parameters()
         self.projection.reset_parameters()
-        torch.nn.init.constant_(self.scale, self.node_emb.range / 2)
+        spread = embedding_range(self.margin, self.hidden_channels)
+        torch.nn.init.constant_(self.scale, spread / 2)
 
     def anchor(self, node_index: Tensor) -> Tensor:
         return self.node_emb(node_index).pack()
@@ -136,11 +157,15 @@ class SConE(QueryEmbedding):
     def negate(self, x: Tensor) -> Tensor:
         return negation(Cone.unpack(x)).pack()
 
+    @ignores_padding
     def intersect(self, x: Tensor, ptr: Tensor, max_arity: int) -> Tensor:
-        return self.intersection(x, ptr=ptr, max_num_elements=max_arity)
+        if isinstance(self.intersection, ConeIntersection):
+            return self.intersection(x, ptr=ptr, max_num_elements=max_arity)
+        index = torch.repeat_interleave(ptr.diff(), output_size=len(x))
+        return self.intersection(x, index, ptr, len(ptr) - 1)
 
     def score(self, x: Tensor, candidates: Tensor | None) -> Tensor:
-        axis, trig, index = self.node_emb.axis, None, None
+        axis, trig, index = self._axis, None, None
         if candidates is None and self._may_keep_angles(x):
             entity_axis, *trig = self._kept_angles()
         elif candidates is None:
@@ -163,9 +188,35 @@ class SConE(QueryEmbedding):
             distance = distance_from_trig(cos, sin, cone)
         return self.margin - self.scale * distance
 
+    @property
+    def _has_plain_table(self) -> bool:
+        r"""Whether the axes are known to follow from the table's weight."""
+        table = self.node_emb
+        return type(table) is ConeEmbedding and not (
+            table._forward_hooks
+            or table._forward_pre_hooks
+            or vars(table).keys() & {'axis', 'forward'}
+        )
+
+    @property
+    def _takes_padding(self) -> bool:
+        is_own = type(self.intersection) is ConeIntersection
+        return is_own and super()._takes_padding
+
+    def _one_call(self) -> AbstractContextManager[None]:
+        if isinstance(self.node_emb, EncodedEntities):
+            return self.node_emb.encoded_once()
+        return super()._one_call()
+
+    def _axis(self, index: Tensor | None = None) -> Tensor:
+        if self._has_plain_table:  # This spares the zero apertures.
+            return self.node_emb.axis(index)
+        return self.node_emb(index).axis
+
     def _may_keep_angles(self, x: Tensor) -> bool:
         return (
             not (torch.is_grad_enabled() or torch.compiler.is_compiling())
+            and self._has_plain_table
             and x.is_cpu
             and self.node_emb.weight.dtype == torch.float32
             and self.node_emb.weight.numel() <= _MAX_KEPT

@@ -13,6 +13,7 @@ from ._groups import (
     group_mean as group_mean,
     group_softmax as group_softmax,
 )
+from ._messages import relational_sum as relational_sum
 from ._projection import RelationProjection
 from ._shrink import Shrink as Shrink
 

@@ -114,7 +114,7 @@ def query_cones(
     answers = run.query(query, top)
     ids = [graph.entity_id(name) for name in answers['entity']]
     index = torch.tensor(ids, dtype=torch.long, device=model.scale.device)
-    angles = model.node_emb.axis(index).cpu()
+    angles = model._axis(index).cpu()
     styles: list[dict[str, Any]] = [
         {'color': f'C{1 + i % 9}', 'marker': 'o', 'ls': '-' if known else ':'}
         for i, known in enumerate(answers['known'])

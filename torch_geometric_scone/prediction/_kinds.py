@@ -20,7 +20,7 @@ class Kinds:
     def __init__(self, index: PathIndex, narrow: np.ndarray) -> None:
         self.narrow = narrow
         owner = np.repeat(np.arange(index.num_nodes), np.diff(index.node_ptr))
-        self.is_foreign = cache(partial(_is_foreign, index, owner))
+        self.is_foreign = partial(_is_foreign, index, owner)
         self._classes = cache(partial(_classes, index, owner))
         self._size = index.num_nodes
 
@@ -28,17 +28,20 @@ class Kinds:
         r"""The cells, in a row for each source, that would put an entity in a
         class of which no member has any of its relations."""
         cells = [np.empty(0, np.int64)]
-        for row, (start, own) in enumerate(zip(source, relation, strict=True)):
-            narrow = self.narrow[own // 2]
+        for own in np.unique(relation):
+            narrow, rows = (
+                self.narrow[own // 2],
+                np.flatnonzero(relation == own),
+            )
             classes, unlike = self._classes(narrow)
             bits = np.uint64(1) << np.arange(len(classes), dtype=np.uint64)
             if own == narrow:
-                cells.append(
-                    row * self._size + classes[unlike[start] & bits > 0]
-                )
-            elif start in classes:
-                is_unlike = unlike & bits[classes == start] > 0
-                cells.append(row * self._size + np.flatnonzero(is_unlike))
+                row, place = (unlike[source[rows], None] & bits).nonzero()
+                cells.append(rows[row] * self._size + classes[place])
+                continue
+            for row, place in np.argwhere(source[rows, None] == classes):
+                is_unlike = unlike & bits[place] > 0
+                cells.append(rows[row] * self._size + is_unlike.nonzero()[0])
         return np.concatenate(cells)
 
 
@@ -67,7 +70,7 @@ def _classes(
     if len(classes) == 0:
         return classes, np.broadcast_to(np.uint64(0), len(sizes))
     member_of, alike = np.zeros((2, len(sizes)), np.uint64)
-    for bit, target in enumerate(classes):
+    for bit, target in enumerate(classes.tolist()):
         member_of[index.tails(target, relation ^ 1)] |= np.uint64(1 << bit)
     is_other = index.relation != relation
     entity, other = owner[is_other], index.relation[is_other]

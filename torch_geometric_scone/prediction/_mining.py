@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
-from numba import njit
 
+from .._compiled import compiled
 from .._ragged import offsets
 from ._paths import (
     MAX_LENGTH,
@@ -131,7 +131,7 @@ def _pooled(counts: np.ndarray) -> np.ndarray:
     return padded[:, :-2] + counts + padded[:, 2:]
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _count(
     index: PathIndex,
     bodies: np.ndarray,
@@ -166,7 +166,7 @@ def _count(
     return hits, cases, num_facts, cost
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _propose(
     index: PathIndex, heads: np.ndarray, relation: int, tails: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

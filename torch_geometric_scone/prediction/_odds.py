@@ -126,11 +126,10 @@ class FactOdds:
         both = torch.stack([distinct, distinct ^ 1], dim=1).flatten()
         slots = self.slots(both.tolist())
         weights = predictor._end_weights[both // 2, predictor._side(both)]
-        of_score, of_slot = weights[:, SOFTMAX], weights[:, NORM:].clone()
-        of_slot[:, 0] -= of_score
-        offset = torch.stack(list(map(torch.mv, slots, of_slot)))
-        foreign = np.stack(list(map(self._kinds.is_foreign, both.tolist())))
-        offset += _FOREIGN * torch.from_numpy(foreign).to(offset)
+        of_score = weights[:, SOFTMAX]
+        # The weights are the key, since they change while they are fitted.
+        keys = list(map(tuple, weights.tolist()))
+        offset = self.slots.derived(both.tolist(), self._offset, keys)
         of_source = offset[2 * place, source] + predictor._bias[relation // 2]
 
         factors = of_score.view(-1, 2, 1)[place]
@@ -159,6 +158,15 @@ class FactOdds:
             *(source, relation, queries, scores, slots, place),
             *(guess, joined, pairs, stated),
         )
+
+    def _offset(self, relation: int, table: Tensor) -> Tensor:
+        r"""What each entity's slot adds to the log-odds of its facts."""
+        side = self.predictor._side(torch.tensor(relation, device=self.device))
+        weights = self.predictor._end_weights[relation // 2, side]
+        of_slot = weights[NORM:].clone()
+        of_slot[0] -= weights[SOFTMAX]
+        is_foreign = torch.from_numpy(self._kinds.is_foreign(relation))
+        return table @ of_slot + _FOREIGN * is_foreign.to(table)
 
     def _joined(
         self, source: Tensor, relation: Tensor, claim: Tensor | None

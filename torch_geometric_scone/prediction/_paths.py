@@ -10,8 +10,8 @@ Its weight is the product, over the entities on the way, of
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from .._compiled import compiled
 from ..graph import Adjacency
 
 MAX_LENGTH = 3
@@ -94,7 +94,7 @@ def best_path(
     return [source, *ways[sizes.argmin()].tolist(), target]
 
 
-@njit(cache=True, nogil=True, inline='always')
+@compiled(nogil=True, inline='always')
 def find_slot(index: PathIndex, head: int, relation: int) -> tuple[int, int]:
     r"""Where ``index.tail`` holds the tails of a head and a relation."""
     low, end = index.node_ptr[head], index.node_ptr[head + 1]
@@ -110,7 +110,7 @@ def find_slot(index: PathIndex, head: int, relation: int) -> tuple[int, int]:
     return 0, 0
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def follow(
     index: PathIndex,
     source: int,
@@ -162,7 +162,7 @@ def follow(
     return count, work
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _returns(
     index: PathIndex, source: int, node: int, body: np.ndarray
 ) -> float:
@@ -179,14 +179,14 @@ def _returns(
     return total / np.sqrt(size)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def workspace(index: PathIndex) -> tuple[np.ndarray, np.ndarray]:
     r"""The two arrays that :func:`follow` needs."""
     shape = (MAX_LENGTH, len(index.node_ptr))
     return np.zeros(shape), np.empty(shape, np.int32)
 
 
-@njit(cache=True)
+@compiled()
 def _weigh_arrivals(index: PathIndex) -> None:
     for slot in range(len(index.relation)):
         for edge in range(index.slot_ptr[slot], index.slot_ptr[slot + 1]):
@@ -195,7 +195,7 @@ def _weigh_arrivals(index: PathIndex) -> None:
             index.arrival[edge] = 1 / np.sqrt(end - start)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _count_facts(index: PathIndex, relation: int) -> np.ndarray:
     counts = np.empty(len(index.node_ptr) - 1, np.int64)
     for head in range(len(counts)):
@@ -204,7 +204,7 @@ def _count_facts(index: PathIndex, relation: int) -> np.ndarray:
     return counts
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _are_stated(index: PathIndex, facts: np.ndarray) -> np.ndarray:
     found = np.zeros(len(facts), np.bool_)
     for row in range(len(facts)):

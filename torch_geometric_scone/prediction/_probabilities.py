@@ -53,7 +53,11 @@ class Probabilities:
         :class:`FactOdds`."""
         chance = self.odds(source, relation, claim).sigmoid_()
         distinct, place = relation.unique(return_inverse=True)
-        own, other = (self._vacancy(distinct ^ end) for end in (0, 1))
+        keys = ['vacancy'] * len(distinct)
+        own, other = (
+            self.odds.slots.derived(ends.tolist(), self._vacancy, keys)
+            for ends in (distinct, distinct ^ 1)
+        )
         # The odds of a gap change by the factor. The gap is the fact's own,
         # or that of its empty slot, in which the candidates keep their shares.
         gap = other.index_select(0, place).add_(
@@ -66,17 +70,14 @@ class Probabilities:
         doubt = (_DOUBTFUL_FACTS / count).clamp(*_DOUBT)
         return chance.div_(gap.addcmul_(chance, doubt))
 
-    def _vacancy(self, relations: Tensor) -> Tensor:
+    def _vacancy(self, relation: int, table: Tensor) -> Tensor:
         r"""The chance that an empty slot of a narrow direction lacks its
         facts, as an airport without a country does. Other slots get 0."""
-        slots = self.odds.slots(relations.tolist())
-        count = slots[:, :, SLOT_COUNT - NORM].expm1()
-        usual = count.sum(dim=1) / count.count_nonzero(dim=1).clamp(min=1)
-        lack = (
-            slots[:, :, SLOT_LACK - NORM].exp() / usual.clamp(min=1)[:, None]
-        )
-        is_narrow = self.predictor._side(relations).unsqueeze(1) == 0
-        return lack.clamp(max=1) * (is_narrow & (count == 0))
+        count = table[:, SLOT_COUNT - NORM].expm1()
+        usual = count.sum() / count.count_nonzero().clamp(min=1)
+        lack = table[:, SLOT_LACK - NORM].exp() / usual.clamp(min=1)
+        is_narrow = bool(self.reason.narrow[relation // 2] == relation)
+        return lack.clamp(max=1) * (count == 0) * is_narrow
 
     def narrowed(self, facts: np.ndarray) -> np.ndarray:
         r"""The facts, each in its relation's narrow direction."""

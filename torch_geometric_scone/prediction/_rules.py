@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 
+from .._compiled import compiled
 from ._paths import MAX_LENGTH, NO_HOP, PathIndex, follow, inverse, workspace
 
 # A rule is counted apart for each level of strength, two to an octave.
@@ -122,13 +122,13 @@ def confidence_of(hits: np.ndarray, cases: np.ndarray) -> np.ndarray:
     return (hits / (cases + _DOUBT)).astype(np.float32)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def level_of(strength: float) -> float:
     level = 2 * (np.log2(strength) - _WEAKEST)
     return min(max(level, 0.0), NUM_LEVELS - 1.001)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _levels(
     index: PathIndex, source: int, bodies: np.ndarray, target: int
 ) -> np.ndarray:
@@ -144,7 +144,7 @@ def _levels(
     return levels
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _fire(
     index: PathIndex,
     rows: np.ndarray,

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -17,7 +17,7 @@ from ._slots import LOG_COUNT, slot_features
 # relation's commonest. Over all entities, it could not be had for all slots.
 _LANDMARKS = 16
 _NO_SCORE = -28.0
-_MAX_CACHED_VALUES = 2**28
+_MAX_CACHED_VALUES, _VALUES_PER_SLOT = 2**28, NUM_END_FEATURES + 1
 # So many stay in the cache of a CPU.
 _GATHERED_VALUES = 2**17
 
@@ -29,7 +29,7 @@ class SlotTables:
     def __init__(self, predictor: Predictor, index: PathIndex) -> None:
         self.predictor, self.index = predictor, index
         self._log_degree = torch.from_numpy(np.log1p(index.degree)).float()
-        self._cached: dict[int, Tensor] = {}
+        self._cached: dict[int, tuple[Tensor, dict[Hashable, Tensor]]] = {}
 
     @property
     def device(self) -> torch.device:
@@ -37,21 +37,43 @@ class SlotTables:
 
     def __call__(self, relations: Sequence[int]) -> Tensor:
         r"""Returns a tensor of shape :math:`(R, N, F)`."""
-        cached, count = self._cached, torch.get_num_threads()
-        new = sorted(set(relations) - cached.keys())
+        return self.derived(relations, lambda _, table: table)
+
+    def derived(
+        self,
+        relations: Sequence[int],
+        make: Callable[[int, Tensor], Tensor],
+        keys: Sequence[Hashable] | None = None,
+    ) -> Tensor:
+        r"""Stacks what ``make`` makes of each relation and its table. With a
+        key, that is kept for as long as the table is."""
+        cached = self._cached
+        if new := sorted(set(relations) - cached.keys()):
+            self._add(new)
+        parts = []
+        for number, relation in enumerate(relations):
+            table, made = cached[relation]
+            if keys is None:
+                parts.append(make(relation, table.to(self.device)))
+                continue
+            if keys[number] not in made:
+                made[keys[number]] = make(relation, table.to(self.device))
+            parts.append(made[keys[number]].to(self.device))
+        most = _MAX_CACHED_VALUES // (self.index.num_nodes * _VALUES_PER_SLOT)
+        for relation in list(cached)[: -max(2, most)]:
+            del cached[relation]
+        return torch.stack(parts)
+
+    def _add(self, relations: list[int]) -> None:
         describe = partial(slot_features, self.index)
+        count = torch.get_num_threads()
         with ThreadPoolExecutor(count) as pool:
-            for start in range(0, len(new), count):
-                some = new[start : start + count]
+            for start in range(0, len(relations), count):
+                some = relations[start : start + count]
                 # Whole, or the pool would fight torch for the cores.
                 features = list(pool.map(describe, some))
                 for relation, x in zip(some, features, strict=True):
-                    cached[relation] = self._describe(relation, x)
-        tables = torch.stack([cached[r].to(self.device) for r in relations])
-        most = _MAX_CACHED_VALUES // (self.index.num_nodes * NUM_END_FEATURES)
-        for relation in list(cached)[: -max(2, most)]:
-            del cached[relation]
-        return tables
+                    self._cached[relation] = self._describe(relation, x), {}
 
     @torch.no_grad()
     def _describe(self, relation: int, features: np.ndarray) -> Tensor:

@@ -5,8 +5,8 @@ domain or, for an inverse, its range, and whether it has room for another.
 """
 
 import numpy as np
-from numba import njit
 
+from .._compiled import compiled
 from ._paths import PathIndex
 
 NUM_SLOT_FEATURES = 17
@@ -55,7 +55,7 @@ def slot_features(index: PathIndex, relation: int) -> np.ndarray:
     return features
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _likeness(
     index: PathIndex, relation: int, count: np.ndarray
 ) -> np.ndarray:

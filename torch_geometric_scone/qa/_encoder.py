@@ -44,7 +44,10 @@ class TextEncoder(torch.nn.Module):
             tokenizer = hub.AutoTokenizer.from_pretrained(
                 name, trust_remote_code=False
             ).backend_tokenizer
-            model = hub.AutoModel.from_pretrained(name, **_MODEL_OPTIONS)
+            # On a GPU, it would otherwise fetch and run the hub's kernels.
+            model = hub.AutoModel.from_pretrained(
+                name, use_kernels=False, **_MODEL_OPTIONS
+            )
             encoder = TextEncoder(model, tokenizer)
             encoder.vectors(['Does it encode?'])
         except Exception as error:  # Its type depends on the HTTP library.

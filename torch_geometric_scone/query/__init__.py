@@ -8,6 +8,7 @@ from ._arrays import (
     AnsweredQueries as AnsweredQueries,
     Operator,
     QueryArrays as QueryArrays,
+    arity as arity,
     check_depth as check_depth,
     check_ids as check_ids,
     check_size as check_size,
@@ -26,8 +27,10 @@ from ._extremes import best_of as best_of, fuzzy_best_of as fuzzy_best_of
 from ._plan import Plan as Plan, make_plan as make_plan
 from ._query import (
     Query,
+    as_batch as as_batch,
     collated as collated,
     from_arrays as from_arrays,
+    one_query as one_query,
     operand_arrays as operand_arrays,
     to_answered as to_answered,
     to_arrays as to_arrays,
@@ -39,6 +42,8 @@ from ._shapes import (
     POSITIVE_SHAPES as POSITIVE_SHAPES,
     SHAPES as SHAPES,
     from_tuples as from_tuples,
+    named_template as named_template,
+    notation as notation,
     shape_names as shape_names,
     template as template,
     to_tuples as to_tuples,

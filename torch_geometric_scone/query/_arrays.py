@@ -5,8 +5,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from .._compiled import compiled
 from .._ragged import Ragged, offsets, positions
 
 MAX_DEPTH = 64
@@ -83,8 +83,22 @@ class QueryArrays(NamedTuple):
     @property
     def has_numbers(self) -> np.ndarray:
         r"""Whether each query reads an attribute."""
-        before = np.append(0, np.cumsum(self.op >= Operator.ATTRIBUTE))
+        return self.contain(Operator.ATTRIBUTE)
+
+    def contain(self, op: Operator) -> np.ndarray:
+        r"""Whether each query has an operator."""
+        before = np.append(0, np.cumsum(self.op == op))
         return np.diff(before[self.ptr]) > 0
+
+    def de_morgan(self) -> 'QueryArrays':
+        r"""Writes each ``a | b`` as ``~(~a & ~b)``."""
+        is_union, parent = self.op == Operator.DISJUNCTION, self.parents()
+        ptr = offsets(1 + is_union + (is_union[parent] & (parent >= 0)))
+        op = np.full(ptr[-1], Operator.NEGATION, np.int64)
+        arg = np.ones_like(op)
+        op[ptr[:-1]] = np.where(is_union, Operator.CONJUNCTION, self.op)
+        arg[ptr[:-1]] = self.arg
+        return QueryArrays(op, arg, ptr[self.ptr])
 
     def take(self, rows: np.ndarray) -> 'QueryArrays':
         index, ptr = positions(self.ptr, rows)
@@ -178,7 +192,7 @@ def check_depth(depth: int) -> None:
         )
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _link(
     op: np.ndarray, arg: np.ndarray, ptr: np.ndarray
 ) -> tuple[np.ndarray, int, int]:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from .._compiled import compiled
 from .._ragged import positions
 from ._arrays import MAX_DISJUNCTS, MAX_OPERATORS, Operator, QueryArrays
 
@@ -33,13 +33,15 @@ class Plan(NamedTuple):
 
     ``data`` holds, stage by stage, the operands and then the ids (or a
     conjunction's offsets into its operands); last come the disjuncts' rows and
-    queries. It is one tensor so that it reaches a device in one copy.
+    queries. It is one tensor so that it reaches a device in one copy. The
+    planned ``queries`` stay on the CPU.
     """
 
     stages: tuple[Stage, ...]
     num_queries: int
     num_disjuncts: int
     data: Tensor
+    queries: QueryArrays
 
     def to(self, device: torch.device) -> 'Plan':
         return self._replace(data=self.data.to(device, non_blocking=True))
@@ -91,7 +93,7 @@ def make_plan(queries: QueryArrays, multiple: int = 1) -> Plan:
         stages.append(Stage(op, size, len(operands), arity))
         parts += [operands, ids]
     data = torch.from_numpy(np.concatenate([*parts, row_of[root], owner]))
-    return Plan(tuple(stages), queries.size, len(root), data)
+    return Plan(tuple(stages), queries.size, len(root), data, queries)
 
 
 def _operator_at(level: int) -> Operator:
@@ -107,7 +109,7 @@ def _pad(values: np.ndarray, multiple: int) -> np.ndarray:
     return np.concatenate([values, padding])
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _count(
     op: np.ndarray, arg: np.ndarray, ptr: np.ndarray
 ) -> tuple[int, int, int]:
@@ -144,7 +146,7 @@ def _count(
     return nodes, operands, disjuncts
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _emit(
     graph: tuple[np.ndarray, ...],
     node: int,
@@ -170,7 +172,7 @@ def _emit(
         level[node] = below + 2 - below % 2
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _expand(
     op: np.ndarray,
     arg: np.ndarray,

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.storage import GlobalStorage
 
@@ -93,7 +93,8 @@ class Query(Data):
 
     @property
     def shape_name(self) -> str:
-        r"""The benchmarks' name of this shape, or else its notation."""
+        r"""The benchmarks' name of this shape, or else its notation. The
+        order of the branches makes no difference."""
         return shape_names(one_query(self))[0]
 
     def __repr__(self) -> str:
@@ -185,6 +186,22 @@ def from_arrays(arrays: QueryArrays) -> Query:
     if arrays.size != 1:
         query.ptr = torch.from_numpy(arrays.ptr)
     return query
+
+
+def as_batch(arrays: QueryArrays) -> Query:
+    r"""Like :func:`from_arrays`, with all that :pyg:`PyG`'s batches have."""
+    op, arg, ptr = map(torch.from_numpy, arrays)
+    owner = np.repeat(np.arange(arrays.size), np.diff(arrays.ptr))
+    batch = Batch(_base_cls=Query)
+    batch.node_type, batch.node_arg = op, arg
+    batch.edge_index = torch.from_numpy(_edges(arrays))
+    batch.batch, batch.ptr = torch.from_numpy(owner), ptr
+    edge_ptr, none = ptr - torch.arange(len(ptr)), torch.zeros_like(ptr[1:])
+    keys = 'node_type', 'node_arg', 'edge_index'
+    batch._num_graphs = arrays.size
+    batch._slice_dict = dict(zip(keys, (ptr, ptr, edge_ptr), strict=True))
+    batch._inc_dict = dict(zip(keys, (none, none, ptr[:-1]), strict=True))
+    return batch
 
 
 def one_query(query: Query) -> QueryArrays:

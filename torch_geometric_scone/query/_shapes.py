@@ -1,8 +1,10 @@
 r"""The benchmarks' nested tuples, and the names of query shapes."""
 
+import re
 import reprlib
 from collections.abc import Iterator, Sequence
-from itertools import count, pairwise, repeat
+from contextlib import suppress
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -97,29 +99,39 @@ def shape_of(query: Any) -> Shape:
 
 
 def shape_names(queries: QueryArrays) -> np.ndarray:
-    r"""Returns the name of each query's shape."""
+    r"""Returns the name of each query's shape, whatever the order of its
+    branches."""
+    names = np.empty(queries.size, dtype=object)
+    for rows in same_layouts(queries):
+        op, arg, _ = queries.take(rows[:1])
+        names[rows] = _name(op, arg)
+    return names
+
+
+def same_layouts(queries: QueryArrays) -> list[np.ndarray]:
+    r"""Groups the rows whose queries have the same operators in the same
+    order. The groups follow their first rows."""
     # An operator and its number of operands fit one code.
     codes = (queries.op + len(Operator) * queries.arities).astype(np.int16)
     sizes = np.diff(queries.ptr)
-    names = np.empty(queries.size, dtype=object)
+    groups = []
     for size in np.unique(sizes):
         rows = np.flatnonzero(sizes == size)
         table = codes[queries.ptr[rows, None] + np.arange(size)]
         keys = table.view(f'V{table.itemsize * size}').ravel()
-        _, first, kind = np.unique(
-            keys, return_index=True, return_inverse=True
+        _, kind, counts = np.unique(
+            keys, return_inverse=True, return_counts=True
         )
-        examples = queries.take(rows[first])
-        found = [
-            _name(examples.op[start:end], examples.arg[start:end])
-            for start, end in pairwise(examples.ptr)
-        ]
-        names[rows] = np.array(found, dtype=object)[kind]
-    return names
+        in_order = rows[np.argsort(kind, kind='stable')]
+        groups += np.split(in_order, counts.cumsum()[:-1])
+    return sorted(groups, key=lambda group: group[0])
 
 
-def notation(op: np.ndarray, arg: np.ndarray, with_ids: bool) -> str:
-    r"""Writes a query as nested calls, such as ``and(p(e), not(p(e)))``."""
+def notation(
+    op: np.ndarray, arg: np.ndarray, with_ids: bool, sort: bool = False
+) -> str:
+    r"""Writes a query as nested calls, such as ``and(p(e), not(p(e)))``. With
+    ``sort``, the order of the branches makes no difference."""
     stack: list[str] = []
     for operator, value in zip(op.tolist(), arg.tolist(), strict=True):
         word, count = _WORDS[operator], arity(operator, value)
@@ -129,13 +141,47 @@ def notation(op: np.ndarray, arg: np.ndarray, with_ids: bool) -> str:
             word += str(value)
         if count == 0:
             stack.append(word)
-        else:
-            stack[-count:] = [f'{word}({", ".join(stack[-count:])})']
+            continue
+        operands = stack[-count:]
+        if sort and word in ('and', 'or'):
+            operands.sort(key=lambda s: (s.startswith('not'), -len(s), s))
+        stack[-count:] = [f'{word}({", ".join(operands)})']
     return stack[0]
 
 
+def named_template(name: str) -> tuple[np.ndarray, np.ndarray]:
+    r"""Like :func:`template`, for a name that :func:`shape_names` gives."""
+    if name in SHAPES:
+        return template(SHAPES[name])
+    if family := re.fullmatch(r'([2-9]|[1-9][0-9])([piu])', name):
+        size = int(family[1])
+        paths = (_P,) * size
+        shapes = {'p': ('e', ('r',) * size), 'i': paths, 'u': (*paths, ('u',))}
+        return template(shapes[family[2]])
+
+    nodes, calls = [], []  # Each open call's operator and operands so far.
+    for word in re.findall(r'\b(?:e|p|not|and|or)\b|[,)]', name):
+        if word == 'e':
+            nodes.append([Operator.ANCHOR.value, 0])
+        elif word in _WORDS:
+            calls.append([_WORDS.index(word), int(word != 'p')])
+        elif calls and word == ',':
+            calls[-1][1] += 1
+        elif calls:
+            nodes.append(calls.pop())
+    op, arg = np.array(nodes, np.int64).reshape(-1, 2).T.copy()
+    with suppress(ValueError):
+        QueryArrays.alike(op, arg[None]).parents()
+        if notation(op, arg, False).replace(' ', '') == name.replace(' ', ''):
+            return op, arg
+    raise ValueError(
+        f'{name!r} is not a shape of anchors, hops and logic. Give a name '
+        f"such as '2in' or '4p', or a notation such as 'p(and(p(e), p(e)))'"
+    )
+
+
 def _name(op: np.ndarray, arg: np.ndarray) -> str:
-    text = notation(op, arg, with_ids=False)
+    text = notation(op, arg, with_ids=False, sort=True)
     hops = int((op == Operator.PROJECTION).sum())
     branches = ', '.join(['p(e)'] * hops)
     families = {
@@ -199,6 +245,6 @@ def _columns(shape: Any, parts: Sequence[Any]) -> Iterator[np.ndarray]:
 
 
 _NAMES = {
-    notation(*template(shape), with_ids=False): name
+    notation(*template(shape), with_ids=False, sort=True): name
     for name, shape in SHAPES.items()
 }

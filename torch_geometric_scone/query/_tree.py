@@ -7,7 +7,7 @@ import numpy as np
 
 from ._arrays import Operator, QueryArrays, arity, check_depth, check_size
 from ._query import Query, from_arrays, one_query
-from ._shapes import shape_names
+from ._shapes import same_layouts
 
 
 class Tree(NamedTuple):
@@ -52,10 +52,8 @@ def to_tree(query: Query | QueryArrays) -> Tree:
 
 
 def by_shape(queries: QueryArrays) -> Iterator[tuple[Tree, np.ndarray]]:
-    r"""Yields one query of each shape, and the rows of all that have it."""
-    names = shape_names(queries)
-    for name in dict.fromkeys(names):
-        rows = np.flatnonzero(names == name)
+    r"""Yields one query of each layout, and the rows of all that have it."""
+    for rows in same_layouts(queries):
         yield to_tree(queries.take(rows[:1])), rows
 
 

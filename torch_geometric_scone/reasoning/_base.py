@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from .._compiled import prepare_for_forks
 from ..graph import KnowledgeGraph, check_split
 from ..query import Operator, Query, Tree, to_arrays, to_tree
 from ._explain import Step
@@ -44,6 +45,7 @@ class Reasoner(torch.nn.Module, ABC):
     def __init__(self, graph: KnowledgeGraph, split: str = 'test') -> None:
         super().__init__()
         check_split(split)
+        prepare_for_forks()
         self.graph = graph
         self.split = split
 

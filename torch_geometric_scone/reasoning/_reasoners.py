@@ -4,6 +4,7 @@ from functools import cached_property, partial
 import numpy as np
 import torch
 from torch import Tensor
+from torch_geometric.data import Batch
 from torch_geometric.nn.kge import KGEModel
 
 from ..graph import KnowledgeGraph, exact_answers, members
@@ -13,6 +14,7 @@ from ..query import (
     Query,
     QueryArrays,
     Tree,
+    as_batch,
     by_shape,
     from_arrays,
     to_arrays,
@@ -98,7 +100,8 @@ class EmbeddingReasoner(Reasoner):
         )
 
     def _scores(self, query: Query) -> Tensor:
-        scores = self.model(query)
+        is_batch = isinstance(query, Batch)
+        scores = self.model(query if is_batch else as_batch(to_arrays(query)))
         check_scores(scores, to_arrays(query).size, self.graph.num_nodes)
         return scores
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..query import Operator, Query, QueryArrays, from_arrays
+from ..query import Operator, Query, QueryArrays, as_batch
 
 Scorer = Callable[[Query], Tensor]
 
@@ -13,7 +13,7 @@ _ONE_HOP = np.array([Operator.ANCHOR, Operator.PROJECTION], np.int64)
 
 def one_hop(source: Tensor, relation: Tensor) -> Query:
     args = torch.stack([source, relation], dim=1).cpu().numpy()
-    return from_arrays(QueryArrays.alike(_ONE_HOP, args))
+    return as_batch(QueryArrays.alike(_ONE_HOP, args))
 
 
 def check_scores(scores: Tensor, num_queries: int, num_nodes: int) -> None:

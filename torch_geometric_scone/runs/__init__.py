@@ -1,7 +1,7 @@
 r"""Trained runs: their settings and files, and what they can be asked."""
 
 from ._run import Run, load_run
-from ._settings import MODELS as MODELS, Settings
+from ._settings import OWN as OWN, Settings
 from ._storage import (
     PREDICTOR as PREDICTOR,
     RECORD as RECORD,

@@ -9,16 +9,24 @@ from torch import Tensor
 
 from .._files import atomic_write, is_vacant
 from ..graph import KnowledgeGraph
-from ..models import QueryEmbedding
+from ..models import EncodedEntities
 from ..nn import ConeEmbedding
 
 
 def export_embeddings(
-    model: QueryEmbedding, graph: KnowledgeGraph, out: Path
+    model: torch.nn.Module, graph: KnowledgeGraph, out: Path
 ) -> pd.DataFrame:
     r"""Parquet, unlike CSV, keeps a name such as ``007`` or ``=1+1`` text."""
     if not is_vacant(out):
         raise FileExistsError(f'{out} is not empty: choose another folder')
+    tables = {'node_emb': 'entities', 'rel_emb': 'relations'}
+    found = {
+        stem: _rows(module).float().cpu().numpy()
+        for path, module in model.named_modules()
+        if (stem := tables.pop(path.rpartition('.')[2], None))
+    }
+    if not found:
+        raise ValueError("The model has no 'node_emb' or 'rel_emb' to export")
     out.mkdir(parents=True, exist_ok=True)
     labels = [graph.labels.get(name, name) for name in graph.entities]
     entities = pd.DataFrame({'name': graph.entities, 'label': labels})
@@ -28,14 +36,11 @@ def export_embeddings(
             'inverse': [False, True] * len(graph.relations),
         }
     )
-    tables = {'node_emb': 'entities', 'rel_emb': 'relations'}
     frames = {'entities': entities, 'relations': relations}
-    for path, module in model.named_modules():
-        if stem := tables.pop(path.rpartition('.')[2], None):
-            rows = _rows(module).float().cpu().numpy()
-            frames[stem]['embedding'] = list(rows)
-            with atomic_write(out / f'{stem}.npy') as file:
-                np.save(file, rows)
+    for stem, rows in found.items():
+        frames[stem]['embedding'] = list(rows)
+        with atomic_write(out / f'{stem}.npy') as file:
+            np.save(file, rows)
     for stem, frame in frames.items():
         with atomic_write(out / f'{stem}.parquet') as file:
             frame.to_parquet(file, index=False)
@@ -44,6 +49,8 @@ def export_embeddings(
 
 @torch.no_grad()
 def _rows(table: torch.nn.Module) -> Tensor:
+    if isinstance(table, EncodedEntities):
+        return table.axis()
     if not isinstance(table, ConeEmbedding):
         return table.get_parameter('weight').detach()
     if table.aperture_weight is None:

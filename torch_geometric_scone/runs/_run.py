@@ -1,6 +1,5 @@
 r"""A trained run, and what can be asked of it."""
 
-import json
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,12 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 import torch
+from torch.nn import Module
 
 from .. import prediction
 from .._device import choose_device
 from .._files import PathLike
 from ..datasets import (
     DEFAULT_ROOT,
+    GraphLike,
     QueryDataset,
     Source,
     open_source,
@@ -22,7 +23,7 @@ from ..datasets import (
 )
 from ..evaluation import evaluate_triples
 from ..graph import KnowledgeGraph, check_split
-from ..models import QueryEmbedding
+from ..models import BUILT_IN, Builder
 from ..prediction import Audit, Predictor, Probabilities
 from ..query import Query
 from ..reasoning import (
@@ -35,17 +36,16 @@ from ..reasoning import (
 from ._export import export_embeddings
 from ._settings import Settings
 from ._storage import (
-    FACTS,
-    NAMES,
-    RECORD,
     WEIGHTS,
     Record,
     empty_model,
+    read_graph,
     read_notes,
     read_predictor,
     read_tensors,
     reading,
 )
+from ._transfer import aligned_graph, reading_split, transferred
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +54,7 @@ class Run:
 
     Args:
         folder (pathlib.Path): Where the run is saved.
-        model (QueryEmbedding): The model, with its best validated weights.
+        model (torch.nn.Module): The model, with its best validated weights.
         graph (KnowledgeGraph): The names and all facts.
         settings (Settings): How the model was built and trained.
         calibration (Calibration, optional): The graph reasoner's weights, if
@@ -64,7 +64,7 @@ class Run:
     """
 
     folder: Path
-    model: QueryEmbedding
+    model: Module
     graph: KnowledgeGraph
     settings: Settings
     calibration: Calibration | None = None
@@ -111,11 +111,10 @@ class Run:
                 setting of that name)
         """
         builders: dict[str, Callable[..., Reasoner]] = {
-            'exact': ExactReasoner,
-            'embedding': partial(EmbeddingReasoner, self.model),
+            'exact': lambda _, *rest: ExactReasoner(*rest),
+            'embedding': EmbeddingReasoner,
             'graph': partial(
                 GraphReasoner,
-                self.model,
                 calibration=self.calibration,
                 predictor=self.predictor,
                 missing=missing,
@@ -131,8 +130,28 @@ class Run:
             self._own_predictor()
         key = name, split, missing
         if key not in self._reasoners:
-            self._reasoners[key] = builders[name](self.graph, split)
+            model = reading_split(self.model, self.graph, split)
+            self._reasoners[key] = builders[name](model, self.graph, split)
         return self._reasoners[key]
+
+    def with_graph(
+        self, data: GraphLike, *, root: PathLike = DEFAULT_ROOT
+    ) -> 'Run':
+        r"""Returns this run on another graph, with other entities.
+
+        The model must read its graph and have no weights for entities, as
+        :class:`~torch_geometric_scone.models.GNNQE` does. Relations are
+        matched by name. Nothing is saved, and the predictor stays behind.
+
+        Args:
+            data (str or KnowledgeGraph): As in
+                :func:`~torch_geometric_scone.datasets.load_graph`.
+            root (str, optional): Where benchmarks are downloaded to.
+        """
+        other = open_source(data, root, self.settings.seed).graph
+        graph = aligned_graph(other, self.graph)
+        model = transferred(self.model, self.settings, graph)
+        return Run(self.folder, model, graph, self.settings, self.calibration)
 
     def complete(
         self,
@@ -290,7 +309,10 @@ class Run:
             de_morgan (bool, optional): As in :class:`QueryDataset`.
         """
         record = Record.read(self.folder)
-        if data is None and record.queries is None:
+        is_own = self.graph.fingerprint == record.graph
+        if not is_own and data is not None:
+            raise ValueError('On another graph, the queries are sampled')
+        if data is None and (record.queries is None or not is_own):
             source = Source(self.graph, record.data)
         else:
             if data is None and not Path(record.data).exists():
@@ -313,7 +335,10 @@ def _warned(table: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
 
 
 def load_run(
-    folder: PathLike, device: torch.device | str | None = 'cpu'
+    folder: PathLike,
+    device: torch.device | str | None = 'cpu',
+    *,
+    model: Builder | None = None,
 ) -> Run:
     r"""Opens a saved run. Nothing in it is executed.
 
@@ -321,31 +346,29 @@ def load_run(
         folder (str): The run's folder.
         device (torch.device or str, optional): Where to put the model;
             :obj:`None` picks a GPU if there is one. (default: :obj:`"cpu"`)
+        model (callable, optional): The class or function of a model of your
+            own, unless it is registered. (default: :obj:`None`)
     """
     folder, device = Path(folder), choose_device(device)
-    record = Record.read(folder)
+    record = Record.read(folder, model)
     if not (folder / WEIGHTS).exists():
         raise FileNotFoundError(
             f'{folder} has no weights yet: continue its training (--resume)'
         )
-    facts = read_tensors(folder / FACTS)
-    with reading(folder / NAMES):
-        names = json.loads((folder / NAMES).read_bytes())
-        names['attributes'] = map(tuple, names['attributes'])
-        graph = KnowledgeGraph(facts=facts, **names)
-        if graph.fingerprint != record.graph:
-            raise ValueError(f'with {FACTS}, it is not the graph of {RECORD}')
-
+    settings, graph = record.settings, read_graph(folder, record)
     weights = read_tensors(folder / WEIGHTS)
-    with reading(folder / WEIGHTS):
-        model = empty_model(record.settings, graph)
-        model.load_state_dict(weights)
+    other_cause = ''
+    if settings.model not in BUILT_IN:
+        other_cause = f', or the model {settings.model!r} has changed'
+    with reading(folder / WEIGHTS, other_cause):
+        module = empty_model(settings, graph)
+        module.load_state_dict(weights)
         calibration = None
         if learned := read_notes(folder / WEIGHTS).get('calibration'):
             values = {name: float(value) for name, value in learned.items()}
             calibration = Calibration(**values)
-    predictor = read_predictor(folder, model)
+    predictor = read_predictor(folder, module)
     if predictor is not None:
         predictor.to(device).eval()
-    model = model.to(device).eval()
-    return Run(folder, model, graph, record.settings, calibration, predictor)
+    module = module.to(device).eval()
+    return Run(folder, module, graph, settings, calibration, predictor)

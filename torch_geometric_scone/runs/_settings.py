@@ -4,33 +4,28 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..graph import NEGATION_RATIO, KnowledgeGraph
+import torch
+from torch.nn import Module
+
+from ..graph import NEGATION_RATIO, KnowledgeGraph, train_mix
 from ..models import (
-    GQE,
-    ComplEx,
-    ConE,
-    Query2Box,
-    Query2Particles,
-    QueryEmbedding,
-    SConE,
+    graph_inputs,
+    model_builder,
+    model_name,
+    model_parameters,
+    set_graph,
 )
 from ..prediction import MISSING, check_missing
+from ..query import named_template
 
-MODELS: dict[str, type[QueryEmbedding]] = {
-    'scone': SConE,
-    'complex': ComplEx,
-    'gqe': GQE,
-    'query2box': Query2Box,
-    'cone': ConE,
-    'query2particles': Query2Particles,
-}
+# Stands for a loss or an optimiser that is given as a function.
+OWN = 'own'
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
-    'model': tuple(MODELS),
     'queries': ('online', 'stored', 'facts'),
-    'optimizer': ('adam', 'adagrad'),
-    'loss': ('softmax', 'sigmoid'),
-    'schedule': ('linear', 'paper'),
+    'optimizer': ('adam', 'adagrad', OWN),
+    'loss': ('softmax', 'sigmoid', OWN),
+    'schedule': ('linear', 'paper', 'constant'),
     'precision': ('fp32', 'bf16', None),
 }
 _SHARES = ('pretraining_share', 'calibration_share')
@@ -45,6 +40,7 @@ _OF_QUERIES = (
     'hard_negatives',
     'loss',
     'weigh_queries',
+    'shapes',
 )
 
 
@@ -54,7 +50,8 @@ class Settings:
 
     Args:
         preset (str): The name of the preset that these started from.
-        model (str): The kind of model.
+        model (str): The name of a built-in model, or of one that
+            :func:`~torch_geometric_scone.models.register_model` was given.
         model_args (Dict[str, Any]): Its keyword arguments.
         queries (str): :obj:`"online"` samples fresh queries for every batch.
             :obj:`"stored"` shuffles a fixed training set, and takes a batch of
@@ -69,16 +66,17 @@ class Settings:
         filter_negatives (bool): Whether answers are kept out of the negatives.
         hard_negatives (bool): Whether a batch's positives join its shared
             negatives. The softmax corrects for how often each is drawn.
-        loss (str): :obj:`"softmax"`, or the paper's :obj:`"sigmoid"`.
+        loss (str): :obj:`"softmax"`, or the paper's :obj:`"sigmoid"`. It is
+            :obj:`"own"` if training is given a function.
         weigh_queries (bool): Whether a query with :math:`n` answers has the
             weight :math:`1 / \sqrt{4 + n}` in the loss, rather than 1.
-        optimizer (str): :obj:`"adam"` or :obj:`"adagrad"`.
+        optimizer (str): :obj:`"adam"`, :obj:`"adagrad"`, or :obj:`"own"`.
         lr (float): The learning rate.
         embedding_lr (float, optional): That of the tables (:obj:`node_emb`,
             :obj:`rel_emb`), if it differs.
         schedule (str): :obj:`"linear"` warms up, then falls to zero over the
             budget. :obj:`"paper"` divides the rate by 5 and resets Adam at 50%
-            and at 75% of it.
+            and at 75% of it. :obj:`"constant"` leaves the rate alone.
         steps (int, optional): The budget in updates.
         minutes (float, optional): The budget in time. Of two budgets, the
             first to run out ends training.
@@ -105,6 +103,11 @@ class Settings:
         cuda_graphs (bool): Whether a GPU replays its updates from CUDA graphs.
             Turn it off for a module of your own that waits for the device.
         seed (int): Decides the initial weights and every batch.
+        shapes ([str] or Dict[str, float], optional): The shapes to train on,
+            in equal or in the given shares. Stored queries are only selected
+            by it. By default, they are the benchmarks' ten.
+        max_grad_norm (float, optional): The norm that the whole gradient is
+            clipped to.
     """
 
     preset: str = 'default'
@@ -137,8 +140,12 @@ class Settings:
     predictor_share: float = 0.0
     missing: float = MISSING
     use_links: bool = True
+    shapes: list[str] | dict[str, float] | None = None
+    max_grad_norm: float | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, 'model', model_name(self.model))
+        object.__setattr__(self, 'shapes', _checked_shapes(self.shapes))
         for item in dataclasses.fields(self):
             name, value = item.name, getattr(self, item.name)
             if name in _CHOICES and value not in _CHOICES[name]:
@@ -146,7 +153,8 @@ class Settings:
                 raise ValueError(
                     f'{name!r} must be one of: {choices} (got {value!r})'
                 )
-            _check_type(name, value, item.type)
+            if name != 'shapes':
+                _check_type(name, value, item.type)
             if type(value) in (int, float) and not (
                 0 < value < 2**63 or (value == 0 and name in _MAY_BE_ZERO)
             ):
@@ -154,11 +162,11 @@ class Settings:
         if self.steps is None and self.minutes is None:
             raise ValueError("Training needs a budget: 'steps' or 'minutes'")
         self._check_combination()
+        self._check_model_args()
 
-        parameters = inspect.signature(MODELS[self.model]).parameters
-        known = {
-            n: p for n, p in parameters.items() if p.default is not p.empty
-        }
+    def _check_model_args(self) -> None:
+        if (known := model_parameters(self.model)) is None:
+            return
         for name, value in self.model_args.items():
             if name not in known:
                 fields = [item.name for item in dataclasses.fields(self)]
@@ -201,7 +209,7 @@ class Settings:
                 'freeze_entities=false'
             )
         if self.hard_negatives and not (
-            self.shared_negatives and self.loss == 'softmax'
+            self.shared_negatives and self.loss != 'sigmoid'
         ):
             raise ValueError(
                 "'hard_negatives' needs shared negatives and the softmax loss"
@@ -252,10 +260,63 @@ class Settings:
     def _fit_seconds(self) -> float:
         return 60 * self._fit_share * (self.minutes or 0)
 
-    def build_model(self, graph: KnowledgeGraph) -> QueryEmbedding:
-        r"""Returns an untrained model for :obj:`graph`."""
-        model = MODELS[self.model]
-        return model(graph.num_nodes, graph.num_relations, **self.model_args)
+    @property
+    def _shape_shares(self) -> dict[str, float]:
+        if self.shapes is None:
+            return train_mix(self.negation_ratio)
+        if isinstance(self.shapes, dict):
+            return self.shapes
+        return dict.fromkeys(self.shapes, 1.0)
+
+    def build_model(self, graph: KnowledgeGraph) -> Module:
+        r"""Returns an untrained model for :obj:`graph`. One that reads a graph
+        is given the train facts."""
+        model = self._construct(graph, graph.num_nodes)
+        if graph_inputs(model):
+            set_graph(model, graph)
+        return model
+
+    def _seeded_model(self, graph: KnowledgeGraph) -> Module:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.seed)
+            return self.build_model(graph)
+
+    def _construct(self, graph: KnowledgeGraph, num_nodes: int) -> Module:
+        builder, arguments = model_builder(self.model), dict(self.model_args)
+        signature = inspect.signature(builder)
+        features = signature.parameters.get('in_channels')
+        if features is not None and features.default is features.empty:
+            if graph.x is None:
+                raise ValueError(
+                    f'The model {self.model!r} needs node features, and the '
+                    f"graph has no 'x'"
+                )
+            arguments.setdefault('in_channels', graph.x.size(1))
+        try:
+            signature.bind(num_nodes, graph.num_relations, **arguments)
+        except TypeError as error:
+            raise ValueError(
+                f'The model {self.model!r} cannot be made from num_nodes, '
+                f'num_relations and its settings: {error}'
+            ) from error
+        return builder(num_nodes, graph.num_relations, **arguments)
+
+
+def _checked_shapes(shapes: Any) -> list[str] | dict[str, float] | None:
+    if shapes is None:
+        return None
+    listed = [shapes] if isinstance(shapes, str) else shapes
+    if not isinstance(listed, list | tuple | dict) or not listed:
+        raise ValueError(f"'shapes' must name shapes (got {shapes!r})")
+    for name in listed:
+        named_template(str(name))
+    if not isinstance(listed, dict):
+        return list(listed)
+    for name, share in listed.items():
+        _check_type(name, share, float)
+        if share <= 0:
+            raise ValueError(f'The share of {name} must be positive')
+    return listed
 
 
 def _check_type(name: str, value: Any, kind: Any) -> None:

@@ -2,6 +2,7 @@ r"""A run's files. Each is replaced whole or not at all."""
 
 import dataclasses
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,11 +14,19 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+from torch.nn import Module
 
 from .._files import LOCK, atomic_path, atomic_write
 from ..datasets import Source
 from ..graph import KnowledgeGraph
-from ..models import ComplEx, QueryEmbedding
+from ..models import (
+    BUILT_IN,
+    Builder,
+    ComplEx,
+    UnknownModelError,
+    graph_inputs,
+    register_model,
+)
 from ..prediction import Predictor
 from ._settings import Settings
 
@@ -27,6 +36,7 @@ FORMAT_VERSION = 2
 RECORD = 'run.json'
 NAMES = 'names.json'
 FACTS = 'facts.safetensors'
+FEATURES = 'features.safetensors'
 WEIGHTS = 'model.safetensors'
 PREDICTOR = 'predictor.safetensors'
 STATE = 'state.safetensors'
@@ -49,7 +59,8 @@ class Record:
         return Record(settings, source.name, folder, source.graph.fingerprint)
 
     @staticmethod
-    def read(folder: Path) -> 'Record':
+    def read(folder: Path, model: Builder | None = None) -> 'Record':
+        r"""A ``model`` is registered under the name that the run has."""
         path = folder / RECORD
         if not path.is_file():
             raise FileNotFoundError(
@@ -59,13 +70,19 @@ class Record:
         with reading(path):
             content = json.loads(path.read_bytes())
             version = content.pop('format')
-            if version <= FORMAT_VERSION:
-                settings = Settings(**content.pop('settings'))
-                return Record(settings, **content)
-        raise ValueError(
-            f'{folder} has format {version}, and this version reads up to '
-            f'{FORMAT_VERSION}: upgrade torch_geometric_scone'
-        )
+            is_readable = version <= FORMAT_VERSION
+            name = content['settings']['model'] if is_readable else None
+        if not is_readable:
+            raise ValueError(
+                f'{folder} has format {version}, and this version reads up to '
+                f'{FORMAT_VERSION}: upgrade torch_geometric_scone'
+            )
+        if model is not None:
+            if BUILT_IN.get(name or '', model) is not model:
+                raise ValueError(f'The model of {folder} is {name!r}')
+            register_model(model, name)
+        with reading(path):
+            return Record(Settings(**content.pop('settings')), **content)
 
     def write(self, folder: Path) -> None:
         content = {'format': FORMAT_VERSION, **dataclasses.asdict(self)}
@@ -91,11 +108,15 @@ def claimed(out: Path) -> Iterator[None]:
         yield
 
 
-def empty_model(settings: Settings, graph: KnowledgeGraph) -> QueryEmbedding:
-    r"""Returns a model to load weights into, without initialising it."""
-    with torch.device('meta'):
-        model = settings.build_model(graph)
-    return model.to_empty(device='cpu')
+def empty_model(settings: Settings, graph: KnowledgeGraph) -> Module:
+    r"""Returns a model to load weights into. Only one that is known to hold
+    nothing else is spared its initialisation."""
+    if settings.model in BUILT_IN:
+        with torch.device('meta'):
+            model = settings._construct(graph, graph.num_nodes)
+        if not graph_inputs(model):
+            return model.to_empty(device='cpu')
+    return settings._seeded_model(graph)
 
 
 def write_predictor(
@@ -111,7 +132,7 @@ def write_predictor(
     write_tensors(folder / PREDICTOR, tensors, notes)
 
 
-def read_predictor(folder: Path, model: QueryEmbedding) -> Predictor | None:
+def read_predictor(folder: Path, model: Module) -> Predictor | None:
     r"""Returns none if ``model`` has trained on since it was fitted."""
     path = folder / PREDICTOR
     if not path.exists():
@@ -122,19 +143,17 @@ def read_predictor(folder: Path, model: QueryEmbedding) -> Predictor | None:
         return None
     with reading(path):
         if not isinstance(model, ComplEx):
-            model = complex_from(tensors, model, 'model.')
+            model = complex_from(tensors, 'model.')
         return Predictor._from_state(model, tensors, notes['predictor'])
 
 
-def complex_from(
-    tensors: dict[str, Tensor], like: QueryEmbedding, prefix: str = ''
-) -> ComplEx:
-    r"""Takes a ComplEx of the same graph as ``like`` out of ``tensors``."""
+def complex_from(tensors: dict[str, Tensor], prefix: str = '') -> ComplEx:
+    r"""Takes a ComplEx out of ``tensors``."""
     names = ('node_emb.weight', 'rel_emb.weight')
     weights = {name: tensors.pop(prefix + name) for name in names}
-    channels = weights[names[0]].size(1) // 2
+    entities, relations = weights.values()
     with torch.device('meta'):
-        model = ComplEx(like.num_nodes, like.num_relations, channels)
+        model = ComplEx(len(entities), len(relations), entities.size(1) // 2)
     model.to_empty(device='cpu').load_state_dict(weights)
     return model
 
@@ -143,10 +162,31 @@ def write_graph(folder: Path, graph: KnowledgeGraph) -> None:
     facts = {
         split: torch.from_numpy(rows) for split, rows in graph.facts.items()
     }
-    write_tensors(folder / FACTS, facts, {})
+    write_tensors(folder / FACTS, facts, {'by_pair': graph._is_split_by_pair})
+    if graph.x is not None:
+        write_tensors(folder / FEATURES, {'x': graph.x}, {})
     keys = ('entities', 'relations', 'labels', 'attributes', 'namespaces')
     with atomic_write(folder / NAMES) as file:
         file.write(json.dumps({k: getattr(graph, k) for k in keys}).encode())
+
+
+def read_graph(folder: Path, record: Record) -> KnowledgeGraph:
+    facts, notes = read_tensors(folder / FACTS), read_notes(folder / FACTS)
+    with reading(folder / NAMES):
+        names = json.loads((folder / NAMES).read_bytes())
+        names['attributes'] = map(tuple, names['attributes'])
+        graph = KnowledgeGraph(facts=facts, **names)
+        if graph.fingerprint != record.graph:
+            raise ValueError(f'with {FACTS}, it is not the graph of {RECORD}')
+    if (folder / FEATURES).exists():
+        with reading(folder / FEATURES):
+            graph.x = load_file(folder / FEATURES)['x']
+    graph._is_split_by_pair = notes.get('by_pair', False)
+    if 'by_pair' not in notes and record.queries is None:
+        # Format 1 does not say so, but the run's seed repeats our split.
+        again = graph.split(seed=record.settings.seed)
+        graph._is_split_by_pair = again.fingerprint == graph.fingerprint
+    return graph
 
 
 def read_metrics(folder: Path) -> list[dict[str, Any]]:
@@ -168,7 +208,11 @@ def log_metrics(folder: Path, entry: dict[str, Any], after: int) -> None:
 def write_tensors(
     path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]
 ) -> None:
-    tensors = {key: value.contiguous() for key, value in tensors.items()}
+    tensors = {key: value.cpu().contiguous() for key, value in tensors.items()}
+    # Tied weights share their memory, which the format does not allow.
+    memory = {k: v.untyped_storage().data_ptr() for k, v in tensors.items()}
+    users = Counter(memory.values())
+    tensors |= {k: tensors[k].clone() for k in memory if users[memory[k]] > 1}
     with atomic_path(path) as draft:
         try:
             save_file(tensors, draft, {'notes': json.dumps(notes)})
@@ -187,10 +231,12 @@ def read_notes(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, other_cause: str = '') -> Iterator[None]:
     r"""Turns whatever a damaged file causes into one message."""
     try:
         yield
+    except (UnknownModelError, torch.AcceleratorError, torch.OutOfMemoryError):
+        raise
     except (
         AttributeError,
         KeyError,
@@ -200,6 +246,8 @@ def reading(path: Path) -> Iterator[None]:
         ValueError,
     ) as error:
         reason = ' '.join(str(error).split())[:300]
+        if "can't allocate memory" in reason:  # As torch words it on a CPU.
+            raise MemoryError(f'{path} does not fit in memory') from error
         raise ValueError(
-            f'{path} is cut short or damaged: {reason}'
+            f'{path} is cut short or damaged{other_cause}: {reason}'
         ) from error

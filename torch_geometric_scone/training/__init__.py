@@ -7,6 +7,7 @@ from ..runs import Run, Settings, load_run
 from ._authors import import_checkpoint
 from ._batches import TrainBatch, TrainLoader
 from ._calibrate import calibrate
+from ._callbacks import EarlyStopping, Validation
 from ._fact_batches import FactBatch
 from ._grid import compare
 from ._loop import train
@@ -17,12 +18,14 @@ from ._tables import format_comparison
 from ._updater import Updater
 
 __all__ = [
+    'EarlyStopping',
     'FactBatch',
     'Run',
     'Settings',
     'TrainBatch',
     'TrainLoader',
     'Updater',
+    'Validation',
     'calibrate',
     'compare',
     'evaluate',

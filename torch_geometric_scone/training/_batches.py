@@ -1,3 +1,5 @@
+import functools
+import inspect
 import itertools
 from collections import deque
 from collections.abc import Callable, Generator
@@ -7,13 +9,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import Module
 
 from .._processes import rank, world_size
 from ..datasets import QueryDataset
 from ..graph import KnowledgeGraph, sample_batch
-from ..models import QueryEmbedding
-from ..query import AnsweredQueries, Plan, make_plan
-from ..runs import MODELS, Settings
+from ..models import (
+    Prepared,
+    QueryEmbedding,
+    asked_facts_hidden,
+    model_builder,
+)
+from ..query import (
+    AnsweredQueries,
+    Operator,
+    Plan,
+    as_batch,
+    make_plan,
+    named_template,
+)
+from ..runs import Settings
 from ._fact_batches import FactBatch, FactEpochs
 from ._negatives import draw_hard_negatives, draw_negatives
 from ._stored import StoredQueries
@@ -47,22 +62,34 @@ class TrainBatch(NamedTuple):
         r"""Moves the batch to a device."""
         return self._apply(lambda x: x.to(device, non_blocking=True))
 
-    def scores(self, model: QueryEmbedding) -> tuple[Tensor, Tensor]:
-        r"""Returns the model's scores of the positives and the negatives."""
-        x = model._execute(self.plan)
+    def scores(self, model: Module) -> tuple[Tensor, Tensor]:
+        r"""Returns the model's scores of the positives and the negatives, from
+        one call. A model that reads a graph is denied the asked facts."""
         if self.log_chance is not None:
-            scores = model._score_queries(self.plan, x, self.negative)
+            scores = self._call(model, self.negative)
             columns = torch.searchsorted(self.negative, self.positive)
             return scores.gather(1, columns), scores - self.log_chance
         if self.negative.dim() == 1:
-            return (
-                model._score_queries(self.plan, x, self.positive),
-                model._score_queries(self.plan, x, self.negative),
-            )
-        both = torch.cat([self.positive, self.negative], dim=1)
-        scores = model._score_queries(self.plan, x, both)
-        split = self.positive.size(1)
-        return scores[:, :split], scores[:, split:]
+            scores = self._call(model, self.positive, self.negative)
+        else:
+            both = torch.cat([self.positive, self.negative], dim=1)
+            scores = self._call(model, both)
+        sizes = [self.positive.size(1), self.negative.size(-1)]
+        positive, negative = scores.split(sizes, dim=1)
+        return positive, negative
+
+    def _call(self, model: Module, *parts: Tensor) -> Tensor:
+        query, size = as_batch(self.plan.queries), self.plan.num_queries
+        candidates = parts[0]
+        if len(parts) > 1:
+            candidates = torch.cat([x.expand(size, -1) for x in parts], dim=1)
+        inner = getattr(model, '_orig_mod', model)  # What torch.compile wraps.
+        with asked_facts_hidden(model, self.plan.queries, self.positive):
+            if isinstance(inner, QueryEmbedding):
+                query._prepared = Prepared(self.plan, candidates, parts)
+                if _takes_candidates(type(inner)):
+                    return model(query, candidates)
+            return model(query).gather(1, candidates.expand(size, -1))
 
     def _tensors(self) -> list[Tensor]:
         return [self.plan.data, *(x for x in self[1:] if x is not None)]
@@ -71,6 +98,11 @@ class TrainBatch(NamedTuple):
         plan = self.plan._replace(data=function(self.plan.data))
         rest: list[Any] = [x if x is None else function(x) for x in self[1:]]
         return TrainBatch(plan, *rest)
+
+
+@functools.cache
+def _takes_candidates(model: type[Module]) -> bool:
+    return len(inspect.signature(model.forward).parameters) > 2
 
 
 class TrainLoader:
@@ -82,13 +114,16 @@ class TrainLoader:
 
     Args:
         data (KnowledgeGraph or QueryDataset): The graph, or stored training
-            queries. Unless :obj:`settings.queries == "stored"`, only the
-            graph's training facts are used.
+            queries. A whole split stands for its graph, from which queries
+            are sampled afresh, unless :obj:`settings.queries == "stored"`. A
+            subset or a list of your own is all that is trained on.
         settings (Settings): The sizes, the sampling options and the seed.
         device (torch.device or str, optional): The device that trains. For a
             GPU, batches are padded, pinned, and prepared ahead on threads.
             (default: :obj:`"cpu"`)
         start (int, optional): The step to iterate from. (default: :obj:`0`)
+        model (torch.nn.Module, optional): The model, so that it gets no
+            negations if it cannot negate. (default: that of the settings)
     """
 
     def __init__(
@@ -97,6 +132,7 @@ class TrainLoader:
         settings: Settings,
         device: torch.device | str = 'cpu',
         start: int = 0,
+        model: Module | None = None,
     ) -> None:
         self.graph = data if isinstance(data, KnowledgeGraph) else data.graph
         self.settings = settings
@@ -104,14 +140,22 @@ class TrainLoader:
         self._for_gpu = torch.device(device).type == 'cuda'
         self._rank, self._world_size = rank(), world_size()
         self._stored = self._facts = self._popularity = None
+        is_whole = isinstance(data, KnowledgeGraph) or data._is_whole_split
+        negates = _negates(model or model_builder(settings.model))
         if settings.queries == 'facts':
+            if not is_whole:
+                raise ValueError(
+                    'ComplEx trains on the facts of a graph, not on a choice '
+                    'of queries'
+                )
             self._facts = FactEpochs(self.graph, settings)
-        elif settings.queries == 'online':
+        elif settings.queries == 'online' and is_whole:
             self._adjacency = self.graph._index('train')
+            self._shares = _learnable(settings._shape_shares, negates)
         else:
             if isinstance(data, KnowledgeGraph):
                 data = QueryDataset(data, 'train')
-            self._stored = StoredQueries(data, settings)
+            self._stored = StoredQueries(data, settings, negates)
         if settings.hard_negatives and self._facts is None:
             self._popularity = self._measure_popularity()
 
@@ -146,7 +190,7 @@ class TrainLoader:
             settings.batch_size,
             rng,
             MAX_FACTS_ONLINE,
-            settings.negation_ratio * MODELS[settings.model]._can_negate(),
+            self._shares,
         )
 
     def _measure_popularity(self) -> np.ndarray:
@@ -182,3 +226,21 @@ class TrainLoader:
         arrays = [positive, negative, weight, *rest]
         tensors = [None if x is None else torch.from_numpy(x) for x in arrays]
         return TrainBatch._make([make_plan(answered.queries, rows), *tensors])
+
+
+def _negates(model: object) -> bool:
+    r"""Takes a model or what builds it."""
+    model = getattr(model, '_orig_mod', model)
+    kind = model if isinstance(model, type) else type(model)
+    return not issubclass(kind, QueryEmbedding) or kind._can_negate()
+
+
+def _learnable(shares: dict[str, float], negates: bool) -> dict[str, float]:
+    kept = {
+        name: share
+        * (negates or Operator.NEGATION not in named_template(name)[0])
+        for name, share in shares.items()
+    }
+    if not any(kept.values()):
+        raise ValueError('The model cannot negate, and every shape does')
+    return kept

@@ -3,10 +3,32 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import Module
 
+from ..models import GraphInput, QueryEmbedding
 from ._batches import TrainBatch
 
 _MAX_GRAPHS = 128
+
+Update = Callable[[TrainBatch], Tensor]
+
+
+def can_be_replayed(model: Module) -> bool:
+    r"""A replay runs no Python, so all that varies between updates must lie in
+    the batch's tensors, and no hook may wait to be called."""
+    return (
+        isinstance(model, QueryEmbedding)
+        and model._takes_padding
+        and type(model).forward is QueryEmbedding.forward
+        and model._compiled_call_impl is None
+        and not any(
+            isinstance(module, GraphInput)
+            or module._forward_hooks
+            or module._forward_pre_hooks
+            or module._backward_hooks
+            for module in model.modules()
+        )
+    )
 
 
 class _Recording(NamedTuple):
@@ -23,10 +45,7 @@ class GraphedUpdates:
     and the optimiser's state, and is recorded when seen again.
     """
 
-    def __init__(
-        self, update: Callable[[TrainBatch], Tensor], device: torch.device
-    ) -> None:
-        self.update = update
+    def __init__(self, device: torch.device) -> None:
         self.device = device
         self.seen: set[Hashable] = set()
         self.recordings: dict[Hashable, _Recording] = {}
@@ -34,15 +53,17 @@ class GraphedUpdates:
         self.pool = torch.cuda.graph_pool_handle()
         self.stream = torch.cuda.Stream(device)
 
-    def __call__(self, batch: TrainBatch) -> Tensor:
+    def __call__(self, update: Update, batch: TrainBatch) -> Tensor:
+        r"""Keeping ``update`` would tie a cycle with its owner, and so leave
+        the graphs to a collection, which may fall within a later capture."""
         layout = (batch.plan.stages, *(x.shape for x in batch._tensors()))
         with torch.cuda.device(self.device):
             if layout not in self.recordings:
                 is_full = len(self.recordings) >= _MAX_GRAPHS
                 if is_full or layout not in self.seen:
                     self.seen.add(layout)
-                    return self.update(batch)
-                self.recordings[layout] = self._record(batch)
+                    return update(batch)
+                self.recordings[layout] = self._record(update, batch)
 
             graph, inputs, loss = self.recordings[layout]
             pairs = zip(inputs._tensors(), batch._tensors(), strict=True)
@@ -51,12 +72,12 @@ class GraphedUpdates:
             graph.replay()
             return loss.clone()
 
-    def _record(self, batch: TrainBatch) -> _Recording:
+    def _record(self, update: Update, batch: TrainBatch) -> _Recording:
         inputs = batch._apply(lambda x: x.to(self.device, copy=True))
         graph = torch.cuda.CUDAGraph()
         # Thread-local, since the loader's threads pin memory meanwhile.
         with torch.cuda.graph(
             graph, self.pool, self.stream, capture_error_mode='thread_local'
         ):
-            loss = self.update(inputs)
+            loss = update(inputs)
         return _Recording(graph, inputs, loss)

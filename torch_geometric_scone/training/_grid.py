@@ -2,10 +2,11 @@ r"""The paper's comparisons, as a grid of runs over seeds."""
 
 import inspect
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 
 from .._device import choose_device
@@ -13,17 +14,28 @@ from .._files import PathLike, atomic_write, is_vacant
 from .._processes import first_rank_first, process_group, rank
 from .._progress import say
 from ..datasets import DEFAULT_ROOT, GraphLike, QueryDataset, open_source
-from ..evaluation import evaluate
+from ..evaluation import AVERAGES, evaluate, paired_test, rank_answers
 from ..graph import check_split
-from ..runs import MODELS, RECORD, Settings, read_metrics, reading
+from ..models import Builder, model_builder
+from ..runs import (
+    RECORD,
+    Run,
+    Settings,
+    empty_model,
+    load_run,
+    read_metrics,
+    reading,
+)
 from . import _presets
-from ._loop import train
-from ._tables import TABLES, Comparison, rows_of
+from ._cells import Row, cells_of, check_is_same
+from ._loop import stored_and_own, train
+from ._tables import TABLES, Comparison
 
 FORMAT_VERSION = 1
 
 GRID = 'grid.json'
 RESULT = 'result.json'
+RANKS = 'ranks.parquet'
 
 _VARIED = ('model', 'seed', 'branches', 'rule', 'psi', 'delta')
 
@@ -32,7 +44,8 @@ def compare(
     data: GraphLike,
     out: PathLike,
     *,
-    tables: Sequence[str] = tuple(TABLES),
+    tables: Sequence[str] | None = None,
+    models: Sequence[str | Builder] | Mapping[str, Row] | None = None,
     seeds: Sequence[int] = (0, 1, 2),
     preset: str = 'small',
     split: str = 'test',
@@ -50,7 +63,11 @@ def compare(
         out (str): The folder for the runs.
         tables ([str], optional): Any of :obj:`"models"`, :obj:`"projection"`,
             :obj:`"conjunction"`, :obj:`"psi"`, :obj:`"dimension"` and
-            :obj:`"delta"`. (default: all)
+            :obj:`"delta"`. (default: all, or the first with :obj:`models`)
+        models (list or dict, optional): The rows of the table :obj:`"models"`.
+            A list has names or classes. A dict gives each row's name the
+            arguments of :func:`train` that are its own, such as :obj:`model`
+            and :obj:`loss`. (default: the paper's five)
         seeds ([int], optional): The seeds. (default: :obj:`(0, 1, 2)`)
         preset (str, optional): :obj:`"small"` or :obj:`"paper"`.
             (default: :obj:`"small"`)
@@ -62,8 +79,15 @@ def compare(
 
     Returns:
         For each table and row, a list with each seed's :obj:`"seed"`,
-        :obj:`"updates"`, :obj:`"parameters"` and :obj:`"metrics"`.
+        :obj:`"updates"`, :obj:`"parameters"` and :obj:`"metrics"`. In the
+        table :obj:`"models"`, each row but the last also has :obj:`"paired"`:
+        its :func:`~torch_geometric_scone.evaluation.paired_test` against the
+        last, by average.
     """
+    if tables is None:
+        tables = list(TABLES) if models is None else ['models']
+    if models is not None and 'models' not in tables:
+        raise ValueError("'models' gives the rows of the table 'models'")
     _check_arguments(tables, seeds, preset, max_queries, changes)
     check_split(split)
     out, device = Path(out), choose_device(device)
@@ -71,17 +95,17 @@ def compare(
         with first_rank_first():
             graph = open_source(data, root).graph
         changes = {'calibration_share': 0.0} | changes
-        base = _presets.preset(preset, graph, device=device, **changes)
-        arguments = _model_arguments(base)
-        cells = {
-            (table, row): {k: v for k, v in own.items() if arguments[k] != v}
-            for table in tables
-            for row, own in rows_of(table, arguments).items()
-        }
-        for own in cells.values():  # Refuses a bad setting before training.
-            row_settings = _presets.preset(preset, graph, **changes | own)
-            with torch.device('meta'):
-                row_settings.build_model(graph)
+        callbacks = changes.pop('callbacks', ())
+        extras = {'tensorboard': changes.pop('tensorboard', False)}
+        common, _ = stored_and_own(changes)
+        base = _presets.preset(preset, graph, device=device, **common)
+        cells = cells_of(tables, models, _model_arguments(base))
+        for cell in cells:  # Refuses a bad setting before training.
+            row_settings = _presets.preset(
+                preset, graph, **common | cell.stored
+            )
+            with torch.random.fork_rng(devices=[]):
+                empty_model(row_settings, graph)
         if len(graph.facts[split]) == 0:
             raise ValueError(f'The {split} split has no queries to rank')
         plan = {
@@ -92,15 +116,17 @@ def compare(
             'max_queries': max_queries,
         }
         with first_rank_first():
-            _claim(out, json.loads(json.dumps(plan | changes)))
+            _claim(out, plan | common)
 
         comparison: Comparison = {table: {} for table in tables}
         for seed in dict.fromkeys(seeds):
-            for (table, row), own in cells.items():
-                folder = out / _name(own, seed)
-                if not (folder / RESULT).exists():
-                    say(f'Table {table}, row {row}, seed {seed}:')
-                    settings: dict[str, Any] = changes | own | {'seed': seed}
+            for cell in cells:
+                folder = out / cell.folder(seed)
+                if (folder / RESULT).exists():
+                    check_is_same(folder, cell)
+                else:
+                    say(f'Table {cell.table}, row {cell.row}, seed {seed}:')
+                    own = {'callbacks': callbacks, 'seed': seed} | cell.changes
                     run = train(
                         data,
                         folder,
@@ -108,14 +134,25 @@ def compare(
                         resume=(folder / RECORD).exists(),
                         device=device,
                         root=root,
-                        **settings,
+                        **extras | changes | own,
                     )
-                    queries = run.dataset(split).select(per_shape=max_queries)
-                    _save_result(folder, run.model, queries)
+                    _save_result(run, _queries(run, split, max_queries))
                 with reading(folder / RESULT):
                     result = json.loads((folder / RESULT).read_bytes())
-                results = comparison[table].setdefault(row, [])
+                results = comparison[cell.table].setdefault(cell.row, [])
                 results.append({'seed': seed, **result})
+
+            rivals = [cell for cell in cells if cell.table == 'models']
+            ranks = [
+                _ranks(out / cell.folder(seed), split, max_queries, device)
+                for cell in rivals
+            ]
+            for cell, table in zip(rivals[:-1], ranks, strict=False):
+                tests = paired_test(table, ranks[-1]).filter(
+                    [*AVERAGES], axis=0
+                )
+                result = comparison['models'][cell.row][-1]
+                result['paired'] = json.loads(tests.to_json(orient='index'))
         return comparison
 
 
@@ -142,17 +179,9 @@ def _check_arguments(
 
 
 def _model_arguments(settings: Settings) -> dict[str, Any]:
-    parameters = inspect.signature(MODELS[settings.model]).parameters
+    parameters = inspect.signature(model_builder(settings.model)).parameters
     defaults = {name: item.default for name, item in parameters.items()}
     return defaults | settings.model_args | {'model': settings.model}
-
-
-def _name(changes: dict[str, Any], seed: int) -> str:
-    parts = [changes.get('model', 'scone')]
-    for name, value in changes.items():
-        if name != 'model':
-            parts += [name, *(value if name == 'branches' else [value])]
-    return '-'.join(map(str, [*parts, 'seed', seed]))
 
 
 def _claim(out: Path, plan: dict[str, Any]) -> None:
@@ -173,17 +202,36 @@ def _claim(out: Path, plan: dict[str, Any]) -> None:
             )
 
 
-def _save_result(
-    folder: Path, model: torch.nn.Module, queries: QueryDataset
-) -> None:
+def _queries(run: Run, split: str, max_queries: int | None) -> QueryDataset:
+    queries = run.dataset(split).select(per_shape=max_queries)
     if len(queries) == 0:
-        raise ValueError(f'The {queries.split} split has no queries to rank')
+        raise ValueError(f'The {split} split has no queries to rank')
+    return queries
+
+
+def _save_result(run: Run, queries: QueryDataset) -> None:
+    model = run.model
     result = {
-        'updates': read_metrics(folder)[-1]['step'],
+        'updates': read_metrics(run.folder)[-1]['step'],
         'parameters': sum(weight.numel() for weight in model.parameters()),
         'metrics': evaluate(model, queries, progress=True),
     }
     with first_rank_first():
         if rank() == 0:
-            with atomic_write(folder / RESULT) as file:
+            with atomic_write(run.folder / RESULT) as file:
                 file.write(json.dumps(result).encode() + b'\n')
+
+
+def _ranks(
+    folder: Path, split: str, max_queries: int | None, device: torch.device
+) -> pd.DataFrame:
+    if not (folder / RANKS).exists():
+        run = load_run(folder, device)
+        queries = _queries(run, split, max_queries)
+        table = rank_answers(run.model, queries, progress=True)
+        with first_rank_first():
+            if rank() == 0:
+                with atomic_write(folder / RANKS) as file:
+                    table.to_parquet(file, index=False)
+    with reading(folder / RANKS):
+        return pd.read_parquet(folder / RANKS)

@@ -1,5 +1,7 @@
 import dataclasses
+import json
 import shutil
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,9 @@ from .._processes import first_rank_first, process_group, rank
 from .._progress import say
 from .._text import printable
 from ..datasets import DEFAULT_ROOT, GraphLike, Source, open_source
+from ..models import graph_inputs, model_name
 from ..runs import (
+    OWN,
     RECORD,
     STATE,
     WEIGHTS,
@@ -24,8 +28,9 @@ from ..runs import (
     write_graph,
 )
 from . import _presets
+from ._callbacks import Callback, TensorBoardLog
 from ._stages import PRETRAINING, calibrate_run, keep_predictor, pretrain
-from ._trainer import Trainer
+from ._trainer import OwnParts, Trainer
 
 # What may change when a run is resumed.
 _ADJUSTABLE = (
@@ -51,6 +56,8 @@ def train(
     root: PathLike = DEFAULT_ROOT,
     labels: PathLike | None = None,
     attributes: PathLike | None = None,
+    callbacks: Sequence[Callback] = (),
+    tensorboard: bool = False,
     **changes: Any,
 ) -> Run:
     r"""Trains a model into a run folder, as :obj:`scone train` does.
@@ -71,15 +78,33 @@ def train(
         device (torch.device or str, optional): The device. (default: a GPU if
             there is one)
         root, labels, attributes (optional): As in :func:`load_graph`.
+        callbacks ([callable], optional): Each is called with a
+            :class:`Validation` after the run is saved, in the first process.
+            One that returns :obj:`True` ends training as if the budget were
+            spent, and an exception passes through. (default: none)
+        tensorboard (bool, optional): Whether to log the validations to the
+            run's folder :obj:`tensorboard`. (default: :obj:`False`)
         **changes (optional): :class:`Settings` or model arguments, such as
-            :obj:`minutes=5` or :obj:`hidden_channels=64`.
+            :obj:`minutes=5` or :obj:`hidden_channels=64`. Three may also be
+            your own code, which is needed again to resume. :obj:`model` is as
+            in :func:`~torch_geometric_scone.models.register_model`.
+            :obj:`loss` has the arguments of :func:`sigmoid_loss`.
+            :obj:`optimizer` makes one from the model's parameters, and the
+            schedule then scales its rates.
     """
     out, device = Path(out), choose_device(device)
+    if tensorboard:
+        callbacks = [*callbacks, TensorBoardLog(out)]
+    given = changes
+    changes, own = stored_and_own(changes, callbacks)
     with process_group(device), ExitStack() as cleanup:
         with first_rank_first():
             old = None
             if (resume or rank() > 0) and (out / RECORD).exists():
-                old = Record.read(out)
+                model = given.get('model')
+                old = Record.read(out, model if callable(model) else None)
+                if callable(model):  # The class may have another name by now.
+                    changes['model'] = old.settings.model
             elif rank() == 0:
                 _check_is_new(out, resume)
 
@@ -98,13 +123,15 @@ def train(
             is_predictor = (
                 settings.model == 'complex' and settings.predictor_share > 0
             )
-            trainer = Trainer(source, settings, device, out, is_predictor)
+            trainer = Trainer(source, settings, device, out, is_predictor, own)
 
             if rank() == 0:
                 cleanup.enter_context(claimed(out))
                 _prepare(
                     out, source, settings, old, bool(labels or attributes)
                 )
+        if source.graph.x is not None and not graph_inputs(trainer.model):
+            say("Warning: this model does not read the node features 'x'.")
         if settings._complex_share > 0:
             pretrain(trainer.model, source, out)
         trainer.run()
@@ -116,6 +143,32 @@ def train(
                 shutil.rmtree(out / PRETRAINING, ignore_errors=True)
                 calibrate_run(out, valid, device)
             return load_run(out, device)
+
+
+def stored_and_own(
+    changes: dict[str, Any], callbacks: Sequence[Callback] = ()
+) -> tuple[dict[str, Any], OwnParts]:
+    r"""Parts the settings, in the form that a run stores, from the code."""
+    functions = {
+        name: changes[name]
+        for name in ('loss', 'optimizer')
+        if callable(changes.get(name))
+    }
+    if 'optimizer' in functions and changes.keys() & {'lr', 'embedding_lr'}:
+        raise ValueError('An optimiser of your own brings its learning rates')
+    stored = changes | dict.fromkeys(functions, OWN)
+    if 'model' in stored:
+        stored['model'] = model_name(stored['model'])
+    for name, value in stored.items():
+        try:
+            stored[name] = json.loads(json.dumps(value))
+        except TypeError as error:
+            raise ValueError(
+                f'A run stores its settings as JSON, which cannot hold this '
+                f'{name!r}. Make the model in a class or a function, and pass '
+                f'that as model='
+            ) from error
+    return stored, OwnParts(callbacks=callbacks, **functions)
 
 
 def _check_is_new(out: Path, resume: bool) -> None:

@@ -1,6 +1,10 @@
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+Loss = Callable[[Tensor, Tensor, Tensor, Tensor | None], Tensor]
 
 
 def sigmoid_loss(

@@ -1,6 +1,6 @@
 import numpy as np
-from numba import njit
 
+from .._compiled import compiled
 from .._ragged import Ragged
 from ..runs import Settings
 
@@ -49,7 +49,7 @@ def draw_hard_negatives(
     return negative, ignore, np.log(chance).astype(np.float32)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _mark_shared(
     answers: np.ndarray,
     ptr: np.ndarray,
@@ -68,7 +68,7 @@ def _mark_shared(
     return is_answer
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _redraw_own(
     answers: np.ndarray,
     ptr: np.ndarray,

@@ -1,11 +1,11 @@
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from ..graph import KnowledgeGraph
-from ..runs import MODELS, Settings
+from ..models import GNNQE, inherited_arguments, model_builder, model_name
+from ..runs import Settings
 
 _FB15K_SIZE = (14_951, 2_690)
 # Past this many entities, touching every row in each update costs the most.
@@ -40,10 +40,8 @@ def preset(
         **changes (optional): As in :meth:`Settings.replace`. :obj:`model`
             selects whose preset it is.
     """
-    model = changes.get('model', 'scone')
+    model = model_name(changes.get('model', 'scone'))
     presets = _OF_PREDICTOR if model == 'complex' else _OF_QUERY_MODELS
-    if model not in tuple(MODELS):
-        raise ValueError(f'The models are {", ".join(MODELS)} (got {model!r})')
     if name not in presets:
         raise ValueError(
             f'The presets of {model!r} are {", ".join(map(repr, presets))} '
@@ -57,8 +55,9 @@ def preset(
 def _laptop(graph: KnowledgeGraph, on_cpu: bool, **fields: Any) -> Settings:
     size = graph.num_nodes
     sparse_from = _SPARSE_FROM_ON_CPU if on_cpu else _SPARSE_FROM_ON_GPU
+    is_taken = 'sparse' in inherited_arguments(fields.get('model', 'scone'))
     return Settings(
-        model_args={'sparse': size >= sparse_from},
+        model_args={'sparse': size >= sparse_from} if is_taken else {},
         minutes=5.0,
         calibration_share=0.05 if size < _HUGE_FROM else 0.0,
         valid_queries=min(200, max(10, _VALID_SCORES // size)),
@@ -67,6 +66,9 @@ def _laptop(graph: KnowledgeGraph, on_cpu: bool, **fields: Any) -> Settings:
 
 
 def _small(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
+    builder = model_builder(model)
+    if isinstance(builder, type) and issubclass(builder, GNNQE):
+        return _message_passing(model, graph, on_cpu)
     is_large = graph.num_nodes >= _LARGE_FROM
     sizes = {
         'hidden_channels': 128 if is_large else 64,
@@ -74,7 +76,7 @@ def _small(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
         'mlp_channels': 384 if is_large else 256,
         'num_bases': 8,
     }
-    taken = inspect.signature(MODELS[model]).parameters
+    taken = inherited_arguments(model)
     settings = _laptop(graph, on_cpu, model=model).replace(
         **{name: size for name, size in sizes.items() if name in taken}
     )
@@ -88,6 +90,27 @@ def _small(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
             negation_ratio=3.0,
         )
     return settings
+
+
+def _message_passing(
+    model: str, graph: KnowledgeGraph, on_cpu: bool
+) -> Settings:
+    r"""Each hop scores every entity, and costs a pass over the graph."""
+    others = ('2p', '2i', '3p', '3i', '2in', 'inp', 'pin', 'pni')
+    shares = (0.06, 0.03, *[0.01] * 6)
+    return _laptop(graph, on_cpu, model=model).replace(
+        shapes={'1p': 0.85, **dict(zip(others, shares, strict=True))},
+        batch_size=32,
+        num_positives=1,
+        num_negatives=graph.num_nodes,
+        lr=5e-3,
+        embedding_lr=None,
+        calibration_share=0.0,
+        valid_queries=min(
+            100, max(10, _VALID_SCORES // 25 // graph.num_nodes)
+        ),
+        precision='fp32',
+    )
 
 
 def _default(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:

@@ -11,7 +11,7 @@ import torch
 from .._progress import say
 from ..datasets import QueryDataset, Source
 from ..graph import KnowledgeGraph, one_per_pair
-from ..models import ComplEx, QueryEmbedding, SConE, warm_start
+from ..models import ComplEx, SConE, warm_start
 from ..prediction import (
     UNFITTED,
     affordable_effort,
@@ -41,7 +41,7 @@ _FINISHED = 'finished'
 _STEPS_FOR_FULL_FIT = 200
 
 
-def pretrain(model: QueryEmbedding, source: Source, folder: Path) -> None:
+def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> None:
     r"""Trains the ComplEx that SConE starts from or that the predictor needs.
     It trains, and can be resumed, in a folder of its own."""
     settings, device = (
@@ -120,7 +120,7 @@ def keep_predictor(
         model = run.predictor.model
     elif not isinstance(model, ComplEx):
         weights = read_tensors(folder / PRETRAINING / WEIGHTS)
-        model = complex_from(weights, model).to(device)
+        model = complex_from(weights).to(device)
     assert isinstance(model, ComplEx)
 
     say('Fitting the predictor on the valid facts.')

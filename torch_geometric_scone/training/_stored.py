@@ -1,5 +1,6 @@
 import functools
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -8,7 +9,10 @@ from ..loader import whole
 from ..query import (
     PATH_SHAPES,
     AnsweredQueries,
+    Operator,
+    QueryArrays,
     check_ids,
+    named_template,
     shape_names,
     to_answered,
 )
@@ -18,7 +22,9 @@ from ..runs import Settings
 class StoredQueries:
     r"""Epochs over the paths and over the other shapes, taken 2 : 1."""
 
-    def __init__(self, dataset: QueryDataset, settings: Settings) -> None:
+    def __init__(
+        self, dataset: QueryDataset, settings: Settings, negates: bool
+    ) -> None:
         if len(dataset) == 0:
             raise ValueError('There are no training queries')
         self.settings = settings
@@ -30,8 +36,13 @@ class StoredQueries:
             raise ValueError('Every training query needs an answer')
         names = shape_names(self.answered.queries)
         is_path = np.logical_or.reduce([names == n for n in PATH_SHAPES])
-        pools = [np.flatnonzero(is_path), np.flatnonzero(~is_path)]
+        is_kept = negates | ~self.answered.queries.contain(Operator.NEGATION)
+        if settings.shapes is not None:
+            is_kept &= _are_among(names, settings.shapes)
+        pools = [np.flatnonzero(is_kept & own) for own in (is_path, ~is_path)]
         self.pools = [pool for pool in pools if len(pool) > 0]
+        if not self.pools:
+            raise ValueError('The model cannot negate, and every query does')
         self.shuffled = functools.lru_cache(maxsize=4)(self._shuffle)
 
     def batch(self, step: int, rank: int, world_size: int) -> AnsweredQueries:
@@ -50,3 +61,14 @@ class StoredQueries:
     def _shuffle(self, pool: int, epoch: int) -> np.ndarray:
         rng = np.random.default_rng((self.settings.seed, epoch, pool, 2))
         return rng.permutation(self.pools[pool])
+
+
+def _are_among(names: np.ndarray, shapes: Iterable[str]) -> np.ndarray:
+    is_among = np.zeros(len(names), bool)
+    for shape in shapes:
+        op, arg = named_template(shape)
+        is_own = names == shape_names(QueryArrays.alike(op, arg[None]))[0]
+        if not is_own.any():
+            raise ValueError(f'No stored training query has the shape {shape}')
+        is_among |= is_own
+    return is_among

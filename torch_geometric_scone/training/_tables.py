@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._text import aligned
+from ..evaluation import AVERAGES
 from ..query import NEGATION_SHAPES, POSITIVE_SHAPES
 
 Comparison = dict[str, dict[str, list[dict[str, Any]]]]
@@ -71,11 +72,38 @@ def format_comparison(comparison: Comparison) -> str:
             figures = [_spread(results, column) for column in columns]
             lines.append([row, *figures, *(f'{n:,.0f}' for n in means)])
         parts.append(f'{table.title}\n{aligned(lines)}')
+        if any('paired' in results[0] for results in rows.values()):
+            parts.append(_paired(rows))
     note = (
         'MRR in percent: the mean ± the standard deviation over seeds. A dash '
         'is a shape\nthat the model cannot answer, or that has no queries.'
     )
     return '\n\n'.join([*parts, note])
+
+
+def _paired(rows: dict[str, list[dict[str, Any]]]) -> str:
+    *others, last = rows
+    lines = [['models', 'avg_p', 'p', 'avg_n', 'p']]
+    for row in others:
+        lines.append([row])
+        for average in AVERAGES:
+            tests = [result['paired'].get(average) for result in rows[row]]
+            if None in tests:
+                lines[-1] += ['-', '-']
+                continue
+            gains = [test['difference'] for test in tests]
+            chances = [test['p_value'] for test in tests]
+            is_unsure = None in chances or min(gains) < 0 < max(gains)
+            worst = 1.0 if is_unsure else max(chances)
+            lines[-1] += [
+                f'{100 * statistics.mean(gains):+.1f}',
+                f'{worst:.2g}',
+            ]
+    return (
+        f"Differences from {last}. p is the largest of the seeds' paired "
+        f't-tests over\nthe queries, or 1 if the seeds disagree on the sign.\n'
+        f'{aligned(lines)}'
+    )
 
 
 def _spread(results: list[dict[str, Any]], column: str) -> str:

@@ -1,9 +1,12 @@
 import math
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from .._processes import rank, reduce, world_size
@@ -16,17 +19,32 @@ from ..runs import (
     WEIGHTS,
     Settings,
     log_metrics,
+    read_metrics,
     read_notes,
     read_tensors,
     reading,
     write_tensors,
 )
 from ._batches import TrainLoader
+from ._callbacks import Callback, Validation, mean_mrr
+from ._losses import Loss
+from ._optimizers import OptimizerFactory
 from ._signals import deferred_signals
-from ._updater import Updater
+from ._updater import Updater, check_own_parts
 
 _REPORT_SECONDS = 1.0
 _SAVE_SECONDS = 300.0
+
+
+class OwnParts(NamedTuple):
+    r"""What a user gives to training, and a run cannot store."""
+
+    loss: Loss | None = None
+    optimizer: OptimizerFactory | None = None
+    callbacks: Sequence[Callback] = ()
+
+
+_NONE = OwnParts()
 
 
 class Trainer:
@@ -44,11 +62,12 @@ class Trainer:
         device: torch.device,
         folder: Path,
         is_for_predictor: bool = False,
+        own: OwnParts = _NONE,
     ) -> None:
+        check_own_parts(settings, own.loss, own.optimizer)
+        self.own = own
         self.settings, self.device, self.folder = settings, device, folder
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(settings.seed)
-            self.model = settings.build_model(source.graph).to(device)
+        self.model = settings._seeded_model(source.graph).to(device)
         valid = QueryDataset(source, 'val')
         self.held_out = valid
         self.valid = answerable(
@@ -57,12 +76,11 @@ class Trainer:
         stored = None
         if settings.queries == 'stored':
             stored = QueryDataset(source, 'train')
-            stored = answerable(self.model, stored).dataset
         self.origin = 'sampled' if stored is None else stored.origin
         data = source.graph if stored is None else stored
         if is_for_predictor:
             data = with_single_gaps(source.graph, settings.seed)
-        self.loader = TrainLoader(data, settings, device)
+        self.loader = TrainLoader(data, settings, device, model=self.model)
 
         self.seconds = 0.0
         self.validated_at = 0
@@ -71,7 +89,12 @@ class Trainer:
         self.loss_count = 0
 
     def run(self) -> None:
-        self.updater = Updater(self.model, self.settings)
+        self.updater = Updater(
+            self.model,
+            self.settings,
+            loss=self.own.loss,
+            optimizer=self.own.optimizer,
+        )
         if (self.folder / STATE).exists():
             self._restore()
         elif rank() == 0:  # So that weights never lack a state to resume.
@@ -79,14 +102,14 @@ class Trainer:
         is_predictor = self.settings.queries == 'facts'
         examples = 'facts' if is_predictor else f'{self.origin} queries'
         say(
-            f'Training {self.model} on {self.device} in '
+            f'Training {_title(self.model)} on {self.device} in '
             f'{self.updater.precision}, with {examples}.'
         )
         if self.valid.notice:
             say(self.valid.notice)
         if len(self.valid.dataset) == 0:
             say('Nothing is held out, so the last weights will be kept.')
-        with deferred_signals() as signalled:
+        with deferred_signals() as signalled, torch.random.fork_rng([]):
             finished = self._update_until_done(signalled)
             is_new = self.updater.step > self.validated_at
             if finished and (is_new or self.best == -math.inf):
@@ -110,6 +133,9 @@ class Trainer:
         bar = ProgressBar(progress, updater.step, self.seconds, size)
         with closing(bar), closing(batches):
             while progress < 1:
+                # So that dropout on a CPU follows the step alone.
+                key = settings.seed, updater.step, rank()
+                torch.default_generator.manual_seed(hash(key) % 2**63)
                 self.loss_sum += updater(next(batches), progress)
                 self.loss_count += 1
                 if origin is None:  # The first update also compiles kernels.
@@ -125,7 +151,9 @@ class Trainer:
                     bar.show(progress, updater.step, reported, self._loss())
                 gap = max(settings.valid_every, self.validated_at // 5)
                 if updater.step - self.validated_at >= gap:
-                    self._validate()
+                    if self._validate():
+                        say('A callback has ended training.')
+                        return True
                     saved = self.seconds
                 elif self.seconds - saved >= _SAVE_SECONDS:
                     self._save()
@@ -144,7 +172,12 @@ class Trainer:
     def _check_finite(self) -> None:
         self._loss()
         for parameter in self.model.parameters():
-            if not torch.stack(parameter.detach().aminmax()).isfinite().all():
+            if (
+                parameter.numel()
+                and not torch.stack(parameter.detach().aminmax())
+                .isfinite()
+                .all()
+            ):
                 raise self._diverged('A weight')
 
     def _diverged(self, what: str) -> FloatingPointError:
@@ -154,13 +187,13 @@ class Trainer:
             f'Try a lower learning rate'
         )
 
-    def _validate(self) -> None:
+    def _validate(self) -> bool:
+        r"""Returns whether a callback asks to stop."""
         self._check_finite()
         step, loss = self.updater.step, self._loss()
         self.model.zero_grad()  # Ranking needs their memory.
         metrics = rank_queries(self.model, self.valid)
-        shapes = [row for name, row in metrics.items() if name not in AVERAGES]
-        mrr = sum(row['mrr'] for row in shapes) / max(1, len(shapes))
+        mrr = mean_mrr(metrics)
         is_best = mrr >= self.best
         if is_best:
             self.best = mrr
@@ -185,6 +218,15 @@ class Trainer:
                 f'{name} {100 * metrics[name]["mrr"]:.1f}' for name in names
             )
             say(f'Update {step:,}: valid MRR {figures}{" (best)" * is_best}')
+        must_stop = False
+        if rank() == 0 and self.own.callbacks:
+            history = read_metrics(self.folder)
+            validation = Validation(
+                step, self.seconds, loss, mrr, metrics, history, self.model
+            )
+            replies = [callback(validation) for callback in self.own.callbacks]
+            must_stop = any(r is True or r is np.True_ for r in replies)
+        return bool(reduce(torch.tensor(int(must_stop)), 'MAX'))
 
     def _save(self) -> None:
         self._check_finite()
@@ -213,3 +255,7 @@ class Trainer:
             self.seconds = notes['seconds']
             self.validated_at = notes['validated_at']
         say(f'Resuming at update {self.updater.step:,}.')
+
+
+def _title(model: torch.nn.Module) -> str:
+    return type(model).__name__ if '\n' in repr(model) else repr(model)

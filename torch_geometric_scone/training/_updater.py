@@ -1,8 +1,6 @@
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
-from torch.optim import Adam, Optimizer, SparseAdam
+from torch.nn import Module
 
 from .._device import fastest_precision
 from .._processes import (
@@ -11,24 +9,31 @@ from .._processes import (
     reduce,
     world_size,
 )
-from ..models import ComplEx, QueryEmbedding, SConE
-from ..runs import Settings
-from ._adagrad import RowAdagrad
+from ..models import ComplEx, SConE
+from ..runs import OWN, Settings
 from ._batches import TrainBatch
-from ._cuda_graphs import GraphedUpdates
+from ._cuda_graphs import GraphedUpdates, can_be_replayed
 from ._fact_batches import FactBatch
-from ._losses import LOSSES
+from ._losses import LOSSES, Loss
+from ._optimizers import (
+    OptimizerFactory,
+    make_optimizers,
+    reset_moments,
+    restore_moments,
+    saved_moments,
+    under,
+)
 
 _WARM_UP_STEPS = 50
 
 
-class _Objective(torch.nn.Module):
+class _Objective(Module):
     r"""The loss as one forward pass, which is what DDP can wrap."""
 
-    def __init__(self, model: QueryEmbedding, loss: str) -> None:
+    def __init__(self, model: Module, loss: str | Loss) -> None:
         super().__init__()
         self.model = model
-        self.loss = LOSSES[loss]
+        self.loss = LOSSES[loss] if isinstance(loss, str) else loss
 
     def forward(self, batch: TrainBatch | FactBatch) -> Tensor:
         if isinstance(batch, FactBatch):
@@ -41,16 +46,26 @@ class Updater:
     r"""Trains a model one batch at a time: the loss, the optimiser and its
     schedule.
 
-    On a GPU an update by Adam is replayed from a CUDA graph, and never waits
-    for the device. In a process group, the gradient is that of all ranks'
-    batches joined.
+    On a GPU, a built-in model's update by Adam is replayed from a CUDA graph,
+    and never waits for the device. In a process group, the gradient is that of
+    all ranks' batches joined.
 
     Args:
-        model (QueryEmbedding): The model, already on its device.
+        model (torch.nn.Module): The model, already on its device.
         settings (Settings): The loss, rates, schedule and precision.
+        loss, optimizer (callable, optional): As in :func:`train`. They replace
+            those of the settings.
     """
 
-    def __init__(self, model: QueryEmbedding, settings: Settings) -> None:
+    def __init__(
+        self,
+        model: Module,
+        settings: Settings,
+        *,
+        loss: Loss | None = None,
+        optimizer: OptimizerFactory | None = None,
+    ) -> None:
+        check_own_parts(settings, loss, optimizer)
         self.model = model
         self.settings = settings
         self.device = next(model.parameters()).device
@@ -65,27 +80,26 @@ class Updater:
             if parameter.requires_grad
         ]
 
-        self._objective: torch.nn.Module = _Objective(model, settings.loss)
+        self._objective: Module = _Objective(model, loss or settings.loss)
         if world_size() > 1:
             # A batch may lack an operator that another model has to learn.
-            may_skip = not isinstance(model, (SConE, ComplEx))
+            may_skip = type(model) not in (SConE, ComplEx)
             self._objective = distribute(
                 self._objective, self._sparse, may_skip
             )
-        self._optimizers = self._make_optimizers()
-        self._update: Callable[..., Tensor] = self._eager_update
-        is_recordable = (
-            not self._sparse
-            and world_size() == 1
-            and settings.optimizer == 'adam'
-            and settings.queries != 'facts'
+        self._optimizers = make_optimizers(
+            model, settings, self._sparse, optimizer
         )
+        self._graphs = None
         if (
             self.device.type == 'cuda'
-            and is_recordable
             and settings.cuda_graphs
+            and settings.optimizer == 'adam'
+            and settings.queries != 'facts'
+            and not (self._sparse or loss or optimizer)
+            and world_size() == 1
         ):
-            self._update = GraphedUpdates(self._eager_update, self.device)
+            self._graphs = GraphedUpdates(self.device)
 
     def __call__(
         self, batch: TrainBatch | FactBatch, progress: float = 0.0
@@ -99,7 +113,10 @@ class Updater:
         """
         self._follow_schedule(progress)
         self.step += 1
-        return self._update(batch)
+        if self._graphs is not None and can_be_replayed(self.model):
+            assert isinstance(batch, TrainBatch)
+            return self._graphs(self._eager_update, batch)
+        return self._eager_update(batch)
 
     def _eager_update(self, batch: TrainBatch | FactBatch) -> Tensor:
         batch = batch.to(self.device)
@@ -114,39 +131,22 @@ class Updater:
             average_sparse_gradients(self._sparse)
         else:
             loss.backward()
+        if self.settings.max_grad_norm is not None:
+            _clip_gradients(self.model, self.settings.max_grad_norm)
         for optimizer in self._optimizers:
             optimizer.step()
         return loss.detach()
 
-    def _make_optimizers(self) -> list[Optimizer]:
-        lr = self.settings.lr
-        embedding_lr = self.settings.embedding_lr or lr
-        networks: list[Tensor] = []
-        tables: list[Tensor] = []
-        for name, parameter in self.model.named_parameters():
-            if not any(parameter is table for table in self._sparse):
-                (tables if '_emb' in name else networks).append(parameter)
-        groups = [
-            {'params': networks, 'peak_lr': lr},
-            {'params': tables, 'peak_lr': embedding_lr},
-        ]
-        rows = {'params': self._sparse, 'peak_lr': embedding_lr}
-        if self.settings.optimizer == 'adagrad':
-            return [RowAdagrad([*groups, rows])]
-        optimizers = [SparseAdam([rows])] if self._sparse else []
-        on_gpu = self.device.type == 'cuda'
-        if on_gpu:  # A CUDA graph reads its rate from the device.
-            for group in groups:
-                group['lr'] = torch.zeros((), device=self.device)
-        return [Adam(groups, fused=True, capturable=on_gpu), *optimizers]
-
     def _follow_schedule(self, progress: float) -> None:
         if self.settings.schedule == 'linear':
             factor = min(1, (self.step + 1) / _WARM_UP_STEPS) * (1 - progress)
+        elif self.settings.schedule == 'constant':
+            factor = 1.0
         else:
             num_drops = (progress >= 0.5) + (progress >= 0.75)
             if num_drops > self._num_drops:
-                self._reset_moments()
+                for optimizer in self._optimizers:
+                    reset_moments(optimizer)
             self._num_drops, factor = num_drops, 5.0**-num_drops
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:
@@ -155,46 +155,50 @@ class Updater:
                 else:
                     group['lr'] = factor * group['peak_lr']
 
-    def _reset_moments(self) -> None:
-        for optimizer in self._optimizers:
-            for state in optimizer.state.values():
-                for key, value in state.items():
-                    # In place, since CUDA graphs hold on to these tensors.
-                    state[key] = value.zero_() if torch.is_tensor(value) else 0
-
     def state_dict(self) -> dict[str, Tensor]:
         r"""Returns the weights, the moments and the schedule's position."""
-        kind = self.settings.optimizer
         state = {f'model/{k}': v for k, v in self.model.state_dict().items()}
-        for name, parameter in self.model.named_parameters():
-            for optimizer in self._optimizers:
-                for key, value in optimizer.state.get(parameter, {}).items():
-                    state[f'{kind}/{name}/{key}'] = torch.as_tensor(value)
+        for optimizer in self._optimizers:
+            for key, value in saved_moments(optimizer, self.model).items():
+                state[f'{self.settings.optimizer}/{key}'] = value
         state['schedule'] = torch.tensor([self.step, self._num_drops])
         return state
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         r"""Continues from :meth:`state_dict`, before any update of its own."""
-        self.model.load_state_dict(_under(state, 'model/'))
-        kind = self.settings.optimizer
-        names = {p: name for name, p in self.model.named_parameters()}
+        self.model.load_state_dict(under(state, 'model/'))
+        moments = under(state, f'{self.settings.optimizer}/')
         for optimizer in self._optimizers:
-            for group in optimizer.param_groups:
-                for parameter in group['params']:
-                    saved = _under(state, f'{kind}/{names[parameter]}/')
-                    moments: dict[str, Tensor | int] = {
-                        key: value.to(self.device, copy=True)
-                        for key, value in saved.items()
-                    }
-                    if moments and isinstance(optimizer, SparseAdam):
-                        moments['step'] = int(moments['step'])
-                    optimizer.state[parameter] = moments
+            restore_moments(optimizer, self.model, moments)
         self.step, self._num_drops = state['schedule'].tolist()
 
 
-def _under(state: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    return {
-        key.removeprefix(prefix): value
-        for key, value in state.items()
-        if key.startswith(prefix)
-    }
+def check_own_parts(
+    settings: Settings, loss: Loss | None, optimizer: OptimizerFactory | None
+) -> None:
+    for name, given in (('loss', loss), ('optimizer', optimizer)):
+        if getattr(settings, name) == OWN and given is None:
+            raise ValueError(
+                f'The run trains with its own {name}, which is not stored: '
+                f'pass the function as {name}= in Python'
+            )
+    if isinstance(loss, Module) and list(loss.parameters()):
+        raise ValueError(
+            'A loss is neither trained nor saved: move its parameters into '
+            'the model'
+        )
+
+
+def _clip_gradients(model: Module, max_norm: float) -> None:
+    r"""Unlike torch's function, this takes sparse gradients."""
+    values = []
+    for parameter in model.parameters():
+        if parameter.grad is not None and parameter.grad.is_sparse:
+            parameter.grad = parameter.grad.coalesce()
+            values.append(parameter.grad.values())
+        elif parameter.grad is not None:
+            values.append(parameter.grad)
+    norm = torch.nn.utils.get_total_norm(values)
+    factor = (max_norm / (norm + 1e-6)).clamp(max=1)
+    for value in values:
+        value.mul_(factor)

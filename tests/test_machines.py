@@ -1,0 +1,90 @@
+"""Processes and consoles unlike the developer's."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from helpers import TINY, write_triples
+
+from torch_geometric_scone._progress import ProgressBar
+from torch_geometric_scone.training import train
+
+SCONE = [sys.executable, '-m', 'torch_geometric_scone']
+
+UNWRITABLE = """
+import tempfile
+
+def refuse(*args, **kwargs):
+    raise PermissionError('read-only')
+
+tempfile.TemporaryFile = refuse  # How numba tries each place for its cache.
+from torch_geometric_scone import Query
+print((Query.anchor(1).project(0) & Query.anchor(2).project(0)).shape_name)
+"""
+
+FORK = """
+import os, signal, torch
+from torch_geometric_scone import Query, SConE
+
+torch.set_num_threads(2)
+model, query = SConE(5000, 2, 32), Query.anchor(1).project(0)
+expected = model(query)
+if (child := os.fork()) == 0:
+    signal.alarm(120)
+    scores = model(query)
+    scores.sum().backward()
+    os._exit(0 if torch.allclose(scores, expected, atol=1e-4) else 1)
+print(os.waitpid(child, 0)[1])
+"""
+
+
+def printed_by(script):
+    done = subprocess.run([sys.executable, '-c', script], capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode().strip()
+
+
+def test_kernels_need_no_writable_cache():
+    assert printed_by(UNWRITABLE) == '2i'
+
+
+@pytest.mark.skipif(not hasattr(os, 'fork'), reason='needs fork')
+def test_a_child_of_a_process_that_has_answered_answers_too():
+    assert printed_by(FORK) == '0'
+
+
+@pytest.fixture(scope='module')
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('cities')
+    facts = [('Łódź', 'in', 'Polska'), ('東京', 'in', '日本')]
+    data = write_triples(folder / 'facts.tsv', facts)
+    return train(data, folder / 'run', preset='small', **TINY | {'steps': 0})
+
+
+def test_pipes_carry_utf8_whatever_the_code_page(run):
+    done = subprocess.run(
+        [*SCONE, 'query', run.folder, '-', '--reasoner=exact'],
+        input='SELECT ?x { ?x :in :日本 }'.encode('utf-8-sig'),
+        capture_output=True,
+        env=os.environ | {'PYTHONIOENCODING': 'cp1252'},
+    )
+    assert '東京' in done.stdout.decode(), done.stderr
+
+
+@pytest.mark.skipif(os.name != 'posix', reason='needs POSIX')
+def test_a_closed_pipe_ends_a_command_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [*SCONE, 'inspect', 'geography'], stdout=writer, stderr=subprocess.PIPE
+    )
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b'')
+
+
+def test_progress_needs_no_time_to_have_passed(capsys):
+    bar = ProgressBar(0.0, 0, 0.0, batch_size=8)
+    bar.logged = -60.0
+    bar.show(0.5, 1, 0.0, loss=2.0)
+    assert 'update 1, loss 2.000' in capsys.readouterr().err

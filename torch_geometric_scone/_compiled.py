@@ -1,0 +1,52 @@
+r"""Compiles loops with numba, on whatever machine and in whatever process."""
+
+import functools
+import os
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numba
+import torch
+
+_is_forked = False
+
+
+def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    r"""Is :func:`numba.njit`, with a cache where one can be written."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # Neither the install nor the home is writable.
+            return numba.njit(**options)(function)
+
+    return decorate
+
+
+def compiled_in_parallel(**options: Any) -> Callable[[Any], Any]:
+    r"""Like :func:`compiled`, on threads. A forked process gets a twin without
+    them, since numba ends one that enters OpenMP again."""
+
+    def decorate(function: FunctionType) -> Callable[..., Any]:
+        twin = FunctionType(function.__code__, function.__globals__)
+        twin.__qualname__ += '_serial'  # The cache goes by this name.
+        serial = compiled(**options)(twin)
+        parallel = compiled(parallel=True, **options)(function)
+        return lambda *args: (serial if _is_forked else parallel)(*args)
+
+    return decorate
+
+
+@functools.cache
+def prepare_for_forks() -> None:
+    r"""OpenMP's threads do not survive a fork, and a child would wait for them
+    for ever. So it gets one thread, as a data loader's worker does."""
+    if hasattr(os, 'register_at_fork'):
+        os.register_at_fork(after_in_child=_use_one_thread)
+
+
+def _use_one_thread() -> None:
+    global _is_forked
+    _is_forked = True
+    torch.set_num_threads(1)

@@ -1,0 +1,109 @@
+r"""The models that can be trained and loaded by name."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from torch.nn import Module
+
+from ._complex import ComplEx
+from ._cone import ConE
+from ._gnn_qe import GNNQE
+from ._gqe import GQE
+from ._query2box import Query2Box
+from ._query2particles import Query2Particles
+from ._scone import SConE
+
+Builder = Callable[..., Module]
+B = TypeVar('B', bound=Builder)
+
+BUILT_IN: dict[str, type[Module]] = {
+    'scone': SConE,
+    'complex': ComplEx,
+    'gqe': GQE,
+    'query2box': Query2Box,
+    'cone': ConE,
+    'query2particles': Query2Particles,
+    'gnnqe': GNNQE,
+}
+_registered: dict[str, Builder] = dict(BUILT_IN)
+
+
+class UnknownModelError(ValueError):
+    pass
+
+
+def register_model(model: B, name: str | None = None) -> B:
+    r"""Makes a model of your own known by name, and returns it, so that this
+    also works as a decorator. A run stores only the name and the arguments.
+
+    Args:
+        model (callable): A class or a function that makes a module from
+            :obj:`num_nodes`, :obj:`num_relations` and keyword arguments. If it
+            requires :obj:`in_channels`, that is the number of node features.
+        name (str, optional): The name. (default: that of :obj:`model`)
+    """
+    if isinstance(model, Module) or not callable(model):
+        raise TypeError(
+            f'Expected a class or a function that makes the model, since '
+            f'loading a run makes it anew (got {type(model).__name__})'
+        )
+    name = name or getattr(model, '__name__', '')
+    if not re.fullmatch(r'\w[\w.+-]*', name):
+        raise ValueError(
+            f'A model cannot be named {name!r}: call register_model(model, '
+            f'name) with letters, digits and hyphens'
+        )
+    if BUILT_IN.get(name.lower(), model) is not model:
+        raise ValueError(
+            f'The name {name!r} belongs to a built-in model: call '
+            f'register_model(model, name) with another'
+        )
+    _registered[name] = model
+    return model
+
+
+def model_name(model: str | Builder) -> str:
+    r"""Registers a model that has no name yet."""
+    if isinstance(model, str):
+        model_builder(model)
+        return model
+    if model not in _registered.values():
+        register_model(model)
+    return next(name for name, own in _registered.items() if own is model)
+
+
+def model_builder(name: str) -> Builder:
+    if name not in _registered:
+        raise UnknownModelError(
+            f'The models are {", ".join(_registered)} (got {name!r}). For a '
+            f'model of your own, pass its class as model=, or call '
+            f'register_model in a file that --import names'
+        )
+    return _registered[name]
+
+
+def model_parameters(name: str) -> dict[str, inspect.Parameter] | None:
+    r"""A model's arguments after the graph's two sizes, or none if it takes
+    any keyword."""
+    listed = list(inspect.signature(model_builder(name)).parameters.values())
+    if any(item.kind is item.VAR_KEYWORD for item in listed):
+        return None
+    return {item.name: item for item in listed[2:]}
+
+
+def inherited_arguments(name: str) -> set[str]:
+    r"""The arguments that reach a built-in constructor untouched. A preset
+    may set those, while a user's own defaults stand."""
+    builder: Any = model_builder(name)
+    bases = getattr(builder, '__mro__', ())
+    base = next((b for b in bases if b in BUILT_IN.values()), None)
+    if base is None:
+        return set()
+    names = set(inspect.signature(base).parameters)
+    if builder.__init__ is base.__init__:
+        return names
+    if model_parameters(name) is not None:
+        return set()
+    return names - inspect.signature(builder).parameters.keys()

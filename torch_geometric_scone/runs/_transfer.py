@@ -1,0 +1,68 @@
+r"""Gives a trained model other facts to read than those it was trained on."""
+
+import copy
+
+import numpy as np
+import torch
+from torch.nn import Module
+
+from ..graph import KnowledgeGraph
+from ..models import graph_inputs, set_graph
+from ._settings import Settings
+
+
+def reading_split(model: Module, graph: KnowledgeGraph, split: str) -> Module:
+    r"""The model, or a twin that shares its weights, reading ``split``."""
+    if all(own.split == split for own in graph_inputs(model)):
+        return model
+    twin = copy.deepcopy(model, {id(p): p for p in model.parameters()})
+    set_graph(twin, graph, split)
+    return twin
+
+
+def aligned_graph(
+    graph: KnowledgeGraph, trained: KnowledgeGraph
+) -> KnowledgeGraph:
+    r"""Returns ``graph`` with the relation ids of ``trained``."""
+    ids = {name: 2 * i for i, name in enumerate(trained.relations)}
+    if unknown := [name for name in graph.relations if name not in ids]:
+        raise ValueError(
+            f'The model was not trained on {len(unknown):,} of the relations: '
+            f'{", ".join(map(repr, unknown[:5]))}'
+        )
+    new_id = np.array([ids[name] for name in graph.relations])
+    facts = {split: rows.copy() for split, rows in graph.facts.items()}
+    for rows in facts.values():
+        rows[:, 1] = new_id[rows[:, 1] // 2]
+    return KnowledgeGraph(
+        graph.entities,
+        trained.relations,
+        facts,
+        graph.labels,
+        graph.attributes,
+        graph.namespaces,
+        graph.x,
+    )
+
+
+def transferred(
+    model: Module, settings: Settings, graph: KnowledgeGraph
+) -> Module:
+    weights = model.state_dict()
+
+    def fits(other: Module) -> bool:
+        shapes = {k: v.shape for k, v in other.state_dict().items()}
+        return shapes == {k: v.shape for k, v in weights.items()}
+
+    if graph_inputs(model):
+        new = settings._seeded_model(graph)
+        # The two graphs may have the same number of entities by chance.
+        with torch.random.fork_rng(devices=[]):
+            larger = settings._construct(graph, graph.num_nodes + 1)
+        if fits(new) and fits(larger):
+            new.load_state_dict(weights)
+            return new.to(next(model.parameters()).device).eval()
+    raise ValueError(
+        f'The model {settings.model!r} has weights for the entities or '
+        f'features of its own graph, so it cannot answer on another'
+    )

@@ -1,0 +1,94 @@
+r"""The rows of a comparison, and the folders of their runs."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from ..models import BUILT_IN, Builder, model_builder, model_name
+from ..runs import Record
+from ._loop import stored_and_own
+from ._tables import rows_of
+
+Row = dict[str, Any]
+
+
+class Cell(NamedTuple):
+    r"""A row of a table. ``is_named`` if the user chose its settings."""
+
+    table: str
+    row: str
+    changes: Row
+    is_named: bool = False
+
+    @property
+    def stored(self) -> Row:
+        extras = ('callbacks', 'tensorboard')
+        own = {k: v for k, v in self.changes.items() if k not in extras}
+        return stored_and_own(own)[0]
+
+    def folder(self, seed: int) -> str:
+        parts = [self.stored.get('model', 'scone')]
+        if self.is_named and self.changes.keys() - {'model'}:
+            parts += ['row', quote(self.row, safe='')]
+        else:
+            for name, value in self.changes.items():
+                if name != 'model':
+                    parts += [
+                        name,
+                        *(value if name == 'branches' else [value]),
+                    ]
+        return '-'.join(map(str, [*parts, 'seed', seed]))
+
+
+def cells_of(
+    tables: Sequence[str],
+    models: Sequence[str | Builder] | Mapping[str, Row] | None,
+    arguments: Row,
+) -> list[Cell]:
+    cells = []
+    for table in dict.fromkeys(tables):
+        if table == 'models' and models is not None:
+            cells += _named_cells(models)
+            continue
+        for row, own in rows_of(table, arguments).items():
+            differing = {k: v for k, v in own.items() if arguments[k] != v}
+            cells.append(Cell(table, row, differing))
+    return cells
+
+
+def _named_cells(
+    models: Sequence[str | Builder] | Mapping[str, Row],
+) -> list[Cell]:
+    if isinstance(models, Mapping):
+        rows = list(models.items())
+    else:
+        rows = [(_title(model), {'model': model}) for model in models]
+    cells = [Cell('models', row, dict(own), True) for row, own in rows]
+    if not cells or any('seed' in cell.changes for cell in cells):
+        raise ValueError("'models' needs a row, and 'seeds' gives the seeds")
+    builders = {own.get('model', 'scone') for _, own in rows}
+    names = {cell.stored.get('model', 'scone').lower() for cell in cells}
+    own_code = {
+        model_builder(b) if isinstance(b, str) else b for b in builders
+    }
+    if len(names) < len(own_code) or len(dict(rows)) < len(rows):
+        raise ValueError('Two of the models have the same name')
+    return cells
+
+
+def _title(model: str | Builder) -> str:
+    name = model_name(model)
+    return BUILT_IN[name].__name__ if name in BUILT_IN else name
+
+
+def check_is_same(folder: Path, cell: Cell) -> None:
+    stored, settings = cell.stored, Record.read(folder).settings
+    kept = dataclasses.asdict(settings) | settings.model_args
+    for name, value in stored.items():
+        if kept.get(name) != value:
+            raise ValueError(
+                f'The row {cell.row!r} was trained with the {name} '
+                f'{kept.get(name)!r}, not {value!r}: give it another name'
+            )
