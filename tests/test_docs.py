@@ -6,7 +6,7 @@ from helpers import REPOSITORY
 
 PAGES = [
     page
-    for page in [REPOSITORY / 'README.md', *sorted(REPOSITORY.glob('docs/*'))]
+    for page in [REPOSITORY / 'README.md', *sorted(REPOSITORY.glob('docs/*.md'))]
     if '>>>' in page.read_text(encoding='utf-8')
 ]
 
