@@ -16,8 +16,8 @@ import pandas as pd
 import torch
 
 from torch_geometric_scone import qa
+from torch_geometric_scone._budget import Budget
 from torch_geometric_scone.qa import _settings, _train
-from torch_geometric_scone.qa._budget import Budget
 from torch_geometric_scone.qa._generate import ordinal_questions
 from torch_geometric_scone.qa._number_trainer import NumberTrainer
 from torch_geometric_scone.qa._retrieval import Retrieval

@@ -6,7 +6,10 @@ from helpers import REPOSITORY
 
 PAGES = [
     page
-    for page in [REPOSITORY / 'README.md', *sorted(REPOSITORY.glob('docs/*.md'))]
+    for page in [
+        REPOSITORY / 'README.md',
+        *sorted(REPOSITORY.glob('docs/*.md')),
+    ]
     if '>>>' in page.read_text(encoding='utf-8')
 ]
 

@@ -51,3 +51,12 @@ class Adjacency(NamedTuple):
         r"""Returns the (head, relation) of the given slots."""
         head = np.searchsorted(self.node_ptr, index, side='right') - 1
         return np.stack([head, self.relation[index]], axis=1)
+
+
+def by_relation(
+    facts: np.ndarray, num_relations: int
+) -> tuple[np.ndarray, np.ndarray]:
+    r"""Returns an order of the facts, and where in it each relation starts.
+    Inverses have no facts of their own, so relation ``r`` is at ``r // 2``."""
+    counts = np.bincount(facts[:, 1] // 2, minlength=num_relations // 2)
+    return np.argsort(facts[:, 1], kind='stable'), offsets(counts)

@@ -2,8 +2,8 @@ r"""How many facts outside the train split an answer needs."""
 
 import numpy as np
 
-from .._ragged import offsets
 from ..query import AnsweredQueries, Operator, Tree, to_tree
+from ._adjacency import by_relation
 from ._graph import KnowledgeGraph
 
 
@@ -13,13 +13,10 @@ class MissingFacts:
 
     def __init__(self, graph: KnowledgeGraph, split: str) -> None:
         facts = graph._facts_up_to(split)
-        order = np.argsort(facts[:, 1], kind='stable')
+        order, self.ptr = by_relation(facts, graph.num_relations)
         self.num_nodes = graph.num_nodes
         self.ends = facts[order][:, ::2]
         self.cost = order >= len(graph.facts['train'])
-        self.ptr = offsets(
-            np.bincount(facts[:, 1] // 2, minlength=len(graph.relations))
-        )
 
     def __call__(self, answered: AnsweredQueries) -> np.ndarray:
         r"""Returns a cost per answer, which is infinite if it has no proof."""

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._budget import Budget, Stage
 from .._progress import say
 from ._answerer import CHUNK
 from ._asked import Asked
-from ._budget import Budget, Stage
 from ._descent import BATCH_SIZE, descend
 from ._number_lessons import NumberLesson, NumberLessons
 from ._number_reasoning import Case, LearnedReasoning

@@ -3,13 +3,13 @@ from typing import Any
 
 import torch
 
+from .._budget import Budget
 from .._files import PathLike, remove_partial
 from .._progress import say
 from ..graph import KnowledgeGraph
 from ..runs import Run, claimed
 from ._answerer import Answerer
 from ._asked import Asked, resolve_all
-from ._budget import Budget
 from ._encoder import TextEncoder
 from ._generate import ordinal_questions, pseudo_questions
 from ._linker import Linker

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._budget import Budget, Stage
 from .._device import fastest_precision
 from .._progress import say
 from ._answerer import CHUNK, Answerer
 from ._asked import Asked, varied_first
-from ._budget import Budget, Stage
 from ._descent import BATCH_SIZE, descend
 from ._feedback import add_passage_lessons, name_lessons, posterior_labels
 from ._generate import Labelled

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._ragged import offsets
+from ..graph import by_relation
 
 
 class Edges(NamedTuple):
@@ -26,9 +26,8 @@ class FactsByRelation(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.num_nodes = num_nodes
-        order = np.argsort(facts[:, 1], kind='stable')
-        counts = np.bincount(facts[:, 1] // 2, minlength=num_relations // 2)
-        keep(self, ptr=offsets(counts), ends=facts[order][:, ::2].ravel())
+        order, ptr = by_relation(facts, num_relations)
+        keep(self, ptr=ptr, ends=facts[order][:, ::2].ravel())
 
     def forward(self, relation: Tensor) -> Edges:
         row, fact = spans(self.ptr, relation // 2)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.nn import Module
 
+from .._budget import share_spent
 from ..graph import NEGATION_RATIO, KnowledgeGraph, train_mix
 from ..models import (
     graph_inputs,
@@ -230,11 +231,8 @@ class Settings:
     def progress(self, step: int, seconds: float) -> float:
         r"""The share of the model's own budget that has been spent."""
         own = 1 - self._complex_share - self.calibration_share
-        allowed = 60 * own * (self.minutes or 0) - self._fit_seconds
-        by_time = seconds / allowed if self.minutes else 0.0
-        if self.steps is None:
-            return min(1.0, by_time)
-        return min(1.0, max(by_time, step / self.steps if self.steps else 1.0))
+        allowed = self.minutes and 60 * own * self.minutes - self._fit_seconds
+        return share_spent(step, self.steps, seconds, allowed)
 
     @property
     def _complex_share(self) -> float:

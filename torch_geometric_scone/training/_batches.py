@@ -117,7 +117,7 @@ class TrainLoader:
             queries. A whole split stands for its graph, from which queries
             are sampled afresh, unless :obj:`settings.queries == "stored"`. A
             subset or a list of your own is all that is trained on.
-        settings (Settings): The sizes, the sampling options and the seed.
+        settings (runs.Settings): The sizes, the sampling options and the seed.
         device (torch.device or str, optional): The device that trains. For a
             GPU, batches are padded, pinned, and prepared ahead on threads.
             (default: :obj:`"cpu"`)

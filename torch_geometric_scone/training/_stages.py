@@ -1,13 +1,12 @@
 r"""What a run does before and after the training of its model."""
 
-import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
+from .._budget import schedule
 from .._progress import say
 from ..datasets import QueryDataset, Source
 from ..graph import KnowledgeGraph, one_per_pair
@@ -170,7 +169,8 @@ def calibrate_run(
     run = load_run(folder, device)
     valid = _with_both_gaps(valid, settings.seed)
     reasoner = GraphReasoner(run.model, valid.graph, 'train')
-    weights = fit(reasoner, valid, _schedule(steps, seconds), settings.seed)
+    shares = schedule(steps, seconds or None)
+    weights = fit(reasoner, valid, shares, settings.seed)
     notes['calibration'] = weights._asdict()
     notes['calibration_budget'] = [steps, seconds]
     write_tensors(folder / WEIGHTS, run.model.state_dict(), notes)
@@ -197,13 +197,3 @@ def _calibration_steps(settings: Settings) -> int:
     if settings.steps is None:
         return MAX_STEPS if settings.calibration_share > 0 else 0
     return min(MAX_STEPS, int(settings.calibration_share * settings.steps))
-
-
-def _schedule(steps: int, seconds: float) -> Iterator[float]:
-    started = time.monotonic()
-    yield 0.0
-    for step in range(1, steps):
-        by_time = (time.monotonic() - started) / seconds if seconds else 0.0
-        if by_time >= 1:
-            return
-        yield max(step / steps, by_time)

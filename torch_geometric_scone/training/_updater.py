@@ -52,7 +52,7 @@ class Updater:
 
     Args:
         model (torch.nn.Module): The model, already on its device.
-        settings (Settings): The loss, rates, schedule and precision.
+        settings (runs.Settings): The loss, rates, schedule and precision.
         loss, optimizer (callable, optional): As in :func:`train`. They replace
             those of the settings.
     """

@@ -12,6 +12,28 @@ _RESERVE = 0.05
 _PREPARATION = 0.4
 
 
+def share_spent(
+    step: int, steps: int | None, seconds: float, allowed: float | None
+) -> float:
+    r"""Of a budget in updates and one in seconds, the nearer to its end."""
+    shares = [
+        used / limit if limit > 0 else 1.0
+        for used, limit in ((step, steps), (seconds, allowed))
+        if limit is not None
+    ]
+    return min(1.0, max(shares))
+
+
+def schedule(steps: int, seconds: float | None) -> Iterator[float]:
+    r"""Yields the share spent before each update."""
+    begun = time.monotonic()
+    for step in range(steps):
+        elapsed = time.monotonic() - begun if step > 0 else 0.0
+        if (share := share_spent(step, steps, elapsed, seconds)) == 1:
+            return
+        yield share
+
+
 class Stage(NamedTuple):
     start: float
     end: float
@@ -26,16 +48,10 @@ class Stage(NamedTuple):
                 return
 
     def schedule(self, enough: int) -> Iterator[float]:
-        r"""Yields the share spent before each update. A budget in time also
-        ends after ``enough`` updates."""
-        steps, begun = self.steps, time.monotonic()
-        for step in range(enough if steps is None else steps):
-            if steps is not None:
-                yield step / steps
-            elif (now := time.monotonic()) < self.end:
-                yield max(step / enough, (now - begun) / (self.end - begun))
-            else:
-                return
+        r"""A budget in time also ends after ``enough`` updates."""
+        if self.steps is not None:
+            return schedule(self.steps, None)
+        return schedule(enough, self.end - time.monotonic())
 
 
 class Budget:
