@@ -38,6 +38,7 @@ def test_any_shape_is_sampled_with_its_answers(graph, split):
     queries = sample_queries(graph, shapes, 5, split)
     names = [query.shape_name for query in queries]
     assert names == list(np.repeat([*shapes[:-1], odd.shape_name], 5))
+    assert len(queries.select('p(and(not(p(e)), or(p(e), p(p(e)))))')) == 5
     for query in queries:
         before, after = (
             naive_answers(to_tree(query), fact_set(graph, *splits), 30)

@@ -4,14 +4,19 @@ import json
 
 import pytest
 import torch
-from helpers import REPOSITORY, TINY, assert_same_run, read_log
+from helpers import REPOSITORY, TINY, assert_same_run, random_graph, read_log
 from tensorboard.backend.event_processing.event_accumulator import (
     EventAccumulator,
 )
 from torch.nn import Embedding, Linear, Module
 from torch.testing import assert_close
 from torch_geometric.data import Batch, Data
-from torch_geometric.nn import RGCNConv, SumAggregation, global_add_pool
+from torch_geometric.nn import (
+    RGCNConv,
+    SAGEConv,
+    SumAggregation,
+    global_add_pool,
+)
 from torch_geometric.utils import softmax
 
 from torch_geometric_scone import Query, SConE
@@ -43,6 +48,7 @@ NARROW = {'mlp_channels': 8, 'num_bases': 2}
 @pytest.fixture(autouse=True)
 def nothing_registered(monkeypatch):
     monkeypatch.setattr(_registry, '_registered', dict(_registry.BUILT_IN))
+    monkeypatch.setattr(_registry, '_stand_ins', {})
 
 
 class Points(QueryEmbedding):
@@ -134,8 +140,12 @@ def test_a_model_trains_loads_and_answers(benchmark_folder, tmp_path, model):
 
 def test_a_changed_class_is_not_called_damage_alone(ring_file, tmp_path):
     train(ring_file, tmp_path, model=Bag, **FEW)
+    with pytest.raises(ValueError, match="'Bag' is registered"):
+        load_run(tmp_path, model=Points)
+    _registry._registered.pop('Bag')
     with pytest.raises(ValueError, match="or the model 'Bag' has changed"):
         load_run(tmp_path, model=Points)
+    assert _registry.model_name(Points) == 'Points'
 
 
 def test_own_parts_resume_bit_for_bit(benchmark_folder, tmp_path):
@@ -304,9 +314,7 @@ def test_presets_leave_a_users_defaults_alone(graph):
         return preset('small', graph, model=model).model_args
 
     assert arguments(Inherits) == arguments('scone')
-    assert arguments(Decides).keys() == arguments('scone').keys() - {
-        'hidden_channels'
-    }
+    assert arguments(Decides) == {}
     assert arguments(Points) == {}
 
 
@@ -347,6 +355,74 @@ def test_own_rows_in_a_comparison(benchmark_folder, tmp_path):
     assert (
         compare(benchmark_folder, tmp_path, models=rows, **options) == result
     )
-    rows['SConE'] = NARROW | {'num_bases': 3}
-    with pytest.raises(ValueError, match='give it another name'):
+    rows['Hinge']['loss'] = softmax_loss
+    with pytest.warns(UserWarning, match="row 'Hinge' has changed"):
         compare(benchmark_folder, tmp_path, models=rows, **options)
+    with pytest.raises(ValueError, match='give it another name'):
+        edited = {'SConE': {'num_bases': 2, 'preset': 'small'}}
+        compare(benchmark_folder, tmp_path, models=edited, **options)
+
+
+def test_other_features_are_refused(graph, tmp_path):
+    def data(x):
+        edge_index, edge_type = graph.edges()
+        return Data(x, edge_index, edge_type=edge_type)
+
+    x, rows = torch.randn(graph.num_nodes, 5), [with_features]
+    options = FEW | {'seeds': [0], 'max_queries': 2}
+    compare(data(x), tmp_path, models=rows, **options)
+    with pytest.raises(ValueError, match='has the features'):
+        compare(data(0 * x), tmp_path, models=rows, **options)
+    with pytest.raises(ValueError, match='other node features'):
+        train(data(0 * x), tmp_path / 'with_features-seed-0', resume=True)
+
+
+def test_an_encoder_may_be_lazy_or_pretrained(graph, tmp_path):
+    class Encoder(Module):
+        def __init__(self):
+            super().__init__()
+            self.table = Embedding.from_pretrained(torch.eye(30))
+            self.conv = SAGEConv(-1, 4)
+
+        def forward(self, x, edge_index):
+            shares.append(edge_index.size(1) / 2 / len(graph.facts['train']))
+            return self.conv(self.table.weight, edge_index)
+
+    def lazy(*sizes):
+        return SConE(*sizes, 4, encoder=Encoder(), **NARROW)
+
+    shares = []
+    run = train(graph, tmp_path, model=lazy, steps=3, valid_queries=1)
+    assert_close(run.model.node_emb.encoder.table.weight, torch.eye(30))
+    assert 0.8 < min(shares) < 1
+
+
+def test_an_own_optimiser_gets_dense_gradients():
+    large = random_graph(num_nodes=10_000, num_facts=50)
+    assert preset('small', large).model_args['sparse']
+    assert not preset('small', large, optimizer='own').model_args['sparse']
+
+
+def test_a_model_of_paths_needs_no_conjunction(graph, tmp_path):
+    paths = type('Paths', (Points,), {'intersect': QueryEmbedding.intersect})
+    for resume in (False, True):
+        train(graph, tmp_path, model=paths, shapes='2p', resume=resume, **FEW)
+    assert {'3p', '2i'} & read_log(tmp_path)[0]['valid'].keys() == {'3p'}
+
+
+def test_an_imported_file_may_define_message_passing(ring_file, tmp_path):
+    file = tmp_path / 'my_layers.py'
+    file.write_text(
+        'from torch_geometric.nn import MessagePassing\n'
+        'class Layer(MessagePassing):\n'
+        '    def message(self, x_j):\n'
+        '        return x_j\n'
+        'def layered(*sizes):\n'
+        '    model = models.GQE(*sizes, 4)\n'
+        '    model.layer = Layer()\n'
+        '    return model\n'
+        'from torch_geometric_scone import models\n'
+        'models.register_model(layered)\n'
+    )
+    words = ['train', ring_file, '--out', tmp_path / 'run', '--steps=1']
+    assert main([*map(str, words), f'--import={file}', '--model=layered']) == 0

@@ -7,6 +7,7 @@ import pytest
 import torch
 from helpers import TINY, Keeps, fact_set, to_tree
 from torch.testing import assert_close
+from torch.utils.data import Subset
 from torch_geometric.loader import DataLoader
 
 from torch_geometric_scone import KnowledgeGraph, Query, SConE
@@ -104,6 +105,7 @@ def test_a_choice_of_queries_is_all_that_is_trained_on(graph):
     loader = TrainLoader(dataset.select('1p'), settings)
     assert set(shape_names(loader[1].plan.queries)) == {'1p'}
     assert TrainLoader(dataset[:3], settings)[0].plan.num_queries == 3
+    assert TrainLoader(Subset(dataset, [4]), settings)[0].plan.num_queries == 1
     with pytest.raises(ValueError, match='not on a choice of queries'):
         TrainLoader(dataset[:3], preset('default', graph, model='complex'))
 

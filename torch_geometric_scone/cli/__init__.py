@@ -3,12 +3,13 @@ r"""The ``scone`` command."""
 import gc
 import io
 import os
-import runpy
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import NoReturn
 
 from .._text import printable
@@ -62,7 +63,12 @@ def _program() -> NoReturn:
 
 def _run_file(path: Path) -> None:
     sys.path.insert(0, str(path.resolve().parent))  # As for any script.
-    runpy.run_path(str(path), run_name=path.stem)
+    name = path.stem + '_' * (path.stem in sys.modules)
+    loader = SourceFileLoader(name, str(path))
+    # PyG's message passing looks a layer's module up by its name.
+    sys.modules[name] = module = ModuleType(name)
+    module.__file__ = str(path)
+    loader.exec_module(module)
 
 
 @contextmanager

@@ -31,6 +31,7 @@ from ..query import (
     collated,
     shape_names,
     to_arrays,
+    usual_name,
 )
 from ._layout import query_files, read_queries
 from ._listed import answer_listed
@@ -170,7 +171,7 @@ class QueryDataset(InMemoryDataset):
         names = np.empty(0, object)
         if len(self) > 0:
             names = shape_names(to_arrays(whole(self)))
-        present = set(names)
+        present, shapes = set(names), tuple(map(usual_name, shapes))
         if unknown := set(shapes) - present - SHAPES.keys():
             raise ValueError(f'There is no query shape {unknown.pop()!r}')
         order = np.random.default_rng(0).permutation(len(names))

@@ -1,6 +1,6 @@
 r"""Ranks, metrics and their tables."""
 
-from ._answerable import answerable as answerable
+from ._answerable import answerable as answerable, listed as listed
 from ._fact_metrics import evaluate_triples as evaluate_triples
 from ._metrics import (
     AVERAGES as AVERAGES,

@@ -8,7 +8,7 @@ from torch_geometric.data import Batch, InMemoryDataset
 
 from ..loader import QueryLoader, whole
 from ..models import QueryEmbedding
-from ..query import Query, shape_names, to_arrays
+from ..query import Operator, Query, shape_names, to_arrays
 from ..reasoning import EmbeddingReasoner
 
 Queries: TypeAlias = InMemoryDataset | list[Query]
@@ -50,7 +50,12 @@ def answerable(reasoner: object, queries: Queries) -> Answerable:
     if not isinstance(model, QueryEmbedding) or len(queries) == 0:
         return Answerable(queries, np.arange(len(queries)))
     arrays = to_arrays(whole(queries))
-    is_kept = model._can_answer(arrays)
+    is_kept, limitation = model._can_answer(arrays), model.limitation
+    if type(model).intersect is QueryEmbedding.intersect:
+        joins = is_kept & arrays.contain(Operator.CONJUNCTION)
+        is_kept &= ~joins
+        if joins.any() or limitation == QueryEmbedding.limitation:
+            limitation = 'cannot intersect'
     rows = np.flatnonzero(is_kept)
     if is_kept.all():
         return Answerable(queries, rows)
@@ -59,7 +64,7 @@ def answerable(reasoner: object, queries: Queries) -> Answerable:
         _taken(queries, rows),
         rows,
         shapes,
-        f'{type(model).__name__} {model.limitation}, so these shapes are left '
+        f'{type(model).__name__} {limitation}, so these shapes are left '
         f'out: {", ".join(shapes)}.',
     )
 

@@ -27,6 +27,7 @@ from ._registry import (
     model_name as model_name,
     model_parameters as model_parameters,
     register_model,
+    stand_in as stand_in,
 )
 from ._scone import SConE
 from ._warm_start import warm_start

@@ -3,7 +3,7 @@ r"""The models that can be trained and loaded by name."""
 import inspect
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from torch.nn import Module
 
@@ -28,6 +28,7 @@ BUILT_IN: dict[str, type[Module]] = {
     'gnnqe': GNNQE,
 }
 _registered: dict[str, Builder] = dict(BUILT_IN)
+_stand_ins: dict[str, Builder] = {}
 
 
 class UnknownModelError(ValueError):
@@ -75,13 +76,14 @@ def model_name(model: str | Builder) -> str:
 
 
 def model_builder(name: str) -> Builder:
-    if name not in _registered:
+    known = _stand_ins | _registered
+    if name not in known:
         raise UnknownModelError(
             f'The models are {", ".join(_registered)} (got {name!r}). For a '
             f'model of your own, pass its class as model=, or call '
             f'register_model in a file that --import names'
         )
-    return _registered[name]
+    return known[name]
 
 
 def model_parameters(name: str) -> dict[str, inspect.Parameter] | None:
@@ -93,17 +95,26 @@ def model_parameters(name: str) -> dict[str, inspect.Parameter] | None:
     return {item.name: item for item in listed[2:]}
 
 
+def stand_in(model: Builder, name: str) -> None:
+    r"""Lets a model open the runs that were stored under a name."""
+    known = _registered.get(name, model)
+    if known is not model:
+        if name in BUILT_IN:
+            raise ValueError(f"The run's model is the built-in {name!r}")
+        if getattr(model, '__name__', None) != name:
+            raise ValueError(
+                f"The run's model {name!r} is registered, and is not the one "
+                f'given. To replace it, call register_model(model, {name!r})'
+            )
+        register_model(model)  # It was defined again, as in a notebook.
+    _stand_ins[name] = model
+
+
 def inherited_arguments(name: str) -> set[str]:
-    r"""The arguments that reach a built-in constructor untouched. A preset
-    may set those, while a user's own defaults stand."""
-    builder: Any = model_builder(name)
-    bases = getattr(builder, '__mro__', ())
-    base = next((b for b in bases if b in BUILT_IN.values()), None)
-    if base is None:
-        return set()
-    names = set(inspect.signature(base).parameters)
-    if builder.__init__ is base.__init__:
-        return names
-    if model_parameters(name) is not None:
-        return set()
-    return names - inspect.signature(builder).parameters.keys()
+    r"""The arguments of a built-in constructor, which a preset may set. A
+    user's own constructor has none."""
+    constructor = getattr(model_builder(name), '__init__', None)
+    for model in BUILT_IN.values():
+        if constructor is model.__init__:
+            return set(inspect.signature(model).parameters)
+    return set()

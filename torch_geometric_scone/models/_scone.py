@@ -117,7 +117,7 @@ class SConE(QueryEmbedding):
                 num_nodes, hidden_channels, margin=margin, sparse=sparse
             )
             if encoder is None
-            else EncodedEntities(encoder, hidden_channels)
+            else EncodedEntities(torch.nn.Identity(), hidden_channels)
         )
         self.projection = RelationProjection(
             hidden_channels,
@@ -133,6 +133,8 @@ class SConE(QueryEmbedding):
         self.scale = Parameter(torch.empty(1))
         self._kept: list[Tensor] = []
         self.reset_parameters()
+        if encoder is not None:  # Only now, since it may be pretrained.
+            self.node_emb.encoder = encoder
 
     def reset_parameters(self) -> None:
         r"""Resets all learnable parameters of the module."""

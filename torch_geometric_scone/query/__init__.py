@@ -47,6 +47,7 @@ from ._shapes import (
     shape_names as shape_names,
     template as template,
     to_tuples as to_tuples,
+    usual_name as usual_name,
 )
 from ._tree import (
     Tree as Tree,

@@ -180,6 +180,13 @@ def named_template(name: str) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
+def usual_name(name: str) -> str:
+    r"""The name that :func:`shape_names` gives to a shape."""
+    with suppress(ValueError):
+        return _name(*named_template(name))
+    return name
+
+
 def _name(op: np.ndarray, arg: np.ndarray) -> str:
     text = notation(op, arg, with_ids=False, sort=True)
     hops = int((op == Operator.PROJECTION).sum())

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch.nn import Module
+from torch.nn.parameter import is_lazy
 
 from .._budget import share_spent
 from ..graph import NEGATION_RATIO, KnowledgeGraph, train_mix
@@ -17,7 +18,7 @@ from ..models import (
     set_graph,
 )
 from ..prediction import MISSING, check_missing
-from ..query import named_template
+from ..query import Query, as_batch, named_template, to_arrays
 
 # Stands for a loss or an optimiser that is given as a function.
 OWN = 'own'
@@ -272,6 +273,8 @@ class Settings:
         model = self._construct(graph, graph.num_nodes)
         if graph_inputs(model):
             set_graph(model, graph)
+        if any(map(is_lazy, model.parameters())):
+            _size_lazy_weights(model)
         return model
 
     def _seeded_model(self, graph: KnowledgeGraph) -> Module:
@@ -298,6 +301,15 @@ class Settings:
                 f'num_relations and its settings: {error}'
             ) from error
         return builder(num_nodes, graph.num_relations, **arguments)
+
+
+@torch.no_grad()
+def _size_lazy_weights(model: Module) -> None:
+    model.eval()(as_batch(to_arrays(Query.anchor(0).project(0))))
+    model.train()
+    for name, weight in model.named_parameters():
+        if is_lazy(weight):
+            raise ValueError(f'{name!r} is lazy, and one hop does not size it')
 
 
 def _checked_shapes(shapes: Any) -> list[str] | dict[str, float] | None:

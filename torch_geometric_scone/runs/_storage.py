@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from ..models import (
     ComplEx,
     UnknownModelError,
     graph_inputs,
-    register_model,
+    stand_in,
 )
 from ..prediction import Predictor
 from ._settings import Settings
@@ -60,7 +61,7 @@ class Record:
 
     @staticmethod
     def read(folder: Path, model: Builder | None = None) -> 'Record':
-        r"""A ``model`` is registered under the name that the run has."""
+        r"""A ``model`` stands in for the one that the run names."""
         path = folder / RECORD
         if not path.is_file():
             raise FileNotFoundError(
@@ -78,9 +79,7 @@ class Record:
                 f'{FORMAT_VERSION}: upgrade torch_geometric_scone'
             )
         if model is not None:
-            if BUILT_IN.get(name or '', model) is not model:
-                raise ValueError(f'The model of {folder} is {name!r}')
-            register_model(model, name)
+            stand_in(model, str(name))
         with reading(path):
             return Record(Settings(**content.pop('settings')), **content)
 
@@ -168,6 +167,17 @@ def write_graph(folder: Path, graph: KnowledgeGraph) -> None:
     keys = ('entities', 'relations', 'labels', 'attributes', 'namespaces')
     with atomic_write(folder / NAMES) as file:
         file.write(json.dumps({k: getattr(graph, k) for k in keys}).encode())
+
+
+def check_features(folder: Path, graph: KnowledgeGraph) -> None:
+    if (folder / FEATURES).exists():
+        stored = read_tensors(folder / FEATURES)['x']
+        if features_digest(stored) != features_digest(graph.x):
+            raise ValueError(f'{folder} was trained on other node features')
+
+
+def features_digest(x: Tensor | None) -> str | None:
+    return None if x is None else sha256(x.numpy().tobytes()).hexdigest()
 
 
 def read_graph(folder: Path, record: Record) -> KnowledgeGraph:

@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import torch
 from torch.nn import Module
+from torch.nn.parameter import is_lazy
 
 from ..graph import KnowledgeGraph
 from ..models import graph_inputs, set_graph
@@ -51,8 +52,10 @@ def transferred(
     weights = model.state_dict()
 
     def fits(other: Module) -> bool:
-        shapes = {k: v.shape for k, v in other.state_dict().items()}
-        return shapes == {k: v.shape for k, v in weights.items()}
+        own = other.state_dict(keep_vars=True)
+        return own.keys() == weights.keys() and all(
+            is_lazy(own[k]) or own[k].shape == weights[k].shape for k in own
+        )
 
     if graph_inputs(model):
         new = settings._seeded_model(graph)

@@ -10,9 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Module
+from torch.utils.data import Subset
 
 from .._processes import rank, world_size
 from ..datasets import QueryDataset
+from ..evaluation import listed
 from ..graph import KnowledgeGraph, sample_batch
 from ..models import (
     Prepared,
@@ -115,8 +117,8 @@ class TrainLoader:
     Args:
         data (KnowledgeGraph or QueryDataset): The graph, or stored training
             queries. A whole split stands for its graph, from which queries
-            are sampled afresh, unless :obj:`settings.queries == "stored"`. A
-            subset or a list of your own is all that is trained on.
+            are sampled afresh, unless :obj:`settings.queries == "stored"`. Of
+            any other data set, only its own queries are trained on.
         settings (runs.Settings): The sizes, the sampling options and the seed.
         device (torch.device or str, optional): The device that trains. For a
             GPU, batches are padded, pinned, and prepared ahead on threads.
@@ -134,6 +136,12 @@ class TrainLoader:
         start: int = 0,
         model: Module | None = None,
     ) -> None:
+        data = listed(data) if isinstance(data, Subset) else data
+        if not isinstance(data, KnowledgeGraph | QueryDataset):
+            raise TypeError(
+                f'Expected a graph or a data set (got {type(data).__name__}). '
+                f'QueryDataset.from_queries makes one from a list'
+            )
         self.graph = data if isinstance(data, KnowledgeGraph) else data.graph
         self.settings = settings
         self.start = start

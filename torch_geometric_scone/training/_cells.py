@@ -1,17 +1,21 @@
 r"""The rows of a comparison, and the folders of their runs."""
 
 import dataclasses
+import inspect
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from ..models import BUILT_IN, Builder, model_builder, model_name
-from ..runs import Record
+from ..runs import Record, Settings
 from ._loop import stored_and_own
 from ._tables import rows_of
 
 Row = dict[str, Any]
+
+_OF_THE_PROCESS = {'model_args', 'seed', 'precision', 'sparse'}
 
 
 class Cell(NamedTuple):
@@ -83,12 +87,32 @@ def _title(model: str | Builder) -> str:
     return BUILT_IN[name].__name__ if name in BUILT_IN else name
 
 
-def check_is_same(folder: Path, cell: Cell) -> None:
-    stored, settings = cell.stored, Record.read(folder).settings
-    kept = dataclasses.asdict(settings) | settings.model_args
-    for name, value in stored.items():
-        if kept.get(name) != value:
+def check_is_same(folder: Path, cell: Cell, expected: Settings) -> None:
+    r"""Refuses the stored result of a row that has been edited since."""
+    kept, asked = (
+        dataclasses.asdict(own) | own.model_args
+        for own in (Record.read(folder).settings, expected)
+    )
+    for name in sorted((kept.keys() | asked.keys()) - _OF_THE_PROCESS):
+        if kept.get(name) != asked.get(name):
             raise ValueError(
                 f'The row {cell.row!r} was trained with the {name} '
-                f'{kept.get(name)!r}, not {value!r}: give it another name'
+                f'{kept.get(name)!r}, not {asked.get(name)!r}: give it '
+                f'another name, or delete {folder}'
             )
+
+
+def code_digests(changes: Row) -> dict[str, str]:
+    r"""Hashes the source of a row's own model, loss and optimiser."""
+    parts = {name: changes.get(name) for name in ('loss', 'optimizer')}
+    if (model := model_name(changes.get('model', 'scone'))) not in BUILT_IN:
+        parts['model'] = model_builder(model)
+    digests = {}
+    for name, part in parts.items():
+        if callable(part):
+            try:
+                source = inspect.getsource(part)
+            except (OSError, TypeError):  # An object, or typed at a prompt.
+                source = getattr(part, '__qualname__', type(part).__name__)
+            digests[name] = sha256(source.encode()).hexdigest()
+    return digests

@@ -2,6 +2,7 @@ r"""The paper's comparisons, as a grid of runs over seeds."""
 
 import inspect
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,19 +16,19 @@ from .._processes import first_rank_first, process_group, rank
 from .._progress import say
 from ..datasets import DEFAULT_ROOT, GraphLike, QueryDataset, open_source
 from ..evaluation import AVERAGES, evaluate, paired_test, rank_answers
-from ..graph import check_split
+from ..graph import SAMPLER_VERSION, check_split
 from ..models import Builder, model_builder
 from ..runs import (
     RECORD,
     Run,
     Settings,
     empty_model,
-    load_run,
+    features_digest,
     read_metrics,
     reading,
 )
 from . import _presets
-from ._cells import Row, cells_of, check_is_same
+from ._cells import Cell, Row, cells_of, check_is_same, code_digests
 from ._loop import stored_and_own, train
 from ._tables import TABLES, Comparison
 
@@ -37,6 +38,10 @@ GRID = 'grid.json'
 RESULT = 'result.json'
 RANKS = 'ranks.parquet'
 
+_OTHER_QUERIES = (
+    'an earlier release began this comparison, and its rows were ranked on '
+    'another sample of the queries'
+)
 _VARIED = ('model', 'seed', 'branches', 'rule', 'psi', 'delta')
 
 
@@ -95,65 +100,79 @@ def compare(
         with first_rank_first():
             graph = open_source(data, root).graph
         changes = {'calibration_share': 0.0} | changes
-        callbacks = changes.pop('callbacks', ())
-        extras = {'tensorboard': changes.pop('tensorboard', False)}
+        shared: Row = {'preset': preset, 'device': device, 'root': root}
+        for name in changes.keys() & {'callbacks', 'tensorboard'}:
+            shared[name] = changes.pop(name)
         common, _ = stored_and_own(changes)
         base = _presets.preset(preset, graph, device=device, **common)
         cells = cells_of(tables, models, _model_arguments(base))
+
+        def settings_of(cell: Cell) -> Settings:
+            own = common | cell.stored
+            return _presets.preset(own.get('preset', preset), graph, **own)
+
         for cell in cells:  # Refuses a bad setting before training.
-            row_settings = _presets.preset(
-                preset, graph, **common | cell.stored
-            )
             with torch.random.fork_rng(devices=[]):
-                empty_model(row_settings, graph)
+                empty_model(settings_of(cell), graph)
         if len(graph.facts[split]) == 0:
             raise ValueError(f'The {split} split has no queries to rank')
         plan = {
             'format': FORMAT_VERSION,
             'graph': graph.fingerprint,
+            'features': features_digest(graph.x),
+            'sampler': SAMPLER_VERSION,
             'preset': preset,
             'split': split,
             'max_queries': max_queries,
         }
         with first_rank_first():
-            _claim(out, plan | common)
+            has_old_sampler = _claim(out, plan | common)
 
         comparison: Comparison = {table: {} for table in tables}
         for seed in dict.fromkeys(seeds):
             for cell in cells:
                 folder = out / cell.folder(seed)
-                if (folder / RESULT).exists():
-                    check_is_same(folder, cell)
-                else:
+                own = shared | changes | cell.changes | {'seed': seed}
+                if not (folder / RESULT).exists():
                     say(f'Table {cell.table}, row {cell.row}, seed {seed}:')
-                    own = {'callbacks': callbacks, 'seed': seed} | cell.changes
-                    run = train(
-                        data,
-                        folder,
-                        preset=preset,
-                        resume=(folder / RECORD).exists(),
-                        device=device,
-                        root=root,
-                        **extras | changes | own,
-                    )
-                    _save_result(run, _queries(run, split, max_queries))
+                    resume = (folder / RECORD).exists()
+                    run = train(data, folder, resume=resume, **own)
+                    queries = run.dataset(split).select(per_shape=max_queries)
+                    if has_old_sampler and queries.origin == 'sampled':
+                        say(f'Warning: {_OTHER_QUERIES}.')
+                    _save_result(run, queries, cell, code_digests(own))
+                elif cell.is_named:
+                    check_is_same(folder, cell, settings_of(cell))
                 with reading(folder / RESULT):
                     result = json.loads((folder / RESULT).read_bytes())
+                if result.pop('code', {}) != code_digests(own):
+                    warnings.warn(
+                        f'The code of the row {cell.row!r} has changed, and '
+                        f'its figures are those of the old code. To train it '
+                        f'again, delete {folder}',
+                        stacklevel=2,
+                    )
                 results = comparison[cell.table].setdefault(cell.row, [])
                 results.append({'seed': seed, **result})
-
-            rivals = [cell for cell in cells if cell.table == 'models']
-            ranks = [
-                _ranks(out / cell.folder(seed), split, max_queries, device)
-                for cell in rivals
-            ]
-            for cell, table in zip(rivals[:-1], ranks, strict=False):
-                tests = paired_test(table, ranks[-1]).filter(
-                    [*AVERAGES], axis=0
-                )
-                result = comparison['models'][cell.row][-1]
-                result['paired'] = json.loads(tests.to_json(orient='index'))
+            if 'models' in tables:
+                folders = [
+                    out / c.folder(seed) for c in cells if c.table == 'models'
+                ]
+                latest = [own[-1] for own in comparison['models'].values()]
+                _add_paired_tests(latest, folders)
         return comparison
+
+
+def _add_paired_tests(results: list[Row], folders: list[Path]) -> None:
+    r"""A grid of an earlier release has no ranks, and so gets no test."""
+    paths = [folder / RANKS for folder in folders]
+    for result, path in zip(results[:-1], paths, strict=False):
+        if path.exists() and paths[-1].exists():
+            with reading(path):
+                tables = pd.read_parquet(path), pd.read_parquet(paths[-1])
+            tests = paired_test(*tables).filter([*AVERAGES], axis=0)
+            tests = tests.astype(object).where(tests.notna(), None)
+            result['paired'] = tests.to_dict('index')
 
 
 def _check_arguments(
@@ -184,7 +203,8 @@ def _model_arguments(settings: Settings) -> dict[str, Any]:
     return defaults | settings.model_args | {'model': settings.model}
 
 
-def _claim(out: Path, plan: dict[str, Any]) -> None:
+def _claim(out: Path, plan: dict[str, Any]) -> bool:
+    r"""Returns whether the grid was begun with another sampler."""
     if not (out / GRID).exists():
         if not is_vacant(out):
             raise FileExistsError(f'{out} is not empty: choose another folder')
@@ -193,6 +213,8 @@ def _claim(out: Path, plan: dict[str, Any]) -> None:
             file.write(json.dumps(plan, indent=2).encode() + b'\n')
     with reading(out / GRID):
         old = dict(json.loads((out / GRID).read_bytes()))
+    is_old = old.pop('sampler', 1) != plan.pop('sampler')
+    old.setdefault('features', plan['features'])
     for name in plan | old:
         if old.get(name) != plan.get(name):
             raise ValueError(
@@ -200,38 +222,28 @@ def _claim(out: Path, plan: dict[str, Any]) -> None:
                 f'not {plan.get(name)!r}: repeat that, or choose another '
                 f'folder'
             )
+    return is_old
 
 
-def _queries(run: Run, split: str, max_queries: int | None) -> QueryDataset:
-    queries = run.dataset(split).select(per_shape=max_queries)
+def _save_result(
+    run: Run, queries: QueryDataset, cell: Cell, code: dict[str, str]
+) -> None:
     if len(queries) == 0:
-        raise ValueError(f'The {split} split has no queries to rank')
-    return queries
-
-
-def _save_result(run: Run, queries: QueryDataset) -> None:
+        raise ValueError(f'The {queries.split} split has no queries to rank')
     model = run.model
     result = {
         'updates': read_metrics(run.folder)[-1]['step'],
         'parameters': sum(weight.numel() for weight in model.parameters()),
         'metrics': evaluate(model, queries, progress=True),
+        'code': code,
     }
+    ranks = None
+    if cell.is_named or cell.changes.keys() <= {'model'}:
+        ranks = rank_answers(model, queries, progress=True)
     with first_rank_first():
+        if rank() == 0 and ranks is not None:
+            with atomic_write(run.folder / RANKS) as file:
+                ranks.to_parquet(file, index=False)
         if rank() == 0:
             with atomic_write(run.folder / RESULT) as file:
                 file.write(json.dumps(result).encode() + b'\n')
-
-
-def _ranks(
-    folder: Path, split: str, max_queries: int | None, device: torch.device
-) -> pd.DataFrame:
-    if not (folder / RANKS).exists():
-        run = load_run(folder, device)
-        queries = _queries(run, split, max_queries)
-        table = rank_answers(run.model, queries, progress=True)
-        with first_rank_first():
-            if rank() == 0:
-                with atomic_write(folder / RANKS) as file:
-                    table.to_parquet(file, index=False)
-    with reading(folder / RANKS):
-        return pd.read_parquet(folder / RANKS)

@@ -23,6 +23,7 @@ from ..runs import (
     Record,
     Run,
     Settings,
+    check_features,
     claimed,
     load_run,
     write_graph,
@@ -117,6 +118,7 @@ def train(
                 )
             else:
                 old.check_graph(source)
+                check_features(out, source.graph)
                 settings = _resumed(old.settings, preset, changes)
             precision = settings.precision or fastest_precision(device)
             settings = settings.replace(precision=precision)
@@ -188,6 +190,8 @@ def _resumed(
 ) -> Settings:
     r"""Returns a run's settings with its new budget, and refuses the rest."""
     asked = changes | {'preset': preset or old.preset}
+    if isinstance(asked.get('shapes'), str):
+        asked['shapes'] = [asked['shapes']]
     kept = dataclasses.asdict(old) | old.model_args
     for name, value in asked.items():
         if name not in _ADJUSTABLE and value != kept.get(name):

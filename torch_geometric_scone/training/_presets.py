@@ -4,8 +4,15 @@ from typing import Any
 import torch
 
 from ..graph import KnowledgeGraph
-from ..models import GNNQE, inherited_arguments, model_builder, model_name
-from ..runs import Settings
+from ..models import (
+    BUILT_IN,
+    GNNQE,
+    graph_inputs,
+    inherited_arguments,
+    model_builder,
+    model_name,
+)
+from ..runs import OWN, Settings
 
 _FB15K_SIZE = (14_951, 2_690)
 # Past this many entities, touching every row in each update costs the most.
@@ -16,6 +23,7 @@ _LARGE_FROM, _HUGE_FROM = 10_000, 1_000_000
 _DENSE_FROM = 8
 # Scores per shape in a validation, so that large graphs rank fewer queries.
 _VALID_SCORES = 5_000_000
+_FACTS_PER_QUERY = 20
 
 
 def preset(
@@ -49,7 +57,28 @@ def preset(
         )
     on_cpu = torch.device(device).type == 'cpu'
     settings = presets[name](model, graph, on_cpu)
-    return settings.replace(**{'preset': name} | changes)
+    if changes.get('optimizer') == OWN and 'sparse' in settings.model_args:
+        settings = settings.replace(sparse=False)  # Few optimisers take that.
+    settings = settings.replace(**{'preset': name} | changes)
+    if model not in BUILT_IN and name != 'paper':
+        return _sparing_the_graph(settings, graph, changes)
+    return settings
+
+
+def _sparing_the_graph(
+    settings: Settings, graph: KnowledgeGraph, changes: dict[str, Any]
+) -> Settings:
+    r"""A model that reads the graph is denied the facts that a batch asks
+    for, so a batch must ask for few of them."""
+    with torch.random.fork_rng(devices=[]):
+        if not graph_inputs(settings._construct(graph, graph.num_nodes)):
+            return settings
+    fitting = max(2, len(graph.facts['train']) // _FACTS_PER_QUERY)
+    sizes = {
+        'batch_size': min(settings.batch_size, fitting),
+        'num_positives': 1,
+    }
+    return settings.replace(**{k: sizes[k] for k in sizes.keys() - changes})
 
 
 def _laptop(graph: KnowledgeGraph, on_cpu: bool, **fields: Any) -> Settings:

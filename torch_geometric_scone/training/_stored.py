@@ -10,11 +10,10 @@ from ..query import (
     PATH_SHAPES,
     AnsweredQueries,
     Operator,
-    QueryArrays,
     check_ids,
-    named_template,
     shape_names,
     to_answered,
+    usual_name,
 )
 from ..runs import Settings
 
@@ -66,8 +65,7 @@ class StoredQueries:
 def _are_among(names: np.ndarray, shapes: Iterable[str]) -> np.ndarray:
     is_among = np.zeros(len(names), bool)
     for shape in shapes:
-        op, arg = named_template(shape)
-        is_own = names == shape_names(QueryArrays.alike(op, arg[None]))[0]
+        is_own = names == usual_name(shape)
         if not is_own.any():
             raise ValueError(f'No stored training query has the shape {shape}')
         is_among |= is_own

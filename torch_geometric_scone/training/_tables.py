@@ -87,7 +87,9 @@ def _paired(rows: dict[str, list[dict[str, Any]]]) -> str:
     for row in others:
         lines.append([row])
         for average in AVERAGES:
-            tests = [result['paired'].get(average) for result in rows[row]]
+            tests = [
+                result.get('paired', {}).get(average) for result in rows[row]
+            ]
             if None in tests:
                 lines[-1] += ['-', '-']
                 continue

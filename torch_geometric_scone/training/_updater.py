@@ -9,7 +9,7 @@ from .._processes import (
     reduce,
     world_size,
 )
-from ..models import ComplEx, SConE
+from ..models import BUILT_IN, ComplEx, SConE
 from ..runs import OWN, Settings
 from ._batches import TrainBatch
 from ._cuda_graphs import GraphedUpdates, can_be_replayed
@@ -83,7 +83,8 @@ class Updater:
         self._objective: Module = _Objective(model, loss or settings.loss)
         if world_size() > 1:
             # A batch may lack an operator that another model has to learn.
-            may_skip = type(model) not in (SConE, ComplEx)
+            is_known = type(model) in (SConE, ComplEx)
+            may_skip = not is_known or settings.model not in BUILT_IN
             self._objective = distribute(
                 self._objective, self._sparse, may_skip
             )
