@@ -131,9 +131,19 @@ def test_a_list_keeps_its_order_and_its_unknown_names(run, scone, tmp_path):
 
 def test_exceptions_to_a_nearly_perfect_rule_are_doubted(run, recwarn):
     run.complete(top=300)
-    assert not recwarn.list
+    assert not any('exceptions' in str(own.message) for own in recwarn)
     with pytest.warns(UserWarning, match='assumed 60%.*true exceptions'):
         run.complete(relation='knows', missing=0.6)
+
+
+def test_relations_with_few_examples_are_doubted(run, recwarn, monkeypatch):
+    counts = torch.full_like(run.predictor._num_held_out, 30)
+    monkeypatch.setitem(run.predictor._buffers, '_num_held_out', counts)
+    run.complete(relation='knows')
+    assert not recwarn.list
+    counts[run.graph.relation_id('knows') // 2] = 29
+    with pytest.warns(UserWarning, match="fewer than 30 held-out.*'knows'"):
+        run.complete(relation='knows')
 
 
 def test_the_audit_finds_facts_that_the_model_learned_by_heart(

@@ -141,7 +141,9 @@ def test_no_test_fact_is_read(run):
 
 
 def test_single_gaps_leave_the_rest_of_their_pair_stated(run):
-    assert with_single_gaps(run.graph, 0) is run.graph  # A given split.
+    graph = run.graph
+    given = KnowledgeGraph(graph.entities, graph.relations, graph.facts)
+    assert with_single_gaps(given, 0) is given
     graph = run.graph.split()
     gaps = with_single_gaps(graph, 0)
     train, knows = fact_set(gaps, 'train'), graph.relation_id('knows')

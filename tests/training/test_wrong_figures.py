@@ -130,7 +130,6 @@ def test_a_shapes_name_ignores_the_order_of_branches(graph, model):
         '2in': (a & ~b, ~b & a),
         'pi': (a.project(1) & b, b & a.project(1)),
         'pni': (~a.project(1) & b, b & ~a.project(1)),
-        'or(p(p(e)), p(e))': (a.project(1) | b, b | a.project(1)),
     }
     reasoner = GraphReasoner(model, graph)
     for name, pair in pairs.items():

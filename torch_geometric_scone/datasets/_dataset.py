@@ -29,9 +29,9 @@ from ..query import (
     AnsweredQueries,
     Query,
     collated,
+    have_shape,
     shape_names,
     to_arrays,
-    usual_name,
 )
 from ._layout import query_files, read_queries
 from ._listed import answer_listed
@@ -171,13 +171,13 @@ class QueryDataset(InMemoryDataset):
         names = np.empty(0, object)
         if len(self) > 0:
             names = shape_names(to_arrays(whole(self)))
-        present, shapes = set(names), tuple(map(usual_name, shapes))
-        if unknown := set(shapes) - present - SHAPES.keys():
-            raise ValueError(f'There is no query shape {unknown.pop()!r}')
         order = np.random.default_rng(0).permutation(len(names))
         is_kept = np.zeros(len(names), bool)
-        for shape in shapes or present:
-            is_kept[order[names[order] == shape][:per_shape]] = True
+        for shape in shapes or set(names):
+            is_own = have_shape(names, shape) if shapes else names == shape
+            if not is_own.any() and shape not in SHAPES:
+                raise ValueError(f'There is no query shape {shape!r}')
+            is_kept[order[is_own[order]][:per_shape]] = True
         return self[np.flatnonzero(is_kept).tolist()]
 
     @property

@@ -1,5 +1,6 @@
 r"""Completions and scores as DataFrames, with the warnings that they need."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
@@ -20,6 +21,7 @@ _NAMES = ('head', 'relation', 'tail')
 _MAX_HINTS = 20
 # With this many gaps expected among its cases, a rule has no excuse for few.
 _EXPECTED_GAPS = 10
+_ENOUGH_HELD_OUT = 30
 
 
 def complete(
@@ -90,6 +92,35 @@ def _warnings(
     r"""Says where the probabilities of these facts should not be trusted."""
     if probabilities.predictor.checks.empty:
         return [UNFITTED]
+    return [
+        *_true_exceptions(probabilities, facts, rows),
+        *_few_examples(probabilities, facts, rows),
+    ]
+
+
+def _few_examples(
+    probabilities: Probabilities, facts: np.ndarray, rows: list[dict[str, Any]]
+) -> list[str]:
+    counts = probabilities.predictor._num_held_out.tolist()
+    names = [
+        row['relation']
+        for row, (_, relation, _) in zip(rows, facts, strict=True)
+        if 0.5 < row['probability'] < 1
+        and counts[relation // 2] < _ENOUGH_HELD_OUT
+    ]
+    if not names:
+        return []
+    return [
+        f'{len(names):,} of these facts are of relations with fewer than '
+        f'{_ENOUGH_HELD_OUT} held-out facts to learn from, such as '
+        f'{Counter(names).most_common(1)[0][0]!r}. Their probabilities can be '
+        f'far too high'
+    ]
+
+
+def _true_exceptions(
+    probabilities: Probabilities, facts: np.ndarray, rows: list[dict[str, Any]]
+) -> list[str]:
     missing, index = probabilities.missing, probabilities.index
     failures = [
         1 - row['confidence']

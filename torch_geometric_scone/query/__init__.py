@@ -42,12 +42,12 @@ from ._shapes import (
     POSITIVE_SHAPES as POSITIVE_SHAPES,
     SHAPES as SHAPES,
     from_tuples as from_tuples,
+    have_shape as have_shape,
     named_template as named_template,
     notation as notation,
     shape_names as shape_names,
     template as template,
     to_tuples as to_tuples,
-    usual_name as usual_name,
 )
 from ._tree import (
     Tree as Tree,

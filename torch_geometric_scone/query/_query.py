@@ -93,8 +93,8 @@ class Query(Data):
 
     @property
     def shape_name(self) -> str:
-        r"""The benchmarks' name of this shape, or else its notation. The
-        order of the branches makes no difference."""
+        r"""The benchmarks' name of this shape, whatever the order of its
+        branches, or else its notation."""
         return shape_names(one_query(self))[0]
 
     def __repr__(self) -> str:

@@ -100,7 +100,7 @@ def shape_of(query: Any) -> Shape:
 
 def shape_names(queries: QueryArrays) -> np.ndarray:
     r"""Returns the name of each query's shape, whatever the order of its
-    branches."""
+    branches, or else its notation."""
     names = np.empty(queries.size, dtype=object)
     for rows in same_layouts(queries):
         op, arg, _ = queries.take(rows[:1])
@@ -180,11 +180,17 @@ def named_template(name: str) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def usual_name(name: str) -> str:
-    r"""The name that :func:`shape_names` gives to a shape."""
-    with suppress(ValueError):
-        return _name(*named_template(name))
-    return name
+def have_shape(names: np.ndarray, shape: str) -> np.ndarray:
+    r"""Marks the results of :func:`shape_names` that stand for a shape, with
+    its branches in any order."""
+
+    def unordered(name: str) -> str:
+        with suppress(ValueError):
+            return notation(*named_template(name), with_ids=False, sort=True)
+        return name
+
+    same = [own for own in set(names) if unordered(own) == unordered(shape)]
+    return np.isin(names, np.array(same, object))
 
 
 def _name(op: np.ndarray, arg: np.ndarray) -> str:
@@ -196,7 +202,8 @@ def _name(op: np.ndarray, arg: np.ndarray) -> str:
         f'and({branches})': f'{hops}i',
         f'or({branches})': f'{hops}u',
     }
-    return _NAMES.get(text) or families.get(text, text)
+    known = _NAMES.get(text) or families.get(text)
+    return known or notation(op, arg, with_ids=False)
 
 
 def _is_chain(part: Any) -> bool:

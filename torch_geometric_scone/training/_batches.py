@@ -4,7 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -136,7 +136,8 @@ class TrainLoader:
         start: int = 0,
         model: Module | None = None,
     ) -> None:
-        data = listed(data) if isinstance(data, Subset) else data
+        if isinstance(data, Subset):
+            data = cast(QueryDataset, listed(data))
         if not isinstance(data, KnowledgeGraph | QueryDataset):
             raise TypeError(
                 f'Expected a graph or a data set (got {type(data).__name__}). '

@@ -132,7 +132,8 @@ def compare(
         for seed in dict.fromkeys(seeds):
             for cell in cells:
                 folder = out / cell.folder(seed)
-                own = shared | changes | cell.changes | {'seed': seed}
+                own: Row = shared | changes | cell.changes
+                own['seed'] = seed
                 if not (folder / RESULT).exists():
                     say(f'Table {cell.table}, row {cell.row}, seed {seed}:')
                     resume = (folder / RECORD).exists()

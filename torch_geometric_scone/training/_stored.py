@@ -11,9 +11,9 @@ from ..query import (
     AnsweredQueries,
     Operator,
     check_ids,
+    have_shape,
     shape_names,
     to_answered,
-    usual_name,
 )
 from ..runs import Settings
 
@@ -65,7 +65,7 @@ class StoredQueries:
 def _are_among(names: np.ndarray, shapes: Iterable[str]) -> np.ndarray:
     is_among = np.zeros(len(names), bool)
     for shape in shapes:
-        is_own = names == usual_name(shape)
+        is_own = have_shape(names, shape)
         if not is_own.any():
             raise ValueError(f'No stored training query has the shape {shape}')
         is_among |= is_own
