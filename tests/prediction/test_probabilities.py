@@ -215,6 +215,7 @@ def test_released_ways_to_calibrate_still_take_effect(run):
 def test_reliability_finds_the_test_facts_where_they_should_be(run):
     table = reliability(run.predictor, run.graph)
     assert table['probability'].is_monotonic_increasing
+    assert table['true'].between(table['found'], 1).all()
     assert table['true'].iloc[0] < 0.2 and table['true'].iloc[-1] > 0.5
     assert (
         abs(table['true'] - table['probability']) < 4 * table['error']

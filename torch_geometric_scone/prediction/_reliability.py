@@ -18,8 +18,9 @@ def reliability(predictor: Predictor, graph: KnowledgeGraph) -> pd.DataFrame:
     r"""Completes the graph without its test facts, and looks for those.
 
     Most true completions are facts that the whole graph lacks, which nobody
-    can mark. So the share that is ``true`` is the share that is found among
-    the test facts, over the share of the missing facts that they are.
+    can mark. So the share that is ``true`` is the share that is ``found``
+    among the test facts, over the share of the missing facts that they are.
+    That would exceed 1 where the graph lacks less than is assumed.
     """
     test = graph.facts['test']
     if len(test) == 0:
@@ -48,9 +49,10 @@ def reliability(predictor: Predictor, graph: KnowledgeGraph) -> pd.DataFrame:
     held = len(test) / sum(map(len, graph.facts.values()))
     odds = predictor.missing / (1 - predictor.missing)
     share = held_out_rate(graph, len(test)) / (held + odds)
-    table = pd.DataFrame({'probability': chances, 'true': found / share})
+    table = pd.DataFrame({'probability': chances, 'found': found})
     groups = table.groupby(np.digitize(chances, _EDGES))
     table = groups.mean().assign(facts=groups.size())
+    table['true'] = (table['found'] / share).clip(upper=1)
     expected = (table['probability'] * share).clip(upper=1)
     table['error'] = (
         np.sqrt(expected * (1 - expected) / table['facts']) / share
