@@ -3,11 +3,14 @@
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from helpers import TINY, write_triples
 
 from torch_geometric_scone._progress import ProgressBar
+from torch_geometric_scone.functional import _pairwise
+from torch_geometric_scone.qa import _encoder
 from torch_geometric_scone.training import train
 
 SCONE = [sys.executable, '-m', 'torch_geometric_scone']
@@ -88,3 +91,19 @@ def test_progress_needs_no_time_to_have_passed(capsys):
     bar.logged = -60.0
     bar.show(0.5, 1, 0.0, loss=2.0)
     assert 'update 1, loss 2.000' in capsys.readouterr().err
+
+
+def test_gpu_kernels_are_tried_on_the_device_in_use(monkeypatch):
+    kernels = Mock()
+    monkeypatch.setattr(_pairwise, 'import_module', lambda *_: kernels)
+    assert _pairwise._kernels.__wrapped__('cuda:1') is kernels
+    kernels.try_out.assert_called_once_with('cuda:1')
+
+
+def test_the_text_encoder_fetches_no_kernels(monkeypatch):
+    hub = Mock(**{'AutoModel.from_pretrained.side_effect': OSError})
+    monkeypatch.setattr(_encoder, '_transformers', lambda: hub)
+    with pytest.raises(OSError, match='could not be loaded'):
+        _encoder.TextEncoder.download('some/model')
+    options = hub.AutoModel.from_pretrained.call_args.kwargs
+    assert options['use_kernels'] is options['trust_remote_code'] is False

@@ -176,7 +176,7 @@ def test_cuda_graphs_follow_the_cpu_without_waiting(graph, name):
         progress = settings.progress(step, 0)
         loss = on_gpu(batch, progress).cpu()
         assert_close(loss, on_cpu(batch, progress), atol=1e-3, rtol=1e-3)
-    assert on_gpu._update.recordings
+    assert on_gpu._graphs.recordings
     assert_close(on_gpu.model.scale.cpu(), model.scale, atol=1e-5, rtol=0)
 
     on_gpu(batch, progress)

@@ -27,7 +27,7 @@ def reliability(run: Run) -> Figure:
         axes.annotate(
             f'{row.facts:,}',
             (x[place], y[place]),
-            (-2, 8),
+            (3, 8),
             textcoords='offset points',
             size=8,
             rotation=90,
