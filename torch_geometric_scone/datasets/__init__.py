@@ -4,8 +4,9 @@ from ._annotations import write_table as write_table
 from ._benchmarks import NELL995, FB15k, FB15k_237
 from ._cells import read_lines as read_lines, suffix_of as suffix_of
 from ._columns import ATTRIBUTES as ATTRIBUTES
-from ._dataset import QueryDataset, sample_queries
+from ._dataset import QueryDataset
 from ._ogb import OGBFolder as OGBFolder, import_ogb as import_ogb
+from ._sampled import sample_queries
 from ._source import (
     DEFAULT_ROOT as DEFAULT_ROOT,
     GraphLike as GraphLike,

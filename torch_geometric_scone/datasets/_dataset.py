@@ -2,7 +2,6 @@ import hashlib
 import os
 import pickle
 import sys
-import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +19,6 @@ from ..graph import (
     KnowledgeGraph,
     check_split,
     de_morgan_twins,
-    sample_shape,
     sample_split,
 )
 from ..loader import ANSWER_KEYS, whole
@@ -141,7 +139,7 @@ class QueryDataset(InMemoryDataset):
         """
         check_split(split)
         answered = answer_listed(graph, queries, split)
-        return _UncachedQueries(graph, split, answered, 'given')
+        return UncachedQueries(graph, split, answered, 'given')
 
     def get(self, idx: int) -> Query:
         query = super().get(idx)
@@ -284,7 +282,7 @@ class QueryDataset(InMemoryDataset):
         return stored if stored['source'] == self._fingerprint() else None
 
 
-class _UncachedQueries(QueryDataset):
+class UncachedQueries(QueryDataset):
     def __init__(
         self,
         graph: KnowledgeGraph,
@@ -304,45 +302,6 @@ class _UncachedQueries(QueryDataset):
     @property
     def _is_whole_split(self) -> bool:
         return False
-
-
-def sample_queries(
-    graph: KnowledgeGraph,
-    shapes: str | Query | Iterable[str | Query],
-    count: int,
-    split: str = 'train',
-    *,
-    seed: int = 0,
-) -> QueryDataset:
-    r"""Samples distinct queries of any shapes, by the benchmarks' protocol.
-
-    Args:
-        graph (KnowledgeGraph): The graph.
-        shapes (str or Query or list): One shape or several. Each is a name
-            such as :obj:`"2in"` or :obj:`"4p"`, a notation such as
-            :obj:`"p(or(p(e), p(p(e))))"`, or any query of that shape.
-        count (int): The number of queries of each shape. If the graph gives
-            fewer, there is a warning.
-        split (str, optional): A held-out split's queries have an answer that
-            needs its facts. (default: :obj:`"train"`)
-        seed (int, optional): The seed. (default: :obj:`0`)
-    """
-    check_split(split)
-    if count < 1:
-        raise ValueError(f"'count' must be positive (got {count})")
-    listed = [shapes] if isinstance(shapes, str | Query) else shapes
-    names = [s.shape_name if isinstance(s, Query) else s for s in listed]
-    parts = []
-    for name in dict.fromkeys(names):
-        parts.append(sample_shape(graph, split, name, count, seed))
-        if (found := parts[-1].queries.size) < count:
-            warnings.warn(
-                f'The {split} split gave only {found:,} of {count:,} queries '
-                f'of the shape {name}',
-                stacklevel=2,
-            )
-    answered = AnsweredQueries.concat(parts)
-    return _UncachedQueries(graph, split, answered, 'sampled')
 
 
 def _digest(*parts: object) -> str:
