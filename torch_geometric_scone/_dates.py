@@ -3,20 +3,29 @@ r"""Dates as ISO text, and as numbers that sort like them."""
 import re
 from datetime import UTC, datetime
 
-_DATE = re.compile(r'(-?\d{4})[-/](\d\d?)(?:[-/](\d\d?)(.*))?', re.ASCII)
+_DATE = re.compile(r'(-?\d{4,12})[-/](\d\d?)(?:[-/](\d\d?)(.*))?', re.ASCII)
+_CLOCK = re.compile(r'[ T]+(\d\d?)((?::\d\d){0,2}) ?([AP]M)?', re.I | re.ASCII)
 
 # What a year adds to the number of a date.
 YEAR = 10_000
 
 
-def parse_date(text: str) -> str | None:
-    r"""Returns a year-first date in ISO form, without a time of midnight."""
+def parse_date(text: str, is_typed: bool = False) -> str | None:
+    r"""Returns a year-first date in ISO form, without a time of midnight.
+    Unless it ``is_typed`` as a date, a text such as 12345-06 is a code."""
+    if is_typed:  # XSD's months may name a zone.
+        text = re.sub(r'^(-?\d+-\d\d)(Z|[+-]\d\d:\d\d)$', r'\1', text)
     match = _DATE.fullmatch(text)
-    if match is None:
+    if match is None or (len(match[1].lstrip('-')) > 4 and not is_typed):
         return None
     year, month, day, time = match.groups('')
     if re.fullmatch(r'Z|[+-]\d\d:\d\d', time):  # XSD dates may name a zone.
         time = ''
+    if clock := _CLOCK.fullmatch(time):
+        hour, half = int(clock[1]), (clock[3] or '').upper()
+        if half and hour <= 12:
+            hour = hour % 12 + 12 * (half == 'PM')
+        time = f'T{hour:02}{clock[2]}'
     try:
         stand_in = f'{_stand_in(year)}-{month:0>2}-{day or 1:0>2}'
         moment = datetime.fromisoformat(stand_in + time)
@@ -27,18 +36,19 @@ def parse_date(text: str) -> str | None:
     return year + moment.isoformat()[4:][:length]
 
 
-def date_number(text: str) -> float:
-    r"""Returns yyyymmdd.hhmmss in UTC, with zero for the missing parts."""
-    if re.fullmatch(r'-?\d{4}', text):
+def date_number(text: str, in_utc: bool = True) -> float:
+    r"""Returns yyyymmdd.hhmmss, with zero for the missing parts."""
+    if re.fullmatch(r'-?\d{4,12}', text):
         return float(int(text) * YEAR)
-    match = _DATE.fullmatch(parse_date(text) or '')
+    match = _DATE.fullmatch(parse_date(text, is_typed=True) or '')
     if match is None:
         raise ValueError(f'{text[:60]!r} is not a date such as 1912-06-23')
     year, month, day, time = match.groups('')
     if not time:
         return float(int(year) * YEAR + int(month) * 100 + int(day or 0))
     moment = datetime.fromisoformat(f'{_stand_in(year)}-{month}-{day}{time}')
-    moment = moment.astimezone(UTC) if moment.tzinfo else moment
+    if moment.tzinfo and in_utc:
+        moment = moment.astimezone(UTC)
     years = int(year) + moment.year - _stand_in(year)
     return (years * YEAR * 10**6 + int(f'{moment:%m%d%H%M%S}')) / 10**6
 

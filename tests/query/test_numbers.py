@@ -240,7 +240,7 @@ def test_a_batch_mixes_queries_with_and_without_numbers(people):
         ('?x { ?x :score ?s MINUS { ?x :born ?s } }', 'use of the value'),
         ('?x { ?x :score ?s . :ada :score ?a FILTER(?s > ?a) }', 'has 2 of'),
         ('?x { ?x :score ?s FILTER(?s > "2020-01-01") }', 'holds numbers'),
-        ('?x { ?x :score ?s FILTER(?s > "NaN") }', 'Expected a number'),
+        ('?x { ?x :score ?s FILTER(?s > "NaN") }', 'holds numbers'),
         ('?x { ?x :born ?b FILTER(?b > "2020-02-30") }', 'not a date'),
         ('?x { ?x :born ?b FILTER(?b > 19120623) }', 'not a year'),
         ('?x { ?x :score -3.5 }', 'in a FILTER'),

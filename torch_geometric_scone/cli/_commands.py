@@ -82,16 +82,17 @@ def _query(args: Namespace) -> None:
     run = load_run(args.run, args.device)
     if args.graph is not None:
         run = run.with_graph(args.graph)
-    query = run.graph.parse(_sparql(args))
-    answers = run.query(
-        query,
-        args.top,
-        reasoner=args.reasoner,
-        explain=args.explain,
-        missing=args.missing,
-    )
-    is_limited = args.top is not None or query.limit is not None
-    print_answers(args, answers, run.graph.labels, is_limited)
+    with warnings_said_last():
+        query = run.graph.parse(_sparql(args))
+        answers = run.query(
+            query,
+            args.top,
+            reasoner=args.reasoner,
+            explain=args.explain,
+            missing=args.missing,
+        )
+        is_limited = args.top is not None or query.limit is not None
+        print_answers(args, answers, run.graph.labels, is_limited)
     is_predicted = args.reasoner == 'graph' and not answers['known'].all()
     if is_predicted and run.predictor is not None:
         if run.predictor.checks.empty:

@@ -135,8 +135,11 @@ def _claim(step: Mapping[str, Any], labels: Mapping[str, str]) -> str:
 
 def _measure(row: Mapping[str, Any]) -> str:
     value = row['value']
-    if not isinstance(value, str):  # A year takes no comma.
-        value = f'{value:{"," if abs(value) >= 10_000 else ""}.15g}'
+    if isinstance(value, bool):
+        value = str(value).lower()
+    elif not isinstance(value, str):
+        comma = ',' if abs(value) >= 10_000 else ''  # A year takes none.
+        value = f'{value:{comma}{"d" if isinstance(value, int) else ".15g"}}'
     return f'{row["attribute"]} {value}'
 
 

@@ -15,8 +15,8 @@ import rdflib
 from rdflib import BNode, Literal
 
 from .._dates import parse_date
-from ..graph import Attribute, KnowledgeGraph
-from ..query import split_iri
+from ..graph import KnowledgeGraph
+from ..query import Attribute, split_iri
 from ._cells import read_lines
 from ._facts import NamedFacts
 from ._notes import Notes

@@ -12,8 +12,8 @@ import pandas as pd
 from torch_geometric.data import Data, HeteroData
 
 from .._files import PathLike
-from ..graph import Attribute, KnowledgeGraph
-from ..query import look_alikes
+from ..graph import KnowledgeGraph
+from ..query import Attribute, look_alikes
 from . import _layout
 from ._annotations import read_attributes, read_labels
 from ._cells import suffix_of

@@ -4,7 +4,6 @@ from ._adjacency import Adjacency as Adjacency, by_relation as by_relation
 from ._asked import asked_edges as asked_edges
 from ._graph import (
     SPLITS as SPLITS,
-    Attribute as Attribute,
     KnowledgeGraph,
     Triple as Triple,
     check_split as check_split,

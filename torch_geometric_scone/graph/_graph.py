@@ -12,12 +12,11 @@ from torch import Tensor
 from ..query import (
     NO_LIMIT,
     Attribute,
-    Attributes,
     Operator,
     Query,
     QueryArrays,
     Value,
-    Vocabulary,
+    any_of,
     check_ids,
     from_tree,
     having,
@@ -28,6 +27,7 @@ from ..query import (
 )
 from ..sparql import Writer, read_sparql, spell
 from ._adjacency import Adjacency
+from ._named import Named
 from ._numeric import members
 from ._split import hold_out
 from ._traversal import exact_answers
@@ -42,7 +42,7 @@ def check_split(split: str) -> None:
         raise ValueError(f"'split' must be one of {SPLITS} (got {split!r})")
 
 
-class KnowledgeGraph:
+class KnowledgeGraph(Named):
     r"""Named entities and relations, and facts divided into splits.
 
     Entity :obj:`i` is :obj:`entities[i]`. Relation :obj:`2 * i` is
@@ -63,6 +63,8 @@ class KnowledgeGraph:
             names of entities and of relations into their IRIs.
         x (torch.Tensor, optional): Node features, with a row for each entity.
 
+    :obj:`prefixes` has those that an RDF file declared.
+
     Examples:
         >>> graph = KnowledgeGraph.from_triples([('Bern', 'in', 'Europe')])
         >>> query = graph.subjects('in', 'Europe')
@@ -80,11 +82,9 @@ class KnowledgeGraph:
         namespaces: Sequence[str] = ('', ''),
         x: Tensor | None = None,
     ) -> None:
-        self.entities = list(entities)
-        self.relations = list(relations)
+        super().__init__(entities, relations, namespaces)
         self.labels = dict(labels or {})
         self.attributes = list(attributes)
-        self.namespaces = tuple(namespaces)
         self.x = x
         for split in facts:
             check_split(split)
@@ -101,6 +101,24 @@ class KnowledgeGraph:
             raise ValueError('The graph has no training facts')
         self._adjacency: dict[str, Adjacency] = {}
         self._is_split_by_pair = False
+        # The train facts that the predictor's model has not seen, once an
+        # update has made it impossible to draw them again.
+        self._withheld: np.ndarray | None = None
+
+    def _with_facts(
+        self,
+        facts: Mapping[str, ArrayLike],
+        entities: Sequence[str] | None = None,
+        relations: Sequence[str] | None = None,
+    ) -> 'KnowledgeGraph':
+        r"""Keeps the labels, values and IRIs, and the features if the entities
+        stay."""
+        graph = KnowledgeGraph(
+            entities or self.entities, relations or self.relations, facts
+        )
+        graph._take_annotations(self)
+        graph.x = self.x if graph.num_nodes == self.num_nodes else None
+        return graph
 
     def _fact_keys(self, facts: ArrayLike, sizes: Sequence[int]) -> np.ndarray:
         rows = np.asarray(facts, dtype=np.int64)
@@ -158,14 +176,8 @@ class KnowledgeGraph:
             )
         facts = self._facts_up_to('test')
         part = hold_out(facts, self.num_nodes, fraction, seed)
-        graph = KnowledgeGraph(
-            self.entities,
-            self.relations,
-            {split: facts[part == i] for i, split in enumerate(SPLITS)},
-            self.labels,
-            self.attributes,
-            self.namespaces,
-            self.x,
+        graph = self._with_facts(
+            {split: facts[part == i] for i, split in enumerate(SPLITS)}
         )
         graph._is_split_by_pair = True
         return graph
@@ -179,27 +191,6 @@ class KnowledgeGraph:
     def num_relations(self) -> int:
         r"""The number of relations, inverses included."""
         return 2 * len(self.relations)
-
-    @property
-    def labels(self) -> dict[str, str]:
-        r"""Readable labels by entity name."""
-        return self._labels
-
-    @labels.setter
-    def labels(self, labels: dict[str, str]) -> None:
-        self._labels = labels
-        self.__dict__.pop('_entity_names', None)
-
-    @property
-    def attributes(self) -> list[Attribute]:
-        r"""Rows of entity name, attribute name, and a number or an ISO date.
-        To change them, assign a new list."""
-        return self._attributes
-
-    @attributes.setter
-    def attributes(self, attributes: list[Attribute]) -> None:
-        self._attributes = attributes
-        self.__dict__.pop('_numbers', None)
 
     @property
     def x(self) -> Tensor | None:
@@ -216,14 +207,6 @@ class KnowledgeGraph:
                     f'{list(x.shape)})'
                 )
         self._x = x
-
-    def entity_id(self, name: str) -> int:
-        r"""Returns the id of an entity, given its name, label or IRI."""
-        return self._entity_names.find(name)
-
-    def relation_id(self, name: str, inverse: bool = False) -> int:
-        r"""Returns the id of a relation, or of its inverse."""
-        return 2 * self._relation_names.find(name) + inverse
 
     def subjects(
         self, relation: str, tail: str | Query | None = None
@@ -249,16 +232,21 @@ class KnowledgeGraph:
     ) -> Query:
         r"""The query for the entities with a value of :obj:`attribute` that
         meets all the given bounds. A date is ISO text or a :class:`date`, and
-        a number beside dates is a year."""
-        index, bounds = self._numbers.find(attribute), []
-        for symbol, bound in zip(
-            ('>', '>=', '=', '<=', '<'),
+        a number beside dates is a year. Text and booleans compare too."""
+        numbers, given = (
+            self._numbers,
             (above, at_least, equal, at_most, below),
-            strict=True,
-        ):
-            if bound is not None:
-                bounds.append(self._numbers.comparison(index, symbol, bound))
-        return from_tree(having(index, bounds))
+        )
+        pairs = zip(('>', '>=', '=', '<=', '<'), given, strict=True)
+        bounds = {
+            symbol: bound for symbol, bound in pairs if bound is not None
+        }
+        kinds = numbers.kinds(attribute)
+        if not bounds:
+            return from_tree(any_of([having(index, []) for index in kinds]))
+        index = numbers.fitting(kinds, list(bounds.values()))
+        tests = [numbers.comparison(index, *pair) for pair in bounds.items()]
+        return from_tree(having(index, tests))
 
     def highest(
         self, attribute: str, among: Query | None = None, count: int | None = 1
@@ -288,7 +276,7 @@ class KnowledgeGraph:
         if count is not None and not 0 <= operator.index(count) < 2**62:
             raise ValueError(f"'count' cannot be {count}")
         candidates = to_tree(operand_arrays(self._start(among)))
-        values = having(self._numbers.find(name), [])
+        values = having(self._numbers.kinds(name)[0], [])
         limit = NO_LIMIT if count is None else count
         return from_tree(node(op, candidates, values, arg=limit))
 
@@ -303,9 +291,10 @@ class KnowledgeGraph:
 
     def parse(self, sparql: str) -> Query:
         r"""Reads a SELECT query, in which :obj:`:` prefixes this graph's
-        names. What cannot be answered raises a :class:`ValueError`."""
+        names, and the prefixes of its RDF file hold. What cannot be
+        answered raises a :class:`ValueError`."""
         names = self._entity_names, self._relation_names
-        return read_sparql(sparql, *names, self._numbers)
+        return read_sparql(sparql, *names, self._numbers, self.prefixes)
 
     def to_sparql(self, query: Query) -> str:
         r"""Returns SPARQL that :meth:`parse` turns into the same query."""
@@ -363,20 +352,6 @@ class KnowledgeGraph:
                 self._facts_up_to(split), self.num_nodes, self.num_relations
             )
         return self._adjacency[split]
-
-    @cached_property
-    def _entity_names(self) -> Vocabulary:
-        namespace = self.namespaces[0]
-        return Vocabulary('entity', self.entities, self.labels, namespace)
-
-    @cached_property
-    def _relation_names(self) -> Vocabulary:
-        return Vocabulary('relation', self.relations, {}, self.namespaces[1])
-
-    @cached_property
-    def _numbers(self) -> Attributes:
-        names, namespace = self._entity_names, self.namespaces[1]
-        return Attributes(self.attributes, names, namespace)
 
     @cached_property
     def fingerprint(self) -> str:

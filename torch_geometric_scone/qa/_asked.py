@@ -155,7 +155,7 @@ def _amount(linker: Linker, text: str, topics: list[Mention]) -> Amount | None:
             f'1912-06-23", "the 3 largest", or "larger than" and a name of '
             f'the graph',
         )
-    ids = range(len(linker.graph._numbers))
+    ids = range(linker.graph._numbers.num_measured)
     has_ages = any(is_age(attribute_text(linker.graph, a)) for a in ids)
     if amount and amount.is_age and values and not has_ages:
         raise Unanswerable(

@@ -89,7 +89,7 @@ class OrdinalQuestions:
 
     def make(self) -> Made | None:
         rng, index = self.rng, self.index
-        attribute = rng.randrange(len(self.graph._numbers))
+        attribute = rng.randrange(self.graph._numbers.num_measured)
         member = int(rng.choice(self.graph._numbers.columns[attribute].entity))
         hops = min(rng.choice([1, 1, 2]), self.max_hops)
         # People ask about the obvious ways far more than a walk finds them.

@@ -77,14 +77,10 @@ def as_read(
     has_numbers = 'numbers' not in settings.without
     if has_numbers and not names:
         return graph
-    return KnowledgeGraph(
-        graph.entities + names,
-        graph.relations,
-        graph.facts,
-        graph.labels,
-        graph.attributes if has_numbers else (),
-        graph.namespaces,
-    )
+    read = graph._with_facts(graph.facts, graph.entities + names)
+    if not has_numbers:
+        read.attributes = []
+    return read
 
 
 def _checked(text: str) -> str:

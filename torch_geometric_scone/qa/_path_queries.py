@@ -91,7 +91,7 @@ def extreme(index: PathIndex, step: int) -> Tree:
 def bounded(index: PathIndex, step: int, amount: Amount) -> Tree:
     r"""The entities within an amount's bounds."""
     numbers, (attribute, _) = index.graph._numbers, index.attribute_of(step)
-    entity, value, _ = numbers.columns[attribute]
+    entity, value, *_ = numbers.columns[attribute]
     own = value[np.isin(entity, amount.rivals[:1])].tolist()
     rivals = [numbers.readable(attribute, number) for number in own]
     tests = []

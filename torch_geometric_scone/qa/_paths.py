@@ -41,7 +41,7 @@ class PathIndex:
             (np.ones(len(heads)), self.facts.relation, ptr),
             shape=(graph.num_nodes, size),
         )
-        self.num_steps = size + 2 * len(graph._numbers)
+        self.num_steps = size + 2 * graph._numbers.num_measured
         self._has_value = _has_value(graph)
         has = sparse.hstack([has, self._has_value])
         both = (has.T @ has).tocoo()
@@ -196,7 +196,9 @@ class PathIndex:
 def _has_value(graph: KnowledgeGraph) -> sparse.csr_array:
     r"""A row for each entity, and a column for each number step."""
     owners = [
-        np.unique(c.entity) for c in graph._numbers.columns for _ in 'lh'
+        np.unique(c.entity)
+        for c in graph._numbers.measured_columns
+        for _ in 'lh'
     ]
     rows = np.concatenate([np.empty(0, int), *owners])
     ptr = offsets(np.array(list(map(len, owners)), int))

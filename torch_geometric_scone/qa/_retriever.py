@@ -53,7 +53,7 @@ class PathRetriever:
             'inverse of ' * (r % 2) + relation_text(graph, r)
             for r in range(graph.num_relations)
         ]
-        for attribute, column in enumerate(graph._numbers.columns):
+        for attribute, column in enumerate(graph._numbers.measured_columns):
             words = attribute_text(graph, attribute)
             scale = ANY_DATE if column.is_date else ANY_AMOUNT
             self.names += [f'{side[0]} {words}' for side in scale[:2]]

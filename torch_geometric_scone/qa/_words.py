@@ -93,7 +93,8 @@ def attribute_text(graph: KnowledgeGraph, attribute: int) -> str:
 
 
 def _name_text(graph: KnowledgeGraph, name: str) -> str:
-    text = graph.labels.get(name) or _CAMEL_HUMP.sub(' ', local_name(name))
+    label = graph.relation_labels.get(name) or graph.labels.get(name)
+    text = label or _CAMEL_HUMP.sub(' ', local_name(name))
     return ' '.join(WORD.findall(text)).lower() or name
 
 

@@ -15,14 +15,15 @@ from ._arrays import (
 )
 from ._attributes import (
     SYMBOLS as SYMBOLS,
-    Attribute as Attribute,
     Attributes as Attributes,
     Value as Value,
     deciding as deciding,
+    doubts as doubts,
     having as having,
     measured as measured,
     threshold as threshold,
 )
+from ._columns import Text as Text
 from ._extremes import best_of as best_of, fuzzy_best_of as fuzzy_best_of
 from ._plan import Plan as Plan, make_plan as make_plan
 from ._query import (
@@ -60,11 +61,30 @@ from ._tree import (
     to_tree as to_tree,
     tree_arrays as tree_arrays,
 )
+from ._values import (
+    BOOLEAN as BOOLEAN,
+    FACT_VALUE_COLUMNS as FACT_VALUE_COLUMNS,
+    RDF as RDF,
+    STRING as STRING,
+    TAGGED as TAGGED,
+    TEXT as TEXT,
+    VALUE_COLUMNS as VALUE_COLUMNS,
+    XSD as XSD,
+    Attribute as Attribute,
+    family as family,
+    joined as joined,
+    literal_of as literal_of,
+    measures as measures,
+    value_table as value_table,
+)
 from ._vocabulary import (
     IRI as IRI,
+    OWN_NAMESPACE as OWN_NAMESPACE,
     Vocabulary as Vocabulary,
     look_alikes as look_alikes,
+    safe_iri as safe_iri,
     split_iri as split_iri,
+    usual_iri as usual_iri,
 )
 
 __all__ = ['MAX_DEPTH', 'MAX_DISJUNCTS', 'MAX_OPERATORS', 'Operator', 'Query']

@@ -1,21 +1,26 @@
-r"""A graph's numbers and dates, and the nodes of a query that read them."""
+r"""A graph's values, and the nodes of a query that read them."""
 
+import bisect
 import math
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from numbers import Real
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .._dates import YEAR, date_number, date_text
+from .._dates import YEAR, date_number, date_text, parse_date
+from .._numerals import EXACT_INTEGERS, parse_number
 from ._arrays import Operator
-from ._tree import Tree, all_of, node
-from ._vocabulary import Vocabulary
+from ._columns import Column, Text, measured_column, text_column
+from ._tree import Tree, all_of, any_of, node
+from ._values import BOOLEAN, Attribute, family, measures
+from ._vocabulary import Vocabulary, nearest, split_iri
 
-Attribute = tuple[str, str, float | str]
-Value = float | str | date
+Value = float | str | date | Text
 
 # The symbol of each comparison, and of its negation.
 SYMBOLS = {
@@ -30,42 +35,104 @@ _TESTS = {
 }
 
 
-class Column(NamedTuple):
-    r"""The values of one attribute. An entity may have several."""
-
-    entity: np.ndarray
-    value: np.ndarray
-    is_date: bool
-
-
 class Attributes:
-    r"""Attribute ``i`` is ``names[i]``. Values are compared in float64, since
-    float32 confuses adjacent dates."""
+    r"""Attribute ``i`` is ``names[i]``. The first ``num_measured`` hold
+    numbers or dates, and the others text, so a name can occur twice. Values
+    are compared in float64, since float32 confuses adjacent dates."""
 
     def __init__(
-        self, rows: Iterable[Attribute], entities: Vocabulary, namespace: str
+        self,
+        rows: Iterable[Attribute],
+        values: pd.DataFrame | None,
+        entities: Vocabulary,
+        relations: Vocabulary,
     ) -> None:
-        by_name = defaultdict(list)
-        for name, attribute, value in rows:
+        def entity_id(name: str) -> int:
             if (entity := entities.get(name)) is None:
                 raise ValueError(f'{name!r} has a value but is no entity')
+            return entity
+
+        by_name = defaultdict(list)
+        for name, attribute, value in rows:
+            entity = entity_id(name)
             if isinstance(value, str) or math.isfinite(value):
                 by_name[attribute].append((entity, value))
         self.names = sorted(by_name)
-        self.columns = [_column(by_name[name]) for name in self.names]
-        self.vocabulary = Vocabulary('attribute', self.names, {}, namespace)
+        self.columns: list[Column] = [
+            measured_column(*zip(*by_name[name], strict=True))
+            for name in self.names
+        ]
+        self.num_measured = len(self.names)
+        self._families: dict[str, set[str | None]] = defaultdict(set)
+        if values is not None:
+            is_text = pd.isna(measures(values))
+            typed = values.loc[~is_text, ['attribute', 'datatype']]
+            for name, datatype in typed.drop_duplicates().to_numpy():
+                self._families[name].add(family(datatype))
+            texts = values[is_text].groupby('attribute', observed=True)
+            for key, own in texts:
+                codes, owners = own['entity'].factorize()
+                ids = np.array([entity_id(str(n)) for n in owners.tolist()])
+                self.names.append(str(key))
+                self.columns.append(text_column(ids[codes], own))
+        self.vocabulary = Vocabulary(
+            'attribute',
+            list(dict.fromkeys(self.names)),
+            relations.labels,
+            relations.namespace,
+            relations.iris,
+        )
         self.num_nodes = len(entities.names)
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def find(self, *spellings: str) -> int:
+    @property
+    def measured_columns(self) -> list[Column]:
+        return self.columns[: self.num_measured]
+
+    def kinds(self, *spellings: str) -> list[int]:
+        r"""A name's attributes: its numbers and dates, then its text."""
         if not self.names:
             raise ValueError(
                 'The graph has no numbers or dates. They come as attributes '
                 '(--attributes), or as the typed values of an RDF file'
             )
-        return self.vocabulary.find(*spellings)
+        name = self.vocabulary.names[self.vocabulary.find(*spellings)]
+        return [i for i, own in enumerate(self.names) if own == name]
+
+    def fitting(self, kinds: list[int], values: Sequence[Value]) -> int:
+        r"""Of a name's attributes, the one that such values belong to, or
+        without any, the largest."""
+        if not values:
+            return max(kinds, key=lambda i: len(self.columns[i].value))
+        if isinstance(value := values[0], str | bool | Text):
+            text = Text.of(value)
+            is_date = parse_date(text.text, is_typed=True) is not None
+            is_text = not (is_date or math.isfinite(parse_number(text.text)))
+            if is_text or self.holds(kinds[-1], text):
+                return kinds[-1]
+        return kinds[0]
+
+    def holds(self, attribute: int, text: Text) -> bool:
+        column = self.columns[attribute]
+        return column.is_text and text.level in column.levels
+
+    def doubt(self, attribute: int) -> str | None:
+        r"""Says why an attribute's values may not be comparable."""
+        name, column = self.names[attribute], self.columns[attribute]
+        families = set() if column.is_text else self._families[name]
+        if column.numbers is None or not column.numbers.any():
+            families = families - {'dates'}  # Whole numbers may be years.
+        elif 'numbers' in families or not families:
+            families = families | {'dates', 'numbers'}
+        if len(families) < 2:
+            return None
+        kinds = sorted(split_iri(str(kind))[1] for kind in families)
+        return (
+            f'{name!r} mixes the datatypes {", ".join(kinds[:5])}, and they '
+            f'are compared without being converted'
+        )
 
     def comparison(self, attribute: int, symbol: str, value: Value) -> Tree:
         r"""A condition on values. Beside dates, a number is a whole year."""
@@ -74,20 +141,43 @@ class Attributes:
             for op, both in SYMBOLS.items()
             if symbol in both
         )
-        if isinstance(value, str | date):
-            if not self.columns[attribute].is_date:
+        name, column = self.names[attribute], self.columns[attribute]
+        if column.is_text:
+            tree = self._text_test(attribute, op, value)
+        elif isinstance(value, str | date):
+            if not column.is_date:
                 raise ValueError(
-                    f'{self.names[attribute]!r} holds numbers, so it cannot '
-                    f'be compared with {str(value)[:60]!r}'
+                    f'{name!r} holds numbers, so it cannot be compared with '
+                    f'{str(value)[:60]!r}'
                 )
             tree = _leaf(op, date_number(str(value)))
         elif not isinstance(value, Real) or not math.isfinite(value):
             raise ValueError(f'Expected a number or a date (got {value!r})')
-        elif self.columns[attribute].is_date:
-            tree = _year_test(op, float(value))
+        elif column.is_date:
+            tree = _year_test(op, float(value), column)
+        elif column.levels is not None:
+            tree = _rank_test(op, column.levels, value)
         else:
             tree = _leaf(op, float(value))
         return node(Operator.NEGATION, tree) if is_negated else tree
+
+    def _text_test(self, attribute: int, op: Operator, value: Value) -> Tree:
+        name, levels = self.names[attribute], self.columns[attribute].levels
+        if not isinstance(value, str | bool | Text):
+            raise ValueError(
+                f'{name!r} holds text, so it cannot be compared with '
+                f'{value}. Put text in quotes'
+            )
+        text = Text.of(value)
+        if op == Operator.EQUAL and not self.holds(attribute, text):
+            near = map(Text.from_level, nearest(text.level, levels.tolist()))
+            hints = ', '.join(each.spelled for each in near)
+            warnings.warn(
+                f'No {name!r} is {text.spelled[:200]}'
+                + (hints and f'. Nearest: {hints}'),
+                stacklevel=2,
+            )
+        return _rank_test(op, levels, text.level)
 
     def keys(self, tree: Tree) -> np.ndarray:
         r"""For an attribute's node, each entity's highest value that meets
@@ -95,10 +185,10 @@ class Attributes:
         best. An entity with none has minus infinity."""
         sign = -1 if tree.op == Operator.LOWEST else 1
         _, attribute, (condition,), *_ = measured(tree)
-        entity, value, _ = self.columns[attribute]
-        holds = _holds(condition, value)
+        column = self.columns[attribute]
+        holds = _holds(condition, column)
         keys = np.full(self.num_nodes, -np.inf)
-        np.maximum.at(keys, entity[holds], sign * value[holds])
+        np.maximum.at(keys, column.entity[holds], sign * column.value[holds])
         return keys
 
     def shown(self, tree: Tree, key: float) -> float | str | None:
@@ -106,13 +196,35 @@ class Attributes:
         if key == -math.inf:
             return None
         value = float(-key if tree.op == Operator.LOWEST else key)
-        return self.readable(measured(tree).arg, value)
+        column = self.columns[measured(tree).arg]
+        if (
+            column.numbers is not None
+            and value in column.value[column.numbers]
+        ):
+            return _plain(float(f'{value / YEAR:.15g}'))
+        found = self.readable(measured(tree).arg, value)
+        if not isinstance(found, Text):
+            return found
+        return found.text == 'true' if found.tag == BOOLEAN else found.text
 
-    def readable(self, attribute: int, value: float) -> float | str:
-        if self.columns[attribute].is_date:
-            return date_text(value)
-        is_whole = value.is_integer() and abs(value) <= 2**53
-        return int(value) if is_whole else value
+    def readable(self, attribute: int, value: float) -> float | str | Text:
+        column = self.columns[attribute]
+        if column.levels is not None:
+            level = column.levels[int(value)]
+            return Text.from_level(level) if column.is_text else _plain(level)
+        return date_text(value) if column.is_date else _plain(value)
+
+
+def doubts(attributes: Attributes, tree: Tree) -> list[str]:
+    r"""The doubts about the attributes that a query compares or sorts by."""
+    found = [text for t in tree.operands for text in doubts(attributes, t)]
+    is_sorted = tree.op in (Operator.LOWEST, Operator.HIGHEST)
+    if is_sorted or (
+        tree.op == Operator.ATTRIBUTE
+        and tree.operands[0].op != Operator.EVERYTHING
+    ):
+        found += filter(None, [attributes.doubt(measured(tree).arg)])
+    return list(dict.fromkeys(found))
 
 
 def measured(tree: Tree) -> Tree:
@@ -140,8 +252,26 @@ def _leaf(op: Operator, number: float) -> Tree:
     return node(op, arg=np.float64(number).view(np.int64).item())
 
 
-def _year_test(op: Operator, year: float) -> Tree:
-    if not year.is_integer() or not -YEAR < year < YEAR - 1:
+def _plain(number: float) -> float:
+    is_whole = float(number).is_integer() and abs(number) <= EXACT_INTEGERS
+    return int(number) if is_whole else number
+
+
+def _rank_test(op: Operator, levels: Sequence, value: Any) -> Tree:
+    r"""A value that no entity has is compared through its neighbour."""
+    rank = bisect.bisect_left(levels, value)
+    if rank < len(levels) and levels[rank] == value:
+        return _leaf(op, rank)
+    if op == Operator.EQUAL:
+        return any_of([])
+    rank -= op == Operator.GREATER
+    return _leaf(op, rank) if 0 <= rank < len(levels) else all_of([])
+
+
+def _year_test(op: Operator, year: float, column: Column) -> Tree:
+    # Past this, the number is more likely a date such as 19120623.
+    limit = max(YEAR - 1, 10 * np.abs(column.value).max() / YEAR)
+    if not year.is_integer() or abs(year) > limit:
         raise ValueError(
             f'{year:g} is not a year. Write a date as "1912-06-23"'
         )
@@ -151,23 +281,16 @@ def _year_test(op: Operator, year: float) -> Tree:
     return before if op == Operator.LESS else node(Operator.NEGATION, by_end)
 
 
-def _column(rows: list[tuple[int, float | str]]) -> Column:
-    is_date = any(isinstance(value, str) for _, value in rows)
-    unit = YEAR if is_date else 1
-    values = [
-        date_number(value) if isinstance(value, str) else unit * value
-        for _, value in rows
-    ]
-    entities = np.array([entity for entity, _ in rows])
-    return Column(entities, np.array(values, np.float64), is_date)
-
-
-def _holds(condition: Tree, values: np.ndarray) -> np.ndarray:
+def _holds(condition: Tree, column: Column) -> np.ndarray:
     if condition.op in _TESTS:
-        return _TESTS[condition.op](values, threshold(condition))
-    operands = [_holds(operand, values) for operand in condition.operands]
+        bound, values = threshold(condition), column.value
+        is_year = condition.op == Operator.LESS and bound % YEAR == 0
+        if is_year and column.local is not None:  # A year is the one written.
+            values = column.local
+        return _TESTS[condition.op](values, bound)
+    operands = [_holds(operand, column) for operand in condition.operands]
     if condition.op == Operator.NEGATION:
         return ~operands[0]
     if condition.op == Operator.DISJUNCTION:
         return np.any(operands, axis=0)
-    return np.all([np.ones(len(values), bool), *operands], axis=0)
+    return np.all([np.ones(len(column.value), bool), *operands], axis=0)

@@ -5,13 +5,18 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from rapidfuzz import fuzz, process
 
 _MAX_HINTS = 5
 _MAX_LISTED = 20
 IRI = re.compile(r'[a-z][a-z0-9+.-]*://|urn:', re.IGNORECASE)
+# Holds the names of a graph that has no IRIs.
+OWN_NAMESPACE = 'urn:graph:'
+_UNSAFE = r'\x00-\x20<>"{}|^`\\'
+_IN_NO_IRI = re.compile(f'[{_UNSAFE}]')
+_IN_NO_NAME = re.compile(rf'[{_UNSAFE}%#?\[\]]')
 _QUOTES = re.compile('["‘’“”]')
 
 
@@ -20,6 +25,34 @@ def split_iri(iri: str) -> tuple[str, str]:
     cut = 1 + max(iri.rfind('/'), iri.rfind('#'))
     cut = cut or 1 + iri.rfind(':')
     return iri[:cut], iri[cut:]
+
+
+def safe_iri(iri: str) -> str:
+    return _IN_NO_IRI.sub(_percent_encoded, iri)
+
+
+def usual_iri(name: str, namespace: str) -> str:
+    r"""The IRI of a name, unless its file wrote another."""
+    if IRI.match(name) or name.startswith('_:'):
+        return name
+    local = _IN_NO_NAME.sub(_percent_encoded, name)
+    return (namespace or OWN_NAMESPACE) + local
+
+
+def _percent_encoded(match: re.Match[str]) -> str:
+    return quote(match[0], safe='')
+
+
+def nearest(text: str, options: Sequence[str]) -> list[str]:
+    matches = process.extract(
+        text[:200],
+        options,
+        scorer=fuzz.ratio,
+        processor=str.casefold,
+        limit=_MAX_HINTS,
+        score_cutoff=60,
+    )
+    return [option for option, _, _ in matches]
 
 
 def _loosely(text: str) -> str:
@@ -41,7 +74,8 @@ def look_alikes(names: Iterable[str]) -> list[tuple[str, str]]:
 class Vocabulary:
     r"""The names of a graph's entities, relations or attributes.
 
-    ``namespace`` is what reading an RDF file took off their IRIs.
+    ``namespace`` is what reading an RDF file took off their IRIs, and
+    ``iris`` has those that are not the :func:`usual_iri`.
     """
 
     def __init__(
@@ -50,19 +84,26 @@ class Vocabulary:
         names: Sequence[str],
         labels: Mapping[str, str],
         namespace: str,
+        iris: Mapping[str, str],
     ) -> None:
         self.kind = kind
         self.names = names
         self.labels = labels
         self.namespace = namespace
+        self.iris = iris
 
     def get(self, name: str) -> int | None:
         r"""Returns the id of an exact name or IRI."""
         found = self._ids.get(name)
-        if found is None and self.namespace:
-            local = name.removeprefix(self.namespace)
-            return self._ids.get(unquote(local)) if local != name else None
-        return found
+        if found is not None:
+            return found
+        if name.startswith('<') and name.endswith('>'):
+            return self.get(name[1:-1])
+        local = name.removeprefix(self.namespace or OWN_NAMESPACE)
+        return self._ids.get(unquote(local)) if local != name else None
+
+    def iri(self, name: str) -> str:
+        return self.iris.get(name) or usual_iri(name, self.namespace)
 
     def knows(self, *spellings: str) -> bool:
         return any(
@@ -100,6 +141,9 @@ class Vocabulary:
         for name in [name for name in ids if not name.isascii()]:
             # As the readers of files spell it.
             ids.setdefault(unicodedata.normalize('NFC', name), ids[name])
+        for name, iri in self.iris.items():
+            if name in ids:
+                ids.setdefault(iri, ids[name])
         return ids
 
     @cached_property
@@ -108,11 +152,20 @@ class Vocabulary:
         for i, name in enumerate(self.names):
             for alias in set(map(_loosely, self._spellings(name))):
                 aliases[alias].append(i)
+        if self.kind != 'entity':  # Its label must not hide another's name.
+            named = set(aliases)
+            for i, name in enumerate(self.names):
+                if (
+                    alias := _loosely(self.labels.get(name, name))
+                ) not in named:
+                    aliases[alias].append(i)
         return aliases
 
     def _spellings(self, name: str) -> Iterator[str]:
         yield name
-        if name in self.labels:
+        if name.startswith('<') and name.endswith('>'):
+            yield name[1:-1]
+        if self.kind == 'entity' and name in self.labels:
             yield self.labels[name]
         # An entity called `AC/DC` is not also `DC`.
         if self.kind != 'entity' or IRI.match(name):
@@ -124,15 +177,7 @@ class Vocabulary:
         text = _loosely(text[:200])
         words = f' {text.casefold()} '
         holding = [a for a in self._aliases if words in f' {a.casefold()} ']
-        matches = process.extract(
-            text,
-            list(self._aliases),
-            scorer=fuzz.ratio,
-            processor=str.casefold,
-            limit=_MAX_HINTS,
-            score_cutoff=60,
-        )
-        near = sorted(holding, key=len) + [alias for alias, _, _ in matches]
+        near = sorted(holding, key=len) + nearest(text, list(self._aliases))
         ids = [i for alias in near for i in self._aliases[alias]]
         return list(dict.fromkeys(ids))[:_MAX_HINTS]
 

@@ -1,3 +1,4 @@
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,7 +10,15 @@ from torch import Tensor
 
 from .._compiled import prepare_for_forks
 from ..graph import KnowledgeGraph, check_split
-from ..query import Operator, Query, Tree, to_arrays, to_tree
+from ..query import (
+    Operator,
+    Query,
+    Tree,
+    doubts,
+    has_numbers,
+    to_arrays,
+    to_tree,
+)
 from ._explain import Step
 from ._hints import hints
 from ._table import answer_table, usual_count
@@ -68,7 +77,7 @@ class Reasoner(torch.nn.Module, ABC):
         make it an answer. :obj:`attrs["num_known"]` counts all such entities,
         listed or not. If there is none, :obj:`attrs["hints"]` names the hops
         that match no fact, such as one in the wrong direction. Answers that
-        are sorted or filtered by a number have :obj:`attribute` and
+        are sorted or filtered by a value have :obj:`attribute` and
         :obj:`value` too.
 
         Args:
@@ -85,6 +94,8 @@ class Reasoner(torch.nn.Module, ABC):
         query = graph.parse(query) if isinstance(query, str) else query
         graph._checked(query)
         tree, verdict = to_tree(query), self._verdict(query)
+        for doubt in doubts(graph._numbers, tree) if has_numbers(tree) else ():
+            warnings.warn(doubt, stacklevel=3)
         num_known = int(verdict.known.sum())
         limits = [count for count in (top, query.limit) if count is not None]
         default = usual_count(tree, num_known, self.default_top)

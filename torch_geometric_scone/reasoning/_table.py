@@ -27,9 +27,12 @@ def answer_table(
     if shown := tree and deciding(tree):
         numbers = graph._numbers
         answers['attribute'] = numbers.names[measured(shown).arg]
-        answers['value'] = [
-            numbers.shown(shown, key) for key in numbers.keys(shown)[ids]
-        ]
+        values = [numbers.shown(shown, k) for k in numbers.keys(shown)[ids]]
+        # Beside a float or a gap, pandas would round a long integer.
+        is_exact = numbers.columns[measured(shown).arg].levels is not None
+        answers['value'] = pd.Series(
+            values, dtype=object if is_exact else None
+        )
     return answers
 
 

@@ -35,15 +35,7 @@ def aligned_graph(
     facts = {split: rows.copy() for split, rows in graph.facts.items()}
     for rows in facts.values():
         rows[:, 1] = new_id[rows[:, 1] // 2]
-    return KnowledgeGraph(
-        graph.entities,
-        trained.relations,
-        facts,
-        graph.labels,
-        graph.attributes,
-        graph.namespaces,
-        graph.x,
-    )
+    return graph._with_facts(facts, relations=trained.relations)
 
 
 def transferred(

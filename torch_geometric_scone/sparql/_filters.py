@@ -1,13 +1,15 @@
 r"""FILTERs on numbers and dates, as conditions on an attribute's values."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rdflib import Literal, Variable
+from rdflib import Variable
 
-from ..query import Attributes, Operator, Tree, Value, all_of, any_of, node
+from .._numerals import parse_number
+from ..query import Operator, Text, Tree, Value, all_of, any_of, node
 from ._syntax import unsupported, variables_in
-from ._terms import kind_of, unwrapped
+from ._terms import Terms, kind_of, unwrapped
 
 _MIRRORED = {'<': '>', '>': '<', '<=': '>=', '>=': '<=', '=': '=', '!=': '!='}
 _DATE_TYPES = ('date', 'dateTime', 'dateTimeStamp', 'gYear', 'gYearMonth')
@@ -31,17 +33,35 @@ def in_order(test: Any) -> set[Any]:
     return variables_in(test) if is_ordered else set()
 
 
+def compared_with(test: Any) -> Iterator[tuple[Any, Any]]:
+    r"""Yields each variable that a FILTER compares, with the other term."""
+    test = unwrapped(test)
+    if kind_of(test) == 'UnaryNot':
+        yield from compared_with(test.expr)
+    elif kind_of(test).startswith('Conditional'):
+        for part in (test.expr, *test.other):
+            yield from compared_with(part)
+    elif kind_of(test) == 'RelationalExpression':
+        others = [test.other] if test.op in _MIRRORED else test.other
+        for other in () if isinstance(others, str) else others:
+            ends = unwrapped(test.expr), unwrapped(other)
+            for own, term in (ends, ends[::-1]):
+                if isinstance(own, Variable):
+                    yield own, term
+
+
 class Conditions:
     r"""Reads tests of one variable, which holds the values of ``attribute``.
     The ``constants`` are variables that hold a named entity's value."""
 
     def __init__(
         self,
-        attributes: Attributes,
+        terms: Terms,
         attribute: int,
         constants: Mapping[Any, Value],
     ) -> None:
-        self.attributes, self.attribute = attributes, attribute
+        self.terms, self.attribute = terms, attribute
+        self.attributes = terms.attributes
         self.constants = constants
 
     def read(self, test: Any) -> Tree:
@@ -68,7 +88,7 @@ class Conditions:
         if variables_in(right) - self.constants.keys():
             left, symbol, right = right, _MIRRORED[symbol], left
         left, value = unwrapped(left), self._value(right)
-        if kind_of(left) == 'Builtin_YEAR' and not isinstance(value, str):
+        if kind_of(left) == 'Builtin_YEAR' and isinstance(value, int | float):
             left = unwrapped(left.arg)
         if not isinstance(left, Variable) or left in self.constants:
             raise _refusal()
@@ -76,40 +96,27 @@ class Conditions:
 
     def _value(self, term: Any) -> Value:
         term = unwrapped(term)
-        kind = kind_of(term)
-        if kind in ('UnaryMinus', 'UnaryPlus'):
-            number = self._value(term.expr)
-            if isinstance(number, int | float):
-                return -number if kind == 'UnaryMinus' else number
-        elif isinstance(term, Variable) and term in self.constants:
+        if isinstance(term, Variable) and term in self.constants:
             return self.constants[term]
-        elif isinstance(term, Literal):
-            return _number(str(term))
-        elif kind == 'literal':
-            return self._typed(str(term.string).strip(), term.datatype)
-        raise _refusal()
-
-    def _typed(self, text: str, datatype: Any) -> Value:
-        name = str(datatype.localname if kind_of(datatype) else datatype)
-        if self.attributes.columns[self.attribute].is_date:
-            is_date = datatype is None or name.endswith(_DATE_TYPES)
-            return text if is_date else _number(text)
-        return _number(text)
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise ValueError(
-            f'The attribute holds numbers, and {text[:60]!r} is not one such '
-            f'as 1234.5'
-        ) from None
+        if (value := self.terms.literal(term)) is None:
+            raise _refusal()
+        column = self.attributes.columns[self.attribute]
+        if column.is_text or not isinstance(value, Text):
+            return value
+        text, datatype = value.text.strip(), value.tag
+        if column.is_date and (not datatype or datatype.endswith(_DATE_TYPES)):
+            return text
+        if not math.isfinite(number := parse_number(text)):
+            raise ValueError(
+                f'The attribute holds numbers, and {text[:60]!r} is not one '
+                f'such as 1234.5'
+            )
+        return number
 
 
 def _refusal() -> ValueError:
     return unsupported(
         'This FILTER',
-        'compare one value, or its YEAR, with a number, a date or a named '
+        'compare one value, or its YEAR, with a constant or with a named '
         "entity's value",
     )

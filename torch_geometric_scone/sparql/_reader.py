@@ -4,7 +4,7 @@ rdflib's algebra is not used: it reorders patterns, and a query's tree follows
 the order of its text.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import rdflib
@@ -31,17 +31,19 @@ from ._clauses import (
     solve_sorted,
     sort_key,
 )
-from ._filters import conjuncts, in_order
+from ._filters import compared_with, conjuncts, in_order
 from ._patterns import (
     Link,
     Member,
     Nested,
+    Path,
     Pattern,
     Valued,
     Variable,
     cycle,
     solve,
 )
+from ._properties import Properties
 from ._syntax import deep_recursion, parse_syntax, unsupported, variables_in
 from ._terms import Terms, kind_of, unwrapped
 from ._values import GroupValues
@@ -64,18 +66,24 @@ def read_sparql(
     entities: Vocabulary,
     relations: Vocabulary,
     attributes: Attributes,
+    prefixes: Mapping[str, str],
 ) -> Query:
     with deep_recursion():
         declarations, select = parse_syntax(text)
         refuse_by_name(select)
-        reader = _Reader(declarations, entities, relations, attributes)
+        terms = Terms(declarations, entities, relations, attributes, prefixes)
+        reader = _Reader(terms, select)
         query = from_tree(reader.select(select, is_outermost=True)[1])
     if select.orderby is None:
         query._limit = limit_of(select)
     return query
 
 
-class _Reader(Terms):
+class _Reader:
+    def __init__(self, terms: Terms, select: Any) -> None:
+        self.terms, self.anchor = terms, terms.anchor
+        self.properties = Properties(terms, select)
+
     def select(
         self, syntax: Any, is_outermost: bool = False
     ) -> tuple[Any, Tree]:
@@ -123,12 +131,15 @@ class _Reader(Terms):
         visible, parts = bound_by(syntax) | outer, syntax.part or ()
         tests = [part.expr for part in parts if kind_of(part) == 'Filter']
         wanted = {key}.union(*map(in_order, tests))
-        values = GroupValues(self.attributes)
+        compared = [pair for test in tests for pair in compared_with(test)]
+        values = GroupValues(self.terms)
         triples = {  # First, as a FILTER may come before its triple.
             at: [
                 pattern
                 for row in part.triples
-                for pattern in self._triples(list(row), scope, values, wanted)
+                for pattern in self._triples(
+                    list(row), scope, values, wanted, compared
+                )
             ]
             for at, part in enumerate(parts)
             if kind_of(part) == 'TriplesBlock'
@@ -181,6 +192,7 @@ class _Reader(Terms):
         scope: _Scope,
         values: GroupValues,
         wanted: set[Any],
+        compared: list[tuple[Any, Any]],
     ) -> Iterator[Pattern]:
         def end(term: Any) -> Variable | Tree:
             is_variable = isinstance(term, VARIABLE)
@@ -188,24 +200,33 @@ class _Reader(Terms):
 
         for i in range(0, len(terms), 3):
             subject, path, object_ = terms[i : i + 3]
-            is_wanted = isinstance(object_, rdflib.Literal) or (
-                isinstance(object_, VARIABLE) and object_ in wanted
+            is_variable = isinstance(object_, VARIABLE)
+            if is_variable and subject == object_:
+                if getattr(unwrapped(path), 'mod', None) != '?':
+                    raise cycle([scope[subject]])
+                yield Member(scope[subject], None)  # No hop leads home.
+                continue
+            constants = [
+                term
+                for own, term in compared
+                if is_variable and own == object_
+            ]
+            hops, relation, attributes = self.properties.read(
+                terms[i : i + 3], is_variable and object_ in wanted, constants
             )
-            if found := self.to_value(path, is_wanted):
-                (hops, attribute), owner = found, end(subject)
+            if attributes:
+                owner = end(subject)
                 if hops is not None:
                     start, owner = owner, Variable('[]')
                     yield Link(start, hops, owner)
-                value = (
-                    scope[object_] if isinstance(object_, VARIABLE) else None
-                )
-                yield from values.read(owner, attribute, object_, value)
-            elif not (isinstance(subject, VARIABLE) and subject == object_):
-                yield Link(end(subject), self.path(path), end(object_))
-            elif getattr(unwrapped(path), 'mod', None) == '?':
-                yield Member(scope[subject], None)  # No hop leads home.
+                if relation is not None or len(attributes) > 1:
+                    yield _anything(owner, relation, attributes)
+                    continue
+                value = scope[object_] if is_variable else None
+                yield from values.read(owner, attributes[0], object_, value)
             else:
-                raise cycle([scope[subject]])
+                assert relation is not None
+                yield Link(end(subject), relation, end(object_))
 
     def _filter(self, test: Any, scope: _Scope, visible: set[Any]) -> Pattern:
         test, negated = unwrapped(test), False
@@ -222,6 +243,21 @@ class _Reader(Terms):
         if negated != (test.op in ('!=', 'NOT IN')):
             tree = node(Operator.NEGATION, tree)
         return Member(scope[variable], tree)
+
+
+def _anything(
+    owner: Variable | Tree, relation: Path | None, attributes: list[int]
+) -> Pattern:
+    r"""An entity has a property, whatever kind of thing that leads to."""
+    if not isinstance(owner, Variable):
+        raise unsupported('A triple that is not connected to a variable')
+    branches: list[list[Pattern]] = [
+        [Valued(owner, attribute, Variable('[]'), [])]
+        for attribute in attributes
+    ]
+    if relation is not None:
+        branches.append([Link(owner, relation, Variable('[]'))])
+    return Nested(branches)
 
 
 def _compared(test: Any) -> tuple[Any, list[Any]]:

@@ -1,16 +1,34 @@
 r"""Names and property paths, from rdflib's nodes to ids."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from rdflib import OWL, RDF, RDFS, URIRef, Variable
+from rdflib import OWL, RDF, RDFS, XSD, Literal, URIRef, Variable
 
-from ..query import Attributes, Operator, Tree, Vocabulary, any_of, node
+from .._numerals import parse_number
+from ..query import (
+    BOOLEAN,
+    STRING,
+    Attributes,
+    Operator,
+    Text,
+    Tree,
+    Value,
+    Vocabulary,
+    any_of,
+    node,
+)
 from ._patterns import Path
 from ._syntax import unsupported
 
-_PREFIXES = {'rdf': str(RDF), 'rdfs': str(RDFS), 'owl': str(OWL)}
+_PREFIXES = {
+    'rdf': str(RDF),
+    'rdfs': str(RDFS),
+    'owl': str(OWL),
+    'xsd': str(XSD),
+}
 
 
 def kind_of(term: Any) -> str:
@@ -36,10 +54,12 @@ class Terms:
         entities: Vocabulary,
         relations: Vocabulary,
         attributes: Attributes,
+        prefixes: Mapping[str, str],
     ) -> None:
         self.entities, self.relations = entities, relations
         self.attributes = attributes
-        self.prefixes = dict(_PREFIXES)
+        self.prefixes = {**prefixes, **_PREFIXES}
+        self.own_prefix = self.prefixes.pop('', '')
         for declaration in declarations:
             if kind_of(declaration) != 'PrefixDecl':
                 raise unsupported('BASE', 'use PREFIX')
@@ -72,50 +92,57 @@ class Terms:
             paths = list(map(self.path, term.part))
             return lambda start, back: any_of([p(start, back) for p in paths])
         if kind == 'PathSequence':
-            return _in_turn(list(map(self.path, term.part)))
-        if not self._knows(term, self.relations) and self._knows(
-            term, self.attributes.vocabulary
-        ):
+            return in_turn(list(map(self.path, term.part)))
+        if not self.knows(term, self.relations) and self.is_attribute(term):
             raise unsupported('An attribute anywhere but at the end of a path')
         relation = 2 * self._id(term, self.relations)
         return lambda start, back: node(
             Operator.PROJECTION, start, arg=relation + back
         )
 
-    def to_value(
-        self, path: Any, is_wanted: bool
-    ) -> tuple[Path | None, int] | None:
-        r"""If a path ends in an attribute, returns the hops before that, and
-        its id. A relation of the same name wins unless a value ``is_wanted``.
-        """
-        path = unwrapped(path)
-        *hops, last = path.part if kind_of(path) == 'PathSequence' else [path]
-        if kind_of(last) != 'PathElt' or last.mod is not None:
-            return None
-        if kind_of(last.part) not in ('', 'pname'):
-            return None
-        is_attribute = self._knows(last.part, self.attributes.vocabulary)
-        is_relation = self._knows(last.part, self.relations)
-        if not is_wanted and (is_relation or not is_attribute):
-            return None
-        if is_relation and not is_attribute:
-            name = self.relations.names[self._id(last.part, self.relations)]
-            raise ValueError(
-                f'{name!r} leads to entities, which are written as :name or '
-                f'"name" and have no order. Only the numbers and dates of '
-                f'attributes (--attributes) can be compared'
-            )
-        spellings = self._spellings(last.part, self.attributes.vocabulary)
-        before = _in_turn(list(map(self.path, hops))) if hops else None
-        return before, self.attributes.find(*spellings)
+    def literal(self, term: Any) -> Value | None:
+        r"""A bare number, or else a literal's text with its tag."""
+        term = unwrapped(term)
+        kind = kind_of(term)
+        if kind in ('UnaryMinus', 'UnaryPlus'):
+            number = self.literal(term.expr)
+            if isinstance(number, int | float):
+                return -number if kind == 'UnaryMinus' else number
+        elif isinstance(term, Literal):
+            if term.datatype == XSD.boolean:
+                return Text(str(term), BOOLEAN)
+            return parse_number(str(term))
+        elif kind == 'literal':
+            tag: Any = term.datatype or ''
+            if term.lang:
+                tag = f'@{term.lang.lower()}'
+            if kind_of(tag):
+                prefix = self.prefixes.get(tag.prefix or '', self.own_prefix)
+                tag = prefix + (tag.localname or '')
+            return Text(str(term.string), '' if tag == STRING else str(tag))
+        return None
 
-    def _knows(self, term: Any, names: Vocabulary) -> bool:
-        return names.knows(*self._spellings(term, names))
+    def knows(self, term: Any, names: Vocabulary) -> bool:
+        return names.knows(*self.spellings(term, names))
+
+    def is_exactly(self, term: Any, names: Vocabulary) -> bool:
+        spellings = self.spellings(term, names)
+        return any(names.get(text) is not None for text in spellings)
+
+    def is_attribute(self, term: Any) -> bool:
+        r"""A relation's own name wins over an attribute's other spellings."""
+        vocabulary = self.attributes.vocabulary
+        if self.is_exactly(term, self.relations):
+            return self.is_exactly(term, vocabulary)
+        return self.knows(term, vocabulary)
+
+    def relation_name(self, term: Any) -> str:
+        return self.relations.names[self._id(term, self.relations)]
 
     def _id(self, term: Any, names: Vocabulary) -> int:
-        return names.find(*self._spellings(term, names))
+        return names.find(*self.spellings(term, names))
 
-    def _spellings(self, term: Any, names: Vocabulary) -> tuple[str, ...]:
+    def spellings(self, term: Any, names: Vocabulary) -> tuple[str, ...]:
         if isinstance(term, URIRef):
             return str(term), unquote(term)
         if kind_of(term) == 'literal' and term.datatype is None:
@@ -129,7 +156,7 @@ class Terms:
         local = re.sub(r'\\(.)', r'\1', term.localname or '')
         # A table's names have no IRIs, so there `:` may be declared freely.
         if not prefix and not ('' in self.prefixes and names.namespace):
-            declared = self.prefixes.get('', '') + local
+            declared = self.prefixes.get('', self.own_prefix) + local
             return unquote(local), local, declared
         if prefix not in self.prefixes:
             raise ValueError(
@@ -139,7 +166,7 @@ class Terms:
         return (self.prefixes[prefix] + local,)
 
 
-def _in_turn(paths: list[Path]) -> Path:
+def in_turn(paths: list[Path]) -> Path:
     def follow(tree: Tree, backwards: bool) -> Tree:
         for path in reversed(paths) if backwards else paths:
             tree = path(tree, backwards)

@@ -1,12 +1,13 @@
-r"""The triples of a group that bind numbers and dates, and their FILTERs."""
+r"""The triples of a group that bind values, and their FILTERs."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..query import Attributes, Tree, Value
+from ..query import Tree, Value
 from ._filters import Conditions
 from ._patterns import Pattern, Valued, Variable, misused
 from ._syntax import unsupported, variables_in
+from ._terms import Terms
 
 
 class _Named(NamedTuple):
@@ -15,8 +16,8 @@ class _Named(NamedTuple):
 
 
 class GroupValues:
-    def __init__(self, attributes: Attributes) -> None:
-        self.attributes = attributes
+    def __init__(self, terms: Terms) -> None:
+        self.terms, self.attributes = terms, terms.attributes
         self.of_variables: dict[Any, Valued] = {}
         self.of_names: dict[Any, _Named] = {}
         self.compared: set[Any] = set()
@@ -42,7 +43,7 @@ class GroupValues:
             return []
         pattern = Valued(owner, attribute, value or Variable('[]'), [])
         if value is None:
-            reader = Conditions(self.attributes, attribute, {})
+            reader = Conditions(self.terms, attribute, {})
             pattern.conditions.append(reader.equal_to(term))
         else:
             self.of_variables[term] = pattern
@@ -60,7 +61,7 @@ class GroupValues:
             )
         pattern = self.of_variables[free.pop()]
         constants = {t: self._constant(t) for t in terms if t in self.of_names}
-        reader = Conditions(self.attributes, pattern.attribute, constants)
+        reader = Conditions(self.terms, pattern.attribute, constants)
         pattern.conditions.append(reader.read(test))
         self.compared.update(constants)
 

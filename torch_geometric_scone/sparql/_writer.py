@@ -5,7 +5,15 @@ import re
 from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
-from ..query import NO_LIMIT, SYMBOLS, Attributes, Operator, Tree, threshold
+from ..query import (
+    NO_LIMIT,
+    SYMBOLS,
+    Attributes,
+    Operator,
+    Text,
+    Tree,
+    threshold,
+)
 
 # Letters that SPARQL admits in a prefixed name.
 _PLAIN = re.compile(
@@ -112,7 +120,7 @@ class Writer:
             value = self.attributes.readable(attribute, threshold(leaf))
             is_year = isinstance(value, str) and '-' not in value[1:]
             if is_year and leaf.op == Operator.LESS:  # As all engines read it.
-                n, value = f'YEAR({n})', int(value)
+                n, value = f'YEAR({n})', int(str(value))
             return f'({n} {SYMBOLS[leaf.op][is_negated]} {_literal(value)})'
         parts = [self.test(each, attribute, n) for each in tree.operands]
         if is_negated:
@@ -121,7 +129,9 @@ class Writer:
         return f'({joint.join(parts) or f"{n} NOT IN ()"})'
 
 
-def _literal(value: float | str) -> str:
+def _literal(value: float | str | Text) -> str:
+    if isinstance(value, Text):
+        return value.spelled
     if not isinstance(value, str):
         return repr(value)
     kind = ('gYear', 'gYearMonth', 'date')[value[1:].count('-')]
