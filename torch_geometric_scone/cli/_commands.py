@@ -7,13 +7,19 @@ from .. import training
 from .._device import choose_device
 from .._processes import first_rank_first, process_group
 from .._progress import say
-from ..datasets import Source, open_source, write_benchmark
+from ..datasets import (
+    Options,
+    Source,
+    open_source,
+    write_benchmark,
+)
 from ..evaluation import Metrics, evaluate, evaluate_ogb, format_metrics
 from ..models import graph_inputs
 from ..prediction import UNFITTED
 from ..runs import Record, Run, load_run
 from . import _fact_commands
 from ._format import format_fact_metrics, format_summary
+from ._options import READING, reading
 from ._output import (
     check_picture,
     print_answers,
@@ -30,8 +36,10 @@ def _inspect(args: Namespace) -> None:
 
 
 def _sample(args: Namespace) -> None:
+    source = _open(args)
+    source.report()
     counts = write_benchmark(
-        _open(args).graph,
+        source.graph,
         args.out,
         seed=args.seed or 0,
         num_train=args.train_queries,
@@ -46,7 +54,7 @@ def _sample(args: Namespace) -> None:
 
 def _train(args: Namespace) -> None:
     options = ('preset', 'resume', 'device', 'root', 'labels', 'attributes')
-    arguments = _training_arguments(args, (*options, 'tensorboard'))
+    arguments = _training_arguments(args, (*options, 'tensorboard', *READING))
     with process_group(choose_device(args.device)):
         training.train(args.data, args.out, **arguments)
         say(f'The run is in {args.out}.')
@@ -55,7 +63,7 @@ def _train(args: Namespace) -> None:
 def _compare(args: Namespace) -> None:
     options: tuple[str, ...]
     options = ('tables', 'models', 'seeds', 'preset', 'split', 'max_queries')
-    options += ('device', 'root', 'tensorboard')
+    options += ('device', 'root', 'tensorboard', *READING)
     arguments = _training_arguments(args, options)
     arguments['split'] = _split(args)
     with process_group(choose_device(args.device)):
@@ -190,7 +198,12 @@ def _import_checkpoint(args: Namespace) -> None:
 def _open(args: Namespace) -> Source:
     seed = args.seed or 0
     return open_source(
-        args.data, args.root, seed, args.labels, args.attributes
+        args.data,
+        args.root,
+        seed,
+        args.labels,
+        args.attributes,
+        Options(**reading(args)),
     )
 
 

@@ -7,8 +7,10 @@ import pandas as pd
 
 from .._progress import say
 from .._text import printable
+from ..datasets import write_rdf
 from ..runs import Run, load_run
 from ._format import format_facts
+from ._options import reading
 from ._output import print_result, say_assumption, warnings_said_last
 
 _MAX_PROBLEMS = 10
@@ -31,7 +33,7 @@ def _complete(args: Namespace) -> None:
 def _score(args: Namespace) -> None:
     run = load_run(args.run, args.device)
     with warnings_said_last():
-        facts = run.score(args.file, missing=args.missing)
+        facts = run.score(args.file, missing=args.missing, **reading(args))
         _print_facts(args, facts, run, args.explain)
     say_assumption(facts.attrs['missing'])
     problems = facts['problem'].dropna().drop_duplicates()[:_MAX_PROBLEMS]
@@ -52,6 +54,13 @@ def _audit(args: Namespace) -> None:
 
 def _export(args: Namespace) -> None:
     run = load_run(args.run)
+    if args.rdf is not None:
+        write_rdf(run.graph, args.rdf)
+        if count := len(run.graph.fact_values):
+            say(
+                f'Left out {count:,} values of edges, which RDF has no place for.'
+            )
+        return say(f'The graph is in {args.rdf}.')
     entities = run.export(args.out, predictor=args.predictor)
     say(f'The embeddings of {len(entities):,} entities are in {args.out}.')
 

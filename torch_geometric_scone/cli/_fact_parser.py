@@ -2,7 +2,7 @@ r"""The arguments of the commands that work on single facts."""
 
 from argparse import ArgumentParser
 
-from ._options import add_device, add_json, add_missing, count
+from ._options import add_device, add_json, add_missing, add_reading, count
 
 
 def complete(parser: ArgumentParser) -> None:
@@ -32,6 +32,7 @@ def score(parser: ArgumentParser) -> None:
     add('run', metavar='RUN', help='a run folder')
     add('file', metavar='FILE', help='a CSV or TSV of head, relation and tail')
     add('--explain', action='store_true', help='show the reason for each')
+    add_reading(parser, has_values=False)
     add_missing(parser)
     _add_output(parser)
 
@@ -52,7 +53,13 @@ def audit(parser: ArgumentParser) -> None:
 def export(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add('run', metavar='RUN', help='a run folder')
-    add('--out', required=True, metavar='DIR', help='a new or empty folder')
+    what = parser.add_mutually_exclusive_group(required=True).add_argument
+    what('--out', metavar='DIR', help='a new or empty folder for embeddings')
+    what(
+        '--rdf',
+        metavar='FILE',
+        help='a new .ttl, .nt, .rdf or .jsonld for the graph',
+    )
     add(
         '--predictor',
         action='store_true',

@@ -20,7 +20,7 @@ def format_summary(summary: Mapping[str, Any]) -> str:
             rows = value
         elif not isinstance(value, dict):
             rows = [cell(value)]
-        elif key == 'files':
+        elif key in ('files', 'kinds'):
             rows = [f'{name}: {how}' for name, how in value.items()]
         elif key == 'examples':
             rows = [f'{h} -{r}-> {t}' for r, (h, t) in value.items()]

@@ -1,12 +1,13 @@
 r"""Arguments that several commands take."""
 
 import json
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from typing import Any
 
 Command = tuple[str, Callable[[ArgumentParser], None], str]
 
+READING = ('columns', 'separator', 'encoding', 'decimal', 'dates')
 _WITHOUT_MODEL = ('inspect', 'sample', 'qa', 'import-checkpoint')
 
 
@@ -64,6 +65,25 @@ def add_missing(parser: ArgumentParser) -> None:
         help='the share of the true facts that the graph is assumed to lack '
         "(default: the run's, as a rule 0.1)",
     )
+
+
+def add_reading(parser: ArgumentParser, has_values: bool = True) -> None:
+    add = parser.add_argument_group('how to read tables').add_argument
+    add(
+        '--columns',
+        metavar='ROLES',
+        help='of the facts: in order, as in head,tail,_,relation, or by the '
+        'header, as in head=x_name,relation=kind,tail=y_name',
+    )
+    add('--separator', metavar='S', help="of the facts, such as ';' or tab")
+    add('--encoding', metavar='E', help='such as cp1252 (default: utf-8)')
+    if has_values:
+        add('--decimal', choices=['.', ','], metavar='MARK', help='. or ,')
+        add('--dates', choices=['day-first', 'month-first'])
+
+
+def reading(args: Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in READING if name in args}
 
 
 def add_json(parser: ArgumentParser) -> None:

@@ -8,15 +8,16 @@ from ._options import (
     add_device,
     add_json,
     add_missing,
+    add_reading,
     add_settings,
     count,
 )
 
 _DATA = (
-    'a file of triples (CSV, TSV, .nt or .ttl, gzipped or not), a folder of '
-    "train, valid and test files, a folder in a benchmark's layout, geography "
-    '(built in), or a benchmark (FB15k, FB15k-237, NELL995, ogbl-biokg, '
-    'ogbl-wikikg2)'
+    'a table of triples (CSV, TSV, Parquet, JSON lines) or an RDF file, '
+    'packed or not; a folder of train, valid and test files, of nodes and '
+    "edges, or in a benchmark's layout; geography (built in); or a benchmark "
+    '(FB15k, FB15k-237, NELL995, ogbl-biokg, ogbl-wikikg2)'
 )
 _SPARQL = (
     "such as 'SELECT ?x WHERE { ?x :relation :name }', or - to read it from "
@@ -47,7 +48,11 @@ def make_parser() -> ArgumentParser:
         ),
         ('score', _fact_parser.score, 'give probabilities to a list of facts'),
         ('audit', _fact_parser.audit, 'list the most doubtful stated facts'),
-        ('export', _fact_parser.export, 'write embeddings with their names'),
+        (
+            'export',
+            _fact_parser.export,
+            'write embeddings, or the graph as RDF',
+        ),
         ('evaluate', _evaluate, "rank a split's queries or facts with a run"),
         ('compare', _compare, "run the paper's comparisons over seeds"),
         ('qa', _qa_parser.qa, 'train and evaluate question answering'),
@@ -148,6 +153,7 @@ def _compare(parser: ArgumentParser) -> None:
     )
     _add_training(parser)
     _add_ranking(parser)
+    add_reading(parser)
     _add_root(parser)
     add_json(parser)
 
@@ -256,8 +262,9 @@ def _add_data(parser: ArgumentParser) -> None:
     add(
         '--attributes',
         metavar='FILE',
-        help='rows of entity, attribute, and number or date',
+        help='rows of entity, attribute and value, or a column for each',
     )
+    add_reading(parser)
     _add_root(parser)
 
 

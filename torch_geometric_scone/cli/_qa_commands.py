@@ -115,5 +115,5 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     'facts': partial(
         _collect, qa.read_subgraph_facts, ('head', 'relation', 'tail')
     ),
-    'numbers': partial(_collect, qa.read_numbers, ATTRIBUTES.roles),
+    'numbers': partial(_collect, qa.read_numbers, ATTRIBUTES.words),
 }

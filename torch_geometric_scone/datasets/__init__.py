@@ -1,11 +1,9 @@
 r"""Graphs from files and benchmarks, and data sets of their queries."""
 
-from ._annotations import write_table as write_table
 from ._benchmarks import NELL995, FB15k, FB15k_237
-from ._cells import read_lines as read_lines, suffix_of as suffix_of
-from ._columns import ATTRIBUTES as ATTRIBUTES
 from ._dataset import QueryDataset
 from ._ogb import OGBFolder as OGBFolder, import_ogb as import_ogb
+from ._rdf_writer import write_rdf
 from ._sampled import sample_queries
 from ._source import (
     DEFAULT_ROOT as DEFAULT_ROOT,
@@ -16,11 +14,15 @@ from ._source import (
     open_source as open_source,
 )
 from ._triples import read_triples as read_triples
-from ._values import (
+from ._writer import write_benchmark, write_table as write_table
+from .readers import (
+    ATTRIBUTES as ATTRIBUTES,
+    Notes as Notes,
+    Options as Options,
     parse_named_date as parse_named_date,
-    parse_number as parse_number,
+    read_lines as read_lines,
+    suffix_of as suffix_of,
 )
-from ._writer import write_benchmark
 
 __all__ = [
     'NELL995',
@@ -30,4 +32,5 @@ __all__ = [
     'load_graph',
     'sample_queries',
     'write_benchmark',
+    'write_rdf',
 ]

@@ -31,7 +31,7 @@ from ..query import (
     shape_names,
     to_arrays,
 )
-from ._layout import query_files, read_queries
+from ._layout import query_files, query_lists, read_queries
 from ._listed import answer_listed
 from ._source import GraphLike, Source, open_source
 
@@ -95,9 +95,10 @@ class QueryDataset(InMemoryDataset):
         check_split(split)
         if isinstance(root, KnowledgeGraph):
             root = Source(root, name=root.fingerprint)
-        self._source = (
-            root if isinstance(root, Source) else open_source(root, seed=seed)
-        )
+        elif not isinstance(root, Source):
+            root = open_source(root, seed=seed)
+            root.notes.warn()
+        self._source = root
         self._processed_dir = processed_dir
         self.graph = self._source.graph
         self.split = split
@@ -186,7 +187,11 @@ class QueryDataset(InMemoryDataset):
     def raw_file_names(self) -> list[str]:
         if self.origin == 'sampled':
             return []
-        paths = query_files(Path(self.raw_dir), self.split)
+        folder = Path(self.raw_dir)
+        paths = (
+            query_lists(folder, self.split)
+            + query_files(folder, self.split)[1:]
+        )
         return [path.name for path in paths if path.exists()]
 
     @property

@@ -19,11 +19,8 @@ from ..query import (
     check_ids,
     from_tuples,
 )
-from ._cells import read_lines
-from ._columns import TRIPLES
-from ._notes import Notes
 from ._pickles import read_dict
-from ._tables import Table
+from .readers import TRIPLES, Notes, Options, arrange, read_lines, read_sheet
 
 STEMS = {'train': 'train', 'val': 'valid', 'test': 'test'}
 
@@ -40,14 +37,44 @@ def query_files(folder: Path, split: str) -> list[Path]:
     return [folder / f'{STEMS[split]}-{k}.pkl' for k in ['queries', *kinds]]
 
 
+def query_lists(folder: Path, split: str) -> list[Path]:
+    r"""KGReasoning's generator writes a file of queries for each shape."""
+    whole = query_files(folder, split)[0]
+    parts = folder.glob(f'{STEMS[split]}-*-queries.pkl')
+    return [whole] if whole.exists() else sorted(parts)
+
+
+def own_files(folder: Path) -> set[str]:
+    r"""The files that are read, or that only repeat those."""
+    names = {
+        'stats.txt',
+        'id2ent.pkl',
+        'id2rel.pkl',
+        'ent2id.pkl',
+        'rel2id.pkl',
+    }
+    for split in SPLITS:
+        lists = query_lists(folder, split)
+        answers = query_files(folder, split)[1:] if lists else []
+        names.update(
+            p.name for p in (_fact_file(folder, split), *lists, *answers)
+        )
+    return names
+
+
+def _fact_file(folder: Path, split: str) -> Path:
+    r"""Beside the generator's files, ``train.txt`` holds names."""
+    is_generated = (folder / 'train_indexified.txt').exists()
+    return folder / f'{STEMS[split]}{"_indexified" * is_generated}.txt'
+
+
 def read_graph(folder: Path) -> tuple[KnowledgeGraph, int]:
     r"""Returns the graph and the number of facts read, repeats included."""
     num_nodes, num_relations = _read_stats(folder / 'stats.txt')
     facts = {
         split: _read_facts(path, num_nodes, num_relations)
         for split in SPLITS
-        if (path := folder / f'{STEMS[split]}.txt').exists()
-        or split == 'train'
+        if (path := _fact_file(folder, split)).exists() or split == 'train'
     }
     entities = _read_names(folder, 'ent', num_nodes)
     spelled = _read_names(folder, 'rel', num_relations)
@@ -63,11 +90,15 @@ def read_queries(
     folder: Path, graph: KnowledgeGraph, split: str, de_morgan: bool
 ) -> AnsweredQueries:
     r"""Reads a split's queries. Answers without a file are computed."""
-    queries_path, *answer_paths = query_files(folder, split)
+    answer_paths = query_files(folder, split)[1:]
+    lists = query_lists(folder, split)
+    listed = (
+        (path, *item) for path in lists for item in read_dict(path).items()
+    )
     skipped = [] if de_morgan else [SHAPES[name] for name in DE_MORGAN_SHAPES]
     tuples: list[Any] = []
     parts = []
-    for shape, members in read_dict(queries_path).items():
+    for path, shape, members in listed:
         if shape in skipped:
             continue
         try:
@@ -75,7 +106,7 @@ def read_queries(
             part = from_tuples(shape, members)
             part.check(graph.num_nodes, graph.num_relations)
         except (TypeError, ValueError) as error:
-            raise ValueError(f'{queries_path}: {error}') from error
+            raise ValueError(f'{path}: {error}') from error
         if members:  # Sets have no order of their own.
             order = np.lexsort(part.arg.reshape(part.size, -1).T[::-1])
             tuples += [members[row] for row in order]
@@ -100,8 +131,9 @@ def read_queries(
     )
     unanswered = np.flatnonzero(answered.answers.counts == 0)
     if len(unanswered) > 0:
+        place = lists[0] if len(lists) == 1 else folder
         raise ValueError(
-            f'{queries_path}: {len(unanswered)} queries, such as '
+            f'{place}: {len(unanswered)} queries, such as '
             f'{reprlib.repr(tuples[unanswered[0]])}, have no answer to '
             f'{"learn" if split == "train" else "rank"}. Do the queries, the '
             f'answers and the facts belong together?'
@@ -133,15 +165,16 @@ def _read_ids(path: Path) -> np.ndarray:
     except ValueError:
         pass
     # The slow reader knows headers and quotes, and names the line at fault.
-    ids = []
-    for line, cells in Table(path, TRIPLES, Notes()):
-        if not all(re.fullmatch(r'[0-9]{1,18}', cell) for cell in cells):
-            raise ValueError(
-                f'{path}, line {line}: a folder with stats.txt holds ids, not '
-                f'{cells!r}'
+    table = arrange(read_sheet(path, Options()), TRIPLES, Notes())
+    cells = table.sheet.cells[[table.places[role] for role in TRIPLES.words]]
+    for _, column in cells.items():
+        if not (is_id := column.str.fullmatch('[0-9]{1,18}')).all():
+            raise table.sheet.error(
+                is_id.idxmin(),
+                f'a folder with stats.txt holds ids, not '
+                f'{tuple(cells[~is_id].iloc[0])!r}',
             )
-        ids.append([int(cell) for cell in cells])
-    return np.array(ids, dtype=np.int64).reshape(-1, 3)
+    return cells.astype(np.int64).to_numpy()
 
 
 def _read_facts(path: Path, num_nodes: int, num_relations: int) -> np.ndarray:

@@ -7,28 +7,36 @@ from pathlib import Path
 import pandas as pd
 
 from .._files import PathLike
-from ._cells import suffix_of
-from ._columns import TRIPLES
-from ._notes import Notes
-from ._objects import frame_cells
-from ._source import OTHER_SUFFIXES, RDF_SUFFIXES
-from ._tables import Table
+from .readers import (
+    TRIPLES,
+    Notes,
+    Options,
+    check_format,
+    fact_table,
+    frame_sheet,
+    name_columns,
+    rdf_syntax,
+    read_sheet,
+)
 
 
 def read_triples(
-    data: PathLike | pd.DataFrame | Iterable[Sequence[str]],
+    data: PathLike | pd.DataFrame | Iterable[Sequence[str]], options: Options
 ) -> list[tuple[str, ...]]:
-    if isinstance(data, pd.DataFrame):
-        return list(map(tuple, frame_cells(data, Notes())))
-    if isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser()
-        suffix = suffix_of(path)
-        if suffix in RDF_SUFFIXES or OTHER_SUFFIXES.fullmatch(suffix):
-            raise ValueError(
-                f'{path}: a list of facts is not read from a {suffix} file. '
-                f'Save it as CSV or TSV, with the columns {TRIPLES.expected}'
-            )
-        return [cells for _, cells in Table(path, TRIPLES, Notes())]
+    if isinstance(data, pd.DataFrame | str | os.PathLike):
+        if isinstance(data, pd.DataFrame):
+            sheet = frame_sheet(data)
+        else:
+            check_format(path := Path(data).expanduser())
+            if rdf_syntax(path):
+                raise ValueError(
+                    f'{path}: a list of facts is not read from RDF. Save it '
+                    f'as CSV or TSV, with the columns {TRIPLES.expected}'
+                )
+            sheet = read_sheet(path, options)
+        tables = {'': fact_table(sheet, options, Notes())}
+        columns = name_columns(tables, options, Notes())['']
+        return list(zip(*(names.tolist() for names in columns), strict=True))
     rows = list(data)
     for row in rows:
         is_text = all(isinstance(name, str) for name in row)

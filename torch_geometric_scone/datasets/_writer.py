@@ -1,10 +1,11 @@
 r"""Writes folders in the layout of the BetaE benchmarks."""
 
+import csv
 import pickle
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,9 @@ import numpy as np
 
 from .._files import PARTIAL_SUFFIX, PathLike, is_vacant
 from ..graph import SPLITS, KnowledgeGraph, de_morgan_twins, sample_split
-from ..query import SHAPES, AnsweredQueries, to_tuples
-from ._annotations import write_table
-from ._columns import ATTRIBUTES, LABELS
+from ..query import SHAPES, XSD, AnsweredQueries, to_tuples
 from ._layout import STEMS, query_files
+from .readers import ATTRIBUTES, LABELS
 
 
 def write_benchmark(
@@ -77,11 +77,33 @@ def _write_graph(graph: KnowledgeGraph, folder: Path) -> None:
         _dump(dict(enumerate(names)), folder / f'id2{kind}.pkl')
         _dump({n: i for i, n in enumerate(names)}, folder / f'{kind}2id.pkl')
 
-    if graph.labels:
-        write_table(folder / 'labels.tsv', LABELS.roles, graph.labels.items())
-    if graph.attributes:
-        path = folder / 'attributes.tsv'
-        write_table(path, ATTRIBUTES.roles, graph.attributes)
+    if labels := graph.relation_labels | graph.labels:
+        write_table(folder / 'labels.tsv', LABELS.words, labels.items())
+    path, values = folder / 'attributes.tsv', graph._entity_values
+    has_units = not all(
+        kind.startswith(XSD) for kind in values['datatype'].unique()
+    )
+    if has_units or len(values) > len(graph.attributes):
+        write_table(path, values.columns, values.itertuples(index=False))
+    elif graph.attributes:
+        write_table(path, ATTRIBUTES.words, graph.attributes)
+
+
+def write_table(
+    path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]
+) -> None:
+    def inert(cell: object) -> object:
+        # A leading tab stops a spreadsheet from running the cell as a
+        # formula, and reading strips it.
+        is_risky = isinstance(cell, str) and cell.lstrip().startswith(
+            (*'=+-@',)
+        )
+        return f'\t{cell}' if is_risky else cell
+
+    with path.open('w', encoding='utf-8', newline='') as file:
+        writer = csv.writer(file, 'excel-tab', quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(header)
+        writer.writerows(map(inert, row) for row in rows)
 
 
 def _write_queries(

@@ -9,6 +9,7 @@ from ._graph import (
     check_split as check_split,
 )
 from ._missing import MissingFacts as MissingFacts
+from ._named import Named as Named
 from ._numeric import members as members
 from ._sampler import (
     NEGATION_RATIO as NEGATION_RATIO,

@@ -16,7 +16,7 @@ Item = TypeVar('Item')
 def read_records(
     path: Path,
     from_json: Callable[[dict[str, Any]], Item],
-    from_text: Callable[[str], Item],
+    from_text: Callable[[str], Item | None],
 ) -> Iterator[Item]:
     r"""Reads JSON lines or plain ones, and names the line of any error."""
     is_json = suffix_of(path) in ('.json', '.jsonl')
@@ -27,9 +27,11 @@ def read_records(
         is_json |= is_empty and line.lstrip().startswith('{')
         is_empty = False
         try:
-            yield from_json(_object(line)) if is_json else from_text(line)
+            item = from_json(_object(line)) if is_json else from_text(line)
         except ValueError as error:
             raise ValueError(f'{path}, line {number}: {error}') from error
+        if item is not None:
+            yield item
     if is_empty:
         raise ValueError(f'{path} is empty')
 

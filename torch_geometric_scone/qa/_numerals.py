@@ -4,7 +4,8 @@ import math
 import re
 
 from .._dates import parse_date
-from ..datasets import parse_named_date, parse_number
+from .._numerals import parse_number
+from ..datasets import parse_named_date
 
 _ONES = (
     'one two three four five six seven eight nine ten eleven twelve thirteen '

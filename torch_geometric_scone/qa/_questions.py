@@ -2,6 +2,7 @@ r"""Question files: JSON lines, MetaQA's text, and NSM's and GRAFT-Net's."""
 
 import itertools
 import os
+import re
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,11 @@ from ._sidecar import ordinal_ids
 from ._words import BRACKETED
 
 _MARKS = ('ordinal', 'simple')
+# As a spreadsheet saves them.
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_HEADER = re.compile(
+    r'(questions?|query|text|q)\t(answers?|answer\(s\)|a)', re.I
+)
 
 
 class Question(NamedTuple):
@@ -108,8 +114,16 @@ def _answer(item: Any) -> str:
     return as_text(item, 'an answer')
 
 
-def _from_text(line: str) -> Question:
-    cells = line.rstrip().split('\t')
+def _from_text(line: str) -> Question | None:
+    r"""Returns nothing for a header."""
+    cells = [
+        match[1].replace('""', '"')
+        if (match := _QUOTED.fullmatch(c.strip()))
+        else c
+        for c in line.rstrip().split('\t')
+    ]
+    if _HEADER.fullmatch('\t'.join(map(str.strip, cells))):
+        return None
     if len(cells) != 2:
         raise ValueError(
             f"expected a question, a tab, and answers separated by '|', but "

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._dates import parse_date
 from .._files import PathLike
-from ..datasets import parse_number
+from .._numerals import parse_number
 from ..query import Attribute
 from ._lines import Names, as_list, field, only_json, read_records
 

@@ -39,9 +39,12 @@ class Text(NamedTuple):
 
     @property
     def spelled(self) -> str:
-        r"""As a literal of SPARQL or Turtle, which no text can end early."""
-        if self.tag == BOOLEAN and self.text in ('true', 'false'):
-            return self.text
+        is_flag = self.tag == BOOLEAN and self.text in ('true', 'false')
+        return self.text if is_flag else self.literal
+
+    @property
+    def literal(self) -> str:
+        r"""As SPARQL and N-Triples write it. No text can end it early."""
         quoted = json.dumps(self.text, ensure_ascii=False)
         # SPARQL reads \u before it reads anything else.
         quoted = re.sub(r'(?<=\\\\)[uU]', _code_point, quoted)

@@ -102,6 +102,9 @@ class Vocabulary:
         local = name.removeprefix(self.namespace or OWN_NAMESPACE)
         return self._ids.get(unquote(local)) if local != name else None
 
+    def __contains__(self, name: object) -> bool:
+        return self.get(str(name)) is not None
+
     def iri(self, name: str) -> str:
         return self.iris.get(name) or usual_iri(name, self.namespace)
 

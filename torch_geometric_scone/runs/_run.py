@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import torch
@@ -16,6 +17,7 @@ from .._files import PathLike
 from ..datasets import (
     DEFAULT_ROOT,
     GraphLike,
+    Options,
     QueryDataset,
     Source,
     open_source,
@@ -192,6 +194,7 @@ class Run:
         facts: PathLike | pd.DataFrame | Iterable[Sequence[str]],
         *,
         missing: float | None = None,
+        **reading: Any,
     ) -> pd.DataFrame:
         r"""Returns a row as in :meth:`complete` for each fact, in order.
 
@@ -202,8 +205,11 @@ class Run:
             facts (str or pandas.DataFrame or [(str, str, str)]): A CSV or TSV
                 file, a table, or rows of head, relation and tail.
             missing (float, optional): As in :meth:`reasoner`.
+            **reading (optional): :obj:`columns`, :obj:`separator` and
+                :obj:`encoding`, as in :func:`load_graph`.
         """
-        triples = read_triples(facts)
+        options = Options(**reading, known=self.graph._entity_names)
+        triples = read_triples(facts, options)
         found = prediction.score(self._probabilities(missing), triples)
         return _warned(*found)
 

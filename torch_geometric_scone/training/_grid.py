@@ -14,7 +14,13 @@ from .._device import choose_device
 from .._files import PathLike, atomic_write, is_vacant
 from .._processes import first_rank_first, process_group, rank
 from .._progress import say
-from ..datasets import DEFAULT_ROOT, GraphLike, QueryDataset, open_source
+from ..datasets import (
+    DEFAULT_ROOT,
+    GraphLike,
+    Options,
+    QueryDataset,
+    open_source,
+)
 from ..evaluation import AVERAGES, evaluate, paired_test, rank_answers
 from ..graph import SAMPLER_VERSION, check_split
 from ..models import Builder, model_builder
@@ -96,11 +102,13 @@ def compare(
     _check_arguments(tables, seeds, preset, max_queries, changes)
     check_split(split)
     out, device = Path(out), choose_device(device)
+    reading = {n: changes.pop(n) for n in Options.NAMES if n in changes}
     with process_group(device):
         with first_rank_first():
-            graph = open_source(data, root).graph
+            graph = open_source(data, root, options=Options(**reading)).graph
         changes = {'calibration_share': 0.0} | changes
         shared: Row = {'preset': preset, 'device': device, 'root': root}
+        shared |= reading
         for name in changes.keys() & {'callbacks', 'tensorboard'}:
             shared[name] = changes.pop(name)
         common, _ = stored_and_own(changes)

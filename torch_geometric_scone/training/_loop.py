@@ -12,8 +12,7 @@ from .._device import choose_device, fastest_precision
 from .._files import PathLike, is_vacant, remove_partial
 from .._processes import first_rank_first, process_group, rank
 from .._progress import say
-from .._text import printable
-from ..datasets import DEFAULT_ROOT, GraphLike, Source, open_source
+from ..datasets import DEFAULT_ROOT, GraphLike, Options, Source, open_source
 from ..models import graph_inputs, model_name
 from ..runs import (
     OWN,
@@ -57,6 +56,11 @@ def train(
     root: PathLike = DEFAULT_ROOT,
     labels: PathLike | None = None,
     attributes: PathLike | None = None,
+    columns: str | Sequence[str] | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
     callbacks: Sequence[Callback] = (),
     tensorboard: bool = False,
     **changes: Any,
@@ -79,6 +83,7 @@ def train(
         device (torch.device or str, optional): The device. (default: a GPU if
             there is one)
         root, labels, attributes (optional): As in :func:`load_graph`.
+        columns, separator, encoding, decimal, dates (optional): Likewise.
         callbacks ([callable], optional): Each is called with a
             :class:`Validation` after the run is saved, in the first process.
             One that returns :obj:`True` ends training as if the budget were
@@ -96,6 +101,7 @@ def train(
     out, device = Path(out), choose_device(device)
     if tensorboard:
         callbacks = [*callbacks, TensorBoardLog(out)]
+    options = Options(columns, separator, encoding, decimal, dates)
     given = changes
     changes, own = stored_and_own(changes, callbacks)
     with process_group(device), ExitStack() as cleanup:
@@ -110,7 +116,7 @@ def train(
                 _check_is_new(out, resume)
 
             seed = old.settings.seed if old else changes.get('seed', 0)
-            source = open_source(data, root, seed, labels, attributes)
+            source = open_source(data, root, seed, labels, attributes, options)
             if old is None:
                 name = preset or 'default'
                 settings = _presets.preset(
@@ -219,12 +225,7 @@ def _prepare(
     Record.of(settings, source).write(out)
     if has_new_text or not (out / STATE).exists():
         write_graph(out, source.graph)
-    for name, how in source.notes.read.items():
-        say(printable(f'Read {name}: {how}.'))
-    for reason, count in source.dropped.items():
-        say(f'Left out {count:,} {reason}.')
-    for warning in source.warnings():
-        say(f'Warning: {warning}.')
+    source.report()
     if old and old.settings._complex_share > 0 and (out / STATE).exists():
         before = (old.settings.steps, old.settings.minutes)
         if (settings.steps, settings.minutes) != before:

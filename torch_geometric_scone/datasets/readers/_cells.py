@@ -1,40 +1,56 @@
-r"""From a file to text, and from text to rows of cells."""
+r"""From lines of text to rows of cells."""
 
 import csv
-import gzip
 import re
-import unicodedata
-import zlib
-from collections.abc import Generator, Iterable, Iterator
-from functools import partial
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+
+from ._options import SEPARATORS
 
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
-def suffix_of(path: Path) -> str:
-    r"""The suffix that tells a file's format, whether gzipped or not."""
-    return Path(path.name.lower().removesuffix('.gz')).suffix
+def sample_rows(lines: list[str], separator: str) -> list[list[str]]:
+    rows = []
+    with suppress(csv.Error):  # Reading the whole file will name the line.
+        for row in csv.reader(
+            lines, delimiter=separator, skipinitialspace=True
+        ):
+            rows.append([cell.strip() for cell in row])
+    return rows
 
 
-def read_lines(path: Path) -> Generator[str, None, None]:
-    opener = gzip.open if path.suffix.lower() == '.gz' else open
-    try:
-        with opener(path, 'rt', encoding='utf-8-sig', newline='') as file:
-            # An accent has two encodings; keep one.
-            yield from map(partial(unicodedata.normalize, 'NFC'), file)
-    except UnicodeDecodeError as error:
+def find_separator(path: Path, lines: list[str], size: int) -> str:
+    r"""Returns the one that cuts most lines alike, and into ``size`` cells."""
+
+    def fit(separator: str) -> tuple[int, int]:
+        shapes = [
+            (len(row), filled)
+            for row in sample_rows(lines, separator)
+            if (filled := len(row) - row.count('')) > 1
+            and (separator == '\t' or '\t' not in ''.join(row))
+        ]
+        alike = [max(Counter(n).values()) for n in zip(*shapes, strict=True)]
+        return max(alike, default=0), sum(n == size for _, n in shapes)
+
+    fits = {separator: fit(separator) for separator in ',;|\t'}
+    best, second, *_ = sorted(fits, key=fits.__getitem__, reverse=True)
+    if fits[best][0] <= len(lines) / 2 and fit(' ')[1] >= 0.9 * len(lines):
+        return ' '
+    if fits[best] == fits[second] != (0, 0) and second != '\t':
         raise ValueError(
-            f'{path} is not UTF-8 text: save it with that encoding, which '
-            f'spreadsheets call "CSV UTF-8"'
-        ) from error
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(
-            f'{path} is not a whole gzip file: {error}'
-        ) from error
+            f'{path}: both {SEPARATORS[best]} and {SEPARATORS[second]} could '
+            f"separate the columns. Say which, as in --separator '{best}', "
+            f'or add a header'
+        )
+    return best
 
 
-def read_cells(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
+def read_cells(
+    path: Path, lines: Iterable[str], separator: str
+) -> Iterator[tuple[int, list[str]]]:
     r"""Yields each filled row's first line number and stripped cells."""
     row_lines: list[str] = []
 
@@ -44,7 +60,7 @@ def read_cells(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
             yield text
 
     reader = csv.reader(
-        remembered(read_lines(path)),
+        remembered(lines),
         delimiter=separator,
         skipinitialspace=True,
         strict=True,

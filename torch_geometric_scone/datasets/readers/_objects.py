@@ -1,65 +1,27 @@
-r"""Graphs from pandas and :pyg:`PyG` objects."""
+r"""Graphs from :pyg:`PyG` objects."""
 
 from collections import Counter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
-from ..graph import KnowledgeGraph
-from ..query import check_ids
-from ._columns import TRIPLES
-from ._facts import NamedFacts
+from ...graph import KnowledgeGraph
+from ...query import check_ids
 from ._notes import Notes
 
 _PREFIXES = {'train': 'train', 'val': 'val', 'valid': 'val', 'test': 'test'}
-
-
-def read_frame(
-    frame: pd.DataFrame, notes: Notes
-) -> tuple[KnowledgeGraph, int]:
-    r"""Like the other readers, returns the number of facts read too."""
-    facts = NamedFacts()
-    facts.add('train', frame_cells(frame, notes))
-    if len(facts) == 0:
-        raise ValueError('The table holds no facts')
-    return facts.graph(), len(facts)
-
-
-def frame_cells(frame: pd.DataFrame, notes: Notes) -> list[list[str]]:
-    r"""The head, relation and tail of each row that is not empty."""
-    header = [str(name) for name in frame.columns]
-    named = TRIPLES.find(header)
-    if None in named and len(header) != 3:
-        raise ValueError(
-            f'Expected three columns, or ones named {TRIPLES.expected} '
-            f'(got {header})'
-        )
-    rest = (place for place in range(3) if place not in named)
-    places = [next(rest) if place is None else place for place in named]
-    notes.read['DataFrame'] = TRIPLES.describe(header, places)
-    notes.has_typed_names = True
-    cells = frame.iloc[:, places].convert_dtypes().astype('string')
-    cells = cells.fillna('').apply(
-        lambda column: column.str.strip().str.normalize('NFC')
-    )
-    is_filled = cells.ne('').to_numpy(bool)
-    is_partial = is_filled.any(axis=1) & ~is_filled.all(axis=1)
-    if is_partial.any():
-        raise ValueError(
-            f'Row {frame.index[is_partial][0]} has a missing value. If pandas '
-            f'took a name such as NA for one, read the file with dtype=str '
-            f'and keep_default_na=False'
-        )
-    return cells.to_numpy(object)[is_filled.all(axis=1)].tolist()
+_OF_NODES = {'x', 'node_names', 'num_nodes'}
 
 
 def read_data(data: Data, notes: Notes) -> tuple[KnowledgeGraph, int]:
-    r"""Entity ids are the node indices."""
-    splits = _edges_by_split(data)
+    r"""Entity ids are the node indices. Like the reader of ``HeteroData``,
+    this returns the number of facts read too."""
+    read = {*_OF_NODES, 'relation_names', 'num_relations'}
+    splits = _edges_by_split(data, read)
+    _note_unread(data, read, 'the Data', notes)
     types = [kind for _, kind in splits.values() if len(kind) > 0]
     num_types = 1 + max((int(kind.max()) for kind in types), default=0)
     relations = _names(data.get('relation_names'), num_types, 'relation', '')
@@ -83,8 +45,10 @@ def read_hetero_data(
         names = store.get('node_names')
         count = len(names) if names is not None else store.num_nodes
         ranges[kind] = (len(entities), count)
+        _note_unread(store, _OF_NODES, repr(kind), notes)
         entities += _names(names, count, 'node', f'{kind}_')
 
+    _note_unread(data._global_store, set(), 'the HeteroData', notes)
     relations: dict[str, int] = {}
     parts: dict[str, list[Tensor]] = {}
     for (source, name, target), store in data.edge_items():
@@ -93,10 +57,14 @@ def read_hetero_data(
                 f"Give the node types {source!r} and {target!r} 'num_nodes' "
                 f"or 'node_names'"
             )
+        read: set[str] = set()
+        splits = _edges_by_split(store, read)
+        read = {key for key in read if not key.endswith('type')}
+        _note_unread(store, read, repr((source, name, target)), notes)
         if name == 'to':  # PyG's word for an edge type without a name.
             name = f'{source}_to_{target}'
         relation = 2 * relations.setdefault(name, len(relations))
-        for split, (index, _) in _edges_by_split(store).items():
+        for split, (index, _) in splits.items():
             for ids, kind in zip(index, (source, target), strict=True):
                 check_ids(ids.numpy(), ranges[kind][1], repr(kind))
             head, tail = index[0] + ranges[source][0], index[1]
@@ -128,12 +96,23 @@ def _keep_features(
         notes.dropped[reason] = len(given)
 
 
-def _edges_by_split(store: Any) -> dict[str, tuple[Tensor, Tensor]]:
-    r"""Knows both ways in which :pyg:`PyG`'s knowledge graphs mark splits."""
+def _note_unread(store: Any, read: set[str], name: str, notes: Notes) -> None:
+    unread = sorted(set(store.keys()) - read)
+    notes.unread += [f'the attribute {key!r} of {name}' for key in unread]
+
+
+def _edges_by_split(
+    store: Any, read: set[str]
+) -> dict[str, tuple[Tensor, Tensor]]:
+    r"""Knows the ways in which the graphs of :pyg:`PyG`, OGB and ULTRA mark
+    types and splits. Adds the keys that it uses to ``read``."""
 
     def edges(prefix: str) -> tuple[Tensor, Tensor]:
         index = store[f'{prefix}edge_index'].cpu().long()
-        kind = store.get(f'{prefix}edge_type', torch.zeros(index.size(-1)))
+        keys = [f'{prefix}edge_type', f'{prefix}edge_reltype']
+        keys = [key for key in keys if key in store][:1]
+        kind = store[keys[0]] if keys else torch.zeros(index.size(-1))
+        read.update([f'{prefix}edge_index', *keys])
         if index.dim() != 2 or index.shape != (2, kind.numel()):
             raise ValueError(
                 f"Expected 'edge_index' of shape [2, n] and 'edge_type' of "
@@ -150,15 +129,18 @@ def _edges_by_split(store: Any) -> dict[str, tuple[Tensor, Tensor]]:
     if 'edge_index' not in store:
         raise ValueError("The graph has no 'edge_index'")
     index, kind = edges('')
-    masks = {
-        split: store[f'{prefix}_mask'].cpu().bool()
-        for prefix, split in _PREFIXES.items()
-        if split != 'train'
-        and f'{prefix}_mask' in store
-        and store.is_edge_attr(f'{prefix}_mask')
-    }
+    masks = {}
+    for prefix, split in _PREFIXES.items():
+        if (key := f'{prefix}_mask') in store and store.is_edge_attr(key):
+            masks[split] = store[key].cpu().bool()
+            read.add(key)
+    masks.pop('train', None)
     masks['train'] = sum(masks.values(), torch.zeros_like(kind)) == 0
-    return {split: (index[:, m], kind[m]) for split, m in masks.items()}
+    splits = {split: (index[:, m], kind[m]) for split, m in masks.items()}
+    has_types = 'target_edge_type' in store or not kind.any()
+    if 'target_edge_index' in store and has_types and 'test' not in splits:
+        splits['test'] = edges('target_')
+    return splits
 
 
 def _names(given: Any, count: int | None, kind: str, prefix: str) -> list[str]:

@@ -1,0 +1,56 @@
+import codecs
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+
+SEPARATORS = {
+    '\t': 'tabs',
+    ',': 'commas',
+    ';': 'semicolons',
+    '|': 'bars',
+    ' ': 'spaces',
+}
+_SPELLED = {name[:-1]: mark for mark, name in SEPARATORS.items()}
+_CHOICES = {'decimal': ('.', ','), 'dates': ('day-first', 'month-first')}
+
+
+@dataclass
+class Options:
+    r"""How to read tables, as :func:`load_graph` describes it. ``known`` has
+    the entities of the graph that a file is read for."""
+
+    NAMES = ('columns', 'separator', 'encoding', 'decimal', 'dates')
+
+    columns: str | Sequence[str] | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    known: Container[str] = ()
+
+    def __post_init__(self) -> None:
+        if (given := self.separator) is not None:
+            mark = _SPELLED.get(given.lower().removesuffix('s'), given)
+            self.separator = mark = mark.replace('\\t', '\t')
+            if len(mark) != 1 or mark in '"\r\n':
+                raise ValueError(
+                    f"'separator' must be one character, or one of: "
+                    f'{", ".join(_SPELLED)} (got {given!r})'
+                )
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise ValueError(
+                    f'{name!r} must be {choices[0]!r} or {choices[1]!r} (got '
+                    f'{value!r})'
+                )
+        try:
+            codecs.lookup(self.encoding or 'utf-8')
+            ''.encode(self.encoding or 'utf-8')
+        except LookupError as error:
+            raise ValueError(
+                f'There is no text encoding {self.encoding!r}. Common ones '
+                f'are utf-8, utf-16 and cp1252'
+            ) from error
+
+    def beside_facts(self, known: Container[str]) -> 'Options':
+        r"""Labels and attributes have columns and separators of their own."""
+        return replace(self, columns=None, separator=None, known=known)

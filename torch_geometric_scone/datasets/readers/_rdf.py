@@ -1,0 +1,230 @@
+r"""RDF in any of its syntaxes, which Oxigraph parses."""
+
+import itertools
+import re
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+from pyoxigraph import (
+    BlankNode,
+    DefaultGraph,
+    Literal,
+    NamedNode,
+    RdfFormat,
+    parse,
+)
+
+from ...query import joined, split_iri, usual_iri, value_table
+from ._notes import Notes
+from ._statements import LABEL_PROPERTIES, Statements, best_labels
+from ._text import opened, suffix_of
+from ._xml import check_xml
+
+# Turtle includes N-Triples, and forgives the relative IRIs that it often has.
+RDF_SUFFIXES = {
+    **dict.fromkeys(('.nt', '.ttl', '.n3'), RdfFormat.TURTLE),
+    **dict.fromkeys(('.rdf', '.owl', '.xml'), RdfFormat.RDF_XML),
+    '.nq': RdfFormat.N_QUADS,
+    '.trig': RdfFormat.TRIG,
+    '.jsonld': RdfFormat.JSON_LD,
+}
+_BOM = b'\xef\xbb\xbf'
+_TURTLE = re.compile(
+    rb'(?:\s|#[^\r\n]*+)*+(?:@prefix\s|@base\s|(?i:prefix)\s+[\w.-]*:\s*<'
+    rb'|(?:<[^>\n]*>|_:\S+)[ \t]+<[^>\n]*>[ \t]+[<"_][^\r\n]*\.[ \t]*([\r\n]|$))'
+)
+# Relative IRIs must not depend on where the file is.
+_BASE = 'file:///'
+_VALUES_AT_ONCE = 2**17
+
+
+def rdf_syntax(path: Path) -> RdfFormat | None:
+    r"""Goes by the suffix, unless that says too little."""
+    suffix = suffix_of(path)
+    if suffix not in ('.txt', '.owl', '.rdf', '.json', ''):
+        return RDF_SUFFIXES.get(suffix)
+    with opened(path) as file:
+        start = file.read(2**16).removeprefix(_BOM)
+    if suffix == '.json':
+        is_linked = re.search(rb'"@(context|graph|id)"\s*:', start)
+        return RdfFormat.JSON_LD if is_linked else None
+    return (
+        RdfFormat.TURTLE if _TURTLE.match(start) else RDF_SUFFIXES.get(suffix)
+    )
+
+
+class _Triples:
+    r"""Numbers each IRI as it comes, and keeps a fact as three numbers."""
+
+    def __init__(self, notes: Notes) -> None:
+        self.notes = notes
+        self.nodes: dict[str, int] = defaultdict(itertools.count().__next__)
+        self.links: dict[str, int] = defaultdict(itertools.count().__next__)
+        self.facts: dict[str, np.ndarray] = {}
+        self.values: list[pd.DataFrame] = []
+        self.prefixes: dict[str, str] = {}
+        self.graphs: set[object] = set()
+        self.blank_names = map('_:b{}'.format, itertools.count(1))
+
+    def read(self, split: str, path: Path, syntax: RdfFormat) -> None:
+        nodes, links, ids, values = self.nodes, self.links, array('i'), []
+        # The parser's own ids of blank nodes are random.
+        blanks: dict[str, str] = defaultdict(self.blank_names.__next__)
+        has_graphs = syntax.supports_datasets
+        with opened(path) as file:
+            file.seek(len(_BOM) * (file.read(len(_BOM)) == _BOM))
+            quads = parse(file, syntax, base_iri=_BASE, lenient=True)
+            for quad in quads:
+                subject, value = quad.subject, quad.object
+                name = subject.value
+                if type(subject) is BlankNode:
+                    name = blanks[name]
+                if has_graphs:
+                    self.graphs.add(quad.graph_name)
+                predicate = quad.predicate.value
+                if type(value) is NamedNode:
+                    ids.extend(
+                        (nodes[name], links[predicate], nodes[value.value])
+                    )
+                elif type(value) is BlankNode:
+                    head, tail = nodes[name], nodes[blanks[value.value]]
+                    ids.extend((head, links[predicate], tail))
+                elif type(value) is Literal:
+                    tag = value.language or ''
+                    if tag and value.direction is not None:
+                        tag += f'--{value.direction}'
+                    kind = value.datatype.value
+                    values.append((name, predicate, value.value, kind, tag))
+                    if len(values) == _VALUES_AT_ONCE:
+                        self.values.append(value_table(values))
+                        values = []
+                else:
+                    self.notes.dropped['statements about quoted triples'] += 1
+            self.prefixes |= quads.prefixes
+        self.values.append(value_table(values))
+        self.facts[split] = np.frombuffer(ids, np.int32).reshape(-1, 3)
+
+
+def read_rdf(files: Mapping[str, Path], notes: Notes) -> Statements:
+    r"""Takes a file for each split. Names in the commonest namespace lose it,
+    so that they equal a table's."""
+    triples = _Triples(notes)
+    for split, path in files.items():
+        syntax = rdf_syntax(path)
+        assert syntax is not None
+        if syntax == RdfFormat.RDF_XML:
+            check_xml(path)
+        try:
+            triples.read(split, path, syntax)
+        except SyntaxError as error:
+            raise _invalid(path, syntax, error) from error
+    statements = _named(triples)
+    of_entities, of_relations = statements.namespaces
+    for path in files.values():
+        notes.read[path.name] = (
+            f'RDF; entities named within <{of_entities}>, relations within '
+            f'<{of_relations}>'
+        )
+    if graphs := triples.graphs - {DefaultGraph()}:
+        notes.dropped['names of graphs, whose triples are merged'] = len(
+            graphs
+        )
+    return statements
+
+
+def _invalid(path: Path, syntax: RdfFormat, error: SyntaxError) -> ValueError:
+    line = f', line {error.lineno}' if error.lineno else ''
+    cause = re.sub(r'^Parser error [^:]*: ', '', error.msg)[:200]
+    if 'LoadDocumentCallback' in cause:
+        return ValueError(
+            f'{path} takes its JSON-LD context from another file or from the '
+            f'network, and neither is opened. Paste the context into it'
+        )
+    name = 'Turtle or N-Triples' if syntax == RdfFormat.TURTLE else syntax.name
+    return ValueError(f'{path}{line}: this is not valid {name}: {cause}')
+
+
+def _named(triples: _Triples) -> Statements:
+    nodes, links, values = triples.nodes, triples.links, joined(triples.values)
+    attributes = values['attribute'].unique().tolist()
+    owners = values['entity'].unique().tolist()
+    of_entities = _commonest_namespace(nodes or owners)
+    of_relations = _commonest_namespace(links or attributes)
+    properties = _shortened({*links, *attributes}, of_relations)
+    lone = [
+        iri for iri in owners if iri not in nodes and iri not in properties
+    ]
+    names = _shortened([*nodes, *lone], of_entities)
+
+    entities, entity = _sorted(list(names.values()))
+    relations, relation = _sorted([properties[iri] for iri in links])
+    for rows in triples.facts.values():
+        rows[:, ::2], rows[:, 1] = (
+            entity[rows[:, ::2]],
+            2 * relation[rows[:, 1]],
+        )
+    statements = Statements(entities, relations, triples.facts)
+    statements.is_rdf, statements.prefixes = True, triples.prefixes
+    statements.namespaces = (of_entities, of_relations)
+    statements._iris = [
+        {
+            name: iri
+            for iri, name in own.items()
+            if usual_iri(name, space) != iri
+        }
+        for own, space in ((names, of_entities), (properties, of_relations))
+    ]
+
+    labels = best_labels(values, LABEL_PROPERTIES).items()
+    statements.labels = {names[i]: text for i, text in labels if i in names}
+    statements.relation_labels = {
+        properties[iri]: text for iri, text in labels if iri in properties
+    }
+    statements.values = values.assign(
+        entity=renamed(values['entity'], names),
+        attribute=renamed(values['attribute'], properties),
+    )
+    return statements
+
+
+def renamed(column: pd.Series, names: Mapping[str, str]) -> pd.Series:
+    codes, distinct = column.factorize()
+    new = [names.get(str(name), name) for name in distinct.tolist()]
+    return pd.Series(
+        pd.array(new, 'string[pyarrow]').take(codes), column.index
+    )
+
+
+def _sorted(names: list[str]) -> tuple[list[str], np.ndarray]:
+    r"""Returns the sorted names, and each old id's new one."""
+    order = sorted(range(len(names)), key=names.__getitem__)
+    return [names[i] for i in order], np.argsort(order).astype(np.int32)
+
+
+def _commonest_namespace(iris: Iterable[str]) -> str:
+    r"""Leaves out blank nodes, and RDF's own words such as ``rdf:type``."""
+    counts = Counter(
+        split_iri(iri)[0]
+        for iri in iris
+        if not iri.startswith(('_:', 'http://www.w3.org/'))
+    )
+    return min(counts, key=lambda space: (-counts[space], space), default='')
+
+
+def short_name(iri: str, namespace: str) -> str:
+    is_within = namespace and iri.startswith(namespace)
+    return unquote(iri[len(namespace) :]) if is_within else iri
+
+
+def _shortened(iris: Collection[str], namespace: str) -> dict[str, str]:
+    names = {iri: short_name(iri, namespace) for iri in iris}
+    counts = Counter(names.values())
+    for iri, name in names.items():
+        if not name or counts[name] > 1:
+            names[iri] = iri
+    return names

@@ -1,0 +1,199 @@
+r"""Tells numbers, dates and booleans from text, as people write them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..._dates import parse_date
+from ..._numerals import plain_number
+from ...query import BOOLEAN, STRING, XSD, literal_of
+from ._notes import Notes
+from ._options import Options
+from ._sheet import Sheet
+
+# What a column's ``datatype`` can say beside a real one, or nothing.
+ANY_NUMBER, NO_NUMBER = 'any number', 'no number'
+
+_NO_VALUE = {'#n/a', 'n/a', 'na', 'nan', 'none', 'null', '\\n'}
+_YEAR_LAST = re.compile(r'(\d\d?)([-/.])(\d\d?)\2(\d{4})( .*)?', re.ASCII)
+_MONTH_NAME = re.compile(
+    r'(\d\d?[-,. ]+[A-Za-z]{3,9}|[A-Za-z]{3,9}[-,. ]+\d\d?)[-,. ]+\d{4}'
+)
+_WITH_MONTH_NAME = ('%d %b %Y', '%d %B %Y', '%b %d %Y', '%B %d %Y')
+# A postcode or a phone number, which would lose its start as a number.
+_CODE = re.compile(r'0\d\d+|\+\d[\d ]{7,}')
+
+
+class _Cell(NamedTuple):
+    at: int
+    line: object
+    attribute: str
+    text: str
+
+
+def typed_values(
+    rows: pd.DataFrame, sheet: Sheet, options: Options, notes: Notes
+) -> pd.DataFrame:
+    r"""Gives each ``value`` its ``datatype``, and its usual spelling.
+
+    An attribute holds numbers and dates if at least half of its values are
+    such. A sheet's numbers must agree on a decimal mark, and its dates on the
+    order of day and month.
+    """
+    keys = ['attribute', 'datatype', 'value']
+    distinct = rows[keys].drop_duplicates()
+    codes = rows.groupby(keys, sort=False).ngroup().to_numpy()
+    lines, texts = distinct.index.tolist(), distinct['value'].tolist()
+    found = [(text, STRING) for text in texts]
+    unsettled: list[_Cell] = []
+    groups: dict[Any, Any] = distinct.groupby(keys[:2], sort=False).indices
+    for (name, datatype), places in groups.items():
+        cells = [_Cell(at, lines[at], name, texts[at]) for at in places]
+        strays = _settle(cells, datatype, found, unsettled)
+        if strays:
+            notes.doubts.append(
+                f'{sheet.title}, {sheet.unit} {strays[0].line}: '
+                f'{strays[0].text[:60]!r} is no number or date, unlike other '
+                f'values of {name!r}. It is kept as text, and comparisons '
+                f'pass over it'
+                + f' ({len(strays):,} such)'
+                * (len(strays) > 1)
+            )
+
+    unsettled.sort()
+    dates = [cell for cell in unsettled if _YEAR_LAST.fullmatch(cell.text)]
+    is_day_first = _day_is_first(dates, sheet, options)
+    numbers = [c for c in unsettled if not _YEAR_LAST.fullmatch(c.text)]
+    point = _decimal_mark(numbers, sheet, options, notes)
+    for cell in dates:
+        found[cell.at] = literal_of(str(_year_last(cell.text, is_day_first)))
+    for cell in numbers:
+        found[cell.at] = _number(str(plain_number(cell.text, point)))
+
+    value, datatype = np.array(found, object).reshape(-1, 2)[codes].T
+    notes.dropped['rows with an empty value'] += int((datatype == '').sum())
+    return rows.assign(value=value, datatype=datatype)[datatype != '']
+
+
+def _settle(
+    cells: list[_Cell],
+    datatype: str,
+    found: list[tuple[str, str]],
+    unsettled: list[_Cell],
+) -> list[_Cell]:
+    r"""Reads the values of one attribute into ``found``, and adds to
+    ``unsettled`` what depends on the sheet. Returns text among numbers."""
+    if datatype not in ('', ANY_NUMBER, NO_NUMBER):
+        for cell in cells:
+            is_flag = datatype == BOOLEAN
+            found[cell.at] = (
+                cell.text.lower() if is_flag else cell.text,
+                datatype,
+            )
+        return []
+    given = [cell for cell in cells if cell.text.lower() not in _NO_VALUE]
+    read = {cell: _read(cell.text, datatype) for cell in given}
+    strays = [cell for cell in given if read[cell] == (cell.text, STRING)]
+    is_coded = not datatype and any(_CODE.fullmatch(c.text) for c in given)
+    if is_coded or 2 * len(strays) > len(given):
+        return []
+    for cell in cells:
+        if (literal := read.get(cell, ('', ''))) is None:
+            unsettled.append(cell)
+        else:
+            found[cell.at] = literal
+    return strays
+
+
+def _read(text: str, hint: str) -> tuple[str, str] | None:
+    r"""Returns nothing if the sheet's other values have to decide."""
+    if text.lower() in ('true', 'false'):
+        return text.lower(), BOOLEAN
+    if iso := parse_date(text) or parse_named_date(text):
+        return literal_of(iso)
+    if _YEAR_LAST.fullmatch(text):
+        is_date = _year_last(text, True) or _year_last(text, False)
+        return None if is_date else (text, STRING)
+    if hint == NO_NUMBER:
+        return text, STRING
+    by_point, by_comma = (plain_number(text, mark) for mark in '.,')
+    if by_point and (hint == ANY_NUMBER or by_point == by_comma):
+        return _number(by_point)
+    return None if by_point or by_comma else (text, STRING)
+
+
+def is_measure(text: str) -> bool:
+    return _read(text, '') != (text, STRING)
+
+
+def _number(plain: str) -> tuple[str, str]:
+    kind = 'decimal' if '.' in plain else 'integer'
+    return plain, XSD + ('double' if 'e' in plain.lower() else kind)
+
+
+def parse_named_date(text: str) -> str | None:
+    for form in _WITH_MONTH_NAME if _MONTH_NAME.fullmatch(text) else ():
+        with suppress(ValueError):
+            moment = datetime.strptime(re.sub('[-,.]', ' ', text), form)
+            return moment.date().isoformat()
+    return None
+
+
+def _year_last(text: str, is_day_first: bool) -> str | None:
+    is_day_first |= '.' in text[:3]  # Nobody writes 12.25.2000.
+    iso = r'\4-\3-\1\5' if is_day_first else r'\4-\1-\3\5'
+    return parse_date(_YEAR_LAST.sub(iso, text))
+
+
+def _day_is_first(cells: list[_Cell], sheet: Sheet, options: Options) -> bool:
+    orders = [options.dates == 'day-first'] if options.dates else [True, False]
+    for _, line, _, text in cells:
+        orders = [order for order in orders if _year_last(text, order)]
+        if not orders:
+            raise sheet.error(
+                line,
+                f'{text[:60]!r} has its day and month in another order than '
+                f'{"--dates says" if options.dates else "the dates above"}',
+            )
+    for _, line, _, text in cells:
+        if len({_year_last(text, order) for order in orders}) > 1:
+            raise sheet.error(
+                line,
+                f'{text!r} could start with its day or with its month. Pass '
+                f'--dates day-first or --dates month-first',
+            )
+    return orders[0]
+
+
+def _decimal_mark(
+    cells: Sequence[_Cell], sheet: Sheet, options: Options, notes: Notes
+) -> str:
+    marks = [options.decimal] if options.decimal else ['.', ',']
+    for _, line, _, text in cells:
+        marks = [mark for mark in marks if plain_number(text, mark)]
+        if not marks:
+            raise sheet.error(
+                line,
+                f'{text[:60]!r} has another decimal mark than '
+                + ('--decimal says' if options.decimal else 'the lines above'),
+            )
+    if len(marks) == 1 or not cells:
+        return marks[0]
+    # A point is taken as decimal, unless semicolons hint otherwise.
+    for _, line, _, text in cells:
+        if ',' in text or sheet.separator == ';':
+            raise sheet.error(
+                line,
+                f'the mark in {text!r} could stand for decimals or for '
+                f'thousands. Name the decimal one: --decimal . or --decimal ,',
+            )
+    notes.doubts.append(
+        f'In {sheet.title}, the point in {cells[0].text!r} is read as a '
+        f'decimal point. If it marks thousands, pass --decimal ,'
+    )
+    return '.'
