@@ -54,3 +54,13 @@ def remove_partial(folder: Path) -> None:
 
 def _drafts(folder: Path) -> list[Path]:
     return [p for p in folder.glob(f'tmp*{PARTIAL_SUFFIX}') if p.is_dir()]
+
+
+def sync_folder(folder: Path) -> None:
+    r"""Puts the names in a folder on disk. Windows needs no such call."""
+    if os.name == 'posix':
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

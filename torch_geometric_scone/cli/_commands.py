@@ -1,6 +1,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from .. import training
@@ -58,6 +59,19 @@ def _train(args: Namespace) -> None:
     with process_group(choose_device(args.device)):
         training.train(args.data, args.out, **arguments)
         say(f'The run is in {args.out}.')
+
+
+def _update(args: Namespace) -> None:
+    edits = args.add, args.remove, args.labels, args.attributes
+    counts = training.update_folder(
+        Path(args.run),
+        edits,
+        Options(**reading(args)),
+        args.minutes,
+        args.device,
+    )
+    if args.json:
+        print_result(args, counts, '')
 
 
 def _compare(args: Namespace) -> None:
@@ -222,6 +236,7 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     'inspect': _inspect,
     'sample': _sample,
     'train': _train,
+    'update': _update,
     'query': _query,
     'evaluate': _evaluate,
     'compare': _compare,

@@ -57,9 +57,7 @@ def _export(args: Namespace) -> None:
     if args.rdf is not None:
         write_rdf(run.graph, args.rdf)
         if count := len(run.graph.fact_values):
-            say(
-                f'Left out {count:,} values of edges, which RDF has no place for.'
-            )
+            say(f'Left out {count:,} values of edges, which RDF cannot hold.')
         return say(f'The graph is in {args.rdf}.')
     entities = run.export(args.out, predictor=args.predictor)
     say(f'The embeddings of {len(entities):,} entities are in {args.out}.')

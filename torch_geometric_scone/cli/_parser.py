@@ -40,6 +40,7 @@ def make_parser() -> ArgumentParser:
         ('inspect', _inspect, 'say what a graph holds'),
         ('sample', _sample, 'sample queries into a benchmark folder'),
         ('train', _train, 'train a model into a run folder'),
+        ('update', _update, "add to a run's graph, or remove from it"),
         ('query', _query, 'answer a SPARQL query with a run'),
         (
             'complete',
@@ -113,6 +114,32 @@ def _train(parser: ArgumentParser) -> None:
     )
     add('--resume', action='store_true', help='continue the run in RUN')
     _add_training(parser)
+
+
+def _update(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add('run', metavar='RUN', help='a run folder')
+    for name in ('add', 'remove'):
+        add(
+            f'--{name}',
+            nargs='+',
+            action='extend',
+            metavar='FILE',
+            help=f'facts, values or labels to {name}, in any format of DATA',
+        )
+    add('--labels', metavar='FILE', help='labels that replace the old ones')
+    add(
+        '--attributes', metavar='FILE', help='values that replace the old ones'
+    )
+    add(
+        '--minutes',
+        type=float,
+        metavar='M',
+        help='also train on from the present weights',
+    )
+    add_reading(parser)
+    add_device(parser)
+    add_json(parser)
 
 
 def _compare(parser: ArgumentParser) -> None:

@@ -1,7 +1,12 @@
 r"""Graphs from files and benchmarks, and data sets of their queries."""
 
 from ._benchmarks import NELL995, FB15k, FB15k_237
+from ._changes import (
+    changed_graph as changed_graph,
+    count_changes as count_changes,
+)
 from ._dataset import QueryDataset
+from ._edits import Edits as Edits
 from ._ogb import OGBFolder as OGBFolder, import_ogb as import_ogb
 from ._rdf_writer import write_rdf
 from ._sampled import sample_queries

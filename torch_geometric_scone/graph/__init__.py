@@ -24,6 +24,7 @@ from ._sampler import (
 from ._split import (
     deal_apart as deal_apart,
     one_per_pair as one_per_pair,
+    pair_keys as pair_keys,
     pair_sizes as pair_sizes,
 )
 from ._traversal import (

@@ -120,6 +120,11 @@ class KnowledgeGraph(Named):
         graph.x = self.x if graph.num_nodes == self.num_nodes else None
         return graph
 
+    def _keys(self, facts: np.ndarray) -> np.ndarray:
+        r"""One number for each fact."""
+        sizes = self.num_nodes, self.num_relations, self.num_nodes
+        return np.ravel_multi_index(tuple(facts.T), sizes)
+
     def _fact_keys(self, facts: ArrayLike, sizes: Sequence[int]) -> np.ndarray:
         rows = np.asarray(facts, dtype=np.int64)
         if rows.size > 0 and rows.shape[1:] != (3,):

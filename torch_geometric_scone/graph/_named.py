@@ -1,5 +1,6 @@
 r"""All that a graph knows of its entities and relations beside its facts."""
 
+import copy
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -41,6 +42,8 @@ class Named:
         self._values: pd.DataFrame | None = None
         self._fact_values: pd.DataFrame | None = None
         self._attributes: list[Attribute] | None = []
+        # The attributes as they were when the table last agreed with them.
+        self._in_values: list[Attribute] | None = None
 
     def _take_annotations(self, other: 'Named') -> None:
         self.namespaces, self.prefixes = other.namespaces, dict(other.prefixes)
@@ -48,7 +51,8 @@ class Named:
         self._labels = dict(other._labels)
         self._relation_labels = dict(other._relation_labels)
         self._values, self._fact_values = other._values, other._fact_values
-        self._attributes = other._attributes and list(other._attributes)
+        self._attributes = copy.copy(other._attributes)
+        self._in_values = other._in_values
         self._forget()
 
     def _forget(self) -> None:
@@ -83,11 +87,22 @@ class Named:
         assign a new table."""
         if self._values is None:
             self._values = _table_of(self.attributes)
+        elif self._attributes not in (None, self._in_values):
+            # A row that stays keeps its spelling and its datatype.
+            old = _measured(self._of_entities(self._values))
+            wanted, kept = set(self.attributes), set(old.values())
+            gone = [at for at, row in old.items() if row not in wanted]
+            new = _table_of([r for r in self.attributes if r not in kept])
+            self._values = joined([self._values.drop(index=gone), new])
+        else:
+            return self._values
+        self._in_values = list(self.attributes)
         return self._values
 
     @values.setter
     def values(self, values: pd.DataFrame) -> None:
-        self._values, self._attributes = value_table(values), None
+        self._values = value_table(values)
+        self._attributes = self._in_values = None
         self._forget()
 
     @property
@@ -106,30 +121,26 @@ class Named:
     @property
     def attributes(self) -> list[Attribute]:
         r"""The numbers and dates among the :attr:`values`, as rows of entity
-        name, attribute name, and a number or an ISO date. To change them,
-        assign a new list."""
+        name, attribute name, and a number or an ISO date."""
         if self._attributes is None:
             rows = _measured(self._entity_values)
             self._attributes = list(dict.fromkeys(rows.values()))
+            self._in_values = list(self._attributes)
         return self._attributes
 
     @attributes.setter
     def attributes(self, attributes: list[Attribute]) -> None:
-        if self._values is not None:
-            # A row that stays keeps its spelling and its datatype.
-            old, wanted = _measured(self._entity_values), set(attributes)
-            gone = [at for at, row in old.items() if row not in wanted]
-            kept = set(old.values())
-            new = _table_of([row for row in attributes if row not in kept])
-            self._values = joined([self._values.drop(index=gone), new])
         self._attributes = attributes
         self._forget()
 
     @property
     def _entity_values(self) -> pd.DataFrame:
+        return self._of_entities(self.values)
+
+    def _of_entities(self, values: pd.DataFrame) -> pd.DataFrame:
         r"""In RDF, a property that is in no fact can have values too. Its IRI
         then stands for the entity."""
-        values, names = self.values, self._relation_names
+        names = self._relation_names
         properties = {*self.relations, *values['attribute'].unique()}
         others = {names.iri(name) for name in properties}
         others.difference_update(self.entities)

@@ -6,7 +6,7 @@ def hold_out(
 ) -> np.ndarray:
     r"""Returns each fact's split: 0 (train), 1 (val) or 2 (test)."""
     head, relation, tail = facts.T
-    pairs, pair = np.unique(_pair_keys(facts, num_nodes), return_inverse=True)
+    pairs, pair = np.unique(pair_keys(facts, num_nodes), return_inverse=True)
     rank = np.random.default_rng(seed).permutation(len(pairs))[pair]
 
     # Each entity and relation keeps its first pair in that random order.
@@ -27,14 +27,14 @@ def hold_out(
 def one_per_pair(facts: np.ndarray, num_nodes: int, seed: int) -> np.ndarray:
     r"""Returns the row of one random fact between each two entities."""
     order = np.random.default_rng(seed).permutation(len(facts))
-    keys = _pair_keys(facts[order], num_nodes)
+    keys = pair_keys(facts[order], num_nodes)
     return order[np.unique(keys, return_index=True)[1]]
 
 
 def pair_sizes(facts: np.ndarray, num_nodes: int) -> np.ndarray:
     r"""Returns how many facts lie between each fact's two entities."""
     _, pair, sizes = np.unique(
-        _pair_keys(facts, num_nodes), return_inverse=True, return_counts=True
+        pair_keys(facts, num_nodes), return_inverse=True, return_counts=True
     )
     return sizes[pair]
 
@@ -44,7 +44,7 @@ def deal_apart(
 ) -> np.ndarray:
     r"""Returns each fact's fold, one of ``count``. The facts between two
     entities, and those of an entity with few, are spread evenly."""
-    pairs, pair = np.unique(_pair_keys(facts, num_nodes), return_inverse=True)
+    pairs, pair = np.unique(pair_keys(facts, num_nodes), return_inverse=True)
     ends = np.sort(facts[:, ::2], axis=1)
     degree = np.bincount(ends.ravel())[ends]
     owner = np.where(degree[:, 0] <= degree[:, 1], *ends.T)
@@ -52,6 +52,6 @@ def deal_apart(
     return np.argsort(order) % count
 
 
-def _pair_keys(facts: np.ndarray, num_nodes: int) -> np.ndarray:
+def pair_keys(facts: np.ndarray, num_nodes: int) -> np.ndarray:
     ends = np.sort(facts[:, ::2], axis=1)
     return ends[:, 0] * num_nodes + ends[:, 1]

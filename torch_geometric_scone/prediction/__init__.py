@@ -1,8 +1,12 @@
 r"""Probabilities for the facts that a graph lacks, and their reasons."""
 
 from ._audit import Audit as Audit
+from ._extension import extended_predictor as extended_predictor
 from ._fit import affordable_effort as affordable_effort, fit_predictor
-from ._gaps import with_single_gaps as with_single_gaps
+from ._gaps import (
+    with_single_gaps as with_single_gaps,
+    withheld_facts as withheld_facts,
+)
 from ._paths import PathIndex as PathIndex
 from ._predictor import (
     MISSING as MISSING,

@@ -35,16 +35,9 @@ def with_single_gaps(graph: KnowledgeGraph, seed: int) -> KnowledgeGraph:
     facts also go missing singly. So some of the train facts that share their
     two entities with another become valid ones, at the rate at which both
     held-out splits together take pairs."""
-    train = graph.facts['train']
     if not graph._is_split_by_pair:
         return graph
-    rate = 1 - len(train) / sum(map(len, graph.facts.values()))
-    rows = one_per_pair(train, graph.num_nodes, seed)
-    sizes = pair_sizes(train, graph.num_nodes)[rows]
-    draws = np.random.default_rng((seed, 6)).random(len(rows))
-    rows = rows[(sizes > 1) & (draws < rate * sizes)]
-    left = np.delete(train, rows, axis=0)
-    rows = rows[np.isin(train[rows, 1], left[:, 1])]
+    train, rows = graph.facts['train'], _single_gaps(graph, seed)
     facts = graph.facts | {
         'train': np.delete(train, rows, axis=0),
         'val': np.concatenate([graph.facts['val'], train[rows]]),
@@ -52,6 +45,27 @@ def with_single_gaps(graph: KnowledgeGraph, seed: int) -> KnowledgeGraph:
     result = KnowledgeGraph(graph.entities, graph.relations, facts)
     result._is_split_by_pair = True
     return result
+
+
+def withheld_facts(graph: KnowledgeGraph, seed: int) -> np.ndarray | None:
+    if not graph._is_split_by_pair:
+        return None
+    return graph.facts['train'][_single_gaps(graph, seed)]
+
+
+def _single_gaps(graph: KnowledgeGraph, seed: int) -> np.ndarray:
+    train = graph.facts['train']
+    if graph._withheld is not None:
+        withheld = graph._keys(graph._withheld)
+        rows = np.flatnonzero(np.isin(graph._keys(train), withheld))
+    else:
+        rate = 1 - len(train) / sum(map(len, graph.facts.values()))
+        rows = one_per_pair(train, graph.num_nodes, seed)
+        sizes = pair_sizes(train, graph.num_nodes)[rows]
+        draws = np.random.default_rng((seed, 6)).random(len(rows))
+        rows = rows[(sizes > 1) & (draws < rate * sizes)]
+    left = np.delete(train, rows, axis=0)
+    return rows[np.isin(train[rows, 1], left[:, 1])]
 
 
 def find_gaps(graph: KnowledgeGraph, missing: float, seed: int) -> Gaps:

@@ -48,8 +48,8 @@ def mine_rules(
     that have some fact of the narrow direction. Of the others, the graph may
     simply say nothing."""
     sizes = np.bincount(
-        index.relation, np.diff(index.slot_ptr), minlength=2 * len(narrow)
-    )[::2]
+        index.relation, np.diff(index.slot_ptr), minlength=1 + narrow.max()
+    )[narrow]
     shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
 
     def mine(relation: int, share: float) -> list[np.ndarray]:

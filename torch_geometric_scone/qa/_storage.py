@@ -1,6 +1,7 @@
 r"""An answerer on disk: one file in its run, which needs no download."""
 
 import dataclasses
+import itertools
 import json
 import re
 import shutil
@@ -10,7 +11,9 @@ import torch
 
 from .._files import PathLike, atomic_path
 from .._progress import say
+from ..graph import KnowledgeGraph
 from ..runs import (
+    Record,
     Run,
     load_run,
     read_notes,
@@ -86,19 +89,25 @@ def load(
     """
     run = as_run(run, device)
     path = path_of(run.folder, name)
-    _check(path, run)
+    num_nodes = _check(path, run)
     tensors = read_tensors(path)
     with reading(path):
         saved = json.loads(tensors.pop(_DESCRIPTION).numpy().tobytes())
         encoder = TextEncoder.described(**saved['encoder'])
         encoder.to(next(run.model.parameters()).device)
+        names, ids = _passage_entities(
+            run.graph, saved['new_entities'], num_nodes
+        )
         mentions = [
-            [Mention(tuple(entities), *rest) for entities, *rest in own]
+            [
+                Mention(tuple(ids.get(e, e) for e in entities), *rest)
+                for entities, *rest in own
+            ]
             for own in saved['mentions']
         ]
         corpus = Corpus(saved['passages'], mentions)
         settings = Settings(**saved['settings'])
-        graph = as_read(run.graph, saved['new_entities'], settings)
+        graph = as_read(run.graph, names, settings)
         answerer = Answerer(
             run,
             Retrieval(graph, encoder, corpus, settings),
@@ -108,7 +117,19 @@ def load(
     return answerer
 
 
-def _check(path: Path, run: Run) -> None:
+def _passage_entities(
+    graph: KnowledgeGraph, names: list[str], first: int
+) -> tuple[list[str], dict[int, int]]:
+    r"""The entities that only passages name follow the graph's, and an update
+    may have added to those. Returns the ones left, and their new ids."""
+    added = dict(zip(graph.entities[first:], itertools.count(first)))
+    left = [name for name in names if name not in added]
+    ids = added | dict(zip(left, itertools.count(graph.num_nodes)))
+    return left, {old: ids[name] for old, name in enumerate(names, first)}
+
+
+def _check(path: Path, run: Run) -> int:
+    r"""Returns the number of entities that the answerer was trained with."""
     if not path.exists():
         others = sorted(p.stem for p in path.parent.glob('*.safetensors'))
         raise FileNotFoundError(
@@ -126,8 +147,15 @@ def _check(path: Path, run: Run) -> None:
             f'{path} has format {notes["format"]}, and this version reads up '
             f'to {FORMAT_VERSION}: upgrade torch_geometric_scone'
         )
-    if graph != run.graph.fingerprint:
+    if graph == run.graph.fingerprint:
+        return run.graph.num_nodes
+    record = Record.read(run.folder)
+    lineage = [*record.earlier, record.graph]
+    if graph not in record.earlier or run.graph.fingerprint not in lineage:
         raise ValueError(f'{path} was trained on another graph')
+    if record.earlier[graph] > run.graph.num_nodes:
+        raise ValueError(f'{run.folder} has been updated: load it again')
+    return record.earlier[graph]
 
 
 def _modules(answerer: Answerer) -> torch.nn.Module:

@@ -114,6 +114,9 @@ class Vocabulary:
             for text in spellings
         )
 
+    def aliased(self, text: str) -> list[int]:
+        return self._aliases.get(_loosely(text), [])
+
     def find(self, *spellings: str) -> int:
         r"""Returns the id of the first spelling that is a name, or else of the
         first that is a label or the end of an IRI."""
@@ -121,7 +124,7 @@ class Vocabulary:
             if (found := self.get(spelling)) is not None:
                 return found
         for spelling in spellings:
-            ids = self._aliases.get(_loosely(spelling), [])
+            ids = self.aliased(spelling)
             if len(ids) == 1:
                 return ids[0]
             if ids:

@@ -1,8 +1,14 @@
 r"""Trained runs: their settings and files, and what they can be asked."""
 
+from ._revisions import (
+    next_revision as next_revision,
+    remove_outdated as remove_outdated,
+)
 from ._run import Run, load_run
 from ._settings import OWN as OWN, Settings
+from ._sources import own_source as own_source
 from ._storage import (
+    METRICS as METRICS,
     PREDICTOR as PREDICTOR,
     RECORD as RECORD,
     STATE as STATE,
@@ -11,9 +17,11 @@ from ._storage import (
     check_features as check_features,
     claimed as claimed,
     complex_from as complex_from,
+    current as current,
     empty_model as empty_model,
     features_digest as features_digest,
     log_metrics as log_metrics,
+    read_graph as read_graph,
     read_metrics as read_metrics,
     read_notes as read_notes,
     read_tensors as read_tensors,

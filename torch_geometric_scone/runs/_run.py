@@ -2,7 +2,7 @@ r"""A trained run, and what can be asked of it."""
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -37,9 +37,11 @@ from ..reasoning import (
 )
 from ._export import export_embeddings
 from ._settings import Settings
+from ._sources import own_source
 from ._storage import (
     WEIGHTS,
     Record,
+    current,
     empty_model,
     read_graph,
     read_notes,
@@ -327,7 +329,7 @@ class Run:
                     f'say where they are now (--data)'
                 )
             source = open_source(data or record.data, root, self.settings.seed)
-            record.check_graph(source)
+            source = own_source(self.folder, record, source, False)
         return QueryDataset(source, split, de_morgan=de_morgan)
 
     def __repr__(self) -> str:
@@ -356,6 +358,21 @@ def load_run(
             own, unless it is registered. (default: :obj:`None`)
     """
     folder, device = Path(folder), choose_device(device)
+    while True:
+        # An update removes the files that it replaces, but only after it has
+        # pointed to the new ones.
+        revision = current(folder)
+        try:
+            run = _load(revision, device, model)
+        except (OSError, ValueError):
+            if current(folder) == revision:
+                raise
+        else:
+            if current(folder) == revision:
+                return replace(run, folder=folder)
+
+
+def _load(folder: Path, device: torch.device, model: Builder | None) -> Run:
     record = Record.read(folder, model)
     if not (folder / WEIGHTS).exists():
         raise FileNotFoundError(

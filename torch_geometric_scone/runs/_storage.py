@@ -2,6 +2,7 @@ r"""A run's files. Each is replaced whole or not at all."""
 
 import dataclasses
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
@@ -31,7 +33,7 @@ from ..models import (
 from ..prediction import Predictor
 from ._settings import Settings
 
-# Format 1 lacks the predictor and its settings, whose defaults mean "none".
+# Format 1 lacks the predictor, text values, IRIs and revisions.
 FORMAT_VERSION = 2
 
 RECORD = 'run.json'
@@ -42,17 +44,23 @@ WEIGHTS = 'model.safetensors'
 PREDICTOR = 'predictor.safetensors'
 STATE = 'state.safetensors'
 METRICS = 'metrics.jsonl'
+_SINCE_FORMAT_2 = ('relation_labels', 'prefixes', '_iris')
+_TABLES = ('values', 'fact_values')
+FILES = {NAMES, FACTS, FEATURES, WEIGHTS, PREDICTOR, STATE, METRICS}
+FILES |= {f'{name}.parquet' for name in _TABLES}
 
 
 @dataclass(frozen=True)
 class Record:
     r"""What ``run.json`` holds. ``queries`` is the benchmark folder that the
-    run's queries are read from, if any."""
+    run's queries are read from, if any. ``earlier`` has the fingerprint and
+    the number of entities of each graph that an update replaced."""
 
     settings: Settings
     data: str
     queries: str | None
     graph: str
+    earlier: dict[str, int] = dataclasses.field(default_factory=dict)
 
     @staticmethod
     def of(settings: Settings, source: Source) -> 'Record':
@@ -62,7 +70,7 @@ class Record:
     @staticmethod
     def read(folder: Path, model: Builder | None = None) -> 'Record':
         r"""A ``model`` stands in for the one that the run names."""
-        path = folder / RECORD
+        path = current(folder) / RECORD
         if not path.is_file():
             raise FileNotFoundError(
                 f'{folder} is not a run: it has no {RECORD}. Training '
@@ -96,13 +104,29 @@ class Record:
             )
 
 
+def current(folder: Path) -> Path:
+    r"""Where a run's files are: in its folder, or in its latest revision."""
+    if not (folder / RECORD).is_file():
+        return folder
+    with reading(folder / RECORD):
+        content = json.loads((folder / RECORD).read_bytes())
+        name = content.get('revision')
+        if name is None or content['format'] > FORMAT_VERSION:
+            return folder
+        if not re.fullmatch(r'revision-\d+', name):
+            raise ValueError(f'{name!r} is no revision')
+    return folder / name
+
+
 @contextmanager
 def claimed(out: Path) -> Iterator[None]:
     out.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(out / LOCK).acquire(blocking=False)
     except Timeout as error:
-        raise OSError(f'Another process is training in {out}') from error
+        raise OSError(
+            f'Another process is training or updating {out}'
+        ) from error
     with held:
         yield
 
@@ -158,15 +182,21 @@ def complex_from(tensors: dict[str, Tensor], prefix: str = '') -> ComplEx:
 
 
 def write_graph(folder: Path, graph: KnowledgeGraph) -> None:
+    arrays = graph.facts | {'withheld': graph._withheld}
     facts = {
-        split: torch.from_numpy(rows) for split, rows in graph.facts.items()
+        k: torch.from_numpy(x) for k, x in arrays.items() if x is not None
     }
     write_tensors(folder / FACTS, facts, {'by_pair': graph._is_split_by_pair})
     if graph.x is not None:
         write_tensors(folder / FEATURES, {'x': graph.x}, {})
-    keys = ('entities', 'relations', 'labels', 'attributes', 'namespaces')
+    tables = [name for name in _TABLES if len(getattr(graph, name)) > 0]
+    for name in tables:
+        with atomic_write(folder / f'{name}.parquet') as file:
+            getattr(graph, name).to_parquet(file, index=False)
+    keys = ('entities', 'relations', 'labels', 'namespaces', *_SINCE_FORMAT_2)
+    names = {key: getattr(graph, key) for key in keys} | {'tables': tables}
     with atomic_write(folder / NAMES) as file:
-        file.write(json.dumps({k: getattr(graph, k) for k in keys}).encode())
+        file.write(json.dumps(names).encode())
 
 
 def check_features(folder: Path, graph: KnowledgeGraph) -> None:
@@ -184,10 +214,23 @@ def read_graph(folder: Path, record: Record) -> KnowledgeGraph:
     facts, notes = read_tensors(folder / FACTS), read_notes(folder / FACTS)
     with reading(folder / NAMES):
         names = json.loads((folder / NAMES).read_bytes())
-        names['attributes'] = map(tuple, names['attributes'])
+        names['attributes'] = map(tuple, names.get('attributes', ()))
+        tables, withheld = names.pop('tables', ()), facts.pop('withheld', None)
+        later = {
+            key: names.pop(key) for key in _SINCE_FORMAT_2 if key in names
+        }
         graph = KnowledgeGraph(facts=facts, **names)
+        for key, value in later.items():
+            setattr(graph, key, value)
+        graph._withheld = None if withheld is None else withheld.numpy()
         if graph.fingerprint != record.graph:
             raise ValueError(f'with {FACTS}, it is not the graph of {RECORD}')
+    for name in filter(tables.__contains__, _TABLES):
+        with (
+            (path := folder / f'{name}.parquet').open('rb') as file,
+            reading(path),
+        ):
+            setattr(graph, name, pd.read_parquet(file))
     if (folder / FEATURES).exists():
         with reading(folder / FEATURES):
             graph.x = load_file(folder / FEATURES)['x']
@@ -200,7 +243,7 @@ def read_graph(folder: Path, record: Record) -> KnowledgeGraph:
 
 
 def read_metrics(folder: Path) -> list[dict[str, Any]]:
-    path = folder / METRICS
+    path = current(folder) / METRICS
     with reading(path):
         lines = path.read_bytes().splitlines() if path.exists() else []
         return [json.loads(line) for line in lines]

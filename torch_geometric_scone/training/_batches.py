@@ -26,6 +26,7 @@ from ..query import (
     AnsweredQueries,
     Operator,
     Plan,
+    Query,
     as_batch,
     make_plan,
     named_template,
@@ -85,13 +86,10 @@ class TrainBatch(NamedTuple):
         candidates = parts[0]
         if len(parts) > 1:
             candidates = torch.cat([x.expand(size, -1) for x in parts], dim=1)
-        inner = getattr(model, '_orig_mod', model)  # What torch.compile wraps.
+        if isinstance(_unwrapped(model), QueryEmbedding):
+            query._prepared = Prepared(self.plan, candidates, parts)
         with asked_facts_hidden(model, self.plan.queries, self.positive):
-            if isinstance(inner, QueryEmbedding):
-                query._prepared = Prepared(self.plan, candidates, parts)
-                if _takes_candidates(type(inner)):
-                    return model(query, candidates)
-            return model(query).gather(1, candidates.expand(size, -1))
+            return call_on(model, query, candidates)
 
     def _tensors(self) -> list[Tensor]:
         return [self.plan.data, *(x for x in self[1:] if x is not None)]
@@ -100,6 +98,19 @@ class TrainBatch(NamedTuple):
         plan = self.plan._replace(data=function(self.plan.data))
         rest: list[Any] = [x if x is None else function(x) for x in self[1:]]
         return TrainBatch(plan, *rest)
+
+
+def call_on(model: Module, query: Query, candidates: Tensor) -> Tensor:
+    r"""Scores candidates, also with a model that can only score all."""
+    inner = _unwrapped(model)
+    if isinstance(inner, QueryEmbedding) and _takes_candidates(type(inner)):
+        return model(query, candidates)
+    scores = model(query)
+    return scores.gather(1, candidates.expand(len(scores), -1))
+
+
+def _unwrapped(model: Module) -> Module:
+    return getattr(model, '_orig_mod', model)  # What torch.compile wraps.
 
 
 @functools.cache

@@ -102,13 +102,13 @@ def compare(
     _check_arguments(tables, seeds, preset, max_queries, changes)
     check_split(split)
     out, device = Path(out), choose_device(device)
-    reading = {n: changes.pop(n) for n in Options.NAMES if n in changes}
+    how = {n: changes.pop(n) for n in Options.NAMES if n in changes}
     with process_group(device):
         with first_rank_first():
-            graph = open_source(data, root, options=Options(**reading)).graph
+            graph = open_source(data, root, options=Options(**how)).graph
         changes = {'calibration_share': 0.0} | changes
         shared: Row = {'preset': preset, 'device': device, 'root': root}
-        shared |= reading
+        shared |= how
         for name in changes.keys() & {'callbacks', 'tensorboard'}:
             shared[name] = changes.pop(name)
         common, _ = stored_and_own(changes)

@@ -24,7 +24,10 @@ from ..runs import (
     Settings,
     check_features,
     claimed,
+    current,
     load_run,
+    own_source,
+    read_graph,
     write_graph,
 )
 from . import _presets
@@ -123,33 +126,39 @@ def train(
                     name, source.graph, device=device, **changes
                 )
             else:
-                old.check_graph(source)
-                check_features(out, source.graph)
+                source = _resumed_source(
+                    out, old, source, bool(labels or attributes)
+                )
                 settings = _resumed(old.settings, preset, changes)
             precision = settings.precision or fastest_precision(device)
             settings = settings.replace(precision=precision)
             is_predictor = (
                 settings.model == 'complex' and settings.predictor_share > 0
             )
-            trainer = Trainer(source, settings, device, out, is_predictor, own)
+            files = current(out)
+            trainer = Trainer(
+                source, settings, device, files, is_predictor, own
+            )
 
             if rank() == 0:
                 cleanup.enter_context(claimed(out))
+                if current(out) != files:
+                    raise OSError(f'{out} has just been updated: try again')
                 _prepare(
-                    out, source, settings, old, bool(labels or attributes)
+                    files, source, settings, old, bool(labels or attributes)
                 )
         if source.graph.x is not None and not graph_inputs(trainer.model):
             say("Warning: this model does not read the node features 'x'.")
         if settings._complex_share > 0:
-            pretrain(trainer.model, source, out)
+            pretrain(trainer.model, source, files)
         trainer.run()
         valid = trainer.held_out
         del trainer  # Its memory is needed for the best weights.
         with first_rank_first():
             if rank() == 0:
-                keep_predictor(out, source.graph, device)
-                shutil.rmtree(out / PRETRAINING, ignore_errors=True)
-                calibrate_run(out, valid, device)
+                keep_predictor(files, source.graph, device)
+                shutil.rmtree(files / PRETRAINING, ignore_errors=True)
+                calibrate_run(files, valid, device)
             return load_run(out, device)
 
 
@@ -191,6 +200,22 @@ def _check_is_new(out: Path, resume: bool) -> None:
         raise FileNotFoundError(f'There is no run to resume in {out}')
 
 
+def _resumed_source(
+    out: Path, old: Record, source: Source, has_new_text: bool
+) -> Source:
+    is_updated = current(out) != out
+    if is_updated and has_new_text:
+        raise ValueError(
+            f'{out} has been updated. Change its values with scone update'
+        )
+    source = own_source(out, old, source, True)
+    if is_updated:  # The same facts can have come with other values.
+        graph = read_graph(current(out), old)
+        source = dataclasses.replace(source, graph=graph)
+    check_features(current(out), source.graph)
+    return source
+
+
 def _resumed(
     old: Settings, preset: str | None, changes: dict[str, Any]
 ) -> Settings:
@@ -222,7 +247,10 @@ def _prepare(
             f'{out} has weights but no {STATE}, so it cannot be resumed'
         )
     remove_partial(out)
-    Record.of(settings, source).write(out)
+    earlier = {} if old is None else old.earlier
+    dataclasses.replace(Record.of(settings, source), earlier=earlier).write(
+        out
+    )
     if has_new_text or not (out / STATE).exists():
         write_graph(out, source.graph)
     source.report()

@@ -55,6 +55,7 @@ def read_facts(
         if table.sheet.header is None:
             _check_first_row(statements, split, table, notes)
     unnamed = [table for table in tables.values() if not table.is_named]
+    statements.is_doubtful = bool(unnamed)
     if unnamed and not options.known:
         _check_order(statements, unnamed[0].sheet)
     return statements

@@ -130,7 +130,8 @@ def _plain_places(header: Sequence[str], kind: str) -> Places:
     words = list(map(word_of, header))
     if {'head', 'tail'} <= places.keys():
         # A node may have a start and an end, or a source and a subject.
-        if 'id' not in words or max(places['head'], places['tail']) <= 3:
+        is_late = max(places['head'], places['tail']) > 3
+        if not ('id' in words and is_late):
             return places
     places, stem = {}, word_of(kind).removesuffix('s')
     for role, options in _PLAIN.items():
@@ -210,7 +211,7 @@ def _with_labels_apart(part: Part) -> Part:
 
 
 def _needs_spaces(parts: Sequence[Part], known: Container[str]) -> bool:
-    r"""Neo4j's ids are unique only within their space, such as ``:ID(Film)``."""
+    r"""Neo4j's ids are unique within their space, such as ``:ID(Film)``."""
     owners: dict[str, tuple[str, Part]] = {}
     is_needed = False
     for part in parts:

@@ -36,7 +36,8 @@ RDF_SUFFIXES = {
 _BOM = b'\xef\xbb\xbf'
 _TURTLE = re.compile(
     rb'(?:\s|#[^\r\n]*+)*+(?:@prefix\s|@base\s|(?i:prefix)\s+[\w.-]*:\s*<'
-    rb'|(?:<[^>\n]*>|_:\S+)[ \t]+<[^>\n]*>[ \t]+[<"_][^\r\n]*\.[ \t]*([\r\n]|$))'
+    rb'|(?:<[^>\n]*>|_:\S+)[ \t]+<[^>\n]*>'
+    rb'[ \t]+[<"_][^\r\n]*\.[ \t]*([\r\n]|$))'
 )
 # Relative IRIs must not depend on where the file is.
 _BASE = 'file:///'

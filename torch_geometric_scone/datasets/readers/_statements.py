@@ -30,7 +30,10 @@ class Statements(Named):
     ) -> None:
         super().__init__(entities, relations, ('', ''))
         self.facts = dict(facts)
+        self.x: Any = None
         self.is_rdf = False
+        # Nothing but their order said what the columns are.
+        self.is_doubtful = False
 
     @staticmethod
     def of(

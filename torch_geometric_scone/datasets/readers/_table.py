@@ -194,7 +194,7 @@ def _as_told(
     ):
         raise ValueError(
             f'The header of {sheet.name} has another order than --columns. '
-            f'To overrule it, write --columns head=NAME,relation=NAME,tail=NAME'
+            f'To overrule it, write head=NAME,relation=NAME,tail=NAME'
         )
     return Table(sheet, places, True)
 

@@ -1,0 +1,261 @@
+r"""Finds the names of an update among a graph's, and appends new ones."""
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ..graph import KnowledgeGraph
+from ..query import IRI, Vocabulary, look_alikes, usual_iri
+from .readers import Notes, Statements, renamed, short_name
+
+_MAX_DOUBTS = 5
+
+
+class Matched(NamedTuple):
+    r"""Statements in the ids and names of the graph."""
+
+    facts: np.ndarray
+    named_facts: pd.DataFrame
+    values: pd.DataFrame
+    fact_values: pd.DataFrame
+    labels: dict[str, str]
+    is_rdf: bool
+
+
+class _Growing:
+    def __init__(self, old: Vocabulary) -> None:
+        self.old, self.iris = old, dict(old.iris)
+        self.new: dict[str, str] = {}
+        self.taken = set(old.names)
+
+    def known(self, name: str, iri: str | None) -> str | None:
+        old = self.old
+        found = old.get(iri or name)
+        if iri and found is not None and old.iri(old.names[found]) != iri:
+            # Two IRIs can decode alike, but a table's name has no spelling.
+            found = None if old.namespace else found
+        if (
+            iri
+            and found is None
+            and not old.namespace
+            and name not in old.iris
+        ):
+            found = old.get(name)
+        return None if found is None else old.names[found]
+
+    def __call__(self, name: str, iri: str | None = None) -> str:
+        r"""Returns the graph's name. ``iri`` is given for a name from RDF."""
+        if (found := self.known(name, iri)) is not None:
+            return found
+        namespace = self.old.namespace
+        if iri is None and namespace and IRI.match(name):
+            iri = name
+        key = iri or usual_iri(name, namespace)
+        if key not in self.new:
+            if iri and namespace:
+                name = short_name(iri, namespace)
+            name = name if name and name not in self.taken else key
+            self.new[key] = name
+            self.taken.add(name)
+            if usual_iri(name, namespace) != key:
+                self.iris[name] = key
+        return self.new[key]
+
+
+class Names:
+    def __init__(self, graph: KnowledgeGraph) -> None:
+        self.graph = graph
+        own = graph._relation_names
+        self.attributes = set(graph.values['attribute'].unique()) - {
+            *own.names
+        }
+        properties = [*own.names, *sorted(self.attributes)]
+        self.entity = _Growing(graph._entity_names)
+        self.property = _Growing(
+            Vocabulary(own.kind, properties, {}, own.namespace, own.iris)
+        )
+        self.entity_ids = {name: i for i, name in enumerate(graph.entities)}
+        self.relation_ids = {n: 2 * i for i, n in enumerate(graph.relations)}
+        self.rows_of_x: dict[int, Tensor] = {}
+
+    def match(self, given: Statements) -> Matched:
+        entities = self._entities(given)
+        kinds = [*given.relations, *given.values['attribute'].unique()]
+        kinds += given.fact_values['attribute'].unique().tolist()
+        properties = {
+            name: self.property(
+                name, given.relation_iri(name) if given.is_rdf else None
+            )
+            for name in kinds
+        }
+        relations = [properties[name] for name in given.relations]
+        if given.is_doubtful:
+            self._check_relations(relations)
+
+        heads = [entities[name] for name in given.entities]
+        entity = np.array(
+            [self.entity_ids.get(n, -1) for n in heads], np.int64
+        )
+        for name in relations:
+            self.relation_ids.setdefault(name, 2 * len(self.relation_ids))
+        relation = np.array(
+            [self.relation_ids[n] for n in relations], np.int64
+        )
+        rows = np.concatenate([np.empty((0, 3), int), *given.facts.values()])
+        head, kind, tail = rows[:, 0], rows[:, 1] // 2, rows[:, 2]
+        if given.x is not None:
+            self.rows_of_x |= dict(zip(entity.tolist(), given.x, strict=True))
+
+        names, links = np.array(heads, object), np.array(relations, object)
+        return Matched(
+            np.stack([entity[head], relation[kind], entity[tail]], axis=1),
+            pd.DataFrame(
+                {
+                    'head': names[head],
+                    'relation': links[kind],
+                    'tail': names[tail],
+                }
+            ),
+            _renamed(given.values, entities, properties),
+            _renamed(given.fact_values, entities, properties),
+            {}
+            if given.is_rdf
+            else given.relation_labels
+            | {entities.get(n, n): t for n, t in given.labels.items()},
+            given.is_rdf,
+        )
+
+    def _entities(self, given: Statements) -> dict[str, str]:
+        linked = {
+            given.entities[i]
+            for rows in given.facts.values()
+            for i in np.unique(rows[:, ::2])
+        }
+        owners, own = (
+            given.values['entity'].unique().tolist(),
+            set(given.entities),
+        )
+        # Named by their file, so that the same file names the same ones.
+        scope = _digest(given) if given.is_rdf else ''
+        found = {}
+        for name in dict.fromkeys([*given.entities, *owners]):
+            iri = None
+            if given.is_rdf:
+                iri = given.entity_iri(name) if name in own else name
+            if iri and iri.startswith('_:'):
+                found[name] = self.entity(f'_:{scope}{name[2:]}')
+            elif (
+                iri
+                and name not in linked
+                and self.entity.known(name, iri) is None
+                and (name not in own or iri in self.property.old)
+            ):
+                found[name] = iri  # A property with values is no entity.
+                continue
+            else:
+                found[name] = self.entity(name, iri)
+            self.entity_ids.setdefault(found[name], len(self.entity_ids))
+        return found
+
+    def _check_relations(self, relations: list[str]) -> None:
+        r"""A table with no header to go by may hold something else."""
+        new = [name for name in relations if name not in self.relation_ids]
+        for name in self.attributes.intersection(new):
+            raise ValueError(
+                f'{name!r} is an attribute of the graph, not a relation. Start '
+                f'a table of values with the header entity, attribute, value'
+            )
+        odd = [
+            name for name in new if name in self.entity.old or name.isdecimal()
+        ]
+        is_swapped = any(
+            n in self.graph.relations for n in self.entity.new.values()
+        )
+        if new and (is_swapped or 2 * len(odd) > len(relations)):
+            raise ValueError(
+                f'{(odd or new)[0]!r} would become a relation, so the columns '
+                f'may be in another order. Give it, as in --columns '
+                f'head,tail,relation or --columns head,relation,tail'
+            )
+
+    def extended(self) -> tuple[list[str], list[str]]:
+        return list(self.entity_ids), list(self.relation_ids)
+
+    def iris(self) -> list[dict[str, str]]:
+        return [self.entity.iris, self.property.iris]
+
+    def features(self, notes: Notes) -> Tensor | None:
+        x, new = (
+            self.graph.x,
+            range(self.graph.num_nodes, len(self.entity_ids)),
+        )
+        if x is None or not new:
+            return x
+        given = {
+            i: r for i, r in self.rows_of_x.items() if r.shape == x[0].shape
+        }
+        if lacking := sum(i not in given for i in new):
+            notes.doubts.append(
+                f"{lacking:,} new entities come without the features 'x', and "
+                f'get the mean of the others'
+            )
+        mean = x.mean(dim=0)
+        return torch.cat([x, torch.stack([given.get(i, mean) for i in new])])
+
+    def doubts(self, result: KnowledgeGraph) -> list[str]:
+        r"""A new name may be a slip for an old one."""
+        graph, found = self.graph, []
+        for old, names in (
+            (graph._relation_names, result.relations),
+            (graph._entity_names, result.entities),
+        ):
+            new = set(names[len(old.names) :])
+            twins = (
+                {b: a for a, b in look_alikes(names) if b in new}
+                if new
+                else {}
+            )
+            for name in sorted(new):
+                for index in old.aliased(name)[:1]:
+                    twins.setdefault(name, old.names[index])
+            found += [
+                f'The new {old.kind} {name[:80]!r} may be meant for '
+                f'{twin[:80]!r}, and counts as another'
+                for name, twin in twins.items()
+            ]
+        if len(found) > _MAX_DOUBTS:
+            found[_MAX_DOUBTS:] = [f'{len(found):,} new names are like others']
+        lone = np.arange(graph.num_nodes, result.num_nodes)
+        lone = np.setdiff1d(lone, result._facts_up_to('test')[:, ::2])
+        if len(lone) > 0:
+            found.append(
+                f'{len(lone):,} new entities, such as '
+                f'{result.entities[lone[0]][:80]!r}, are in no fact'
+            )
+        return found
+
+
+def _renamed(
+    values: pd.DataFrame, entities: dict[str, str], properties: dict[str, str]
+) -> pd.DataFrame:
+    names = dict.fromkeys(('entity', 'head', 'tail'), entities)
+    names |= dict.fromkeys(('attribute', 'relation'), properties)
+    return values.assign(
+        **{c: renamed(values[c], names[c]) for c in names if c in values}
+    )
+
+
+def _digest(given: Statements) -> str:
+    digest = hashlib.sha256(
+        repr((given.namespaces, given.entities, given.relations)).encode()
+    )
+    for rows in given.facts.values():
+        digest.update(rows.astype('<i8').tobytes())
+    digest.update(
+        given.values.to_csv(index=False, lineterminator='\n').encode()
+    )
+    return digest.hexdigest()[:12]

@@ -1,0 +1,51 @@
+r"""Checks that data is what a run was trained on."""
+
+import unicodedata
+from dataclasses import replace
+from pathlib import Path
+
+from .._progress import say
+from ..datasets import Source
+from ..graph import SPLITS, KnowledgeGraph
+from ._storage import FACTS, Record, current, read_graph
+
+
+def own_source(
+    folder: Path, record: Record, source: Source, may_be_earlier: bool
+) -> Source:
+    r"""Returns the source, with the run's own graph where the two differ only
+    by updates, or by how the release of format 1 read the same files."""
+    given, folder = source.graph, current(folder)
+    if given.fingerprint != record.graph and (folder / FACTS).exists():
+        own = read_graph(folder, record)
+        is_earlier = may_be_earlier and given.fingerprint in record.earlier
+        if is_earlier:
+            say('The run has been updated, and goes on with its own graph.')
+        if is_earlier or (source.notes.read and _have_same_facts(own, given)):
+            return replace(source, graph=own, folder=None)
+    record.check_graph(source)
+    return source
+
+
+def _have_same_facts(a: KnowledgeGraph, b: KnowledgeGraph) -> bool:
+    is_dealt = a._is_split_by_pair and b._is_split_by_pair
+    splits = ['test'] if is_dealt else SPLITS
+    return all(_named(a, split) == _named(b, split) for split in splits)
+
+
+def _named(graph: KnowledgeGraph, split: str) -> list[tuple[str, ...]]:
+    def plain(name: str) -> str:
+        is_blank = name.startswith('_:')
+        return (
+            '_:'
+            if is_blank
+            else unicodedata.normalize('NFC', name.strip('<>'))
+        )
+
+    entities, relations = (
+        [*map(plain, n)] for n in (graph.entities, graph.relations)
+    )
+    facts = graph._facts_up_to(split).tolist()
+    return sorted(
+        (entities[h], relations[r // 2], entities[t]) for h, r, t in facts
+    )

@@ -1,0 +1,205 @@
+r"""Gives a trained model rows for new entities and relations, and fits them
+while all others stay as they are."""
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from .._budget import schedule
+from ..graph import KnowledgeGraph
+from ..models import asked_facts_hidden
+from ..query import as_batch, from_tuples
+from ._batches import call_on
+
+_STEPS, _SECONDS = 40, 2.0
+# In a step: the facts of the new rows, the others, and the rivals of a tail.
+_OWN_FACTS, _OTHER_FACTS, _RIVALS = 128, 128, 768
+# Of the old rows' spread.
+_RATE = 0.1
+_SIBLINGS = 8
+# The commonest facts are passed over, until so few pairs share one.
+_MAX_PAIRS = 2e7
+
+
+def padded(old: Tensor, shape: torch.Size) -> Tensor:
+    r"""Fills what a larger shape adds with the mean of the rest."""
+    for dim, (size, wanted) in enumerate(zip(old.shape, shape, strict=True)):
+        if wanted < size:
+            raise ValueError(
+                'A weight of the model shrinks as its graph grows'
+            )
+        if wanted > size:
+            mean = old.double().mean(dim, keepdim=True).to(old.dtype)
+            old = torch.cat(
+                [old, mean.repeat_interleave(wanted - size, dim)], dim
+            )
+    return old
+
+
+def fresh_entities(old: KnowledgeGraph, new: KnowledgeGraph) -> np.ndarray:
+    r"""Those that have gained at least as many train facts as they had."""
+    before, after = (
+        np.bincount(g.facts['train'][:, ::2].ravel(), minlength=new.num_nodes)
+        for g in (old, new)
+    )
+    return np.flatnonzero((after > before) & (after >= 2 * before))
+
+
+def grow(
+    model: Module,
+    weights: dict[str, Tensor],
+    old: KnowledgeGraph,
+    new: KnowledgeGraph,
+    seed: int,
+) -> None:
+    r"""Loads the weights for ``old`` into a model for ``new``."""
+    shapes = {name: x.shape for name, x in model.state_dict().items()}
+    model.load_state_dict(
+        {k: padded(x, shapes[k]) for k, x in weights.items()}
+    )
+    entities = fresh_entities(old, new)
+    relations = np.arange(old.num_relations, new.num_relations)
+    tables = {}
+    for name, table in model.named_parameters():
+        sizes = (*weights[name].shape[:1], *table.shape[:1])
+        is_grown = len(set(sizes)) > 1
+        if sizes == (old.num_nodes, new.num_nodes) and 'rel_emb' not in name:
+            if is_grown or name.endswith('node_emb.weight'):
+                _start_from_siblings(table, old, new, entities)
+                tables[table] = entities
+        elif sizes == (old.num_relations, new.num_relations):
+            tables[table] = relations
+    tables = {table: ids for table, ids in tables.items() if len(ids) > 0}
+    if tables:
+        _fit(model, tables, new, entities, relations, seed)
+
+
+@torch.no_grad()
+def _start_from_siblings(
+    table: Tensor, old: KnowledgeGraph, new: KnowledgeGraph, fresh: np.ndarray
+) -> None:
+    r"""A new entity starts among the old ones that share its rarest facts."""
+    is_trained = np.zeros(new.num_nodes, bool)
+    is_trained[old.facts['train'][:, ::2]] = True
+    fresh, index = fresh[~is_trained[fresh]], new._index('train')
+    sizes = np.diff(index.slot_ptr)
+    members = scipy.sparse.csr_array(
+        (np.ones(len(index.tail), np.float32), index.tail, index.slot_ptr),
+        (len(sizes), new.num_nodes),
+    )
+    own = members[:, fresh].T.tocsr()
+    limit = np.inf
+    while (
+        sizes[own.indices] * (sizes[own.indices] < limit)
+    ).sum() > _MAX_PAIRS:
+        limit = min(limit, sizes.max()) / 2
+    own.data *= (sizes < limit)[own.indices] / np.sqrt(sizes[own.indices])
+    own.eliminate_zeros()
+    likeness = own @ members
+    for row, entity in enumerate(fresh.tolist()):
+        span = slice(*likeness.indptr[row : row + 2])
+        others, weight = likeness.indices[span], likeness.data[span]
+        others, weight = others[is_trained[others]], weight[is_trained[others]]
+        best = np.argsort(-weight, kind='stable')[:_SIBLINGS]
+        if len(best) > 0:
+            shares = torch.from_numpy(weight[best] / weight[best].sum()).to(
+                table
+            )
+            table[entity] = torch.tensordot(
+                shares, table[others[best].tolist()], 1
+            )
+
+
+@torch.enable_grad()
+def _fit(
+    model: Module,
+    tables: dict[torch.nn.Parameter, np.ndarray],
+    graph: KnowledgeGraph,
+    entities: np.ndarray,
+    relations: np.ndarray,
+    seed: int,
+) -> None:
+    facts, rng = graph.facts['train'], np.random.default_rng((seed, 9))
+    is_own = np.isin(facts[:, ::2], entities).any(axis=1)
+    is_own |= np.isin(facts[:, 1], relations)
+    pools = [(facts[is_own], _OWN_FACTS), (facts[~is_own], _OTHER_FACTS)]
+    flags = {p: p.requires_grad for p in model.parameters()}
+    for parameter in flags:
+        parameter.requires_grad_(parameter in tables)
+    index = {
+        t: torch.from_numpy(ids).to(t.device) for t, ids in tables.items()
+    }
+    rows = {table: table.detach()[ids] for table, ids in index.items()}
+    rates = [_RATE * float(table.detach().std()) for table in tables]
+    optimizer = torch.optim.Adam([{'params': [x]} for x in rows.values()])
+    model.eval()
+    epochs = -(-int(is_own.sum()) // _OWN_FACTS)
+    steps = max(_STEPS, 4 * epochs)
+    for progress in schedule(steps, _SECONDS * (steps / _STEPS) ** 0.5):
+        model.zero_grad()
+        _loss(model, graph, pools, entities, rng).backward()
+        for table, own in rows.items():
+            if table.grad is not None:
+                own.grad = table.grad.index_select(0, index[table]).to_dense()
+        for group, rate in zip(optimizer.param_groups, rates, strict=True):
+            group['lr'] = rate * (1 - progress)
+        optimizer.step()
+        with torch.no_grad():
+            for table, own in rows.items():
+                table[index[table]] = own
+    model.zero_grad()
+    for parameter, flag in flags.items():
+        parameter.requires_grad_(flag)
+
+
+def _loss(
+    model: Module,
+    graph: KnowledgeGraph,
+    pools: list[tuple[np.ndarray, int]],
+    entities: np.ndarray,
+    rng: np.random.Generator,
+) -> Tensor:
+    r"""The cross-entropy of all facts' two ends, from a sample. Other facts
+    must take part, or a new entity would answer everything."""
+    drawn = [rng.choice(pool, min(n, len(pool)), False) for pool, n in pools]
+    weight = np.concatenate(
+        [
+            np.full(len(d), len(p) / max(1, len(d)))
+            for d, (p, _) in zip(drawn, pools, strict=True)
+        ]
+    )
+    facts = np.concatenate(drawn)
+    facts = np.concatenate([facts, facts[:, ::-1] ^ [0, 1, 0]])
+    weight = np.tile(weight, 2) / max(1, len(pools[0][0]))
+
+    rivals = rng.integers(graph.num_nodes, size=_RIVALS)
+    some = rng.permutation(entities)[: _RIVALS // 2]
+    candidates = np.unique(np.concatenate([facts[:, 2], rivals, some]))
+    # A rival stands for those like it that were not drawn.
+    node_ptr, _, slot_ptr, _ = graph._index('train')
+    degree = (
+        slot_ptr[node_ptr[candidates + 1]] - slot_ptr[node_ptr[candidates]]
+    )
+    draws = degree * _OTHER_FACTS / len(graph.facts['train'])
+    chance = -np.expm1(-draws - _RIVALS / graph.num_nodes)
+    is_fresh = np.isin(candidates, entities)
+    chance[is_fresh] = np.maximum(
+        chance[is_fresh], len(some) / max(1, len(entities))
+    )
+
+    device = next(model.parameters()).device
+    queries = from_tuples(
+        ('e', ('r',)), [(h, (r,)) for h, r, _ in facts.tolist()]
+    )
+    tails, listed, bias, weights = (
+        torch.from_numpy(array).to(device)
+        for array in (facts[:, 2:], candidates, -np.log(chance), weight)
+    )
+    with asked_facts_hidden(model, queries, tails):
+        scores = call_on(model, as_batch(queries), listed).float()
+    column = torch.searchsorted(listed, tails)
+    own = scores.gather(1, column)
+    total = (scores + bias.float()).scatter(1, column, own).logsumexp(dim=1)
+    return ((total - own.squeeze(1)) * weights.float()).sum()

@@ -1,0 +1,222 @@
+r"""Brings a run up to date with its graph."""
+
+import dataclasses
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.nn import Module
+
+from .._device import choose_device
+from .._files import PathLike, atomic_path
+from .._progress import say
+from ..datasets import Edits, Notes, Options, changed_graph, count_changes
+from ..graph import KnowledgeGraph
+from ..models import Builder, ComplEx
+from ..prediction import Predictor, extended_predictor, withheld_facts
+from ..runs import (
+    METRICS,
+    PREDICTOR,
+    STATE,
+    WEIGHTS,
+    Record,
+    Run,
+    claimed,
+    current,
+    empty_model,
+    load_run,
+    next_revision,
+    read_notes,
+    read_tensors,
+    remove_outdated,
+    write_graph,
+    write_predictor,
+    write_tensors,
+)
+from ._further import train_further
+from ._losses import Loss
+from ._new_rows import grow, padded
+from ._optimizers import OptimizerFactory
+from ._stages import PRETRAINING
+from ._trainer import OwnParts
+from ._updater import check_own_parts
+
+
+def update(
+    run: Run | PathLike,
+    *,
+    add: Edits | None = None,
+    remove: Edits | None = None,
+    labels: PathLike | None = None,
+    attributes: PathLike | None = None,
+    minutes: float | None = None,
+    device: torch.device | str | None = None,
+    model: Builder | None = None,
+    loss: Loss | None = None,
+    optimizer: OptimizerFactory | None = None,
+    **reading: Any,
+) -> Run:
+    r"""Changes a saved run's graph, as :obj:`scone update` does, and returns
+    the new run.
+
+    Old ids stay, and new entities and relations are fitted in from their
+    facts. The folder changes whole or not at all, and repeating an update
+    changes nothing. A :class:`Run` that was loaded before stays as it was.
+
+    Args:
+        run (Run or str): The run, or its folder.
+        add (optional): Anything that
+            :func:`~torch_geometric_scone.datasets.load_graph` reads, a list of
+            such, or rows of head, relation and tail. A table with the header
+            :obj:`entity, attribute, value` holds values, and one with
+            :obj:`entity, label` holds labels.
+        remove (optional): Like :obj:`add`. It is applied first.
+        labels, attributes (str, optional): As in :func:`load_graph`. They
+            replace what the same entities had.
+        minutes (float, optional): How long to train on from the present
+            weights. (default: not at all)
+        device (torch.device or str, optional): The device. (default: a GPU if
+            there is one)
+        model, loss, optimizer (callable, optional): Your own, as given to
+            :func:`train`. Only :obj:`minutes` needs the last two.
+        **reading (optional): :obj:`columns`, :obj:`separator`,
+            :obj:`encoding`, :obj:`decimal` and :obj:`dates`, as in
+            :func:`load_graph`.
+    """
+    folder = run.folder if isinstance(run, Run) else Path(run)
+    edits = add, remove, labels, attributes
+    own = OwnParts(loss, optimizer)
+    update_folder(
+        folder, edits, Options(**reading), minutes, device, model, own
+    )
+    return load_run(folder, choose_device(device), model=model)
+
+
+def update_folder(
+    folder: Path,
+    edits: Sequence[Any],
+    options: Options,
+    minutes: float | None,
+    device: torch.device | str | None,
+    model: Builder | None = None,
+    own: OwnParts | None = None,
+) -> dict[str, int]:
+    r"""Returns how much has changed. ``edits`` are those of :func:`update`."""
+    has_edits, own = any(edit is not None for edit in edits), own or OwnParts()
+    if not has_edits and minutes is None:
+        raise ValueError(
+            'Give an update something to --add, --remove, or --minutes'
+        )
+    if minutes is not None and not 0 < minutes < float('inf'):
+        raise ValueError(f"'minutes' must be positive (got {minutes})")
+    Record.read(folder, model)  # Or the lock would make the folder.
+    with claimed(folder):
+        remove_outdated(folder)
+        run = load_run(folder, choose_device(device), model=model)
+        if (current(folder) / PRETRAINING).exists():
+            raise ValueError(
+                f'{folder} has not finished training: continue it (--resume)'
+            )
+        if minutes is not None:
+            check_own_parts(run.settings, own.loss, own.optimizer)
+        notes = Notes()
+        add, remove, labels, attributes = edits
+        graph = changed_graph(
+            run.graph, add, remove, labels, attributes, options, notes
+        )
+        notes.report(notes.doubts)
+        counts = count_changes(run.graph, graph)
+        if has_edits and not counts:
+            untrained = ', so it was not trained either' * (
+                minutes is not None
+            )
+            say(f'The run already has these changes{untrained}.')
+            return counts
+        with next_revision(folder) as draft:
+            _write_revision(run, graph, draft, minutes, own)
+    if counts:
+        said = ', '.join(f'{kind} {n:,}' for kind, n in counts.items())
+        say(f'Updated {folder}: {said}.')
+    if 'removed facts' in counts and minutes is None:
+        say('The model may still predict removed facts. --minutes helps.')
+    return counts
+
+
+def _write_revision(
+    run: Run,
+    graph: KnowledgeGraph,
+    draft: Path,
+    minutes: float | None,
+    own: OwnParts,
+) -> None:
+    old, settings = current(run.folder), run.settings
+    if run.predictor is not None:
+        graph._withheld = withheld_facts(run.graph, settings.seed)
+    model = empty_model(settings, graph)
+    model, predictor = _grown(run, graph, model)
+
+    notes = read_notes(old / WEIGHTS)
+    state = read_tensors(old / STATE) if (old / STATE).exists() else {}
+    state = _grown_state(state, run.model, model)
+    if minutes is not None:
+        state, predictor = train_further(
+            model, predictor, graph, settings, state, minutes, own
+        )
+        notes.pop('calibration_budget', None)
+
+    record = Record.read(old)
+    if graph.fingerprint != record.graph:
+        notes.pop('valid_mrr', None)  # Of other queries.
+        earlier = record.earlier | {record.graph: run.graph.num_nodes}
+        record = dataclasses.replace(
+            record, queries=None, graph=graph.fingerprint, earlier=earlier
+        )
+    record.write(draft)
+    write_graph(draft, graph)
+    write_tensors(draft / WEIGHTS, model.state_dict(), notes)
+    if (old / STATE).exists():
+        write_tensors(draft / STATE, state, read_notes(old / STATE))
+    if predictor is not None:
+        choices = read_notes(old / PREDICTOR).get('choices')
+        write_predictor(draft, predictor, settings, choices=choices)
+    if (old / METRICS).exists():
+        with atomic_path(draft / METRICS) as copy:
+            shutil.copyfile(old / METRICS, copy)
+
+
+def _grown(
+    run: Run, graph: KnowledgeGraph, model: Module
+) -> tuple[Module, Predictor | None]:
+    device, seed = next(run.model.parameters()).device, run.settings.seed
+    grow(model.to(device), run.model.state_dict(), run.graph, graph, seed)
+    if run.predictor is None:
+        return model, None
+    complex_, old = model, run.predictor.model
+    if not isinstance(complex_, ComplEx):
+        sizes = graph.num_nodes, graph.num_relations, old.hidden_channels
+        with torch.device('meta'):
+            complex_ = ComplEx(*sizes)
+        grow(
+            complex_.to_empty(device=device),
+            old.state_dict(),
+            run.graph,
+            graph,
+            seed,
+        )
+    return model, extended_predictor(run.predictor, complex_, graph, seed)
+
+
+def _grown_state(
+    state: dict[str, torch.Tensor], old: Module, new: Module
+) -> dict[str, torch.Tensor]:
+    r"""Training goes on from the run's weights, with the moments it had."""
+    before, after = old.state_dict(), new.state_dict()
+    for key, value in state.items():
+        _, name, *_ = [*key.split('/'), '']
+        if key.startswith('model/'):
+            state[key] = after[name]
+        elif name in after and value.shape == before[name].shape:
+            state[key] = padded(value, after[name].shape)
+    return state
