@@ -29,7 +29,9 @@ old, added, removed = (
     pd.read_csv(path, dtype=str, keep_default_na=False)
     for path in (args.facts, args.added, args.removed)
 )
-is_asked = (added['relation'] == args.relation) & ~added['head'].isin(old['head'])
+is_asked = (added['relation'] == args.relation) & ~added['head'].isin(
+    old['head']
+)
 asked = added[is_asked]
 added[~is_asked].to_csv(work / 'added.csv', index=False)
 later = pd.concat([old, added[~is_asked], removed, removed])
@@ -52,7 +54,9 @@ def report(name):
         for head, relation, tail in known.to_numpy():
             query = run.graph.objects(head, relation)
             answers = run.query(query, 1000, reasoner=reasoner)['entity']
-            ranks.append(min(np.flatnonzero(answers == tail) + 1, default=np.inf))
+            ranks.append(
+                min(np.flatnonzero(answers == tail) + 1, default=np.inf)
+            )
         ranks = np.array(ranks)
         print(
             f'{name:8}{reasoner:10} MRR {(1 / ranks).mean():.3f}, first '
@@ -64,7 +68,9 @@ shutil.rmtree(work / 'updated', ignore_errors=True)
 shutil.copytree(work / 'old', work / 'updated')
 start = seconds('-c', 'import torch_geometric_scone.training')
 command = ['-m', 'torch_geometric_scone', 'update', work / 'updated']
-whole = seconds(*command, '--add', work / 'added.csv', '--remove', args.removed)
+whole = seconds(
+    *command, '--add', work / 'added.csv', '--remove', args.removed
+)
 print(f'The update took {whole:.1f} s, and importing alone {start:.1f} s.')
 report('updated')
 report('anew')

@@ -5,6 +5,7 @@ import math
 import random
 from pathlib import Path
 
+import pyoxigraph as ox
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -183,6 +184,32 @@ def write_triples(path, triples):
     lines = ['\t'.join(triple) + '\n' for triple in triples]
     path.write_text(''.join(lines), encoding='utf-8')
     return path
+
+
+def write_files(folder, texts):
+    folder.mkdir(exist_ok=True)
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding='utf-8')
+    return folder
+
+
+def named_facts(graph, split='test'):
+    return {
+        (graph.entities[h], graph.relations[r // 2], graph.entities[t])
+        for h, r, t in graph._facts_up_to(split).tolist()
+    }
+
+
+def named_values(graph):
+    rows = graph.values.to_numpy()
+    return {(*row[:3], row[3].rpartition('#')[2]) for row in rows}
+
+
+def rdf_triples(path):
+    """A file's triples, with blank nodes named by their place in the graph."""
+    dataset = ox.Dataset(ox.parse(path=path))
+    dataset.canonicalize(ox.CanonicalizationAlgorithm.UNSTABLE)
+    return set(dataset)
 
 
 def assert_same_run(a, b):

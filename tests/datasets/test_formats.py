@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pandas as pd
 import pytest
 import torch
-from helpers import AWKWARD_NAMES, REPOSITORY, ring_triples
+from helpers import AWKWARD_NAMES, REPOSITORY, named_facts, ring_triples
 from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_scone.datasets import load_graph
@@ -16,13 +16,6 @@ from torch_geometric_scone.reasoning import ExactReasoner
 
 SAMPLES = REPOSITORY / 'datasets' / 'samples'
 TRIPLES = ring_triples() + [(name, 'far', 'n0') for name in AWKWARD_NAMES]
-
-
-def named_facts(graph, split='test'):
-    return {
-        (graph.entities[h], graph.relations[r // 2], graph.entities[t])
-        for h, r, t in graph._facts_up_to(split).tolist()
-    }
 
 
 def written(path, triples=TRIPLES):
@@ -121,11 +114,9 @@ def test_rdf_terms(tmp_path, capfd):
         ('ada', 'height', 1.65),
         ('bob', 'born', '-0044-03-15'),
     }
-    assert source.dropped == {
-        'further labels of an entity': 1,
-        'literals that are no label, number or date': 2,
-        'labels and values of things without facts': 1,
-    }
+    assert source.dropped == {}
+    assert len(graph.values) == 9
+    assert graph.relation_labels == {'knows': 'knows'}
     assert capfd.readouterr().err == ''
 
     for sparql in (
@@ -166,7 +157,7 @@ def test_a_folder_of_rdf_splits(tmp_path):
     ('name', 'content', 'message'),
     [
         ('a.nt', b'<a> <b> <c> .\n<a> <b> <c> <d> .\n', 'line 2'),
-        ('a.ttl', b':a :b :c .', 'Prefix ":" not bound'),
+        ('a.ttl', b':a :b :c .', 'prefix : has not been declared'),
         ('a.ttl', b'<a> <b> "open', 'not valid Turtle'),
         ('a.ttl', b'<a> <b> ' + b'[ <b> ' * 5000, 'not valid Turtle'),
         ('a.ttl', b'<a> <b> 1 .', 'no facts'),
@@ -190,9 +181,9 @@ def test_frames():
         ('7', 'r', '007'),
         ('8', 'r', 'x'),
     }
-    with pytest.raises(ValueError, match='Row 1 .* keep_default_na'):
+    with pytest.raises(ValueError, match='row 1: .* keep_default_na'):
         load_graph(frame.assign(c='x'))
-    with pytest.raises(ValueError, match='three columns'):
+    with pytest.raises(ValueError, match='3 columns.*--columns'):
         load_graph(frame.assign(d=1))
 
 

@@ -82,8 +82,9 @@ def test_the_summary_says_what_was_read_and_dropped(tmp_path):
     assert source.graph.facts['train'].tolist() == [[0, 0, 1]]
     assert source.summary()['files']['a.csv'] == (
         "separated by semicolons; head from 'from', relation from 'type', "
-        "tail from 'to'; not read: 'year'"
+        "tail from 'to'"
     )
+    assert source.summary()['unread'] == ["the column 'year' of a.csv"]
     assert source.summary()['examples'] == {'r': ['a', 'b']}
     assert source.dropped == {
         'title rows': 1,
@@ -97,10 +98,10 @@ def test_the_summary_says_what_was_read_and_dropped(tmp_path):
     ('text', 'encoding', 'message'),
     [
         ('', 'utf-8', 'holds no facts'),
-        ('a r b\n', 'utf-8', 'line 1: .* Separate them by tabs'),
+        ('a:r:b\n', 'utf-8', 'line 1: .* --separator'),
         ('a,b\nc,d\n', 'utf-8', "line 1: .* 'a,b'. .* lack a column"),
-        ('a,r,b,1\n', 'utf-8', 'line 1: .* add a header'),
-        ('\na,b;c,d;e\n', 'utf-8', 'line 2: both commas and semicolons'),
+        ('a,r,b,1\n', 'utf-8', 'line 1: there are 4 columns.* --columns'),
+        ('\na,b;c,d;e\n', 'utf-8', 'both commas and semicolons'),
         ('a,b\nc,r,d\n', 'utf-8', 'line 1: .* found 2 filled cells'),
         ('a,b,c\nhead,relation,tail\n', 'utf-8', 'line 1: .* title or data'),
         ('who\twhat\twhom\n' + 4 * CLEAN, 'utf-8', 'line 1: .* header or a'),
@@ -195,16 +196,18 @@ def test_numbers_and_dates(tmp_path, values):
         ['1', '6.371'],
         ['1.5', '2,5'],
         ['1', '01/02/2024'],
-        ['1', '1900-02-29'],
         ['23/06/1912', '6/23/1912'],
-        ['1', '#DIV/0!'],
-        ['1', '1e999'],
-        ['1', '5 km'],
     ],
 )
 def test_unclear_values(tmp_path, texts):
     with pytest.raises(ValueError, match=f"line 2: .*'{texts[1]}'"):
         read_values(tmp_path, texts)
+
+
+@pytest.mark.parametrize('text', ['1900-02-29', '#DIV/0!', '1e999', '5 km'])
+def test_text_among_numbers_is_kept_with_a_warning(tmp_path, text):
+    with pytest.warns(UserWarning, match=f"line 2: '{text}' is no number"):
+        assert read_values(tmp_path, ['1', text]) == [1]
 
 
 def test_marks_of_no_value(tmp_path):

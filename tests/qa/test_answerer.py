@@ -18,7 +18,7 @@ from torch_geometric_scone.runs import (
     read_tensors,
     write_tensors,
 )
-from torch_geometric_scone.training import train
+from torch_geometric_scone.training import train, update
 
 NETWORKS = ['nsm', 'graftnet', 'embedkgqa']
 SEEN = films.questions(films.FILMS[2:28])
@@ -117,6 +117,25 @@ def test_passages_are_evidence_and_are_quoted(answerer):
     assert list(answerer.ask('What did Zora Pell direct?')['entity']) == [
         'Iron Tide'
     ]
+
+
+def test_the_answerer_follows_an_update(trained, tmp_path):
+    folder = shutil.copytree(trained.run.folder, tmp_path / 'run')
+    facts = [
+        ('Glass Meadow', 'directed_by', 'Ivo Renn'),
+        ('Glass Meadow', 'filmed_in', 'Lisbon'),
+        ('Amber Bridge', 'starring', 'Zora Pell'),
+    ]
+    for added in (facts[:2], facts[2:]):
+        update(folder, add=added)
+        answerer = qa.load(folder)
+        for reasoner in ('graph', 'nsm'):
+            best = answerer.ask(
+                'Who directed Glass Meadow?', reasoner=reasoner
+            )
+            assert best['entity'][0] == 'Ivo Renn'
+        answers = answerer.ask('What did Zora Pell direct?', 1)
+        assert list(answers['entity']) == ['Iron Tide']
 
 
 def test_failures_are_misses(answerer, capsys):

@@ -36,6 +36,7 @@ def changed_graph(
     names = Names(old)
     added = [names.match(each) for each in new]
     graph = old._with_facts(old.facts, *names.extended())
+    graph._is_split_by_pair = old._is_split_by_pair
     graph._iris = names.iris()
     graph.x = names.features(notes)
     removed = [Names(graph).match(each) for each in gone]

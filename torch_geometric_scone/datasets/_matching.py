@@ -166,7 +166,7 @@ class Names:
         new = [name for name in relations if name not in self.relation_ids]
         for name in self.attributes.intersection(new):
             raise ValueError(
-                f'{name!r} is an attribute of the graph, not a relation. Start '
+                f'{name!r} is an attribute, not a relation. Start '
                 f'a table of values with the header entity, attribute, value'
             )
         odd = [

@@ -9,6 +9,7 @@ from ._mining import mine_rules, narrow_directions
 from ._paths import PathIndex
 from ._predictor import Predictor
 from ._rules import Rules
+from ._shared_values import SharedValues
 
 _EFFORT = 0.25
 
@@ -23,7 +24,9 @@ def extended_predictor(
     if len(graph.relations) > count:
         index = PathIndex.of(graph._index('train'))
         narrow = narrow_directions(index, graph.num_relations)[count:]
-        mined = mine_rules(index, narrow, seed, _EFFORT, old._use_links)
+        values = SharedValues(graph, old._attributes)
+        paths = values.paths(index, graph.facts['train'])
+        mined = mine_rules(paths, narrow, seed, _EFFORT, old._use_links)
         rules = _joined(old._rules, mined)
         narrow = np.concatenate([old._narrow.cpu().numpy(), narrow])
         with torch.random.fork_rng(devices=[]):
@@ -43,6 +46,11 @@ def extended_predictor(
 def _joined(first: Rules, second: Rules) -> Rules:
     parts = first.arrays(), second.arrays()
     parts[1]['ptr'] = second.ptr[1:] + first.ptr[-1]
+    # Attributes are numbered after the relations.
+    is_attribute = first.bodies >= 2 * (len(first.ptr) - 1)
+    parts[0]['bodies'] = first.bodies + is_attribute * 2 * (
+        len(second.ptr) - 1
+    )
     return Rules(
         **{k: np.concatenate([p[k] for p in parts]) for k in parts[0]}
     )

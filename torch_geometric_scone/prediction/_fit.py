@@ -32,6 +32,7 @@ from ._predictor import (
     Predictor,
     check_missing,
 )
+from ._shared_values import SharedValues, telling_attributes
 
 _MIN_HELD_OUT = 30
 _MIN_ROWS, _ROWS = 500, 40_000
@@ -49,6 +50,7 @@ def fit_predictor(
     *,
     missing: float = MISSING,
     use_links: bool = True,
+    use_values: bool = True,
     effort: float = 1.0,
     seed: int = 0,
 ) -> Predictor:
@@ -63,6 +65,8 @@ def fit_predictor(
         use_links (bool, optional): Whether it may count for or against a fact
             that another one links the same two entities.
             (default: :obj:`True`)
+        use_values (bool, optional): Whether rules may lead through values
+            that entities share. (default: :obj:`True`)
         effort (float, optional): Scales the numbers of examples and steps.
             (default: :obj:`1.0`)
         seed (int, optional): Decides all samples. (default: :obj:`0`)
@@ -77,11 +81,16 @@ def fit_predictor(
     device = model.node_emb.weight.device
     index = PathIndex.of(Adjacency.of(gaps.stated, *sizes))
     narrow = narrow_directions(index, graph.num_relations)
-    rules = mine_rules(index, narrow, seed, effort, use_links)
+    values = SharedValues(
+        graph, telling_attributes(graph) if use_values else ()
+    )
+    paths = values.paths(index, gaps.stated)
+    rules = mine_rules(paths, narrow, seed, effort, use_links)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         predictor = Predictor(model, rules, narrow, missing, use_links)
     predictor.to(device)
+    predictor._attributes = values.attributes
     predictor._is_split_by_pair = graph._is_split_by_pair
     counts = np.bincount(gaps.facts[:, 1] // 2, minlength=len(narrow))
     predictor._num_held_out.copy_(torch.from_numpy(counts))
@@ -94,7 +103,7 @@ def fit_predictor(
     slots = slot_examples(index, gaps, graph.num_relations, rng).to(device)
     _fit_slots(predictor, slots, share, steps)
 
-    odds = FactOdds(predictor, index)
+    odds = FactOdds(predictor, index, paths)
     rows = max(_MIN_ROWS, effort * min(_ROWS, 8 * len(gaps.facts)))
     quota = quotas(gaps, graph.num_relations, rows)
     examples = Examples.concat(

@@ -42,7 +42,7 @@ def with_single_gaps(graph: KnowledgeGraph, seed: int) -> KnowledgeGraph:
         'train': np.delete(train, rows, axis=0),
         'val': np.concatenate([graph.facts['val'], train[rows]]),
     }
-    result = KnowledgeGraph(graph.entities, graph.relations, facts)
+    result = graph._with_facts(facts)
     result._is_split_by_pair = True
     return result
 

@@ -56,11 +56,18 @@ class FactOdds:
     r"""The log-odds of facts, which are the same from either end.
 
     A first guess for every target costs one matrix product. The network then
-    refines the few whose guess is not hopeless.
+    refines the few whose guess is not hopeless. Rules follow ``paths``, which
+    may add shared values to the facts of ``index``.
     """
 
-    def __init__(self, predictor: Predictor, index: PathIndex) -> None:
+    def __init__(
+        self,
+        predictor: Predictor,
+        index: PathIndex,
+        paths: PathIndex | None = None,
+    ) -> None:
         self.predictor, self.index = predictor, index
+        self.paths = paths or index
         self.slots = SlotTables(predictor, index)
         self._kinds = Kinds(index, predictor._narrow.cpu().numpy())
         degree = index.degree
@@ -176,7 +183,7 @@ class FactOdds:
         sources, size = source.cpu().numpy(), self.index.num_nodes
         floor = MIN_CONFIDENCE / (1 if claim is None else claim.cpu().numpy())
         cells, signals, is_stated = self.predictor._rules.fire(
-            self.index, sources, relation.cpu().numpy(), floor
+            self.paths, sources, relation.cpu().numpy(), floor, size
         )
         signals[:, LINKED] *= self.predictor._use_links
         loops = sources + size * np.arange(len(sources))

@@ -35,6 +35,7 @@ _NOTES = (
     '_fitted_gap',
     '_is_split_by_pair',
     '_checks',
+    '_attributes',
 )
 
 
@@ -70,6 +71,8 @@ class Predictor(torch.nn.Module):
         # The share of the true facts that were missing when it was fitted.
         self._fitted_gap = missing
         self._is_split_by_pair = False
+        # Those whose shared values the rules may lead through.
+        self._attributes: list[str] = []
         self._checks: list[dict[str, Any]] = []
         count = len(narrow)
         self.register_buffer('_num_held_out', torch.zeros(count))

@@ -8,6 +8,7 @@ from ._paths import PathIndex, chunks
 from ._predictor import NORM, SLOT_COUNT, SLOT_LACK, Predictor, check_missing
 from ._ranks import by_slot
 from ._reasons import Reasons
+from ._shared_values import SharedValues
 
 # What is predicted never looks as sure as what is stated, least of all in a
 # relation that had few held-out facts to learn from.
@@ -33,9 +34,11 @@ class Probabilities:
             raise ValueError(f'{predictor} is not a predictor of {graph}')
         self.predictor, self.graph, self.missing = predictor, graph, missing
         self.index = PathIndex.of(graph._index(split))
-        self.odds = FactOdds(predictor, self.index)
+        values = SharedValues(graph, predictor._attributes)
+        paths = values.paths(self.index, graph._facts_up_to(split))
+        self.odds = FactOdds(predictor, self.index, paths)
         narrow = predictor._narrow.cpu().numpy()
-        self.reason = Reasons(graph, self.index, predictor._rules, narrow)
+        self.reason = Reasons(graph, paths, predictor._rules, narrow, values)
 
         total = sum(map(len, graph.facts.values()))
         read = len(self.index.tail) / 2 / total

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..graph import KnowledgeGraph
+from ..query import Text
 from ..sparql import spell
 from ._mining import count_rule
 from ._paths import NO_HOP, PathIndex, best_path
 from ._rules import Rules
+from ._shared_values import SharedValues
 
 # A rule that holds less often than this is no reason.
 _MIN_CONFIDENCE = 0.05
@@ -47,9 +49,12 @@ class Reasons:
         index: PathIndex,
         rules: Rules,
         narrow: np.ndarray,
+        values: SharedValues | None = None,
     ) -> None:
         self.graph, self.index = graph, index
         self.rules, self.narrow = rules, narrow
+        self.values = values or SharedValues(graph, ())
+        self._relations = graph.relations + self.values.attributes
         self._count = cache(partial(count_rule, index))
 
     def __call__(self, head: int, relation: int, tail: int) -> dict[str, Any]:
@@ -64,7 +69,7 @@ class Reasons:
         if hits < max(1, _MIN_CONFIDENCE * cases):
             return only_embedding()
 
-        graph, body = self.graph, [hop for hop in padded if hop != NO_HOP]
+        body = [hop for hop in padded if hop != NO_HOP]
         path = best_path(self.index, head, body, tail)
         rule = self._spelled(padded)
         return {
@@ -74,7 +79,7 @@ class Reasons:
             'confidence': hits / cases,
             'cases': cases,
             'support': [
-                named(graph, *hop)
+                self._named(*hop)
                 for hop in zip(path, body, path[1:], strict=False)
             ],
         }
@@ -92,10 +97,24 @@ class Reasons:
             'It is unlike the other such facts, but no rule speaks against it.'
         )
 
+    def _named(
+        self, source: int, relation: int, target: int
+    ) -> dict[str, Any]:
+        r"""A value stands in quotes, so that it passes for no entity."""
+        graph = self.graph
+        if relation < graph.num_relations:
+            return named(graph, source, relation, target)
+        entity, value = sorted((source, target))
+        return {
+            'head': graph.entities[entity],
+            'relation': self._relations[relation // 2],
+            'tail': Text(self.values.texts[value - graph.num_nodes]).literal,
+        }
+
     def _spelled(self, body: tuple[int, ...]) -> str:
         r"""As a property path of SPARQL."""
         return '/'.join(
-            '^' * (hop % 2) + spell(self.graph.relations[hop // 2])
+            '^' * (hop % 2) + spell(self._relations[hop // 2])
             for hop in body
             if hop != NO_HOP
         )

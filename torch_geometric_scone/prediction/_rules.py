@@ -68,14 +68,17 @@ class Rules:
         source: np.ndarray,
         relation: np.ndarray,
         floor: np.ndarray | float = MIN_CONFIDENCE,
+        num_entities: int | None = None,
     ) -> Firings:
         r"""Lists the targets of each source and relation that a rule of at
-        least the confidence ``floor`` reaches, or that a fact links to it."""
+        least the confidence ``floor`` reaches, or that a fact links to it.
+        Nodes from ``num_entities`` on are values, and no targets."""
+        size = num_entities or index.num_nodes
         floors = np.full(len(source), floor, np.float64)
         tables = self.ptr, self._both_ways, self._confidence
 
         def fire(rows: np.ndarray) -> tuple[np.ndarray, ...]:
-            return _fire(index, rows, source, relation, floors, *tables)
+            return _fire(index, size, rows, source, relation, floors, *tables)
 
         count = min(torch.get_num_threads(), 1 + len(source) // _ROWS_A_THREAD)
         shares = [np.arange(i, len(source), count) for i in range(count)]
@@ -147,6 +150,7 @@ def _levels(
 @compiled(nogil=True)
 def _fire(
     index: PathIndex,
+    size: int,
     rows: np.ndarray,
     sources: np.ndarray,
     relations: np.ndarray,
@@ -155,7 +159,6 @@ def _fire(
     bodies: np.ndarray,
     confidence: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    size = len(index.node_ptr) - 1
     weights, nodes = workspace(index)
     # Only the pages that are written to take up memory.
     cells = np.empty(len(rows) * size, np.int64)
@@ -169,6 +172,8 @@ def _fire(
         for slot in range(index.node_ptr[source], index.node_ptr[source + 1]):
             for edge in range(index.slot_ptr[slot], index.slot_ptr[slot + 1]):
                 target = index.tail[edge]
+                if target >= size:
+                    continue
                 if place_of[target] < first:
                     place_of[target], cells[count] = count, row * size + target
                     signals[count], stated[count] = 0.0, False
@@ -191,7 +196,7 @@ def _fire(
             for place in range(found):
                 target = nodes[0, place]
                 strength, weights[0, target] = weights[0, target], 0.0
-                if strength <= least:
+                if strength <= least or target >= size:
                     continue
                 level = level_of(strength)
                 low = int(level)

@@ -95,12 +95,17 @@ def _by_rules(probabilities: Probabilities, relation: int) -> np.ndarray:
     r"""For each source, the probability that its surest rule alone suggests
     for a fact that is not stated."""
     index, rules = probabilities.index, probabilities.predictor._rules
-    sources = rules.sources(index, relation, _PROMISING_RULE)
+    paths = probabilities.odds.paths
+    sources = rules.sources(paths, relation, _PROMISING_RULE)
     best = np.zeros(index.num_nodes, np.float32)
     for rows in chunks(len(sources), index.num_nodes):
         own = sources[rows]
         cell, signals, is_stated = rules.fire(
-            index, own, np.full_like(own, relation), _PROMISING_RULE
+            paths,
+            own,
+            np.full_like(own, relation),
+            _PROMISING_RULE,
+            index.num_nodes,
         )
         rate = signals[:, BEST] * ~is_stated
         np.maximum.at(best, own[cell // index.num_nodes], rate)

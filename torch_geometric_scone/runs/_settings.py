@@ -97,6 +97,8 @@ class Settings:
             assumes the graph to lack.
         use_links (bool): Whether it may count for or against a fact that
             another one links the same two entities.
+        use_values (bool): Whether its rules may lead through values that
+            entities share.
         valid_every (int): The least number of updates between validations.
             They are also a fifth of the updates so far apart.
         valid_queries (int): The most queries per shape that they rank.
@@ -142,6 +144,7 @@ class Settings:
     predictor_share: float = 0.0
     missing: float = MISSING
     use_links: bool = True
+    use_values: bool = True
     shapes: list[str] | dict[str, float] | None = None
     max_grad_norm: float | None = None
 

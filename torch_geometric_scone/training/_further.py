@@ -61,6 +61,7 @@ def train_further(
             with_single_gaps(graph, settings.seed),
             missing=settings.missing,
             use_links=settings.use_links,
+            use_values=settings.use_values,
             effort=affordable_effort(graph, settings._fit_seconds),
             seed=settings.seed,
         )

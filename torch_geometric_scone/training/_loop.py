@@ -46,6 +46,7 @@ _ADJUSTABLE = (
     'predictor_share',
     'missing',
     'use_links',
+    'use_values',
 )
 
 

@@ -194,7 +194,7 @@ def _loss(
         ('e', ('r',)), [(h, (r,)) for h, r, _ in facts.tolist()]
     )
     tails, listed, bias, weights = (
-        torch.from_numpy(array).to(device)
+        torch.from_numpy(array.copy()).to(device)
         for array in (facts[:, 2:], candidates, -np.log(chance), weight)
     )
     with asked_facts_hidden(model, queries, tails):

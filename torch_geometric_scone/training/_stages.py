@@ -110,6 +110,7 @@ def keep_predictor(
         'effort': effort,
         'missing': settings.missing,
         'use_links': settings.use_links,
+        'use_values': settings.use_values,
     }
     run = load_run(folder, device)
     model = run.model
@@ -128,6 +129,7 @@ def keep_predictor(
         with_single_gaps(graph, settings.seed),
         missing=settings.missing,
         use_links=settings.use_links,
+        use_values=settings.use_values,
         effort=effort,
         seed=settings.seed,
     )

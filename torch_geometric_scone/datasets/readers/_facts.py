@@ -166,7 +166,7 @@ def _true_rows(table: Table, notes: Notes) -> Table:
             if (is_odd := ~marks.isin(known)).any():
                 raise table.sheet.error(
                     is_odd.idxmax(),
-                    f'{marks[is_odd].iloc[0][:60]!r} is neither true nor false',
+                    f'{marks[is_odd].iloc[0][:60]!r} is not true or false',
                 )
             is_false = marks.isin(denials).to_numpy(bool)
             notes.dropped['rows marked as false'] += int(is_false.sum())

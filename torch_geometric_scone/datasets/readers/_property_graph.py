@@ -273,7 +273,9 @@ def _labels(values: pd.DataFrame, classes: pd.DataFrame) -> dict[str, str]:
     texts = values[values['datatype'] == STRING]
     kinds = classes.drop_duplicates('head').set_index('head')['tail']
     labels: dict[str, str] = {}
-    for _, own in texts.groupby(texts['entity'].map(kinds).fillna('')):
+    for _, own in texts.groupby(
+        texts['entity'].map(kinds).astype(TEXT).fillna('')
+    ):
         own = own.drop_duplicates(['entity', 'attribute'])
         columns = {
             word_of(str(name)): rows.set_index('entity')['value']

@@ -54,9 +54,10 @@ def rdf_syntax(path: Path) -> RdfFormat | None:
     if suffix == '.json':
         is_linked = re.search(rb'"@(context|graph|id)"\s*:', start)
         return RdfFormat.JSON_LD if is_linked else None
-    return (
-        RdfFormat.TURTLE if _TURTLE.match(start) else RDF_SUFFIXES.get(suffix)
-    )
+    if suffix in RDF_SUFFIXES:
+        is_xml = re.match(rb'\s*<([?!]|[\w:.-]+\s)|\xff\xfe', start)
+        return RdfFormat.RDF_XML if is_xml else RdfFormat.TURTLE
+    return RdfFormat.TURTLE if _TURTLE.match(start) else None
 
 
 class _Triples:

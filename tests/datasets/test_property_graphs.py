@@ -1,0 +1,132 @@
+import csv
+
+import pytest
+from helpers import (
+    SHARED,
+    named_facts,
+    named_values,
+    needs_shared,
+    write_files,
+)
+
+from torch_geometric_scone.datasets import load_graph
+from torch_geometric_scone.query import RDF
+from torch_geometric_scone.reasoning import ExactReasoner
+
+TYPE = RDF + 'type'
+LAYOUTS = {
+    'neo4j': {
+        'n.csv': ':ID,name,heat:int,:LABEL\n0,Big,1200,Kiln\n1,Jug,,Pot\n',
+        'r.csv': ':START_ID,:END_ID,:TYPE,hours:int\n0,1,FIRES,9\n',
+    },
+    'neo4j with header files': {
+        'nodes_header.csv': ':ID;name;heat:long;:LABEL\n',
+        'nodes-part1.csv': '0;Big;1200;Kiln\n',
+        'nodes-part2.csv': '1;Jug;;Pot\n',
+        'FIRES_header.csv': ':START_ID,:END_ID,hours\n',
+        'FIRES.csv': '0,1,9\n',
+    },
+    'gremlin': {
+        'v.csv': '~id,~label,name:String,heat:Int(single)\n'
+        '0,Kiln,Big,1200\n1,Pot,Jug,\n',
+        'e.csv': '~from,~to,~label,hours:Int\n0,1,FIRES,9\n',
+    },
+    'apoc': {
+        'all.csv': '_id,_labels,name,heat,_start,_end,_type,hours\n'
+        '0,:Kiln,Big,1200,,,,\n1,:Pot,Jug,,,,,\n,,,,0,1,FIRES,9\n'
+    },
+    'plain': {
+        'nodes.csv': 'Id,Type,name,heat\n0,Kiln,Big,1200\n1,Pot,Jug,\n',
+        'edges.csv': 'Source,Target,Type,hours\n0,1,FIRES,9\n',
+    },
+    'a file for each kind': {
+        'Kiln.tsv': 'kiln_id\tname\theat\n0\tBig\t1200\n',
+        'Pot.jsonl': '{"id": 1, "name": "Jug"}\n',
+        'FIRES.csv': 'from,to,hours\n0,1,9\n',
+    },
+}
+
+
+@pytest.mark.parametrize('layout', LAYOUTS)
+def test_every_layout_gives_the_same_graph(tmp_path, layout, recwarn):
+    graph = load_graph(write_files(tmp_path, LAYOUTS[layout]))
+    assert named_facts(graph) == {
+        ('0', 'FIRES', '1'),
+        ('0', TYPE, 'Kiln'),
+        ('1', TYPE, 'Pot'),
+    }
+    assert named_values(graph) == {
+        ('0', 'name', 'Big', 'string'),
+        ('0', 'heat', '1200', 'integer'),
+        ('1', 'name', 'Jug', 'string'),
+    }
+    assert graph.labels == {'0': 'Big', '1': 'Jug'}
+    assert graph.fact_values.iloc[:, :5].to_numpy().tolist() == [
+        ['0', 'FIRES', '1', 'hours', '9']
+    ]
+    answers = ExactReasoner(graph).query(
+        'SELECT ?x { ?x a :Kiln ; :FIRES [ :name "Jug" ] }'
+    )
+    assert list(answers['label']) == ['Big']
+    assert len(recwarn) == 0
+
+
+def test_id_spaces_lists_and_lone_nodes(tmp_path):
+    files = {
+        'kilns.csv': 'no:ID(K),tags:string[],x:IGNORE,:LABEL\n'
+        '1,old;hot,a,Kiln;Oven\n2,,,\n',
+        'pots.csv': ':ID(P),code:string\n1,007\n',
+        'r.csv': ':START_ID(K),:END_ID(P),:TYPE\n1,1,FIRES\n1,9,FIRES\n',
+    }
+    with pytest.warns(UserWarning) as caught:
+        graph = load_graph(write_files(tmp_path, files))
+    unread, loose = (str(warning.message) for warning in caught)
+    assert "'x:IGNORE'" in unread and "'P:9', are in no table" in loose
+    assert graph.entities == ['K:1', 'K:2', 'Kiln', 'Oven', 'P:1', 'P:9']
+    assert {row[:3] for row in named_values(graph)} == {
+        ('K:1', 'no', '1'),
+        ('K:2', 'no', '2'),
+        ('K:1', 'tags', 'old'),
+        ('K:1', 'tags', 'hot'),
+        ('P:1', 'code', '007'),
+    }
+
+
+@pytest.mark.parametrize(
+    ('files', 'message'),
+    [
+        ({'Pot.csv': 'id,name\n0,Jug\n'}, "both have a node '0'"),
+        (
+            {'edges.csv': 'source,target\n0,\n'},
+            "line 2: its 'target' is empty",
+        ),
+        ({'edges.csv': 'source,target\n0,1,2\n'}, 'line 2: .* no name for'),
+        ({'edges.csv': 'a,b\n0,1\n'}, 'no table of edges'),
+    ],
+)
+def test_refusals(tmp_path, files, message):
+    with pytest.raises((ValueError, FileNotFoundError), match=message):
+        load_graph(write_files(tmp_path, LAYOUTS['plain'] | files))
+
+
+@needs_shared
+def test_pole_keeps_every_node_edge_and_property():
+    cells, facts = set(), set()
+    for path in (SHARED / 'data/POLE/graph').iterdir():
+        with path.open(encoding='utf-8', newline='') as file:
+            for row in csv.DictReader(file):
+                if ':ID' in row:
+                    owner = (row.pop(':ID'),)
+                    facts.add((*owner, TYPE, row.pop(':LABEL')))
+                else:
+                    owner = tuple(
+                        map(row.pop, (':START_ID', ':TYPE', ':END_ID'))
+                    )
+                    facts.add(owner)
+                cells |= {
+                    (*owner, k.split(':')[0]) for k, v in row.items() if v
+                }
+    graph = load_graph(SHARED / 'data/POLE/graph')
+    assert named_facts(graph) == facts and len(facts) == 61_521 + 105_840
+    kept = graph.values.iloc[:, :2], graph.fact_values.iloc[:, :4]
+    assert {tuple(row) for own in kept for row in own.to_numpy()} == cells
