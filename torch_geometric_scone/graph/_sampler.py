@@ -21,7 +21,7 @@ from ..query import (
 from ._adjacency import Adjacency
 from ._graph import SPLITS, KnowledgeGraph
 from ._grounding import ground
-from ._traversal import difference, exact_answers
+from ._traversal import answers_within, difference, exact_answers
 
 # Training queries of each shape, per one-hop query.
 NEGATION_RATIO = 0.1
@@ -35,9 +35,12 @@ MAX_CHANGED_ANSWERS = 100
 # A sampled query reads at most this many facts. That is more than FB15k-237
 # has; through the hubs of a large graph a query could read millions.
 MAX_FACTS_READ = 2**20
+# A shape's walks read this many facts for each query asked for. After that,
+# those that would read more than a few are passed over, so hubs cost no time.
+_FACTS_PER_QUERY, _LEAN_FACTS = 50_000, 500
 
 # Raised when a seed gives other queries, so that cached ones are drawn anew.
-SAMPLER_VERSION = 2
+SAMPLER_VERSION = 3
 
 _template = lru_cache(maxsize=256)(named_template)
 _WALKS_PER_ROUND = 4096
@@ -162,13 +165,15 @@ def sample_shape(
     rounds = wanted * _WALKS_PER_QUERY // _WALKS_PER_ROUND + _BARREN_ROUNDS
     parts: list[AnsweredQueries] = []
     seen: set[int] = set()
-    barren = 0
+    barren, left = 0, max(wanted, 1000) * _FACTS_PER_QUERY
     for _ in range(rounds):
         if len(seen) == wanted or barren == _BARREN_ROUNDS:
             break
         args = ground(adjacency, op, arg, _WALKS_PER_ROUND, rng)
         queries = QueryArrays.alike(op, args)
-        answers = exact_answers(adjacency, queries, MAX_FACTS_READ)
+        answers, left = answers_within(
+            adjacency, queries, MAX_FACTS_READ, left, _LEAN_FACTS
+        )
         if split == 'train':
             found = AnsweredQueries.plain(queries, answers)
             usable = answers.counts > 0

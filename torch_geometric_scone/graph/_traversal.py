@@ -19,7 +19,22 @@ def exact_answers(
 ) -> Ragged:
     r"""Answers well-formed queries, each in no particular order. One that
     would read more than ``max_facts`` facts is given no answers."""
-    return Ragged(*_answer(*adjacency, *queries, max_facts))
+    return answers_within(adjacency, queries, max_facts, UNLIMITED, 0)[0]
+
+
+def answers_within(
+    adjacency: Adjacency,
+    queries: QueryArrays,
+    max_facts: int,
+    total: int,
+    lean_facts: int,
+) -> tuple[Ragged, int]:
+    r"""Once the queries have read ``total`` facts, each may read only
+    ``lean_facts``. Also returns what is left of the total."""
+    values, ptr, left = _answer(
+        *adjacency, *queries, max_facts, total, lean_facts
+    )
+    return Ragged(values, ptr), left
 
 
 def image(
@@ -134,7 +149,9 @@ def _answer(
     arg: np.ndarray,
     ptr: np.ndarray,
     max_facts: int,
-) -> tuple[np.ndarray, np.ndarray]:
+    total: int,
+    lean_facts: int,
+) -> tuple[np.ndarray, np.ndarray, int]:
     graph = (node_ptr, relation, slot_ptr, tail)
     tally = np.zeros(len(node_ptr) - 1, np.int16)
     # Finished answers stay at the bottom of the buffer, under the stack.
@@ -143,7 +160,8 @@ def _answer(
     starts = np.empty(MAX_OPERATORS + 1, np.int64)
     negated = np.empty(MAX_OPERATORS, np.bool_)
     for query in range(len(ptr) - 1):
-        top, budget, starts[0] = 0, max_facts, answer_ptr[query]
+        allowed = max_facts if total > 0 else lean_facts
+        top, budget, starts[0] = 0, allowed, answer_ptr[query]
         for i in range(ptr[query], ptr[query + 1]):
             end = starts[top]
             buffer = _reserve(buffer, end, 2 * len(tally) + 1)
@@ -175,12 +193,13 @@ def _answer(
                 )
                 top = first + 1
             starts[top] = end
+        total -= allowed - max(0, budget)
         if budget < 0:
             starts[1] = starts[0]
         elif negated[0]:
             starts[1] = _complement(buffer, starts[0], starts[1], tally)
         answer_ptr[query + 1] = starts[1]
-    return buffer[: answer_ptr[-1]].copy(), answer_ptr
+    return buffer[: answer_ptr[-1]].copy(), answer_ptr, total
 
 
 @compiled(nogil=True)
