@@ -13,7 +13,9 @@ ROWS = re.findall(
     r'^\| (`.*?`) \|', (ROOT / 'CONTRIBUTING.md').read_text(), re.MULTILINE
 )
 ORDER = re.findall(r'\w+', ' '.join(ROWS))
-ALLOWED = {('runs._run', 'training.quick_complex')}
+ALLOWED = {
+    ('runs._run', f'training.{n}') for n in ('quick_complex', 'update_folder')
+}
 
 
 def imports_of(module, text):

@@ -331,6 +331,8 @@ def test_options_settle_values(tmp_path):
     )
     graph = with_attributes(tmp_path, 'k1,v,01/02/2024', dates='month-first')
     assert graph.attributes == [('k1', 'v', '2024-01-02')]
+    with pytest.warns(UserWarning, match='36925 stands among the dates'):
+        with_attributes(tmp_path, 'k1,v,2001-02-03\nk2,v,36925')
     with pytest.raises(ValueError, match='a column for each attribute'):
         with_attributes(tmp_path, 'kiln,what,much\nk1,heat,5\nk2,heat,6')
 

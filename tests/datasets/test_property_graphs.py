@@ -101,12 +101,26 @@ def test_id_spaces_lists_and_lone_nodes(tmp_path):
             "line 2: its 'target' is empty",
         ),
         ({'edges.csv': 'source,target\n0,1,2\n'}, 'line 2: .* no name for'),
+        ({'edges.csv': 'source,target\n0.0,1.0\n'}, 'No edge starts or ends'),
         ({'edges.csv': 'a,b\n0,1\n'}, 'no table of edges'),
     ],
 )
 def test_refusals(tmp_path, files, message):
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         load_graph(write_files(tmp_path, LAYOUTS['plain'] | files))
+
+
+def test_a_spreadsheet_has_saved_the_numbers(tmp_path):
+    nodes = ':ID;heat:int;size:float\n0;1.200;2,5\n1;900;3\n'
+    graph = load_graph(
+        write_files(tmp_path, LAYOUTS['neo4j'] | {'n.csv': nodes})
+    )
+    assert sorted(value for *_, value in graph.attributes) == [
+        2.5,
+        3,
+        900,
+        1200,
+    ]
 
 
 @needs_shared

@@ -4,7 +4,7 @@ import pandas as pd
 
 from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.query import STRING
-from torch_geometric_scone.training import train, update
+from torch_geometric_scone.training import train
 
 
 def test_a_shared_value_gives_a_fact_and_its_reason(tmp_path):
@@ -24,8 +24,9 @@ def test_a_shared_value_gives_a_fact_and_its_reason(tmp_path):
     assert without.score(served[:20])['probability'].mean() < 0.2
 
     run = train(graph, tmp_path, resume=True, use_values=True)
-    for own in (run, update(run, add=[('shop0', 'owns', 'shop1')])):
-        scored = own.score(served[:20])
+    for added in ([], [('shop0', 'owns', 'shop1')]):
+        run.update(added)
+        scored = run.score(served[:20])
         assert scored['probability'].mean() > 0.6
         assert set(scored['rule']) == {':town/^:town/:served_by'}
         fact = {
@@ -34,5 +35,5 @@ def test_a_shared_value_gives_a_fact_and_its_reason(tmp_path):
             'tail': f'"T{towns["shop0"]}"',
         }
         assert scored['support'][0][0] == fact
-        best = own.complete(relation='served_by')[['head', 'relation', 'tail']]
+        best = run.complete(relation='served_by')[['head', 'relation', 'tail']]
         assert len({*map(tuple, best.to_numpy())} & {*served}) >= 18

@@ -18,7 +18,7 @@ from torch_geometric_scone.runs import (
     read_tensors,
     write_tensors,
 )
-from torch_geometric_scone.training import train, update
+from torch_geometric_scone.training import train
 
 NETWORKS = ['nsm', 'graftnet', 'embedkgqa']
 SEEN = films.questions(films.FILMS[2:28])
@@ -126,9 +126,10 @@ def test_the_answerer_follows_an_update(trained, tmp_path):
         ('Glass Meadow', 'filmed_in', 'Lisbon'),
         ('Amber Bridge', 'starring', 'Zora Pell'),
     ]
-    for added in (facts[:2], facts[2:]):
-        update(folder, add=added)
-        answerer = qa.load(folder)
+    live = qa.load(folder)
+    for added in (facts[:2], facts[2:], []):
+        live.run.update(added)
+        answerer = live if added else qa.load(folder)
         for reasoner in ('graph', 'nsm'):
             best = answerer.ask(
                 'Who directed Glass Meadow?', reasoner=reasoner

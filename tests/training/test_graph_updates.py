@@ -22,7 +22,7 @@ from torch_geometric_scone.datasets import write_rdf
 from torch_geometric_scone.graph import pair_keys
 from torch_geometric_scone.prediction import with_single_gaps
 from torch_geometric_scone.runs import _run, read_metrics
-from torch_geometric_scone.training import load_run, train, update
+from torch_geometric_scone.training import load_run, train
 
 NEWCOMERS = {f'p{i}' for i in range(288, 300)}
 OLD = [t for t in company_triples() if not NEWCOMERS & set(t)]
@@ -41,6 +41,12 @@ def old(tmp_path_factory):
 @pytest.fixture
 def folder(old, tmp_path):
     return shutil.copytree(old.folder, tmp_path / 'run')
+
+
+def update(folder, **arguments):
+    run = load_run(folder)
+    run.update(**arguments)
+    return run
 
 
 def files(folder):
@@ -69,6 +75,17 @@ def test_new_entities_are_fitted_in_and_old_ones_stay(old, folder):
             np.mean([a == t[2] for a, t in zip(best, HOMES, strict=True)])
             > 0.8
         )
+
+
+def test_a_run_in_memory_follows_its_update(folder):
+    run, query = load_run(folder), 'SELECT ?x { :p0 :likes ?x }'
+    assert run.query(query)['known'].sum() == 1
+    changes = run.update([('p0', 'likes', 'chess')])
+    assert changes.to_numpy().tolist() == [
+        ['new entities', 1],
+        ['added facts', 1],
+    ]
+    assert run.query(query)['known'].sum() == 2
 
 
 def test_repeating_an_update_changes_nothing(folder, tmp_path, capsys):
@@ -209,9 +226,7 @@ def test_a_benchmarks_queries_are_sampled_afterwards(
         benchmark_folder, tmp_path, steps=2, predictor_share=0, **COMPLEX
     )
     assert run.dataset().origin == 'read'
-    run = update(
-        run, add=[('new', run.graph.relations[0], run.graph.entities[0])]
-    )
+    run.update(add=[('new', run.graph.relations[0], run.graph.entities[0])])
     assert run.dataset().origin == 'sampled'
     with pytest.raises(ValueError, match='another graph'):
         run.dataset(data=benchmark_folder)

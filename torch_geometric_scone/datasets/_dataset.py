@@ -97,7 +97,7 @@ class QueryDataset(InMemoryDataset):
             root = Source(root, name=root.fingerprint)
         elif not isinstance(root, Source):
             root = open_source(root, seed=seed)
-            root.notes.warn()
+            root.notes.warn(root.warnings())
         self._source = root
         self._processed_dir = processed_dir
         self.graph = self._source.graph

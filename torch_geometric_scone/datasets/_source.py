@@ -143,7 +143,7 @@ def load_graph(
     """
     options = Options(columns, separator, encoding, decimal, dates)
     source = open_source(data, root, seed, labels, attributes, options)
-    source.notes.warn()
+    source.notes.warn(source.warnings())
     return source.graph
 
 

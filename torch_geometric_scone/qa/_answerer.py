@@ -2,6 +2,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+import torch
 
 from ..query import to_tree
 from ..reasoning import answer_table, hints
@@ -11,6 +12,7 @@ from ._lines import as_names
 from ._linker import Linker
 from ._networks import NetworkReasoning
 from ._number_reasoning import LearnedReasoning
+from ._passages import as_read, renumbered
 from ._queries import QueryReasoning
 from ._questions import Question
 from ._ranking import Ranking, Reasoning
@@ -33,6 +35,10 @@ class Answerer:
 
     def __init__(self, run: Run, retrieval: Retrieval, linker: Linker) -> None:
         self.run, self.settings = run, retrieval.settings
+        self._build(retrieval, linker)
+
+    def _build(self, retrieval: Retrieval, linker: Linker) -> None:
+        run, self._graph = self.run, self.run.graph
         self._retrieval, self._linker = retrieval, linker
         self._networks = {
             name: NetworkReasoning(name, retrieval, run)
@@ -51,6 +57,28 @@ class Answerer:
         if self.settings.retriever == 'paths':
             self._reasonings['graph'] = QueryReasoning(retrieval, run)
             self._reasonings['exact'] = QueryReasoning(retrieval, None)
+
+    def _modules(self) -> torch.nn.Module:
+        trained = self._networks | self._learned
+        networks = {name: each.network for name, each in trained.items()}
+        encoder = self._retrieval.encoder.model
+        return torch.nn.ModuleDict({'encoder': encoder, **networks})
+
+    def _follow_run(self) -> None:
+        r"""Takes up the run's graph if an update has replaced it."""
+        if self.run.graph is self._graph:
+            return
+        old, first = self._retrieval, self._graph.num_nodes
+        names, corpus = renumbered(
+            old.corpus, old.graph.entities[first:], first, self.run.graph
+        )
+        graph = as_read(self.run.graph, names, self.settings)
+        weights = self._modules().state_dict()
+        self._build(
+            Retrieval(graph, old.encoder, corpus, self.settings),
+            Linker(graph, self._linker.common, old.encoder.dictionary),
+        )
+        self._modules().load_state_dict(weights)
 
     def ask(
         self,
@@ -83,6 +111,7 @@ class Answerer:
             raise TypeError(f'Expected a question as text (got {question!r})')
         if top < 0:
             raise ValueError(f"'top' cannot be negative (got {top})")
+        self._follow_run()
         needs_topic = not self._reasoning(reasoner).is_query
         given = Question(question, (), as_names(topics))
         asked = resolve(self._linker, given, needs_topic)

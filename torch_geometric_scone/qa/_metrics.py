@@ -42,6 +42,7 @@ def evaluate(
         max_questions (int, optional): The size of a fixed random choice to
             ask. (default: all)
     """
+    answerer._follow_run()
     needs_topic = not answerer._reasoning(reasoner).is_query
     every = as_questions(questions)
     chosen, kinds = _chosen(every, max_questions), defaultdict(list)
@@ -103,6 +104,7 @@ def coverage(
             unlikely. They are left out if the answerer retrieves no paths.
         sizes ([int], optional): The numbers of entities that PageRank keeps.
     """
+    answerer._follow_run()
     retrieval, sizes = answerer._retrieval, list(sizes)
     beams = list(beams) if answerer.settings.retriever == 'paths' else []
     if min(beams + sizes, default=0) < 1:

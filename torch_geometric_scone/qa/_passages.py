@@ -1,5 +1,6 @@
 r"""Documents, and the facts that their passages suggest."""
 
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -172,3 +173,23 @@ class Corpus:
             self.texts[pair.passage][start:end],
             {(m.start - start, m.end - start): w for m, w in names.items()},
         )
+
+
+def renumbered(
+    corpus: Corpus, names: list[str], first: int, graph: KnowledgeGraph
+) -> tuple[list[str], Corpus]:
+    r"""The ``names`` that only passages have were numbered from ``first``,
+    where an update has since put others. Returns those still not in the graph.
+    """
+    added = dict(zip(graph.entities[first:], itertools.count(first)))
+    left = [name for name in names if name not in added]
+    ids = added | dict(zip(left, itertools.count(graph.num_nodes)))
+    moved = {old: ids[name] for old, name in enumerate(names, first)}
+    mentions = [
+        [
+            m._replace(entities=tuple(moved.get(e, e) for e in m.entities))
+            for m in own
+        ]
+        for own in corpus.mentions
+    ]
+    return left, Corpus(corpus.texts, mentions)

@@ -115,20 +115,26 @@ def _answer(item: Any) -> str:
 
 
 def _from_text(line: str) -> Question | None:
-    r"""Returns nothing for a header."""
+    r"""Returns nothing for a header or an empty row."""
     cells = [
         match[1].replace('""', '"')
         if (match := _QUOTED.fullmatch(c.strip()))
         else c
         for c in line.rstrip().split('\t')
     ]
-    if _HEADER.fullmatch('\t'.join(map(str.strip, cells))):
+    while cells and not cells[-1].strip():
+        cells.pop()
+    if not cells or _HEADER.fullmatch('\t'.join(map(str.strip, cells))):
         return None
     if len(cells) != 2:
         raise ValueError(
             f"expected a question, a tab, and answers separated by '|', but "
             f'found {len(cells) - 1} tabs in {line.strip()[:80]!r}'
         )
+    if cells[0].strip().lower() in ('answer', 'answers') or (
+        BRACKETED.search(cells[1]) and ' ' not in cells[0].strip()
+    ):
+        raise ValueError('expected the question first, and its answers second')
     text, answers = cells[0].strip(), map(str.strip, cells[1].split('|'))
     return Question(
         BRACKETED.sub(r'\1', text),

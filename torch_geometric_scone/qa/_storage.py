@@ -1,7 +1,6 @@
 r"""An answerer on disk: one file in its run, which needs no download."""
 
 import dataclasses
-import itertools
 import json
 import re
 import shutil
@@ -11,7 +10,6 @@ import torch
 
 from .._files import PathLike, atomic_path
 from .._progress import say
-from ..graph import KnowledgeGraph
 from ..runs import (
     Record,
     Run,
@@ -24,7 +22,7 @@ from ..runs import (
 from ._answerer import Answerer
 from ._encoder import TextEncoder
 from ._linker import Linker
-from ._passages import Corpus, as_read
+from ._passages import Corpus, as_read, renumbered
 from ._retrieval import Retrieval
 from ._settings import Settings
 from ._words import Mention
@@ -59,7 +57,7 @@ def save(answerer: Answerer, name: str) -> None:
         'mentions': retrieval.corpus.mentions,
     }
     text = bytearray(json.dumps(description).encode())
-    tensors = _modules(answerer).state_dict()
+    tensors = answerer._modules().state_dict()
     tensors = {key: value.cpu().clone() for key, value in tensors.items()}
     tensors[_DESCRIPTION] = torch.frombuffer(text, dtype=torch.uint8)
 
@@ -95,17 +93,14 @@ def load(
         saved = json.loads(tensors.pop(_DESCRIPTION).numpy().tobytes())
         encoder = TextEncoder.described(**saved['encoder'])
         encoder.to(next(run.model.parameters()).device)
-        names, ids = _passage_entities(
-            run.graph, saved['new_entities'], num_nodes
-        )
         mentions = [
-            [
-                Mention(tuple(ids.get(e, e) for e in entities), *rest)
-                for entities, *rest in own
-            ]
+            [Mention(tuple(entities), *rest) for entities, *rest in own]
             for own in saved['mentions']
         ]
         corpus = Corpus(saved['passages'], mentions)
+        names, corpus = renumbered(
+            corpus, saved['new_entities'], num_nodes, run.graph
+        )
         settings = Settings(**saved['settings'])
         graph = as_read(run.graph, names, settings)
         answerer = Answerer(
@@ -113,19 +108,8 @@ def load(
             Retrieval(graph, encoder, corpus, settings),
             Linker(graph, saved['common_words'], encoder.dictionary),
         )
-        _modules(answerer).load_state_dict(tensors)
+        answerer._modules().load_state_dict(tensors)
     return answerer
-
-
-def _passage_entities(
-    graph: KnowledgeGraph, names: list[str], first: int
-) -> tuple[list[str], dict[int, int]]:
-    r"""The entities that only passages name follow the graph's, and an update
-    may have added to those. Returns the ones left, and their new ids."""
-    added = dict(zip(graph.entities[first:], itertools.count(first)))
-    left = [name for name in names if name not in added]
-    ids = added | dict(zip(left, itertools.count(graph.num_nodes)))
-    return left, {old: ids[name] for old, name in enumerate(names, first)}
 
 
 def _check(path: Path, run: Run) -> int:
@@ -156,10 +140,3 @@ def _check(path: Path, run: Run) -> int:
     if record.earlier[graph] > run.graph.num_nodes:
         raise ValueError(f'{run.folder} has been updated: load it again')
     return record.earlier[graph]
-
-
-def _modules(answerer: Answerer) -> torch.nn.Module:
-    trained = answerer._networks | answerer._learned
-    networks = {name: each.network for name, each in trained.items()}
-    encoder = answerer._retrieval.encoder.model
-    return torch.nn.ModuleDict({'encoder': encoder, **networks})

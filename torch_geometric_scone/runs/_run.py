@@ -16,6 +16,7 @@ from .._device import choose_device
 from .._files import PathLike
 from ..datasets import (
     DEFAULT_ROOT,
+    Edits,
     GraphLike,
     Options,
     QueryDataset,
@@ -137,6 +138,66 @@ class Run:
             model = reading_split(self.model, self.graph, split)
             self._reasoners[key] = builders[name](model, self.graph, split)
         return self._reasoners[key]
+
+    def update(
+        self,
+        add: Edits | None = None,
+        remove: Edits | None = None,
+        *,
+        labels: PathLike | None = None,
+        attributes: PathLike | None = None,
+        minutes: float | None = None,
+        loss: Callable[..., torch.Tensor] | None = None,
+        optimizer: Callable[..., torch.optim.Optimizer] | None = None,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        r"""Changes the graph of this run and of its folder, and returns the
+        :obj:`count` of each kind of :obj:`change`.
+
+        Old ids stay, and new entities and relations are fitted in from their
+        facts. The folder changes whole or not at all, and repeating an update
+        changes nothing. :obj:`graph`, :obj:`model` and :obj:`predictor` are
+        new objects afterwards.
+
+        Args:
+            add (optional): Anything that
+                :func:`~torch_geometric_scone.datasets.load_graph` reads, a
+                list of such, or rows of head, relation and tail. A table with
+                the header :obj:`entity, attribute, value` holds values, and
+                one with :obj:`entity, label` holds labels.
+            remove (optional): Like :obj:`add`. It is applied first.
+            labels, attributes (str, optional): As in :func:`load_graph`. They
+                replace what the same entities had.
+            minutes (float, optional): How long to train on from the present
+                weights. (default: not at all)
+            loss, optimizer (callable, optional): For :obj:`minutes`, your own
+                that the run was trained with.
+            **reading (optional): :obj:`columns`, :obj:`separator`,
+                :obj:`encoding`, :obj:`decimal` and :obj:`dates`, as in
+                :func:`load_graph`.
+        """
+        from ..training import update_folder  # Late, as for the audit.
+
+        record, own = Record.read(self.folder), self.graph.fingerprint
+        if own != record.graph and own not in record.earlier:
+            raise ValueError(
+                f'This run is on another graph than {self.folder}'
+            )
+        device = next(self.model.parameters()).device
+        edits = add, remove, labels, attributes
+        counts = update_folder(
+            self.folder,
+            edits,
+            Options(**reading),
+            minutes,
+            device,
+            loss,
+            optimizer,
+        )
+        updated = vars(load_run(self.folder, device))
+        vars(self).clear()
+        vars(self).update(updated)
+        return pd.DataFrame(counts.items(), columns=['change', 'count'])
 
     def with_graph(
         self, data: GraphLike, *, root: PathLike = DEFAULT_ROOT
@@ -292,7 +353,7 @@ class Run:
 
     @cached_property
     def _audit(self) -> Audit:
-        # Late, since it is the only job of a run that needs the trainer.
+        # Late, so that answering does not import the trainer.
         from ..training import quick_complex
 
         device, seed = next(self.model.parameters()).device, self.settings.seed

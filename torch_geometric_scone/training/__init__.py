@@ -15,7 +15,7 @@ from ._losses import sigmoid_loss, softmax_loss
 from ._presets import preset
 from ._quick_model import quick_complex as quick_complex
 from ._tables import format_comparison
-from ._update import update, update_folder as update_folder
+from ._update import update_folder as update_folder
 from ._updater import Updater
 
 __all__ = [
@@ -39,5 +39,4 @@ __all__ = [
     'sigmoid_loss',
     'softmax_loss',
     'train',
-    'update',
 ]

@@ -10,11 +10,11 @@ import torch
 from torch.nn import Module
 
 from .._device import choose_device
-from .._files import PathLike, atomic_path
+from .._files import atomic_path
 from .._progress import say
-from ..datasets import Edits, Notes, Options, changed_graph, count_changes
+from ..datasets import Notes, Options, changed_graph, count_changes
 from ..graph import KnowledgeGraph
-from ..models import Builder, ComplEx
+from ..models import ComplEx
 from ..prediction import Predictor, extended_predictor, withheld_facts
 from ..runs import (
     METRICS,
@@ -44,77 +44,30 @@ from ._trainer import OwnParts
 from ._updater import check_own_parts
 
 
-def update(
-    run: Run | PathLike,
-    *,
-    add: Edits | None = None,
-    remove: Edits | None = None,
-    labels: PathLike | None = None,
-    attributes: PathLike | None = None,
-    minutes: float | None = None,
-    device: torch.device | str | None = None,
-    model: Builder | None = None,
-    loss: Loss | None = None,
-    optimizer: OptimizerFactory | None = None,
-    **reading: Any,
-) -> Run:
-    r"""Changes a saved run's graph, as :obj:`scone update` does, and returns
-    the new run.
-
-    Old ids stay, and new entities and relations are fitted in from their
-    facts. The folder changes whole or not at all, and repeating an update
-    changes nothing. A :class:`Run` that was loaded before stays as it was.
-
-    Args:
-        run (Run or str): The run, or its folder.
-        add (optional): Anything that
-            :func:`~torch_geometric_scone.datasets.load_graph` reads, a list of
-            such, or rows of head, relation and tail. A table with the header
-            :obj:`entity, attribute, value` holds values, and one with
-            :obj:`entity, label` holds labels.
-        remove (optional): Like :obj:`add`. It is applied first.
-        labels, attributes (str, optional): As in :func:`load_graph`. They
-            replace what the same entities had.
-        minutes (float, optional): How long to train on from the present
-            weights. (default: not at all)
-        device (torch.device or str, optional): The device. (default: a GPU if
-            there is one)
-        model, loss, optimizer (callable, optional): Your own, as given to
-            :func:`train`. Only :obj:`minutes` needs the last two.
-        **reading (optional): :obj:`columns`, :obj:`separator`,
-            :obj:`encoding`, :obj:`decimal` and :obj:`dates`, as in
-            :func:`load_graph`.
-    """
-    folder = run.folder if isinstance(run, Run) else Path(run)
-    edits = add, remove, labels, attributes
-    own = OwnParts(loss, optimizer)
-    update_folder(
-        folder, edits, Options(**reading), minutes, device, model, own
-    )
-    return load_run(folder, choose_device(device), model=model)
-
-
 def update_folder(
     folder: Path,
     edits: Sequence[Any],
     options: Options,
     minutes: float | None,
     device: torch.device | str | None,
-    model: Builder | None = None,
-    own: OwnParts | None = None,
+    loss: Loss | None = None,
+    optimizer: OptimizerFactory | None = None,
 ) -> dict[str, int]:
-    r"""Returns how much has changed. ``edits`` are those of :func:`update`."""
-    has_edits, own = any(edit is not None for edit in edits), own or OwnParts()
+    r"""Returns how much has changed. See :meth:`Run.update`."""
+    has_edits, own = (
+        any(edit is not None for edit in edits),
+        OwnParts(loss, optimizer),
+    )
     if not has_edits and minutes is None:
         raise ValueError(
             'Give an update something to --add, --remove, or --minutes'
         )
     if minutes is not None and not 0 < minutes < float('inf'):
         raise ValueError(f"'minutes' must be positive (got {minutes})")
-    Record.read(folder, model)  # Or the lock would make the folder.
+    Record.read(folder)  # Or the lock would make the folder.
     with claimed(folder):
         remove_outdated(folder)
-        run = load_run(folder, choose_device(device), model=model)
+        run = load_run(folder, choose_device(device))
         if (current(folder) / PRETRAINING).exists():
             raise ValueError(
                 f'{folder} has not finished training: continue it (--resume)'

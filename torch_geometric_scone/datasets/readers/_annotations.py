@@ -134,6 +134,11 @@ def _one_item_each(rows: pd.DataFrame, between: str) -> pd.DataFrame:
 def _is_wide(sheet: Sheet, options: Options) -> bool:
     header = header_of(sheet)
     places = [place for place, name in enumerate(header) if name]
+    if len(places) == 2 and ATTRIBUTES.find(header).keys() >= {
+        'entity',
+        'attribute',
+    }:
+        raise ValueError(f'{sheet.name} lacks the column for the values')
     if sheet.header is None:
         rows = sheet.cells.iloc[1 + widest_row(sheet) :]
         if find_header(sheet, ATTRIBUTES) or rows.empty:

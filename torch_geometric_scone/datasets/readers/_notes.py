@@ -36,7 +36,7 @@ class Notes:
         for text in read + self.lines() + [f'Warning: {d}' for d in doubts]:
             say(printable(f'{text}.'))
 
-    def warn(self) -> None:
-        for text in self.lines() + self.doubts:
+    def warn(self, doubts: list[str]) -> None:
+        for text in self.lines() + doubts:
             if not text.endswith(_HARMLESS):
                 warnings.warn(text, stacklevel=3)

@@ -154,8 +154,9 @@ def read_property_graph(
     nodes = [part for part in parts if not part.is_edges]
     edges = [part for part in parts if part.is_edges]
     for part in parts:
-        roles = ('head', 'tail') if part.is_edges else ('id',)
-        check_columns(part.sheet, [part.places[role] for role in roles])
+        needed = [i for role, i in part.places.items() if role != 'class']
+        check_columns(part.sheet, needed)
+    notes.has_typed_names = True
     uses_spaces = _needs_spaces(parts, options.known)
 
     def names(part: Part, role: str) -> pd.Series:
@@ -164,8 +165,7 @@ def read_property_graph(
 
     links, fact_values = [], []
     for part in edges:
-        kind = _kind(part.sheet) or 'edge'
-        relation = part.column('relation').replace('', kind)
+        relation = part.column('relation', _kind(part.sheet) or 'edge')
         ends = {end: names(part, end) for end in ('head', 'tail')}
         links.append(pd.DataFrame(ends).assign(relation=relation))
         fact_values.append(_properties(part, links[-1], options, notes))
@@ -309,6 +309,11 @@ def _check_ends(
         n for own in links for e in ('head', 'tail') for n in own[e].unique()
     }
     loose = sorted(name for name in ends - nodes if name not in known)
+    if nodes and loose and len(loose) == len(ends) and not known:
+        raise ValueError(
+            f'No edge starts or ends at a node: their ids are like '
+            f"{loose[0][:60]!r}, and the nodes' like {min(nodes)[:60]!r}"
+        )
     if nodes and loose:
         notes.doubts.append(
             f'{len(loose):,} of the {len(ends):,} ends of edges, such as '

@@ -28,6 +28,12 @@ _WITH_MONTH_NAME = ('%d %b %Y', '%d %B %Y', '%b %d %Y', '%B %d %Y')
 # A postcode or a phone number, which would lose its start as a number.
 _CODE = re.compile(r'0\d\d+|\+\d[\d ]{7,}')
 
+_LAST_YEAR = 2200
+_DECLARED = {
+    XSD + 'integer': re.compile(r'[+-]?\d+', re.ASCII),
+    XSD + 'double': re.compile(r'[+-]?\d+(\.\d+)?([eE][+-]?\d+)?', re.ASCII),
+}
+
 
 class _Cell(NamedTuple):
     at: int
@@ -75,9 +81,25 @@ def typed_values(
     for cell in numbers:
         found[cell.at] = _number(str(plain_number(cell.text, point)))
 
+    for (name, _), places in groups.items():
+        _check_dates(name, [found[at] for at in places], sheet, notes)
+
     value, datatype = np.array(found, object).reshape(-1, 2)[codes].T
     notes.dropped['rows with an empty value'] += int((datatype == '').sum())
     return rows.assign(value=value, datatype=datatype)[datatype != '']
+
+
+def _check_dates(
+    name: str, literals: list[tuple[str, str]], sheet: Sheet, notes: Notes
+) -> None:
+    r"""A spreadsheet may have turned a date into its serial number."""
+    if any(kind.startswith(XSD + 'date') for _, kind in literals):
+        for text, kind in literals:
+            if kind == XSD + 'integer' and float(text) > _LAST_YEAR:
+                return notes.doubts.append(
+                    f'In {sheet.title}, {text[:60]} stands among the dates of '
+                    f'{name!r}, and is compared as a year'
+                )
 
 
 def _settle(
@@ -88,19 +110,23 @@ def _settle(
 ) -> list[_Cell]:
     r"""Reads the values of one attribute into ``found``, and adds to
     ``unsettled`` what depends on the sheet. Returns text among numbers."""
-    if datatype not in ('', ANY_NUMBER, NO_NUMBER):
+    is_declared = datatype not in ('', ANY_NUMBER, NO_NUMBER)
+    if is_declared:
+        form = _DECLARED.get(datatype)
         for cell in cells:
-            is_flag = datatype == BOOLEAN
-            found[cell.at] = (
-                cell.text.lower() if is_flag else cell.text,
-                datatype,
-            )
-        return []
+            if form is None or form.fullmatch(cell.text):
+                is_flag = datatype == BOOLEAN
+                found[cell.at] = (
+                    cell.text.lower() if is_flag else cell.text,
+                    datatype,
+                )
+        # A spreadsheet may have saved the others in its own way.
+        cells = [c for c in cells if form and not form.fullmatch(c.text)]
     given = [cell for cell in cells if cell.text.lower() not in _NO_VALUE]
     read = {cell: _read(cell.text, datatype) for cell in given}
     strays = [cell for cell in given if read[cell] == (cell.text, STRING)]
     is_coded = not datatype and any(_CODE.fullmatch(c.text) for c in given)
-    if is_coded or 2 * len(strays) > len(given):
+    if not is_declared and (is_coded or 2 * len(strays) > len(given)):
         return []
     for cell in cells:
         if (literal := read.get(cell, ('', ''))) is None:
