@@ -3,8 +3,8 @@ import random
 
 import pytest
 import torch
-from engine import RandomSparql, engine_of
 from helpers import random_graph
+from store import RandomSparql, engine_of
 from torch_geometric.data import Batch
 
 from torch_geometric_scone import KnowledgeGraph, Query, SConE

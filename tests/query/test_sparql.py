@@ -3,7 +3,6 @@ import socket
 
 import pyoxigraph
 import pytest
-from engine import BASE, RandomSparql, engine_of
 from helpers import (
     AWKWARD_NAMES,
     random_graph,
@@ -11,6 +10,7 @@ from helpers import (
     to_query,
     to_tree,
 )
+from store import BASE, RandomSparql, engine_of
 
 from torch_geometric_scone import KnowledgeGraph, Query
 from torch_geometric_scone.query import MAX_DEPTH, MAX_OPERATORS

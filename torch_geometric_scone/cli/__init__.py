@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from .._text import printable
-from ._parser import make_parser
+from ._parser import parse_arguments
 
 __all__ = ['main']
 
@@ -30,7 +30,7 @@ _USERS_ERRORS = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     r"""Runs a command and returns its exit status."""
-    args = make_parser().parse_args(argv)
+    args = parse_arguments(argv)
     try:
         with _loaded_command(args) as command:
             for file in getattr(args, 'imports', None) or ():

@@ -16,17 +16,14 @@ from ..datasets import (
 )
 from ..evaluation import Metrics, evaluate, evaluate_ogb, format_metrics
 from ..models import graph_inputs
-from ..prediction import UNFITTED
 from ..runs import Record, Run, load_run
-from . import _fact_commands
+from . import _fact_commands, _query_commands
 from ._format import format_fact_metrics, format_summary
 from ._options import READING, reading
 from ._output import (
     check_picture,
-    print_answers,
     print_result,
     save_picture,
-    say_assumption,
     warnings_said_last,
 )
 
@@ -98,28 +95,6 @@ def _training_arguments(
     for name in dict(args.set).keys() & given:
         raise ValueError(f'{name!r} is given twice: by --{name} and by --set')
     return dict(args.set) | {n: getattr(args, n) for n in (*given, *options)}
-
-
-def _query(args: Namespace) -> None:
-    run = load_run(args.run, args.device)
-    if args.graph is not None:
-        run = run.with_graph(args.graph)
-    with warnings_said_last():
-        query = run.graph.parse(_sparql(args))
-        answers = run.query(
-            query,
-            args.top,
-            reasoner=args.reasoner,
-            explain=args.explain,
-            missing=args.missing,
-        )
-        is_limited = args.top is not None or query.limit is not None
-        print_answers(args, answers, run.graph.labels, is_limited)
-    is_predicted = args.reasoner == 'graph' and not answers['known'].all()
-    if is_predicted and run.predictor is not None:
-        if run.predictor.checks.empty:
-            say(f'Warning: {UNFITTED}.')
-        say_assumption(args.missing or run.predictor.missing)
 
 
 def _plot(args: Namespace) -> None:
@@ -233,11 +208,11 @@ def _sparql(args: Namespace) -> str:
 
 COMMANDS: dict[str, Callable[[Namespace], None]] = {
     **_fact_commands.COMMANDS,
+    **_query_commands.COMMANDS,
     'inspect': _inspect,
     'sample': _sample,
     'train': _train,
     'update': _update,
-    'query': _query,
     'evaluate': _evaluate,
     'compare': _compare,
     'plot': _plot,

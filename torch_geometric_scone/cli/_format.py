@@ -51,13 +51,72 @@ def format_answers(
             status = f'{status:{len("predicted") if is_mixed else 0}}'
             status += f'  {printable(_measure(answer))}'
         lines.append(f'{rank:{digits}}. {name}{padding}  {score}  {status}')
-        for step in answer.get('explanation', ()):
-            lines.append(
-                f'{"":{digits + 4}}{step["status"]:9} {_score(step["score"])}'
-                f'  {printable(_claim(step, labels))}'
-            )
-            lines += _reason(step, labels, digits + 6)
+        lines += _steps(answer.get('explanation', ()), labels, digits + 4)
     return '\n'.join(lines) or 'No answers.'
+
+
+def format_rows(result: Mapping[str, Any], labels: Mapping[str, str]) -> str:
+    r"""Takes a SPARQL result as plain data."""
+    if not (rows := result['rows']):
+        return 'No answers.'
+    table = [[*(f'?{name}' for name in result['variables']), '']]
+    for row in rows:
+        status = 'known' if row['known'] else 'predicted'
+        if row['probability'] is not None:
+            status = f'{_score(row["probability"])}  {status}'
+        if 'expected' in row:
+            status = f'known, and {row["expected"]:,.1f} expected'
+        elif result['mode'] == 'probability' and not row['known']:
+            status = f'as stated, and true with {_score(row["probability"])}'
+        table.append(
+            [*map(_cell, row['values']), status * (result['mode'] != 'stated')]
+        )
+    widths = [
+        min(max(map(_width, own)), _MAX_COLUMN)
+        for own in zip(*table, strict=True)
+    ]
+    lines = []
+    below: list[Any] = [{}, *rows]
+    for cells, row in zip(table, below, strict=True):
+        padded = (
+            c + ' ' * (w - _width(c))
+            for c, w in zip(cells, widths, strict=True)
+        )
+        lines.append('  '.join(padded).rstrip())
+        needed = [
+            fact | {'status': 'predicted', 'score': fact['probability']}
+            for fact in row.get('predicted_facts', ())
+        ]
+        is_plain = (
+            len(result['variables']) == len(needed) == 1
+            and result['form'] != 'ASK'
+        )
+        lines += _steps(
+            row.get('explanation', () if is_plain else needed), labels, 4
+        )
+    return '\n'.join(lines)
+
+
+def _cell(value: Mapping[str, Any] | None) -> str:
+    if value is None:
+        return ''
+    own = value['value']
+    if isinstance(own, bool):
+        return str(own).lower()
+    return printable(titled(str(own), value.get('label')))
+
+
+def _steps(
+    steps: Sequence[Mapping[str, Any]], labels: Mapping[str, str], indent: int
+) -> list[str]:
+    lines = []
+    for step in steps:
+        lines.append(
+            f'{"":{indent}}{step["status"]:9} {_score(step["score"])}'
+            f'  {printable(_claim(step, labels))}'
+        )
+        lines += _reason(step, labels, indent + 2)
+    return lines
 
 
 def format_facts(

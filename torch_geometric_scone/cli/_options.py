@@ -7,6 +7,11 @@ from typing import Any
 
 Command = tuple[str, Callable[[ArgumentParser], None], str]
 
+SPARQL = (
+    "such as 'SELECT ?x WHERE { ?x :relation :name }', or - to read it from "
+    'standard input'
+)
+REASONERS = ['exact', 'embedding', 'graph']
 READING = ('columns', 'separator', 'encoding', 'decimal', 'dates')
 _WITHOUT_MODEL = ('inspect', 'sample', 'qa', 'import-checkpoint')
 
@@ -84,6 +89,15 @@ def add_reading(parser: ArgumentParser, has_values: bool = True) -> None:
 
 def reading(args: Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in READING if name in args}
+
+
+def add_other_graph(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--graph',
+        metavar='DATA',
+        help='another graph with the same relations, for a model such as '
+        'gnnqe that has no weights for entities',
+    )
 
 
 def add_json(parser: ArgumentParser) -> None:

@@ -1,13 +1,16 @@
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 
 from .. import __version__
-from . import _fact_parser, _qa_parser
+from . import _fact_parser, _qa_parser, _query_parser
 from ._options import (
+    REASONERS,
+    SPARQL,
     add_budget,
     add_commands,
     add_device,
     add_json,
-    add_missing,
+    add_other_graph,
     add_reading,
     add_settings,
     count,
@@ -19,13 +22,20 @@ _DATA = (
     "edges, or in a benchmark's layout; geography (built in); or a benchmark "
     '(FB15k, FB15k-237, NELL995, ogbl-biokg, ogbl-wikikg2)'
 )
-_SPARQL = (
-    "such as 'SELECT ?x WHERE { ?x :relation :name }', or - to read it from "
-    'standard input'
-)
-_REASONERS = ['exact', 'embedding', 'graph']
 _TABLES = ['models', 'projection', 'conjunction', 'psi', 'dimension', 'delta']
 _NEW_RUN = 'a new or empty folder for the run'
+
+
+def parse_arguments(argv: Sequence[str] | None) -> Namespace:
+    parser = make_parser()
+    args, rest = parser.parse_known_args(argv)
+    # argparse misses an optional positional argument that follows an option.
+    is_query = len(rest) == 1 and (rest[0] == '-' or rest[0][:1] != '-')
+    if is_query and getattr(args, 'sparql', '') is None:
+        args.sparql = rest.pop()
+    if rest:
+        parser.error(f'unrecognized arguments: {" ".join(rest)}')
+    return args
 
 
 def make_parser() -> ArgumentParser:
@@ -41,7 +51,12 @@ def make_parser() -> ArgumentParser:
         ('sample', _sample, 'sample queries into a benchmark folder'),
         ('train', _train, 'train a model into a run folder'),
         ('update', _update, "add to a run's graph, or remove from it"),
-        ('query', _query, 'answer a SPARQL query with a run'),
+        (
+            'serve',
+            _query_parser.serve,
+            'serve a run to people, programs and agents',
+        ),
+        ('query', _query_parser.query, 'answer a SPARQL query with a run'),
         (
             'complete',
             _fact_parser.complete,
@@ -185,31 +200,6 @@ def _compare(parser: ArgumentParser) -> None:
     add_json(parser)
 
 
-def _query(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add('run', metavar='RUN', help='a run folder')
-    add('sparql', metavar='SPARQL', help=_SPARQL)
-    add(
-        '--top',
-        type=count,
-        metavar='K',
-        help="the most answers to list (default: the query's LIMIT, or else "
-        '10, or all exact ones)',
-    )
-    add(
-        '--reasoner',
-        choices=_REASONERS,
-        default='graph',
-        help='the facts alone, the model alone, or the facts completed by the '
-        'model (default: %(default)s)',
-    )
-    add('--explain', action='store_true', help='show the facts behind each')
-    _add_other_graph(parser)
-    add_missing(parser)
-    add_device(parser, default='cpu')
-    add_json(parser)
-
-
 def _plot(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add('run', metavar='RUN', help='a run folder')
@@ -219,7 +209,7 @@ def _plot(parser: ArgumentParser) -> None:
         help='training curves, valid MRR by shape, how often completions are '
         "true, or a query's tree or cones",
     )
-    add('sparql', nargs='?', metavar='SPARQL', help=_SPARQL)
+    add('sparql', nargs='?', metavar='SPARQL', help=SPARQL)
     add('--out', required=True, metavar='FILE', help='a .png, .svg or .pdf')
 
 
@@ -231,11 +221,11 @@ def _evaluate(parser: ArgumentParser) -> None:
         metavar='DATA',
         help='where the queries are (default: what the run trained on)',
     )
-    _add_other_graph(parser)
+    add_other_graph(parser)
     _add_ranking(parser)
     add(
         '--reasoner',
-        choices=_REASONERS,
+        choices=REASONERS,
         help='it reads the train facts only (default: graph for ComplEx, and '
         'with --triples unless the model reads the graph; or else embedding)',
     )
@@ -331,15 +321,6 @@ def _add_ranking(parser: ArgumentParser) -> None:
         type=count,
         metavar='N',
         help='rank a fixed random choice of N queries per shape',
-    )
-
-
-def _add_other_graph(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        '--graph',
-        metavar='DATA',
-        help='another graph with the same relations, for a model such as '
-        'gnnqe that has no weights for entities',
     )
 
 

@@ -8,11 +8,18 @@ import pandas as pd
 
 from .._files import PathLike
 from ..graph import SPLITS, KnowledgeGraph, pair_keys
-from ..query import FACT_VALUE_COLUMNS, TEXT, family, joined, measures
+from ..query import (
+    FACT_VALUE_COLUMNS,
+    LABEL_PROPERTIES,
+    TEXT,
+    family,
+    joined,
+    measures,
+)
 from ._annotate import add_labels, annotate, are_among
 from ._edits import Edits, listed, read_edit
 from ._matching import Matched, Names
-from .readers import LABEL_PROPERTIES, Notes, Options, best_labels
+from .readers import Notes, Options, best_labels
 
 _FACT = list(FACT_VALUE_COLUMNS[:3])
 _OWNER = ['entity', 'attribute']

@@ -10,6 +10,7 @@ from ._graph import (
 )
 from ._missing import MissingFacts as MissingFacts
 from ._named import Named as Named
+from ._ntriples import NTriples as NTriples, iri_term as iri_term
 from ._numeric import members as members
 from ._sampler import (
     NEGATION_RATIO as NEGATION_RATIO,

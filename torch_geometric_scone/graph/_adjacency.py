@@ -47,6 +47,11 @@ class Adjacency(NamedTuple):
     def num_nodes(self) -> int:
         return len(self.node_ptr) - 1
 
+    def num_tails(self, head: int, relation: int) -> int:
+        first, last = self.node_ptr[head : head + 2]
+        slots = first + np.flatnonzero(self.relation[first:last] == relation)
+        return int((self.slot_ptr[slots + 1] - self.slot_ptr[slots]).sum())
+
     def slots(self, index: np.ndarray) -> np.ndarray:
         r"""Returns the (head, relation) of the given slots."""
         head = np.searchsorted(self.node_ptr, index, side='right') - 1

@@ -298,8 +298,14 @@ class KnowledgeGraph(Named):
         r"""Reads a SELECT query, in which :obj:`:` prefixes this graph's
         names, and the prefixes of its RDF file hold. What cannot be
         answered raises a :class:`ValueError`."""
+        return self._parse(sparql, is_strict=False)
+
+    def _parse(self, sparql: str, is_strict: bool) -> Query:
+        r"""``is_strict`` refuses a query that a tree would answer in part."""
         names = self._entity_names, self._relation_names
-        return read_sparql(sparql, *names, self._numbers, self.prefixes)
+        return read_sparql(
+            sparql, *names, self._numbers, self.prefixes, is_strict
+        )
 
     def to_sparql(self, query: Query) -> str:
         r"""Returns SPARQL that :meth:`parse` turns into the same query."""

@@ -18,9 +18,15 @@ from ._probabilities import Probabilities as Probabilities
 from ._ranks import fact_ranks as fact_ranks
 from ._reasons import named as named, only_embedding as only_embedding
 from ._reliability import reliability as reliability
+from ._search import (
+    expected_lack as expected_lack,
+    likeliest as likeliest,
+    promise_of as promise_of,
+)
 from ._tables import (
     checked_top as checked_top,
     complete as complete,
+    doubts_about as doubts_about,
     score as score,
 )
 

@@ -1,6 +1,6 @@
 r"""Finds the likeliest missing facts without scoring every pair."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from tqdm import tqdm
@@ -26,6 +26,7 @@ def likeliest(
     entity: int | None,
     top: int,
     floor: float,
+    check_time: Callable[[], object] = lambda: None,
 ) -> tuple[np.ndarray, np.ndarray]:
     r"""Returns up to ``top`` facts of at least the probability ``floor``,
     and their probabilities, likeliest first.
@@ -35,7 +36,9 @@ def likeliest(
     """
     size = probabilities.index.num_nodes
     if entity is None:
-        slots, promise = _promising_slots(probabilities, relations, top)
+        slots, promise = _promising_slots(
+            probabilities, relations, top, check_time
+        )
     else:
         slots = np.array([(entity, r ^ e) for r in relations for e in (0, 1)])
         promise = np.full(len(slots), np.inf)
@@ -43,6 +46,7 @@ def likeliest(
     floor = max(floor, _NEGLIGIBLE)
     parts = chunks(len(slots), size)
     for rows in tqdm(parts, 'Completing', leave=False, disable=None):
+        check_time()
         if promise[rows[0]] < _SLACK * floor:
             break
         table = probabilities.rows(slots[rows]).view(-1)
@@ -65,7 +69,10 @@ def likeliest(
 
 
 def _promising_slots(
-    probabilities: Probabilities, relations: Sequence[int], top: int
+    probabilities: Probabilities,
+    relations: Sequence[int],
+    top: int,
+    check_time: Callable[[], object],
 ) -> tuple[np.ndarray, np.ndarray]:
     r"""The slots of narrow directions, in which every fact lies once."""
     predictor, index = probabilities.predictor, probabilities.index
@@ -74,13 +81,9 @@ def _promising_slots(
     narrow = predictor._narrow.tolist()
     slots, promise = np.empty((0, 2), np.int64), np.empty(0, np.float32)
     for relation in tqdm(relations, 'Surveying', leave=False, disable=None):
+        check_time()
         relation = narrow[relation // 2]
-        log_lack = probabilities.odds.slots([relation])[0][:, SLOT_LACK - NORM]
-        lack = log_lack.exp().cpu().numpy() * max(1, probabilities.factor)
-        # Many likely facts make no slot as promising as a sure one.
-        lack = np.maximum(
-            lack / (1 + lack), _by_rules(probabilities, relation)
-        )
+        lack = promise_of(probabilities, relation)
         own = np.column_stack([np.arange(size), np.full(size, relation)])
         slots = np.concatenate([slots, own])
         promise = np.concatenate([promise, lack])
@@ -89,6 +92,23 @@ def _promising_slots(
             slots, promise = slots[kept], promise[kept]
     order = np.argsort(-promise, kind='stable')
     return slots[order], promise[order]
+
+
+def expected_lack(probabilities: Probabilities, relation: int) -> np.ndarray:
+    r"""How many facts of a relation each entity is expected to lack."""
+    return _lack(probabilities, relation) * np.float32(probabilities.factor)
+
+
+def promise_of(probabilities: Probabilities, relation: int) -> np.ndarray:
+    r"""About how likely each entity's likeliest missing fact can be."""
+    lack = _lack(probabilities, relation) * max(1, probabilities.factor)
+    # Many likely facts make no slot as promising as a sure one.
+    return np.maximum(lack / (1 + lack), _by_rules(probabilities, relation))
+
+
+def _lack(probabilities: Probabilities, relation: int) -> np.ndarray:
+    log_lack = probabilities.odds.slots([relation])[0][:, SLOT_LACK - NORM]
+    return log_lack.exp().cpu().numpy()
 
 
 def _by_rules(probabilities: Probabilities, relation: int) -> np.ndarray:

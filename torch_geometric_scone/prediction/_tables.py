@@ -1,7 +1,7 @@
 r"""Completions and scores as DataFrames, with the warnings that they need."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -30,6 +30,7 @@ def complete(
     entity: str | None,
     top: int | None,
     min_probability: float | None,
+    check_time: Callable[[], object] = lambda: None,
 ) -> tuple[pd.DataFrame, list[str]]:
     graph = probabilities.graph
     if min_probability is not None and not 0 <= min_probability <= 1:
@@ -43,7 +44,12 @@ def complete(
         relations = [graph.relation_id(relation)]
     own = None if entity is None else graph.entity_id(entity)
     facts, chances = likeliest(
-        probabilities, relations, own, max(1, count), min_probability or 0
+        probabilities,
+        relations,
+        own,
+        max(1, count),
+        min_probability or 0,
+        check_time,
     )
     if len(facts) > MAX_FACTS:
         raise ValueError(
@@ -56,7 +62,7 @@ def complete(
         | probabilities.reason(*fact)
         for fact, chance in zip(facts[:count].tolist(), chances, strict=False)
     ]
-    warnings = _warnings(probabilities, facts[:count], rows)
+    warnings = doubts_about(probabilities, facts[:count], rows)
     table = fact_table(graph, rows, REASON_KEYS, missing=probabilities.missing)
     return table, warnings
 
@@ -77,7 +83,7 @@ def score(
             row |= probabilities.reason(*fact)
     columns = ('known', *REASON_KEYS, 'problem')
     table = fact_table(graph, rows, columns, missing=probabilities.missing)
-    warnings = _warnings(probabilities, ids, valid)
+    warnings = doubts_about(probabilities, ids, valid)
     if len(valid) < len(rows):
         warnings.append(
             f'{len(rows) - len(valid):,} of {len(rows):,} rows have a name '
@@ -86,7 +92,7 @@ def score(
     return table.astype({'known': bool}), warnings
 
 
-def _warnings(
+def doubts_about(
     probabilities: Probabilities, facts: np.ndarray, rows: list[dict[str, Any]]
 ) -> list[str]:
     r"""Says where the probabilities of these facts should not be trusted."""

@@ -142,13 +142,16 @@ def _remembered(
     texts: Sequence[str],
     encode: Callable[[list[str]], Iterable[Tensor]],
 ) -> list[Tensor]:
-    if len(memory) > _MAX_REMEMBERED:
-        memory.clear()
-    new = sorted((t for t in dict.fromkeys(texts) if t not in memory), key=len)
+    # Taken out first, since another thread may clear the memory.
+    found = {t: own for t in texts if (own := memory.get(t)) is not None}
+    new = sorted((t for t in dict.fromkeys(texts) if t not in found), key=len)
     for at in range(0, len(new), _BATCH_SIZE):
         chunk = new[at : at + _BATCH_SIZE]
-        memory.update(zip(chunk, encode(chunk), strict=True))
-    return [memory[text] for text in texts]
+        found.update(zip(chunk, encode(chunk), strict=True))
+    if len(memory) > _MAX_REMEMBERED:
+        memory.clear()
+    memory.update(found)
+    return [found[text] for text in texts]
 
 
 _MODEL_OPTIONS = {

@@ -161,7 +161,7 @@ class Linker:
             return ''
         names = self.graph._entity_names
         phrase = text[telling[0].start : telling[-1].end]
-        near = names._nearest(phrase)
+        near = names.nearest(phrase)
         return f'. Nearest: {names._list(near)}' if near else ''
 
     def _spans(self, text: str, entity: int) -> Iterator[tuple[int, int]]:

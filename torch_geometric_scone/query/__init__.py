@@ -64,6 +64,7 @@ from ._tree import (
 from ._values import (
     BOOLEAN as BOOLEAN,
     FACT_VALUE_COLUMNS as FACT_VALUE_COLUMNS,
+    LABEL_PROPERTIES as LABEL_PROPERTIES,
     RDF as RDF,
     STRING as STRING,
     TAGGED as TAGGED,
@@ -82,6 +83,7 @@ from ._vocabulary import (
     OWN_NAMESPACE as OWN_NAMESPACE,
     Vocabulary as Vocabulary,
     look_alikes as look_alikes,
+    nearest as nearest,
     safe_iri as safe_iri,
     split_iri as split_iri,
     usual_iri as usual_iri,

@@ -15,6 +15,13 @@ from .._numerals import parse_number
 XSD = 'http://www.w3.org/2001/XMLSchema#'
 RDF = 'http://www.w3.org/1999/02/22-rdf-syntax-ns#'
 STRING, BOOLEAN, TAGGED = XSD + 'string', XSD + 'boolean', RDF + 'langString'
+LABEL_PROPERTIES = (
+    'http://www.w3.org/2000/01/rdf-schema#label',
+    'http://www.w3.org/2004/02/skos/core#prefLabel',
+    'http://schema.org/name',
+    'https://schema.org/name',
+    'http://xmlns.com/foaf/0.1/name',
+)
 TEXT = pd.StringDtype('pyarrow')
 
 VALUE_COLUMNS = ('entity', 'attribute', 'value', 'datatype', 'language')

@@ -132,11 +132,12 @@ class Vocabulary:
                     f'{spelling!r} is ambiguous, so use one of these '
                     f'{len(ids):,} names: {self._list(ids)}'
                 )
-        hints = self._list(self._nearest(spellings[0]))
-        raise ValueError(
-            f'The graph has no {self.kind} {spellings[0][:200]!r}'
-            + (f'. Nearest: {hints}' if hints else '')
-        )
+        raise ValueError(self.unknown(spellings[0]))
+
+    def unknown(self, name: str) -> str:
+        hints = self._list(self.nearest(name))
+        text = f'The graph has no {self.kind} {name[:200]!r}'
+        return text + (f'. Nearest: {hints}' if hints else '')
 
     def label(self, index: int) -> str:
         return self.labels.get(self.names[index], self.names[index])
@@ -177,7 +178,7 @@ class Vocabulary:
         if self.kind != 'entity' or IRI.match(name):
             yield unquote(split_iri(name)[1])
 
-    def _nearest(self, text: str) -> list[int]:
+    def nearest(self, text: str, count: int = _MAX_HINTS) -> list[int]:
         if IRI.match(text):
             text = split_iri(text)[1]
         text = _loosely(text[:200])
@@ -185,7 +186,7 @@ class Vocabulary:
         holding = [a for a in self._aliases if words in f' {a.casefold()} ']
         near = sorted(holding, key=len) + nearest(text, list(self._aliases))
         ids = [i for alias in near for i in self._aliases[alias]]
-        return list(dict.fromkeys(ids))[:_MAX_HINTS]
+        return list(dict.fromkeys(ids))[:count]
 
     def _list(self, ids: Sequence[int]) -> str:
         names = [self.names[i] for i in ids[:_MAX_LISTED]]

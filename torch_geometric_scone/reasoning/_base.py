@@ -50,6 +50,7 @@ class Reasoner(torch.nn.Module, ABC):
     """
 
     default_top: int | None = 10
+    _mode = 'ranked'
 
     def __init__(self, graph: KnowledgeGraph, split: str = 'test') -> None:
         super().__init__()
@@ -104,6 +105,7 @@ class Reasoner(torch.nn.Module, ABC):
         score, known = verdict.score.double().numpy(), verdict.known.numpy()
         answers = answer_table(graph, ids, score[ids], known[ids], tree)
         answers.attrs['num_known'] = num_known
+        answers.attrs['mode'] = self._mode
         answers.attrs['hints'] = []
         if num_known == 0:
             answers.attrs['hints'] = hints(graph, self.split, tree)

@@ -30,7 +30,7 @@ def explain(walker: Walker, reached: FuzzySet, entity: int) -> list[Step]:
     if op in (Operator.ATTRIBUTE, Operator.LOWEST, Operator.HIGHEST):
         steps = explain(walker, operands[0], entity) if operands else []
         return [*steps, value_step(walker.graph, reached.tree, entity)]
-    if op == Operator.DISJUNCTION:
+    if op == Operator.DISJUNCTION and operands:
         cell = (0, entity)
         operands = [
             max(operands, key=lambda s: (s.known[cell], s.degree[cell]))

@@ -11,9 +11,11 @@ _MAX_HINTS = 3
 
 def hints(graph: KnowledgeGraph, split: str, tree: Tree) -> list[str]:
     r"""Names the hops from an anchor that no stated fact matches."""
-    facts, found = graph._facts_up_to(split), []
+    index, found = graph._index(split), []
     for entity, relation in dict.fromkeys(_first_hops(tree)):
-        counts = (facts[facts[:, 1] == relation & ~1, ::2] == entity).sum(0)
+        counts = [
+            index.num_tails(entity, relation & ~1 | side) for side in (0, 1)
+        ]
         own = relation % 2
         if counts[own] > 0:
             continue

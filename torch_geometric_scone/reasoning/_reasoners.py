@@ -47,6 +47,7 @@ class ExactReasoner(Reasoner):
     """
 
     default_top = None
+    _mode = 'stated'
 
     def forward(self, query: Query) -> Tensor:
         graph, index = self.graph, self.graph._index(self.split)

@@ -1,6 +1,7 @@
 r"""Walks queries of one shape together, with fuzzy sets of entities."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +70,14 @@ class Walker(torch.nn.Module):
             is_met = self.graph._numbers.keys(tree) > -np.inf
             known = torch.tensor(is_met[None], device=self.device)
             return FuzzySet(tree, known.float(), known, [])
+        if tree.op == Operator.DISJUNCTION and _are_anchors(tree.operands):
+            # As in VALUES. A set for each would take memory by the thousand.
+            ids = torch.tensor(args[:, :-1], device=self.device)
+            known = ids.new_zeros(
+                (len(ids), self.graph.num_nodes), dtype=torch.bool
+            )
+            known.scatter_(1, ids, True)
+            return FuzzySet(tree, known.float(), known, [])
         ends = np.cumsum(
             [operand.size for operand in tree.operands], dtype=int
         )
@@ -136,6 +145,10 @@ def widest_hop(tree: Tree, beam: int) -> int:
     if tree.op == Operator.PROJECTION:
         return 1 if tree.operands[0].op == Operator.ANCHOR else beam
     return max((widest_hop(t, beam) for t in tree.operands), default=1)
+
+
+def _are_anchors(trees: Sequence[Tree]) -> bool:
+    return all(tree.op == Operator.ANCHOR for tree in trees)
 
 
 def _likeliest(degree: Tensor, count: Tensor, beam: int) -> Tensor:

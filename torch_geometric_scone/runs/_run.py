@@ -24,6 +24,7 @@ from ..datasets import (
     open_source,
     read_triples,
 )
+from ..engine import MAX_PREDICTED, MAX_ROWS, SECONDS, Result, SparqlEngine
 from ..evaluation import evaluate_triples
 from ..graph import KnowledgeGraph, check_split
 from ..models import BUILT_IN, Builder
@@ -86,15 +87,70 @@ class Run:
         reasoner: str = 'graph',
         explain: bool = False,
         missing: float | None = None,
+        min_probability: float | None = None,
+        timeout: float = SECONDS,
+        max_rows: int = MAX_ROWS,
     ) -> pd.DataFrame:
         r"""Answers SPARQL or a query from all the graph's facts.
 
-        :obj:`reasoner` and :obj:`missing` are as in :meth:`reasoner`, and the
-        rest as in
-        :meth:`torch_geometric_scone.reasoning.Reasoner.query`.
+        A query for the entities of one variable in a tree gets the table of
+        :meth:`torch_geometric_scone.reasoning.Reasoner.query`. Any other, and
+        any with :obj:`min_probability`, gets that of
+        :meth:`torch_geometric_scone.engine.Result.to_frame`, with all known
+        rows and ten predicted ones, or :obj:`top` rows in all.
+        :obj:`attrs["mode"]` says what kind of answer it is. :obj:`reasoner`
+        and :obj:`missing` are as in :meth:`reasoner`, and the rest as in
+        :meth:`sparql`.
         """
-        chosen = self.reasoner(reasoner, missing=missing)
-        return chosen.query(query, top, explain=explain)
+        if min_probability is not None:
+            if reasoner != 'graph':
+                raise ValueError(
+                    "Only the 'graph' reasoner takes 'min_probability'"
+                )
+            tree = None
+        else:
+            tree = (
+                self._as_tree(query, reasoner)
+                if isinstance(query, str)
+                else query
+            )
+        if tree is not None:
+            chosen = self.reasoner(reasoner, missing=missing)
+            return chosen.query(tree, top, explain=explain)
+        top_ = prediction.checked_top(10 if top is None else top)
+        result = self.sparql(
+            query if isinstance(query, str) else self.graph.to_sparql(query),
+            predicted=min(top_, MAX_PREDICTED) * (reasoner == 'graph'),
+            min_probability=min_probability,
+            explain=explain,
+            missing=missing,
+            timeout=timeout,
+            max_rows=max_rows,
+        )
+        return _warned(result.to_frame().iloc[:top], result.hints)
+
+    def sparql(self, sparql: str, **options: Any) -> Result:
+        r"""Answers any SPARQL 1.1 query as the standard says, on the stated
+        facts unless asked for predictions. The options are those of
+        :meth:`torch_geometric_scone.engine.SparqlEngine.query`."""
+        if any(
+            options.get(n) is not None for n in ('min_probability', 'missing')
+        ):
+            self._own_predictor()
+        return self._engine.query(sparql, **options)
+
+    @cached_property
+    def _engine(self) -> SparqlEngine:
+        return SparqlEngine(self.graph, self.predictor)
+
+    def _as_tree(self, sparql: str, reasoner: str) -> Query | None:
+        r"""Returns nothing for a query that is left to the engine."""
+        if reasoner not in ('graph', 'exact'):
+            return self.graph.parse(sparql)
+        try:
+            return self.graph._parse(sparql, is_strict=True)
+        except ValueError:
+            return None
 
     def reasoner(
         self,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import rdflib
 
-from ..query import Text, Value
+from ..query import Operator, Text, Tree, Value
 from ._clauses import VARIABLE, projection
 from ._patterns import Path
 from ._terms import Terms, in_turn, kind_of, unwrapped
@@ -24,7 +24,8 @@ class Reading(NamedTuple):
 
 
 class Properties:
-    def __init__(self, terms: Terms, select: Any) -> None:
+    def __init__(self, terms: Terms, select: Any, is_strict: bool) -> None:
+        self.is_strict, self._has_empty_path = is_strict, False
         self.terms, self.attributes = terms, terms.attributes
         self.uses = Counter(_variables(select))
         self.uses.update(projection(select) if not select.projection else ())
@@ -39,6 +40,7 @@ class Properties:
         r"""``constants`` are what FILTERs compare the triple's object with."""
         terms, (subject, path, object_) = self.terms, triple
         path = unwrapped(path)
+        self._has_empty_path |= _may_stay(path)
         *hops, last = path.part if kind_of(path) == 'PathSequence' else [path]
         is_plain = kind_of(last) == 'PathElt' and last.mod is None
         if not (is_plain and kind_of(last.part) in ('', 'pname')):
@@ -75,17 +77,23 @@ class Properties:
             self._is_no_name(value, kinds) for value in literals
         )
         if is_relation and not stands_for_value:
-            if self._may_be_value(object_) and not constants:
+            if self._may_be_value(object_):
                 self._warn_of_values(last)
             return Reading(None, terms.path(path), [])
         chosen = self.attributes.fitting(kinds, literals)
         if is_variable and (is_relation or len(kinds) > 1):
             is_text = self.attributes.columns[chosen].is_text
-            _warn(
+            self._warn(
                 self.attributes.names[chosen],
                 'text' if is_text else 'numbers and dates',
             )
         return Reading(before, None, [chosen])
+
+    def check(self, tree: Tree) -> None:
+        r"""A path of no hops also joins every value to itself."""
+        has_values = len(self.attributes) > 0 and self._has_empty_path
+        if self.is_strict and has_values and _holds_for_values(tree):
+            raise ValueError('Values are among the answers')
 
     def _is_no_name(self, value: Value, kinds: list[int]) -> bool:
         r"""Plain text that is no value of the property may name an entity."""
@@ -101,15 +109,16 @@ class Properties:
         terms = self.terms
         for term in _names(path):
             if terms.is_attribute(term) and terms.knows(term, terms.relations):
-                _warn(terms.relation_name(term), 'entities')
+                self._warn(terms.relation_name(term), 'entities')
 
-
-def _warn(name: str, kind: str) -> None:
-    warnings.warn(
-        f'{name!r} leads to several kinds of things, and this query reads '
-        f'only its {kind}',
-        stacklevel=2,
-    )
+    def _warn(self, name: str, kind: str) -> None:
+        text = (
+            f'{name!r} leads to several kinds of things, and this query reads '
+            f'only its {kind}'
+        )
+        if self.is_strict:
+            raise ValueError(text)
+        warnings.warn(text, stacklevel=2)
 
 
 def _no_order(name: str) -> ValueError:
@@ -138,12 +147,34 @@ def _names(path: Any) -> Iterator[Any]:
             yield part
 
 
-def _subjects(syntax: Any) -> Iterator[Any]:
-    r"""The variables that have a property, and so cannot be values."""
-    for part in _parts(syntax):
+def _subjects(select: Any) -> Iterator[Any]:
+    r"""The variables that have a property in every answer, and so cannot be
+    values."""
+    for part in select.where.part or ():
         for row in part.triples if kind_of(part) == 'TriplesBlock' else ():
             for subject, path in zip(row[::3], row[1::3], strict=True):
-                kinds = map(kind_of, _parts(path))
-                is_forward = 'PathEltOrInverse' not in kinds
-                if is_forward and isinstance(subject, VARIABLE):
+                is_forward = 'PathEltOrInverse' not in map(
+                    kind_of, _parts(path)
+                )
+                if (
+                    is_forward
+                    and not _may_stay(path)
+                    and isinstance(subject, VARIABLE)
+                ):
                     yield subject
+
+
+def _may_stay(path: Any) -> bool:
+    return any(kind_of(p) == 'PathElt' and p.mod == '?' for p in _parts(path))
+
+
+def _holds_for_values(tree: Tree) -> bool:
+    r"""Whether a tree takes something that no fact leaves or reaches."""
+    operands = list(map(_holds_for_values, tree.operands))
+    if tree.op == Operator.NEGATION:
+        return not operands[0]
+    if tree.op == Operator.DISJUNCTION:
+        return any(operands)
+    return tree.op in (Operator.CONJUNCTION, Operator.EVERYTHING) and all(
+        operands
+    )

@@ -67,22 +67,25 @@ def read_sparql(
     relations: Vocabulary,
     attributes: Attributes,
     prefixes: Mapping[str, str],
+    is_strict: bool,
 ) -> Query:
     with deep_recursion():
         declarations, select = parse_syntax(text)
         refuse_by_name(select)
         terms = Terms(declarations, entities, relations, attributes, prefixes)
-        reader = _Reader(terms, select)
-        query = from_tree(reader.select(select, is_outermost=True)[1])
+        reader = _Reader(terms, Properties(terms, select, is_strict))
+        _, tree = reader.select(select, is_outermost=True)
+        reader.properties.check(tree)
+        query = from_tree(tree)
     if select.orderby is None:
         query._limit = limit_of(select)
     return query
 
 
 class _Reader:
-    def __init__(self, terms: Terms, select: Any) -> None:
+    def __init__(self, terms: Terms, properties: Properties) -> None:
         self.terms, self.anchor = terms, terms.anchor
-        self.properties = Properties(terms, select)
+        self.properties = properties
 
     def select(
         self, syntax: Any, is_outermost: bool = False

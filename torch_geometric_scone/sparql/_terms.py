@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from rdflib import OWL, RDF, RDFS, XSD, Literal, URIRef, Variable
+from rdflib import XSD, Literal, URIRef, Variable
 
 from .._numerals import parse_number
 from ..query import (
@@ -22,13 +22,7 @@ from ..query import (
 )
 from ._patterns import Path
 from ._syntax import unsupported
-
-_PREFIXES = {
-    'rdf': str(RDF),
-    'rdfs': str(RDFS),
-    'owl': str(OWL),
-    'xsd': str(XSD),
-}
+from ._tokens import USUAL_PREFIXES
 
 
 def kind_of(term: Any) -> str:
@@ -58,7 +52,7 @@ class Terms:
     ) -> None:
         self.entities, self.relations = entities, relations
         self.attributes = attributes
-        self.prefixes = {**prefixes, **_PREFIXES}
+        self.prefixes = {**prefixes, **USUAL_PREFIXES}
         self.own_prefix = self.prefixes.pop('', '')
         for declaration in declarations:
             if kind_of(declaration) != 'PrefixDecl':

@@ -35,7 +35,6 @@ from ._roles import (
 )
 from ._sheet import frame_sheet as frame_sheet, read_sheet as read_sheet
 from ._statements import (
-    LABEL_PROPERTIES as LABEL_PROPERTIES,
     Statements as Statements,
     best_labels as best_labels,
 )

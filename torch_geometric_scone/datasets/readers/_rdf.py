@@ -19,9 +19,15 @@ from pyoxigraph import (
     parse,
 )
 
-from ...query import joined, split_iri, usual_iri, value_table
+from ...query import (
+    LABEL_PROPERTIES,
+    joined,
+    split_iri,
+    usual_iri,
+    value_table,
+)
 from ._notes import Notes
-from ._statements import LABEL_PROPERTIES, Statements, best_labels
+from ._statements import Statements, best_labels
 from ._text import opened, suffix_of
 from ._xml import check_xml
 

@@ -10,14 +10,6 @@ import pyarrow.compute as pc
 
 from ...graph import KnowledgeGraph, Named
 
-LABEL_PROPERTIES = (
-    'http://www.w3.org/2000/01/rdf-schema#label',
-    'http://www.w3.org/2004/02/skos/core#prefLabel',
-    'http://schema.org/name',
-    'https://schema.org/name',
-    'http://xmlns.com/foaf/0.1/name',
-)
-
 
 class Statements(Named):
     r"""Unlike a graph's, the facts may repeat, and there may be none."""

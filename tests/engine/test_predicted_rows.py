@@ -1,0 +1,244 @@
+"""Rows, counts and probabilities, against every fact's own probability."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from company import NUM_CITIES, NUM_PEOPLE, NUM_TEAMS, with_a_tenth_hidden
+from helpers import named_facts
+
+from torch_geometric_scone.cli import main
+from torch_geometric_scone.training import train
+
+PEOPLE = [f'p{i}' for i in range(NUM_PEOPLE)]
+GRAPH, HIDDEN = with_a_tenth_hidden()
+STATED = named_facts(GRAPH)
+
+
+@pytest.fixture(scope='module')
+def run(tmp_path_factory):
+    GRAPH.attributes = [(name, 'age', i % 60) for i, name in enumerate(PEOPLE)]
+    GRAPH.labels = {name: name.upper() for name in PEOPLE[::2]}
+    folder = tmp_path_factory.mktemp('company')
+    return train(
+        GRAPH,
+        folder,
+        model='complex',
+        hidden_channels=16,
+        steps=200,
+        device='cpu',
+    )
+
+
+@pytest.fixture(scope='module')
+def chances(run):
+    """A relation's probabilities, with heads as rows and tails as columns."""
+    names, own = run.graph.entities, run._probabilities(None)
+
+    def table(relation):
+        ids = (
+            range(len(names)),
+            [run.graph.relation_id(relation)],
+            range(len(names)),
+        )
+        found = own.of(np.array(list(itertools.product(*ids))))
+        return pd.DataFrame(found.reshape(len(names), -1), names, names)
+
+    return {name: table(name) for name in run.graph.relations}
+
+
+def predicted(run, query, count=10):
+    frame = run.sparql(query, predicted=count).to_frame()
+    assert (
+        frame.attrs['mode'] == 'ranked'
+        and frame['known'].is_monotonic_decreasing
+    )
+    return frame[~frame['known']]
+
+
+def assert_best(rows, products):
+    """``products`` has every row's probability, by its two entities."""
+    own = [products[x, y] for x, y in rows[['x', 'y']].to_numpy()]
+    best = products[products < 1].nlargest(len(rows))
+    assert len(rows) == 10
+    assert list(rows['probability']) == pytest.approx(own, rel=1e-3)
+    assert own == pytest.approx(list(best), rel=1e-3)
+
+
+@pytest.mark.parametrize('team', ['team0', 'team7'])
+def test_whole_rows_are_ranked_by_the_product_of_their_facts(
+    run, chances, team
+):
+    rows = predicted(
+        run, f'SELECT ?x ?y {{ ?x :works_in :{team} ; :knows ?y }}'
+    )
+    assert_best(
+        rows, chances['knows'].mul(chances['works_in'][team], axis=0).stack()
+    )
+    for x, y, facts in rows[['x', 'y', 'predicted_facts']].to_numpy():
+        needed = {(x, 'works_in', team), (x, 'knows', y)} - STATED
+        assert {(f['head'], f['relation'], f['tail']) for f in facts} == needed
+
+
+def test_a_pattern_without_an_entity(run, chances):
+    assert_best(
+        predicted(run, 'SELECT * { ?y ^:based_in ?x }'),
+        chances['based_in'].stack(),
+    )
+
+
+def test_filters_negations_and_optional_parts_hold_for_predicted_rows(
+    run, chances
+):
+    rows = predicted(
+        run,
+        """SELECT ?x ?y ?label (?age + 1 AS ?next) {
+          ?x :lives_in ?y ; :age ?age FILTER(?age > 55)
+          FILTER NOT EXISTS { ?x :likes :hobby1 }
+          OPTIONAL { ?x rdfs:label ?label }
+        }""",
+    )
+    old = [
+        p
+        for i, p in enumerate(PEOPLE)
+        if i % 60 > 55 and (p, 'likes', 'hobby1') not in STATED
+    ]
+    assert_best(rows, chances['lives_in'].loc[old].stack())
+    assert list(rows['next']) == [int(x[1:]) % 60 + 1 for x in rows['x']]
+    assert list(rows['label'].fillna('')) == [
+        GRAPH.labels.get(x, '') for x in rows['x']
+    ]
+
+
+def test_three_variables_find_hidden_facts(run):
+    rows = predicted(
+        run, 'SELECT * { ?x :works_in ?t ; :lives_in ?c . ?t :is_a :team }', 30
+    )
+    people = [int(x[1:]) for x in rows['x']]
+    is_right = rows['t'].eq([f'team{p % NUM_TEAMS}' for p in people])
+    is_right &= rows['c'].eq([f'city{p % NUM_CITIES}' for p in people])
+    assert is_right.mean() > 0.85
+
+
+def test_a_union_and_a_limit(run):
+    either = '{ { ?x :works_in ?y } UNION { ?x :lives_in ?y } }'
+    rows = predicted(run, f'SELECT ?x ?y {either}', 60)
+    assert {facts[0]['relation'] for facts in rows['predicted_facts']} == {
+        'works_in',
+        'lives_in',
+    }
+    assert (
+        len(run.query('SELECT ?x ?y { :p0 :knows ?x . ?x :likes ?y } LIMIT 9'))
+        == 9
+    )
+
+
+def test_ask(run, chances):
+    head, _, tail = min(fact for fact in HIDDEN if fact[1] == 'lives_in')
+    (row,) = run.query(f'ASK {{ :{head} :lives_in :{tail} }}').itertuples()
+    assert (row.answer, row.known) == (False, False)
+    assert row.probability == pytest.approx(
+        chances['lives_in'][tail][head], rel=1e-3
+    )
+    anywhere = run.query(f'ASK {{ :{head} :lives_in [] }}')['probability'][0]
+    expected = 1 - (1 - chances['lives_in'].loc[head]).prod()
+    assert anywhere == pytest.approx(expected, rel=1e-2)
+    stated = run.query('ASK { ?x :knows ?y }')
+    assert (stated['answer'][0], stated['probability'][0]) == (True, 1)
+
+
+def test_expected_counts(run, chances):
+    def counts(what, pattern):
+        frame = run.query(f'SELECT (COUNT({what}) AS ?n) {{ {pattern} }}')
+        assert frame.attrs['mode'] == 'expected'
+        return frame['n'][0], frame['expected'][0]
+
+    lives, likes = chances['lives_in']['city0'], chances['likes']
+    assert counts('?x', '?x :lives_in :city0') == pytest.approx(
+        ((lives == 1).sum(), lives.sum()), rel=1e-3
+    )
+    pairs, pattern = (
+        likes.mul(lives, axis=0),
+        '?x :lives_in :city0 ; :likes ?y',
+    )
+    known, expected = counts('*', pattern)
+    assert known == (pairs == 1).sum().sum()
+    assert expected - known == pytest.approx(
+        pairs.sum().sum() - known, rel=0.1
+    )
+    distinct = (1 - (1 - pairs).prod()).sum()
+    assert counts('DISTINCT ?y', pattern)[1] == pytest.approx(
+        distinct, rel=0.02
+    )
+    young = lives[[p for i, p in enumerate(PEOPLE) if i % 60 < 20]].sum()
+    found = counts('*', '?x :lives_in :city0 ; :age ?a FILTER(?a < 20)')[1]
+    assert found == pytest.approx(young, rel=1e-3)
+
+
+def test_any_query_runs_on_the_likely_facts(run, chances):
+    query = (
+        'SELECT ?x (COUNT(*) AS ?n) { ?x :knows ?y . ?y :knows ?x } GROUP BY '
+        '?x'
+    )
+    stated = dict(run.query(query)[['x', 'n']].to_numpy())
+    for floor in (0.5, 0.9, 0.3):
+        frame = run.query(query, min_probability=floor)
+        likely = chances['knows'] >= floor
+        expected = (likely & likely.T).sum()
+        assert dict(frame[['x', 'n']].to_numpy()) == dict(
+            expected[expected > 0]
+        )
+        assert list(frame['known']) == [
+            stated.get(x) == n for x, n in frame[['x', 'n']].to_numpy()
+        ]
+        assert frame.attrs['mode'] == 'threshold'
+    assert dict(run.query(query)[['x', 'n']].to_numpy()) == stated
+
+    (head, _, city), *_ = sorted(f for f in HIDDEN if f[1] == 'lives_in')
+    path = f'ASK {{ :{head} (:lives_in|:likes)+ :{city} }}'
+    assert [
+        run.query(path, min_probability=p)['answer'][0] for p in (1, 0.3)
+    ] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ('query', 'cause'),
+    [
+        ('SELECT * { ?x :knows ?y . ?y :knows ?x }', 'a cycle'),
+        ('SELECT * { :p0 :knows ?x . :p1 :knows ?y }', 'not all connected'),
+        ('SELECT * { :p0 :knows+ ?x . ?x :age ?a }', 'no plain relation'),
+        ('SELECT (MAX(?x) AS ?m) { :p0 :knows ?x }', 'an aggregate'),
+        ('SELECT * { ?x :knows ?y } ORDER BY ?x LIMIT 9999', 'of an order'),
+        ('SELECT (COUNT(DISTINCT ?a) AS ?n) { :p0 :knows/:age ?a }', 'values'),
+    ],
+)
+def test_a_result_says_when_nothing_is_predicted(run, query, cause):
+    frame = run.query(query)
+    assert frame.attrs['mode'] == 'stated' and cause in frame.attrs['note']
+    assert frame['known'].all()
+
+
+def test_explanations_on_the_command_line(run, capsys):
+    query = 'SELECT ?x ?c { ?x :works_in :team0 ; :lives_in ?c ; :age 0 }'
+    frame = run.query(query, explain=True)
+    for x, city, steps in frame[['x', 'c', 'explanation']].to_numpy():
+        facts = {
+            (s['head'], s['relation'], s['tail']): s['status'] for s in steps
+        }
+        for fact in ((x, 'works_in', 'team0'), (x, 'lives_in', city)):
+            assert facts[fact] == ('stated' if fact in STATED else 'predicted')
+    assert (
+        main(
+            [
+                'query',
+                str(run.folder),
+                query.replace('; :age 0', ''),
+                '--explain',
+            ]
+        )
+        == 0
+    )
+    out, err = capsys.readouterr()
+    assert '1.000  known' in out and 'predicted' in out and 'The rule' in out
+    assert 'Known rows come first' in err

@@ -1,0 +1,62 @@
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+from company import with_a_tenth_hidden
+
+from torch_geometric_scone import qa
+from torch_geometric_scone.training import train
+
+
+@pytest.fixture(scope='session')
+def served_run(tmp_path_factory):
+    graph, _ = with_a_tenth_hidden()
+    graph.labels = {
+        'p0': 'Ada',
+        'p30': '<img src=x onerror=alert(1)>',
+        'p60': '=1+1',
+    }
+    graph.attributes = [('p0', 'age', 36)]
+    folder = tmp_path_factory.mktemp('company')
+    run = train(
+        graph,
+        folder,
+        model='complex',
+        hidden_channels=16,
+        steps=200,
+        device='cpu',
+    )
+    qa.train(run, steps=10)
+    return run
+
+
+@contextmanager
+def serving(*arguments):
+    command = [sys.executable, '-m', 'torch_geometric_scone', 'serve']
+    command += [*map(str, arguments), '--port', '0']
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            line = next(line for line in server.stderr if 'Serving' in line)
+            yield re.search(r'http://127.0.0.1:\d+', line)[0]
+        finally:
+            server.kill()
+
+
+@pytest.fixture(scope='session')
+def url(served_run):
+    with serving(served_run.folder, '--mcp', '--timeout', 20) as own:
+        yield own
+
+
+@pytest.fixture(scope='session')
+def guarded_url(served_run):
+    options = (
+        '--token sesame --mcp --timeout 1 --workers 1 --max-rows 500 '
+        '--allow-host kg.test'
+    )
+    with serving(served_run.folder, *options.split()) as own:
+        yield own

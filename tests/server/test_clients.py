@@ -1,0 +1,269 @@
+"""Other people's clients against a real server."""
+
+import asyncio
+import http.client
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
+
+import pytest
+import rdflib
+import SPARQLWrapper
+from helpers import named_facts
+from mcp import Client, StdioServerParameters
+from rdflib.plugins.stores.sparqlstore import SPARQLStore
+
+FRIENDS = 'SELECT ?x { :p0 :knows ?x }'
+RUNAWAY = (
+    'SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l }'
+)
+TOKEN = {'Authorization': 'Bearer sesame'}
+
+
+@pytest.fixture
+def friends(served_run):
+    facts = named_facts(served_run.graph)
+    return {f'urn:graph:{t}' for h, r, t in facts if (h, r) == ('p0', 'knows')}
+
+
+def call(url, path, body=None, headers=None, **parameters):
+    headers = {'Content-Type': 'application/json'} | (headers or {})
+    connection = http.client.HTTPConnection(url.removeprefix('http://'))
+    data = json.dumps(body) if isinstance(body, dict) else body
+    method = 'GET' if body is None else 'POST'
+    connection.request(
+        method, f'{path}?{urlencode(parameters)}', data, headers
+    )
+    reply = connection.getresponse()
+    content = reply.read()
+    connection.close()
+    is_json = 'json' in reply.headers['Content-Type']
+    return (
+        reply.status,
+        json.loads(content) if is_json else content,
+        reply.headers,
+    )
+
+
+@pytest.mark.parametrize('method', ['GET', 'POST', 'postdirectly'])
+def test_sparqlwrapper(url, friends, method):
+    client = SPARQLWrapper.SPARQLWrapper(f'{url}/sparql', returnFormat='json')
+    client.setMethod('GET' if method == 'GET' else 'POST')
+    if method == 'postdirectly':
+        client.setRequestMethod(method)
+    client.setQuery(FRIENDS)
+    rows = client.queryAndConvert()['results']['bindings']
+    assert {row['x']['value'] for row in rows} == friends
+    client.setReturnFormat('xml')
+    assert len(client.queryAndConvert().getElementsByTagName('uri')) == len(
+        friends
+    )
+    client.setQuery('CONSTRUCT WHERE { :p0 :knows ?x }')
+    assert set(map(str, client.queryAndConvert().objects())) == friends
+    client.setQuery('SELECT {')
+    with pytest.raises(SPARQLWrapper.SPARQLExceptions.QueryBadFormed):
+        client.query()
+
+
+def test_rdflibs_store(guarded_url, friends, served_run):
+    store = SPARQLStore(f'{guarded_url}/sparql', auth=('me', 'sesame'))
+    graph, own = rdflib.Graph(store, 'urn:any'), rdflib.Namespace('urn:graph:')
+    assert set(map(str, graph.objects(own.p0, own.knows))) == friends
+    assert graph.value(own.p0, own.age).toPython() == 36
+    assert (own.p0, rdflib.RDFS.label, rdflib.Literal('Ada')) in graph
+    assert (own.p0, own.knows, own.nobody) not in graph
+    assert len(graph) == len(named_facts(served_run.graph)) + 4
+
+
+@pytest.mark.skipif(not shutil.which('curl'), reason='needs curl')
+def test_curl(url, friends):
+    def curl(*options):
+        command = [
+            'curl',
+            '-sS',
+            '--noproxy',
+            '*',
+            f'{url}/sparql',
+            '-H',
+            'Accept: text/csv',
+        ]
+        command += ['--data-urlencode', f'query={FRIENDS}', *options]
+        return subprocess.check_output(command, text=True).split()
+
+    assert set(curl()) == {'x', *friends}
+    header, *rows = curl('-G', '-d', 'predicted=2')
+    assert header == 'x,probability' and len(rows) == len(friends) + 2
+
+
+def test_the_protocol(url):
+    def kind(accept, query=FRIENDS):
+        status, _, headers = call(
+            url, '/sparql', None, {'Accept': accept}, query=query
+        )
+        return (
+            headers['Content-Type'].partition(';')[0]
+            if status == 200
+            else status
+        )
+
+    assert kind('text/html, */*;q=0.8') == 'application/sparql-results+json'
+    assert (
+        kind('text/csv;q=0.5, text/tab-separated-values')
+        == 'text/tab-separated-values'
+    )
+    assert kind('*/*', 'DESCRIBE :p0') == 'text/turtle'
+    assert kind('image/png') == 406
+    _, reply, headers = call(
+        url, '/sparql', query='ASK { :p0 :knows :p1 }', predicted=1
+    )
+    assert (
+        reply['boolean'] is False
+        and 0 < float(headers['Scone-Probability']) < 0.1
+    )
+    assert (
+        call(url, '/sparql', **{'query': FRIENDS, 'min-probability': 0.5})[2][
+            'Scone-Mode'
+        ]
+        == 'threshold'
+    )
+    assert call(url, '/sparql')[0] == 400
+    assert call(url, '/sparql', query=FRIENDS, predicted='many')[0] == 400
+    assert (
+        call(
+            url,
+            '/sparql',
+            'CLEAR ALL',
+            {'Content-Type': 'application/sparql-update'},
+        )[0]
+        == 403
+    )
+    assert (
+        call(url, '/sparql', FRIENDS, {'Content-Type': 'text/plain'})[0] == 415
+    )
+
+
+def test_the_json_routes(url, served_run):
+    assert '/api/complete' in call(url, '/openapi.json')[1]['paths']
+    schema = call(url, '/api/schema')[1]
+    assert [own['name'] for own in schema['classes']] == ['person', 'team']
+    for own in schema['classes'] + schema['relations'] + schema['attributes']:
+        assert call(url, '/api/query', {'query': own['query']})[1]['rows'][0][
+            'known'
+        ]
+    assert call(url, '/api/names', text='ada')[1][0]['name'] == 'p0'
+    assert (
+        call(url, '/api/entity', name='Ada')[1]['values'][0]['value'] == '36'
+    )
+    assert (
+        "Nearest: 'p0'" in call(url, '/api/entity', name='Adda')[1]['detail']
+    )
+
+    best = call(url, '/api/complete', relation='lives_in', top=1)[1]['facts'][
+        0
+    ]
+    fact = [best[end] for end in ('head', 'relation', 'tail')]
+    scored = call(url, '/api/score', {'facts': [fact]})[1]['facts'][0]
+    explained = call(
+        url, '/api/explain', {'query': 'ASK {{ :{} :{} :{} }}'.format(*fact)}
+    )[1]
+    (step,) = explained['rows'][0]['explanation']
+    own = served_run.score([fact]).iloc[0]
+    for probability in (
+        best['probability'],
+        scored['probability'],
+        step['score'],
+    ):
+        assert probability == pytest.approx(own['probability'], rel=1e-3)
+    assert step['rule'] == own['rule']
+    assert (
+        ':p0'
+        in call(url, '/api/ask', {'question': 'Who knows Ada?'})[1]['sparql']
+    )
+
+
+def test_the_guards(guarded_url):
+    def status(headers, path='/api/schema', body=None, **parameters):
+        return call(guarded_url, path, body, headers, **parameters)[0]
+
+    assert (
+        status(TOKEN)
+        == status(TOKEN | {'Host': 'kg.test:80'})
+        == status({}, '/')
+        == 200
+    )
+    for path in ('/api/schema', '/sparql', '/mcp', '/openapi.json'):
+        assert (
+            status({}, path)
+            == status({'Authorization': 'Bearer sesam'}, path)
+            == 401
+        )
+    assert (
+        status(TOKEN | {'Host': 'other.test'})
+        == status({'Host': 'other.test'}, '/')
+        == 421
+    )
+    assert status(TOKEN | {'Origin': 'http://other.test'}) == 403
+    assert status(TOKEN, '/api/query', b' ' * (2**21 + 1)) == 413
+    assert status(TOKEN, '/sparql', query='SELECT * { ?s ?p ?o }') == 400
+
+
+def test_too_much_work_is_turned_away(guarded_url):
+    def status(query):
+        return call(guarded_url, '/sparql', None, TOKEN, query=query)[0]
+
+    with ThreadPoolExecutor(40) as pool:
+        statuses = list(pool.map(status, [RUNAWAY] * 2 + [FRIENDS] * 38))
+    assert set(statuses) == {200, 503, 504} and status(FRIENDS) == 200
+
+
+def test_an_update_is_picked_up(url, served_run):
+    query = 'ASK { :newcomer :likes :hobby1 }'
+    assert call(url, '/sparql', query=query)[0] == 400
+    served_run.update([('newcomer', 'likes', 'hobby1')])
+    assert call(url, '/sparql', query=query)[1]['boolean'] is True
+
+
+@pytest.mark.parametrize('transport', ['http', 'stdio'])
+def test_the_mcp_sdks_client(url, served_run, friends, transport):
+    async def talk(server):
+        async with Client(server) as client:
+
+            async def tool(name, **arguments):
+                reply = await client.call_tool(name, arguments)
+                return reply.structured_content or reply.content[0].text
+
+            tools = (await client.list_tools()).tools
+            assert all(own.annotations.read_only_hint for own in tools)
+            assert (await tool('schema'))['relations'][0]['term'] == ':knows'
+            assert (await tool('find_name', text='Ada'))['entities'][0][
+                'term'
+            ] == ':p0'
+            assert len((await tool('sparql', query=FRIENDS))['rows']) == len(
+                friends
+            )
+            last = (await tool('explain', query=FRIENDS, predicted=1))['rows'][
+                -1
+            ]
+            assert not last['known'] and last['explanation'][0]['reason']
+            assert 'Nearest' in await tool(
+                'sparql', query='ASK { :Adda ?r ?x }'
+            )
+            assert (
+                'first 200'
+                in (await tool('sparql', query='SELECT * { ?s ?p ?o }'))[
+                    'hints'
+                ][0]
+            )
+
+    arguments = [
+        '-m',
+        'torch_geometric_scone',
+        'serve',
+        str(served_run.folder),
+        '--stdio',
+    ]
+    program = StdioServerParameters(command=sys.executable, args=arguments)
+    asyncio.run(talk(f'{url}/mcp' if transport == 'http' else program))

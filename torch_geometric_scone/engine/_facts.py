@@ -1,0 +1,96 @@
+r"""A relation's stated and likely facts, as arrays over all entities."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+
+import numpy as np
+
+from ..prediction import (
+    Probabilities,
+    doubts_about,
+    expected_lack,
+    likeliest,
+    named,
+    promise_of,
+)
+from ._limits import Limits
+
+_CACHED_RELATIONS, _CHECKED = 64, 20
+# As many as `complete` lists at the most.
+_MAX_LIKELY = 1_000_000
+
+
+class Facts:
+    def __init__(self, probabilities: Probabilities, split: str) -> None:
+        self.probabilities, self.graph = probabilities, probabilities.graph
+        self.size = self.graph.num_nodes
+        self._likely: dict[int, tuple[float, np.ndarray, np.ndarray]] = {}
+        cached = lru_cache(_CACHED_RELATIONS)
+        self._ends = cached(partial(_ends, self.graph._facts_up_to(split)))
+        self.lack = cached(partial(expected_lack, probabilities))
+        self.promise = cached(partial(promise_of, probabilities))
+
+    def stated(self, relation: int) -> tuple[np.ndarray, np.ndarray]:
+        heads, tails = self._ends(relation & ~1)
+        return (tails, heads) if relation % 2 else (heads, tails)
+
+    def predicted(self, sources: np.ndarray, relation: int) -> np.ndarray:
+        r"""Each source's probabilities for all targets, and 0 if stated."""
+        if len(sources) == 0:
+            return np.zeros((0, self.size), np.float32)
+        slots = np.column_stack([sources, np.full(len(sources), relation)])
+        table = self.probabilities.rows(slots).cpu().numpy()
+        for row, source in enumerate(sources.tolist()):
+            table[row, self.probabilities.index.tails(source, relation)] = 0
+        return table
+
+    def doubts(self, chances: dict[tuple[int, int, int], float]) -> list[str]:
+        r"""Where the higher probabilities should not be trusted."""
+        likely = [fact for fact, p in chances.items() if p > 0.5][:_CHECKED]
+        rows = [
+            named(self.graph, *fact)
+            | {'probability': chances[fact]}
+            | self.probabilities.reason(*fact)
+            for fact in likely
+        ]
+        found = doubts_about(
+            self.probabilities, np.array(likely, int).reshape(-1, 3), rows
+        )
+        return [text[0].upper() + text[1:] for text in found]
+
+    def at_least(
+        self,
+        floor: float,
+        relations: Sequence[int],
+        entities: Sequence[int],
+        limits: Limits,
+    ) -> np.ndarray:
+        r"""The unstated facts that reach a probability. A search over a whole
+        relation can miss some, so the named entities' are added."""
+        search = partial(
+            likeliest,
+            self.probabilities,
+            top=_MAX_LIKELY,
+            floor=floor,
+            check_time=limits.left,
+        )
+        found = [np.empty((0, 3), np.int64)]
+        for relation in relations:
+            if self._likely.get(relation, (1.1,))[0] > floor:
+                self._likely[relation] = floor, *search([relation], None)
+            _, facts, chances = self._likely[relation]
+            found.append(facts[chances >= floor])
+            if len(facts) == _MAX_LIKELY or sum(map(len, found)) > _MAX_LIKELY:
+                del self._likely[relation]
+                raise ValueError(
+                    f'More than {_MAX_LIKELY:,} facts have a probability of '
+                    f'{floor:g}. Raise --min-probability'
+                )
+        for entity in entities if relations else ():
+            found.append(search(relations, entity)[0])
+        return np.unique(np.concatenate(found), axis=0)
+
+
+def _ends(facts: np.ndarray, relation: int) -> tuple[np.ndarray, np.ndarray]:
+    own = facts[facts[:, 1] == relation]
+    return own[:, 0].copy(), own[:, 2].copy()
