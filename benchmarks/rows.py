@@ -111,25 +111,44 @@ for shape, parents in SHAPES.items():
         theirs = combined(variables, pattern, len(known) + TOP)
         theirs = [row for row in theirs if row not in known][:TOP]
         ranks = [reciprocal_rank(own, hard, true) for own in (ours, theirs)]
-        figures.append([*ranks, len(true), len(known), pattern])
+        figures.append(ranks)
+    ours, theirs = 100 * np.mean(figures, axis=0)
+    median, slow = 1e3 * np.percentile(seconds, [50, 95])
+    print(
+        f'{shape}: MRR {ours:.1f} against {theirs:.1f}; {median:.0f} ms at '
+        f'the median and {slow:.0f} at 95%'
+    )
 
-    # The whole graph is the truth here, so first nothing more is missing.
-    counts = [[row[3] for row in figures]]
-    for missing in (1e-4, None):
-        texts = (f'SELECT (COUNT(*) AS ?n) {row[4]}' for row in figures)
+# A limit on the hard rows would leave out the counts that grow most.
+for shape, parents in SHAPES.items():
+    counts = []
+    while len(counts) < args.queries:
+        text = f'SELECT (COUNT(*) AS ?n) {draw(parents)[1]}'
+        try:
+            known, true = (
+                own.query(text, timeout=2).to_frame()['n'][0]
+                for own in (engine, whole)
+            )
+        except TimeoutError:
+            continue
+        if known <= MAX_ROWS and true > known:
+            counts.append((text, true, known))
+    texts, true, known = map(np.array, zip(*counts, strict=True))
+    # The whole graph is the truth here, so at first nothing more is missing.
+    estimates = {'known': known}
+    for name, missing in (('expected', 1e-4), ('with 10% more missing', None)):
         results = (
             engine.query(t, predicted=1, missing=missing) for t in texts
         )
-        counts.append([own.to_frame()['expected'][0] for own in results])
-    ours, theirs, sizes = np.array([row[:3] for row in figures]).T
-    errors = np.abs(np.array(counts) - sizes).mean(axis=1)
-    median, slow = 1e3 * np.percentile(seconds, [50, 95])
-    print(
-        f'{shape}: MRR {100 * ours.mean():.1f} against '
-        f'{100 * theirs.mean():.1f}; '
-        f'{median:.0f} ms at the median and {slow:.0f} at 95%; mean error of '
-        f'the known count {errors[0]:.1f}, of the expected one '
-        f'{errors[1]:.1f}, '
-        f'and {errors[2]:.1f} with the default missing share',
-        flush=True,
-    )
+        gain = np.array([r.to_frame()['expected'][0] for r in results]) - known
+        if args.split == 'val':  # The test facts are not part of this truth.
+            sizes = [len(graph.facts[split]) for split in ('val', 'test')]
+            gain *= sizes[0] / sum(sizes)
+        estimates[name] = known + gain
+    for name, own in estimates.items():
+        error = np.abs(own - true)
+        print(
+            f'{shape}, {name}: mean error {error.mean():.1f}, median '
+            f'{np.median(error):.1f}, mean of the logarithms '
+            f'{np.abs(np.log1p(own) - np.log1p(true)).mean():.3f}'
+        )

@@ -6,6 +6,7 @@ from helpers import AWKWARD_NAMES, REPOSITORY, fact_set
 from torch_geometric_scone import KnowledgeGraph, Query
 from torch_geometric_scone.datasets import load_graph, write_benchmark
 from torch_geometric_scone.datasets._source import open_source
+from torch_geometric_scone.datasets.readers import _cells
 
 CLEAN = 'NA\tnull\t007\n7\tlikes\t"Weird Al" Yankovic\nZürich\tnull\t7\n'
 
@@ -117,6 +118,14 @@ def test_the_summary_says_what_was_read_and_dropped(tmp_path):
 def test_unclear_files(tmp_path, text, encoding, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, text, encoding)
+
+
+def test_rows_at_the_edge_of_a_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(_cells, '_LINES_AT_ONCE', 2)
+    text = 'a,r,b\nb ,r,c\r\nc,r,d\nd,r,"e\n\nf"\n\n,,\nd,r,a\nd,r,b\n'
+    assert read(tmp_path, text).entities == [*'abcd', 'e\n\nf']
+    with pytest.raises(ValueError, match='line 12'):
+        read(tmp_path, text + 'a,r,c\na,,c\n')
 
 
 def test_a_folder_keeps_its_splits(tmp_path):

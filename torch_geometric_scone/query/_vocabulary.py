@@ -3,7 +3,7 @@ r"""From what users type to ids."""
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from urllib.parse import quote, unquote
 
@@ -59,16 +59,20 @@ def _loosely(text: str) -> str:
     return unicodedata.normalize('NFKC', text).replace('_', ' ')
 
 
-def look_alikes(names: Iterable[str]) -> list[tuple[str, str]]:
+def look_alikes(names: Sequence[str]) -> list[tuple[str, str]]:
     r"""Pairs the names that differ only as slips of typing do: in case,
     spacing, the style of quotes, or a final period."""
+    # As one text, since a million names would take seconds one by one.
+    text = '\n'.join([' '.join(name.split()) for name in names])
+    text = _QUOTES.sub("'", _loosely(text).casefold())
+    keys = [key.rstrip('.') for key in text.split('\n')]
+    if len(set(keys)) >= len(names):
+        return []
     first: dict[str, str] = {}
-    pairs = []
-    for name in names:
-        key = _loosely(' '.join(name.split())).casefold().rstrip('.')
-        if (twin := first.setdefault(_QUOTES.sub("'", key), name)) != name:
-            pairs.append((twin, name))
-    return pairs
+    twins = map(first.setdefault, keys, names)
+    return [
+        pair for pair in zip(twins, names, strict=True) if pair[0] != pair[1]
+    ]
 
 
 class Vocabulary:

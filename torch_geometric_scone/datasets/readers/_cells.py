@@ -1,14 +1,21 @@
 r"""From lines of text to rows of cells."""
 
 import csv
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ._options import SEPARATORS
 
+_LINES_AT_ONCE = 2**14
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -48,10 +55,59 @@ def find_separator(path: Path, lines: list[str], size: int) -> str:
     return best
 
 
-def read_cells(
-    path: Path, lines: Iterable[str], separator: str
-) -> Iterator[tuple[int, list[str]]]:
-    r"""Yields each filled row's first line number and stripped cells."""
+def read_columns(
+    path: Path, lines: Iterator[str], separator: str, width: int
+) -> Iterator[tuple[np.ndarray, list[Any]]]:
+    r"""Yields the filled rows in blocks: their line numbers, and Arrow's
+    arrays of their stripped cells."""
+    done = 0
+    while block := list(itertools.islice(lines, _LINES_AT_ONCE)):
+        if (columns := _plain_columns(block, separator, width)) is not None:
+            yield done + 1 + np.arange(len(block)), columns
+            done += len(block)
+            continue
+        numbers, flat, end = [], [], done + len(block)
+        rows = _read_cells(
+            path, itertools.chain(block, lines), separator, done
+        )
+        for line, done, row in rows:
+            if any(row[width:]):
+                raise ValueError(
+                    f'{path}, line {line}: this row has more cells than those '
+                    f'above. Put quotes around a name that holds the separator'
+                )
+            if any(row):
+                numbers.append(line)
+                flat += (row + [''] * width)[:width]
+            if done >= end:
+                break
+        columns = [
+            pa.array(flat[i::width], pa.large_string()) for i in range(width)
+        ]
+        yield np.array(numbers, np.int64), columns
+
+
+def _plain_columns(
+    block: list[str], separator: str, width: int
+) -> list[Any] | None:
+    r"""Cuts all lines at once, if they are full and have no quotes."""
+    if separator == ' ' or '"' in ''.join(block):
+        return None
+    if max(map(len, block)) > csv.field_size_limit():
+        return None
+    rows = pc.split_pattern(pa.array(block, pa.large_string()), separator)
+    if not (pc.list_value_length(rows).to_numpy() == width).all():
+        return None
+    columns = [
+        pc.utf8_trim_whitespace(pc.list_element(rows, i)) for i in range(width)
+    ]
+    return columns if pc.min(pc.binary_length(columns[0])).as_py() else None
+
+
+def _read_cells(
+    path: Path, lines: Iterable[str], separator: str, done: int
+) -> Iterator[tuple[int, int, list[str]]]:
+    r"""Yields each row's first and last line number, and its cells."""
     row_lines: list[str] = []
 
     def remembered(lines: Iterable[str]) -> Iterator[str]:
@@ -66,7 +122,7 @@ def read_cells(
         strict=True,
     )
     while True:
-        line = reader.line_num + 1
+        line = done + reader.line_num + 1
         row_lines.clear()
         try:
             cells = next(reader)
@@ -80,8 +136,7 @@ def read_cells(
             if text.strip()
         ):  # Two stray quotes would swallow the rows between them.
             raise _open_quote(path, line)
-        if any(cells := [*map(str.strip, cells)]):
-            yield line, cells
+        yield line, done + reader.line_num, [*map(str.strip, cells)]
 
 
 def _split_plainly(

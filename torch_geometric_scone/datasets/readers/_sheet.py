@@ -1,6 +1,5 @@
 r"""A table's cells as text, from CSV and its kin, JSON, Parquet or pandas."""
 
-import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from ...query import TEXT
-from ._cells import find_separator, read_cells, sample_rows
+from ._cells import find_separator, read_columns, sample_rows
 from ._options import SEPARATORS, Options
 from ._text import first_lines, opened, read_table_lines, suffix_of
 
@@ -25,7 +24,7 @@ TABLE_SUFFIXES = ('.csv', '.tsv', '.txt', *JSON_SUFFIXES, *PARQUET_SUFFIXES)
 # Parts the items of a cell that holds a list.
 ITEMS = '\x1f'
 
-_SAMPLE_LINES, _ROWS_AT_ONCE = 200, 2**12
+_SAMPLE_LINES = 200
 _RULE = re.compile(r'[-=:+| ]*(--|==)[-=:+| ]*')
 
 
@@ -95,35 +94,20 @@ def read_sheet(path: Path, options: Options, size: int = 3) -> Sheet:
 
     separator = options.separator or find_separator(path, sample, size)
     width = max([size, *map(len, sample_rows(sample, separator))])
-    rows = read_cells(path, lines, separator)
-    sheet = Sheet(str(path), pd.DataFrame(), separator=separator)
-    numbers = [np.empty(0, np.int64)]
-    chunks: list[list[Any]] = []
-    while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-        if not chunks:
-            some = [row for row in some if not _is_rule(row[1])] or some
-        for line, row in some:
-            if len(row) > width and any(row[width:]):
-                raise sheet.error(
-                    line,
-                    'this row has more cells than those above. Put quotes '
-                    'around a name that holds the separator',
-                )
-        at, cells = zip(*some, strict=True)
-        columns = [*itertools.zip_longest(*cells, fillvalue='')]
-        columns += [('',) * len(at)] * (width - len(columns))
-        chunks.append([pa.array(c, pa.large_string()) for c in columns])
-        numbers.append(np.array(at))
-    whole = (
-        pa.chunked_array([chunk[i] for chunk in chunks], pa.large_string())
+    blocks = list(read_columns(path, lines, separator, width))
+    columns = (
+        pa.chunked_array([own[i] for _, own in blocks], pa.large_string())
         for i in range(width)
     )
-    sheet.cells = pd.DataFrame(
-        dict(enumerate(map(pd.arrays.ArrowStringArray, whole))),
-        np.concatenate(numbers),
+    cells = pd.DataFrame(
+        dict(enumerate(map(pd.arrays.ArrowStringArray, columns))),
+        np.concatenate([np.empty(0, int), *(at for at, _ in blocks)]),
         copy=False,
     )
-    return sheet
+    is_rule = np.zeros(len(cells), bool)
+    first = cells.iloc[:_SAMPLE_LINES].to_numpy(object).tolist()
+    is_rule[: len(first)] = list(map(_is_rule, first))
+    return Sheet(str(path), without(cells, is_rule), separator=separator)
 
 
 def _is_rule(row: list[str]) -> bool:

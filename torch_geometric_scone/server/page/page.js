@@ -82,13 +82,14 @@ function claim(step, labels) {
   return [owner, step.pattern ? ` is not in { ${step.pattern} }` : ` has ${step.attribute} ${step.value}`];
 }
 
-function factList(steps, labels) {
+function factList(steps, labels, isFolded = false) {
   const item = (step) => {
     const probability = step.score ?? step.probability;
     const support = (step.support ?? []).map((fact) => element('div', {}, arrow(fact, labels)));
     const reason = step.reason && element('div', { className: 'because' }, support, quiet(step.reason));
+    const folded = isFolded && reason && element('details', {}, element('summary', { className: 'quiet' }, 'Why?'), reason);
     const isStated = probability === 1 && step.status !== 'quoted';
-    return element('li', {}, badge(isStated, probability, 'stated'), claim(step, labels), reason);
+    return element('li', {}, badge(isStated, probability, 'stated'), claim(step, labels), folded || reason);
   };
   return element('ul', { className: 'facts' }, steps.map(item));
 }
@@ -233,7 +234,7 @@ async function openEntity(name) {
     const { missing } = own;
     body.replaceChildren(element('div', {},
       title(own.label), quiet(own.term),
-      section('Likely missing', missing.facts.length > 0, missing.warnings.map(hint), factList(missing.facts, missing.labels)),
+      section('Likely missing', missing.facts.length > 0, missing.warnings.map(hint), factList(missing.facts, missing.labels, true)),
       section('Values', values.length > 0, element('dl', {}, values)),
       section('Stated facts', facts.length > 0, element('dl', {}, facts))));
   } catch (error) {
