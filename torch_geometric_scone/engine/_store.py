@@ -10,6 +10,7 @@ import time
 import weakref
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -121,6 +122,13 @@ class Store:
         start, worker = time.monotonic(), _Worker(self._parts)
         limits.end += time.monotonic() - start  # Loading is not the query's.
         return worker
+
+    def start(self, count: int) -> None:
+        r"""Has so many processes ready."""
+        with self._lock, ThreadPoolExecutor() as pool:
+            self._idle += pool.map(
+                _Worker, [self._parts] * (count - len(self._idle))
+            )
 
     def close(self) -> None:
         with self._lock:

@@ -37,12 +37,22 @@ class Revision:
         device: torch.device | str,
         timeout: float,
         max_rows: int,
+        workers: int,
     ) -> None:
         self.path, self.run = current(folder), load_run(folder, device)
         self.timeout, self.max_rows = timeout, max_rows
         self.engine = self.run._engine
         self._answerer: Any = None
-        self.sparql('ASK {}')  # So that the first request waits for nothing.
+        self._warm_up(workers)
+
+    def _warm_up(self, workers: int) -> None:
+        r"""Starts the engines and loads the kernels, which would otherwise
+        take a request's time."""
+        self.engine._store.start(workers)
+        query = self._schema['relations'][0]['query']
+        self.engine.query(
+            query, predicted=1, explain=True, timeout=1e6, max_rows=2**40
+        )
 
     def sparql(self, text: str, **options: Any) -> Result:
         return self.engine.query(
@@ -156,7 +166,7 @@ class Service:
         if workers < 1:
             raise ValueError(f"'workers' must be positive (got {workers})")
         Limits(timeout, max_rows)
-        self._arguments = folder, device, timeout, max_rows
+        self._arguments = folder, device, timeout, max_rows, workers
         self._revision = Revision(*self._arguments)
         self._lock = threading.Lock()
         self._pool = ThreadPoolExecutor(workers)
