@@ -139,7 +139,18 @@ class SparqlEngine:
             return Result(
                 outline.form or 'CONSTRUCT', names, answer.rows, self._lexicon
             )
-        return Result('SELECT', answer.variables, answer.rows, self._lexicon)
+        names, rows = answer.variables, answer.rows
+        if outline.head[-1:] and outline.head[-1].key == '*':
+            # Oxigraph sorts the variables, and people expect their own order.
+            typed = dict.fromkeys(
+                t.text[1:] for t in outline.tokens if t.kind == 'variable'
+            )
+            order = [names.index(name) for name in typed if name in names]
+            names, rows = (
+                [names[i] for i in order],
+                [tuple([row[i] for i in order]) for row in rows],
+            )
+        return Result('SELECT', names, rows, self._lexicon)
 
     @contextmanager
     def _alone(self, limits: Limits) -> Iterator[None]:
