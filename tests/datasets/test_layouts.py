@@ -361,3 +361,24 @@ def test_questions_from_a_spreadsheet(tmp_path):
         write_files(tmp_path, {'q.txt': text}) / 'q.txt'
     )
     assert question[:3] == ('what "fires" jug', ('k1', 'k2'), ('jug',))
+
+
+@pytest.mark.parametrize('middle', ['3', '0.25', '2020-01-02'])
+def test_a_weight_or_a_date_is_no_relation(tmp_path, middle):
+    with pytest.raises(ValueError, match='all numbers or dates'):
+        read(tmp_path, f'source,target,weight\na,b,{middle}\n')
+    with pytest.warns(UserWarning, match='all numbers or dates'):
+        load_graph(pd.DataFrame([['a', middle, 'b']]))
+
+
+def test_splits_without_a_header_follow_that_of_train(tmp_path):
+    files = {'train.csv': 'head,tail,relation\na,b,r\n', 'test.csv': 'b,a,r'}
+    graph = load_graph(write_files(tmp_path, files))
+    assert named_facts(graph) == {('a', 'r', 'b'), ('b', 'r', 'a')}
+
+
+def test_padded_years_are_numbers_and_years_can_be_columns(tmp_path):
+    graph = with_attributes(
+        tmp_path, 'kiln,born,2020,2021\nk1,0800,1,2\nk2,1912,3,4'
+    )
+    assert {('k1', 'born', 800), ('k2', '2021', 4)} <= set(graph.attributes)

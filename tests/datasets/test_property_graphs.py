@@ -35,6 +35,14 @@ LAYOUTS = {
         'all.csv': '_id,_labels,name,heat,_start,_end,_type,hours\n'
         '0,:Kiln,Big,1200,,,,\n1,:Pot,Jug,,,,,\n,,,,0,1,FIRES,9\n'
     },
+    'apoc as json': {
+        'all.jsonl': '{"type": "node", "id": 0, "labels": ["Kiln"], '
+        '"properties": {"name": "Big", "heat": 1200}}\n'
+        '{"type": "node", "id": 1, "labels": ["Pot"], '
+        '"properties": {"name": "Jug"}}\n'
+        '{"type": "relationship", "label": "FIRES", "start": {"id": 0}, '
+        '"end": {"id": 1}, "properties": {"hours": 9}}\n'
+    },
     'plain': {
         'nodes.csv': 'Id,Type,name,heat\n0,Kiln,Big,1200\n1,Pot,Jug,\n',
         'edges.csv': 'Source,Target,Type,hours\n0,1,FIRES,9\n',
@@ -102,6 +110,7 @@ def test_id_spaces_lists_and_lone_nodes(tmp_path):
         ),
         ({'edges.csv': 'source,target\n0,1,2\n'}, 'line 2: .* no name for'),
         ({'edges.csv': 'source,target\n0.0,1.0\n'}, 'No edge starts or ends'),
+        ({'edges.csv': 'from,to,negated\n0,1,true\n'}, 'edges as false'),
         ({'edges.csv': 'a,b\n0,1\n'}, 'no table of edges'),
     ],
 )
@@ -121,6 +130,18 @@ def test_a_spreadsheet_has_saved_the_numbers(tmp_path):
         900,
         1200,
     ]
+
+
+def test_headers_that_could_mislead(tmp_path):
+    a, b = 2**53 + 1, 2**53
+    files = {
+        'nodes.jsonl': f'{{"id": {a}, "start": {a}, "end": 2}}\n{{"id": {b}}}',
+        'edges.csv': f'Id,Type,Label,Weight,Source,Target\n'
+        f'0,Directed,knows,1,{a},{b}',
+    }
+    graph = load_graph(write_files(tmp_path, files))
+    assert named_facts(graph) == {(str(a), 'knows', str(b))}
+    assert (str(a), 'start', a) in graph.attributes
 
 
 @needs_shared

@@ -9,6 +9,7 @@ from company import NUM_CITIES, NUM_PEOPLE, NUM_TEAMS, with_a_tenth_hidden
 from helpers import named_facts
 
 from torch_geometric_scone.cli import main
+from torch_geometric_scone.engine._predictions import Predictions
 from torch_geometric_scone.training import train
 
 PEOPLE = [f'p{i}' for i in range(NUM_PEOPLE)]
@@ -109,6 +110,49 @@ def test_filters_negations_and_optional_parts_hold_for_predicted_rows(
     assert list(rows['label'].fillna('')) == [
         GRAPH.labels.get(x, '') for x in rows['x']
     ]
+
+
+@pytest.mark.parametrize(
+    'condition',
+    [
+        'FILTER(?x = :p7 && ?y != :p8)',
+        'FILTER(STRENDS(STR(?x), ":p7")) FILTER(?x != ?y)',
+        '?x :age ?a . ?y :age ?b FILTER((?a = 7 && ?b >= 0) && ?x IN (:p7))',
+        'VALUES (?x ?n) { (:p7 1) } BIND(?n + 1 AS ?m)',
+    ],
+)
+def test_the_search_looks_where_the_conditions_hold(run, chances, condition):
+    rows = predicted(
+        run,
+        f'SELECT ?x ?y {{ ?x :knows ?y {"." * (condition[0] == "?")} '
+        f'{condition} }}',
+        3,
+    )
+    own = chances['knows'].loc['p7']
+    assert list(rows['probability']) == pytest.approx(
+        list(own[own < 1].nlargest(3)), rel=1e-3
+    )
+    best = rows['y'].iloc[0]
+    asked = run.query(
+        f'ASK {{ VALUES (?x ?y) {{ (:p7 :{best}) }} ?x :knows ?y }}'
+    )
+    assert asked['probability'][0] == pytest.approx(own[best], rel=1e-3)
+
+
+def test_the_limit_on_rows_is_for_the_result(run):
+    query = 'SELECT * { :p0 :knows ?x OPTIONAL { ?x :is_a ?k . ?y :is_a ?k } }'
+    known = run.sparql(query).rows
+    rows = run.sparql(query, predicted=5, max_rows=len(known) + 5).rows
+    assert len(rows) == len(known) + 5
+
+
+def test_known_rows_outlast_a_search_that_is_too_slow(run, monkeypatch):
+    def slow(*_):
+        raise TimeoutError
+
+    monkeypatch.setattr(Predictions, '_proofs', slow)
+    frame = run.query('SELECT * { :p0 :knows ?x . ?x :likes ?y }')
+    assert len(frame) > 0 and 'the time ran out' in frame.attrs['note']
 
 
 def test_three_variables_find_hidden_facts(run):

@@ -92,6 +92,10 @@ def test_every_name_can_be_written_and_comes_back(engine):
         '?x rdfs:label "Namibia"',
         '?x :is_near [] FILTER(?x = "Namibia")',
         '?x :is_near [] FILTER(?x IN ("NA"))',
+        '?x :is_near [] FILTER("Namibia" = ?x)',
+        'VALUES (?n ?x) { ("a"@en "Namibia") } ?x :is_near []',
+        '"Namibia" :service* ?x',
+        '?x :size ?n FILTER(?n <2e99&&?x=:NA&&?n>2)',
         'VALUES ?x { "Namibia" } ?x :is_near []',
         '?x :size ?n FILTER(1<?n&&?n>2) # SERVICE',
         '?x ^:service/(:service|:is_near)+ :New%20York',
@@ -168,6 +172,11 @@ def test_a_limit_ends_the_work_and_not_the_engine(engine):
     with pytest.raises(ValueError, match='limit of 5 rows'):
         engine.query('SELECT * { ?x ?r ?y }', max_rows=5)
     assert values(engine, 'ASK { :NA :size ?n }') == [[True]]
+
+
+def test_an_empty_table_can_be_filtered(engine):
+    frame = engine.query('SELECT ?x { ?x :service ?x }').to_frame()
+    assert list(frame[frame['known']]['x']) == []
 
 
 def test_tables_keep_their_values(engine):

@@ -343,3 +343,54 @@ def test_a_run_whose_files_read_differently_now_resumes(tmp_path):
     path.write_text(text + '<c> <r> <a> .')
     with pytest.raises(ValueError, match='another graph'):
         train(path, run.folder, resume=True, steps=4)
+
+
+@pytest.mark.parametrize('film', ['1', '9'])
+def test_nodes_are_named_and_typed_as_in_the_run(tmp_path, film, capsys):
+    edges = ':START_ID(P),:END_ID(F),:TYPE\n'
+    graph = {
+        'p.csv': ':ID(P),name,:LABEL\n1,Ann,Person\n',
+        'f.csv': f':ID(F),name,:LABEL\n'
+        f'{film},1984,Film\n8,Up,Film\n7,It,Film\n',
+        'e.csv': f'{edges}1,{film},IN\n',
+    }
+    run = train(
+        write_files(tmp_path / 'g', graph),
+        tmp_path / 'run',
+        steps=2,
+        **COMPLEX,
+    )
+    p, f = ('P:', 'F:') if film == '1' else ('', '')
+    changes = {
+        'node.csv': ':ID(P),name,:LABEL\n5,Bo,Person\n',
+        'edge.csv': f'{edges}5,8,IN\n',
+        'plain.csv': f'id,type,name\n{p}6,Person,Cy\n',
+        'class.csv': f'head,relation,tail\n{p}4,rdf:type,Person\n',
+    }
+    for name in changes:
+        run.update(write_files(tmp_path, changes) / name)
+    people = run.query('SELECT ?x { ?x a :Person }', reasoner='exact')
+    assert set(people['entity']) == {p + n for n in '1456'}
+    assert (f'{p}5', 'IN', f'{f}8') in named_facts(run.graph)
+
+    old, new = (
+        pd.DataFrame({'entity': [f + film], 'name': [t], 'x': None})
+        for t in ('1984', '2001')
+    )
+    run.update(new, old)
+    assert (f + film, 'name', '2001', 'string') in named_values(run.graph)
+    assert run.graph.labels[f + film] == '2001'
+    run.update([(f'{f}8', 'rdf:type', 'Person')])
+    assert 'they need two ids' in capsys.readouterr().err
+    write_files(tmp_path, {'odd.csv': f'who,what,whom\n{p}1,IN,{f}8'})
+    with pytest.raises(ValueError, match='a header or a fact'):
+        run.update(tmp_path / 'odd.csv')
+
+
+def test_the_file_that_was_trained_on_changes_nothing(tmp_path):
+    text = '<a> <r> <b>, [ <r> <b> ; <zip> "1" ] ; <n> 1, 1.0 .'
+    write_files(tmp_path, {'a.ttl': text, 'gone.ttl': '<a> <n> 1.0 .'})
+    run = train(tmp_path / 'a.ttl', tmp_path / 'run', steps=2, **COMPLEX)
+    assert len(run.update(tmp_path / 'a.ttl')) == 0
+    changes = run.update(remove=tmp_path / 'gone.ttl')
+    assert changes.to_numpy().tolist() == [['removed values', 1]]

@@ -11,6 +11,9 @@ from ..graph import SPLITS, KnowledgeGraph, pair_keys
 from ..query import (
     FACT_VALUE_COLUMNS,
     LABEL_PROPERTIES,
+    RDF,
+    STRING,
+    TAGGED,
     TEXT,
     family,
     joined,
@@ -35,7 +38,12 @@ def changed_graph(
     notes: Notes,
 ) -> KnowledgeGraph:
     r"""Removes first and then adds, so doing it twice changes nothing more."""
-    options.known = old._entity_names
+    is_text = old.values['datatype'].isin([STRING, TAGGED])
+    are_texts = is_text.groupby(old.values['attribute'], observed=True).all()
+    options.known, options.texts = (
+        old._entity_names,
+        {*are_texts.index[are_texts]},
+    )
     gone, new = (
         [read_edit(item, options, notes) for item in listed(edits)]
         for edits in (remove, add)
@@ -55,7 +63,8 @@ def changed_graph(
     _change_values(result, added, removed, notes)
     _change_labels(result, added, removed, notes)
     annotate(result, None, labels, attributes, options, notes)
-    notes.doubts += names.doubts(result)
+    _follow_names(old, result)
+    notes.doubts += names.doubts(result) + _new_classes(old, result)
     return result
 
 
@@ -127,12 +136,16 @@ def _change_values(
     removed: Sequence[Matched],
     notes: Notes,
 ) -> None:
-    values, gone = graph.values, joined(each.values for each in removed)
-    if absent := int((~_are_equal_to_any(gone, values)).sum()):
-        notes.doubts.append(
-            f'{absent:,} of the {len(gone):,} values to remove are not stated'
-        )
-    values = kept = values[~_are_equal_to_any(values, gone)]
+    values = graph.values
+    for each in removed:
+        among = are_among if each.is_rdf else _are_equal_to_any
+        if absent := int((~among(each.values, values)).sum()):
+            notes.doubts.append(
+                f'{absent:,} of the {len(each.values):,} values to remove are '
+                f'not stated'
+            )
+        values = values[~among(values, each.values)]
+    kept = values
     for each in added:
         new = each.values
         if not each.is_rdf:
@@ -199,7 +212,7 @@ def _change_labels(
             notes,
         )
 
-    touched = joined(each.values for each in (*added, *removed) if each.is_rdf)
+    touched = joined(each.values for each in (*added, *removed))
     names = {*touched['attribute'], *graph.values['attribute'].unique()}
     by_iri = {graph.relation_iri(name): name for name in names}
     properties = [by_iri[iri] for iri in LABEL_PROPERTIES if iri in by_iri]
@@ -216,6 +229,40 @@ def _change_labels(
         }
         best = best_labels(own, properties).items()
         add_labels(graph, {by_iri.get(n, n): text for n, text in best}, notes)
+
+
+def _follow_names(old: KnowledgeGraph, new: KnowledgeGraph) -> None:
+    r"""A label that was made of a value follows that value's replacement."""
+    gone, come = (
+        a.values[~are_among(a.values, b.values)].astype(TEXT)
+        for a, b in ((old, new), (new, old))
+    )
+    pairs = gone.merge(come, on=_OWNER)[['entity', 'value_x', 'value_y']]
+    labels = dict(new.labels)
+    for name, before, after in pairs.to_numpy():
+        label = f' {labels.get(name, "")} '
+        is_own = old.labels.get(name) == new.labels.get(name)
+        if is_own and before and f' {before} ' in label:
+            labels[name] = label.replace(f' {before} ', f' {after} ').strip()
+    new.labels = labels
+
+
+def _new_classes(old: KnowledgeGraph, new: KnowledgeGraph) -> list[str]:
+    r"""A node that gains a class may be another node with the same id."""
+    if RDF + 'type' not in old.relations or any(old.namespaces):
+        return []
+    relation = old.relation_id(RDF + 'type')
+    before, after = (
+        {(h, t) for h, _, t in facts[facts[:, 1] == relation].tolist()}
+        for facts in (old._facts_up_to('test'), new._facts_up_to('test'))
+    )
+    classes, names = dict(before & after), new.entities
+    return [
+        f'{names[node]!r} is a {names[classes[node]]!r}, and now a '
+        f'{names[own]!r} too. If these are two nodes, they need two ids'
+        for node, own in sorted(after - before)
+        if node in classes
+    ][:1]
 
 
 def _without(labels: dict[str, str], gone: dict[str, str]) -> dict[str, str]:

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from ..graph import KnowledgeGraph
 from ..query import IRI, Vocabulary, look_alikes, usual_iri
+from ..sparql import USUAL_PREFIXES
+from ._annotate import are_among
 from .readers import Notes, Statements, renamed, short_name
 
 _MAX_DOUBTS = 5
@@ -27,7 +29,8 @@ class Matched(NamedTuple):
 
 
 class _Growing:
-    def __init__(self, old: Vocabulary) -> None:
+    def __init__(self, old: Vocabulary, prefixes: dict[str, str]) -> None:
+        self.prefixes = prefixes
         self.old, self.iris = old, dict(old.iris)
         self.new: dict[str, str] = {}
         self.taken = set(old.names)
@@ -51,7 +54,14 @@ class _Growing:
         r"""Returns the graph's name. ``iri`` is given for a name from RDF."""
         if (found := self.known(name, iri)) is not None:
             return found
-        namespace = self.old.namespace
+        namespace, (prefix, colon, local) = (
+            self.old.namespace,
+            name.partition(':'),
+        )
+        if iri is None and colon and prefix in self.prefixes:
+            expanded = self.prefixes[prefix] + local
+            if namespace or expanded in self.old or prefix in USUAL_PREFIXES:
+                return self(expanded, expanded)
         if iri is None and namespace and IRI.match(name):
             iri = name
         key = iri or usual_iri(name, namespace)
@@ -74,16 +84,33 @@ class Names:
             *own.names
         }
         properties = [*own.names, *sorted(self.attributes)]
-        self.entity = _Growing(graph._entity_names)
+        prefixes = USUAL_PREFIXES | graph.prefixes
+        self.entity = _Growing(graph._entity_names, prefixes)
         self.property = _Growing(
-            Vocabulary(own.kind, properties, {}, own.namespace, own.iris)
+            Vocabulary(own.kind, properties, {}, own.namespace, own.iris),
+            prefixes,
         )
         self.entity_ids = {name: i for i, name in enumerate(graph.entities)}
         self.relation_ids = {n: 2 * i for i, n in enumerate(graph.relations)}
         self.rows_of_x: dict[int, Tensor] = {}
 
     def match(self, given: Statements) -> Matched:
-        entities = self._entities(given)
+        r"""Blank nodes are named by their file, so that it always names the
+        same ones. Those of the file that was trained on have plain names."""
+        if not (given.is_rdf and any(n[:2] == '_:' for n in given.entities)):
+            return self._match(given, '')
+        plain = Names(self.graph)._match(given, '')
+        is_own = np.array([n[:2] == '_:' for n in given.entities])
+        rows = np.concatenate([np.empty((0, 3), int), *given.facts.values()])
+        facts = plain.facts[is_own[rows[:, ::2]].any(axis=1)]
+        values = plain.values[plain.values['entity'].str.startswith('_:')]
+        stated = set(map(tuple, self.graph._facts_up_to('test').tolist()))
+        is_stated = stated.issuperset(map(tuple, facts.tolist()))
+        is_stated &= bool(are_among(values, self.graph.values).all())
+        return self._match(given, '' if is_stated else _digest(given))
+
+    def _match(self, given: Statements, scope: str) -> Matched:
+        entities = self._entities(given, scope)
         kinds = [*given.relations, *given.values['attribute'].unique()]
         kinds += given.fact_values['attribute'].unique().tolist()
         properties = {
@@ -95,6 +122,7 @@ class Names:
         relations = [properties[name] for name in given.relations]
         if given.is_doubtful:
             self._check_relations(relations)
+            self._check_first_row(given)
 
         heads = [entities[name] for name in given.entities]
         entity = np.array(
@@ -129,7 +157,7 @@ class Names:
             given.is_rdf,
         )
 
-    def _entities(self, given: Statements) -> dict[str, str]:
+    def _entities(self, given: Statements, scope: str) -> dict[str, str]:
         linked = {
             given.entities[i]
             for rows in given.facts.values()
@@ -139,8 +167,6 @@ class Names:
             given.values['entity'].unique().tolist(),
             set(given.entities),
         )
-        # Named by their file, so that the same file names the same ones.
-        scope = _digest(given) if given.is_rdf else ''
         found = {}
         for name in dict.fromkeys([*given.entities, *owners]):
             iri = None
@@ -180,6 +206,29 @@ class Names:
                 f'{(odd or new)[0]!r} would become a relation, so the columns '
                 f'may be in another order. Give it, as in --columns '
                 f'head,tail,relation or --columns head,relation,tail'
+            )
+
+    def _check_first_row(self, given: Statements) -> None:
+        first, *rest = given.facts['train'].tolist() or [None]
+        if (
+            first is None
+            or not rest
+            or any(row[1] == first[1] for row in rest)
+        ):
+            return
+        head, tail = (given.entities[i] for i in first[::2])
+        relation = given.relations[first[1] // 2]
+        if not (
+            relation in self.property.old
+            or head in self.entity.old
+            or tail in self.entity.old
+        ):
+            row = ','.join((head, relation, tail))[:120]
+            raise ValueError(
+                f'{row!r} could be a header or a fact. If it is a header, '
+                f'pass '
+                f'--columns {row!r}, and if it is a fact, --columns '
+                f'head,relation,tail'
             )
 
     def extended(self) -> tuple[list[str], list[str]]:

@@ -16,7 +16,7 @@ from ._names import Lexicon, Resolver
 from ._pattern import NoTree
 from ._predictions import Predictions, Proof
 from ._result import Result
-from ._store import Rows, Store
+from ._store import Row, Rows, Store
 
 MAX_PREDICTED = 10_000
 _MAX_NAMED = 20
@@ -110,12 +110,22 @@ class SparqlEngine:
                 result, outline, min_probability, missing, limits
             )
         if predicted > 0:
+            num_known, note = len(result.rows), result.note
             try:
                 with self._predicting(missing, limits) as facts:
                     own = Predictions(
                         outline, self._lexicon, facts, self._store, limits
                     )
                     self._predict(result, own, predicted, is_denied)
+            except TimeoutError:
+                del result.rows[num_known:]
+                for at in result._chances:
+                    result._steps.pop(at, None)
+                result._chances, result._expected = {}, None
+                result.mode, result.note = (
+                    'stated',
+                    f'{note}. Nothing is predicted, since the time ran out',
+                )
             except NoTree as cause:
                 result.note += f'. Nothing is predicted, since {cause}'
                 if self.predictor is not None:
@@ -222,7 +232,7 @@ class SparqlEngine:
                 'Known rows come first, and the likeliest predicted rows '
                 'follow'
             )
-        result.hints += predictions.facts.doubts(missing)
+        result.hints += predictions.hints + predictions.facts.doubts(missing)
 
     def _steps(
         self, proof: Proof, predictions: Predictions, explain: bool
@@ -278,10 +288,8 @@ class SparqlEngine:
             )
         lines = ''.join(lexicon.terms.fact_lines(likely))
         result = self._run(outline, limits, lines.encode(errors='replace'))
-        left, steps = (
-            Counter(stated.rows),
-            {stated.rows[i]: s for i, s in stated._steps.items()},
-        )
+        left = Counter(self._without_limit(stated, outline, limits))
+        steps = {stated.rows[i]: own for i, own in stated._steps.items()}
         for at, row in enumerate(result.rows):
             left[row] -= 1
             if left[row] < 0:
@@ -296,6 +304,26 @@ class SparqlEngine:
             f'predicted facts with a probability of at least {floor:g}'
         )
         return result
+
+    def _without_limit(
+        self, stated: Result, outline: Outline, limits: Limits
+    ) -> list[Row]:
+        r"""Likely facts can move a stated row across a LIMIT or an OFFSET."""
+        tail = outline.tail
+        cut = [
+            t
+            for pair in zip(tail, tail[1:], strict=False)
+            if pair[0].key in ('LIMIT', 'OFFSET')
+            for t in pair
+        ]
+        if not cut or stated.form != 'SELECT':
+            return stated.rows
+        for token in cut:
+            token.text = ''
+        try:
+            return self._run(outline, limits).rows
+        except ValueError:  # There are too many.
+            return stated.rows
 
 
 def _boolean(value: bool) -> tuple[str]:

@@ -1,5 +1,6 @@
 r"""Replaces the short ways to write a name by the IRI that the store has."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -80,11 +81,7 @@ class Resolver:
                     'iri',
                     f'<{USUAL_PREFIXES["rdf"]}type>',
                 )
-            # In ?a<?b&&?c>?d, there is no IRI.
-            is_operator = token.role == 'any' and token.text[1:2] in '?$=('
-            if token.kind == 'name' or (
-                token.kind == 'iri' and not (is_operator and not token.gap)
-            ):
+            if token.kind in ('name', 'iri'):
                 if before.key in ('FROM', 'NAMED', 'GRAPH', '^^') or (
                     after.key == '(' and token.role.endswith('any')
                 ):
@@ -179,11 +176,14 @@ class Resolver:
                 names = [token.text for token in path if token.kind == 'iri']
                 is_link = all(map(self.lexicon.leads_to_entities, names))
                 keys = {token.key for token in path}
-                is_link &= bool(names) and not keys & {'!', '*', '?'}
-                for node in [subject] * (is_link or not keys - {''}) + [
-                    object_
-                ] * is_link:
-                    if node[0].kind == 'variable':
+                is_link &= bool(names) and '!' not in keys
+                ends = (
+                    [subject, object_]
+                    if is_link
+                    else [subject] * (keys == {''})
+                )
+                for node in ends:
+                    if node[0].kind == 'variable' and not keys & {'*', '?'}:
                         entities.add(node[0].text)
                     elif len(node) == 1:
                         self._name_by_text(node[0])
@@ -221,24 +221,30 @@ class Resolver:
             return tokens[at : at + 1 + is_tagged]
 
         tokens = self.outline.tokens
-        for at, token in enumerate(tokens[1:-2], 1):
-            symbol = tokens[at + 1].key
-            if token.kind != 'variable':
-                continue
-            if symbol in _ORDERS and tokens[at + 2].kind in (
-                'string',
-                'number',
+        for at, token in enumerate(tokens[:-2]):
+            symbol, other = tokens[at + 1].key, tokens[at + 2]
+            if (
+                symbol in _ORDERS
+                and other.kind == 'variable'
+                and token.kind == 'string'
             ):
+                yield other.text, symbol, [token]
+            elif token.kind != 'variable':
+                continue
+            elif symbol in _ORDERS and other.kind in ('string', 'number'):
                 yield token.text, symbol, literal(at + 2)
-            elif symbol in ('IN', 'NOT') or tokens[at - 1].key == 'VALUES':
+            elif 'IN' in (symbol, other.key):
                 for place in range(at + 2, len(tokens) - 1):
-                    if tokens[place].kind == 'string':
-                        yield token.text, '=', literal(place)
-                    elif (
-                        tokens[place].key in (')', '}')
+                    if (
+                        tokens[place].key == ')'
                         or tokens[place].kind == 'variable'
                     ):
                         break
+                    if tokens[place].kind == 'string':
+                        yield token.text, '=', literal(place)
+        for part in self.outline.parts:
+            if part.kind == 'VALUES':
+                yield from _listed(part.tokens)
 
     def _check_value(self, name: str, node: list[Token], symbol: str) -> None:
         r"""SPARQL drops a row without a word if it compares unlike things."""
@@ -274,3 +280,17 @@ class Resolver:
             self._hint(
                 f'{name!r} holds {kind}, so {token.text[:60]} matches none'
             )
+
+
+def _listed(tokens: list[Token]) -> Iterator[tuple[str, str, list[Token]]]:
+    r"""The plain texts of a VALUES, each with its column's variable."""
+    names = [token.text for token in tokens if token.kind == 'variable']
+    cells: list[list[Token]] = []
+    for before, token in itertools.pairwise(tokens[1:]):
+        if cells and (token.kind == 'tag' or '^^' in (before.key, token.key)):
+            cells[-1].append(token)
+        elif token.kind not in ('mark', 'variable'):
+            cells.append([token])
+    for name, cell in zip(itertools.cycle(names), cells):
+        if cell[0].kind == 'string':
+            yield name, '=', cell

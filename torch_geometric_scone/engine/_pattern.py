@@ -2,11 +2,11 @@ r"""Finds the tree of relations in a query, whose facts can be predicted. All
 else in the query has to hold on the stated facts."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..sparql import Outline, Part, Token, Triple, text_of, variables_of
+from ._conditions import Condition, Piece, conditions_of, pieces_of
 from ._names import Lexicon
 
 _MAX_BRANCHES, _MAX_EDGES = 8, 16
@@ -20,22 +20,6 @@ class Edge(NamedTuple):
     source: int
     relation: int
     target: int
-
-
-class Piece(NamedTuple):
-    r"""A part of the query beside the tree."""
-
-    kind: str
-    text: str
-    variables: set[str]
-
-
-class Condition(NamedTuple):
-    r"""A pattern on one node alone, which must or must not hold."""
-
-    node: int
-    text: str
-    is_negated: bool
 
 
 class Pattern(NamedTuple):
@@ -120,7 +104,7 @@ def _pattern(parts: list[Part], outline: Outline, lexicon: Lexicon) -> Pattern:
             own = variables_of(part.tokens)
             if part.kind == 'LIST':
                 raise NoTree('the pattern has a list')
-            rest.append(Piece(part.kind, text_of(part.tokens), own))
+            rest += pieces_of(part)
             if part.kind == 'VALUES':
                 bound |= own
             elif part.kind != 'FILTER':
@@ -146,7 +130,7 @@ def _pattern(parts: list[Part], outline: Outline, lexicon: Lexicon) -> Pattern:
     variables = {
         name: i for i, name in enumerate(nodes) if isinstance(name, str)
     }
-    return Pattern(nodes, edges, rest, *_conditions(rest, variables))
+    return Pattern(nodes, edges, rest, *conditions_of(rest, variables))
 
 
 def _tree(links: list) -> tuple[list[str | int], list[Edge]]:
@@ -182,58 +166,3 @@ def _tree(links: list) -> tuple[list[str | int], list[Edge]]:
     if len(set(part)) > 1:
         raise NoTree('its relations are not all connected')
     return nodes, edges
-
-
-def _conditions(
-    rest: list[Piece], variables: dict[str, int]
-) -> tuple[list[Condition], bool]:
-    r"""Groups the pieces that share a variable beside the tree's."""
-    groups: list[list[Piece]] = []
-    for piece in rest:
-        others = piece.variables - variables.keys()
-        joined = [g for g in groups if any(others & p.variables for p in g)]
-        groups = [group for group in groups if group not in joined]
-        groups.append([*itertools.chain.from_iterable(joined), piece])
-
-    found = []
-    by_node: dict[int, list[Piece]] = defaultdict(list)
-    is_separable = True
-    for group in groups:
-        own = {
-            name for piece in group for name in piece.variables
-        } & variables.keys()
-        kinds = {piece.kind for piece in group}
-        if len(own) != 1 or not kinds <= {
-            'TRIPLES',
-            'VALUES',
-            'FILTER',
-            'MINUS',
-            'UNION',
-        }:
-            is_separable = False
-        else:
-            by_node[variables[own.pop()]] += sorted(group, key=rest.index)
-    for node, pieces in by_node.items():
-        if any(piece.kind in ('TRIPLES', 'VALUES') for piece in pieces):
-            found.append(
-                Condition(node, '\n'.join(p.text for p in pieces), False)
-            )
-            continue
-        for piece in pieces:
-            keywords, brace, inner = piece.text.partition('{')
-            words = keywords.upper().split()
-            is_plain = brace and 'FILTER' not in inner.upper()
-            if is_plain and words in (
-                ['MINUS'],
-                ['FILTER', 'NOT', 'EXISTS'],
-                ['FILTER', 'EXISTS'],
-            ):
-                found.append(
-                    Condition(
-                        node, brace + inner, words[-2:] != ['FILTER', 'EXISTS']
-                    )
-                )
-                is_separable &= words[-2:] != ['FILTER', 'EXISTS']
-            else:
-                is_separable = False
-    return found, is_separable

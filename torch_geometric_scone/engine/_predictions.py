@@ -24,7 +24,7 @@ Fact = tuple[int, int, int]
 Proof = dict[Fact, float]
 
 _MIN_WIDTH, _WAYS_PER_ROW, _WIDER, _MAX_WIDTH = 200, 4, 8, 40_000
-_WIDTH_OF_ASK = 2000
+_WIDTH_OF_ASK, _MAX_FINISHED = 2000, 40_000
 _LOWEST, _CEILING = 1e-6, 0.99
 _AGGREGATES = {'COUNT', 'SUM', 'MIN', 'MAX', 'AVG', 'SAMPLE', 'GROUP_CONCAT'}
 _COUNT = re.compile(
@@ -64,6 +64,7 @@ class Predictions:
     ) -> None:
         self.outline, self.lexicon, self.facts = outline, lexicon, facts
         self.store, self.limits = store, limits
+        self.hints: list[str] = []
         self.prologue = ''.join(map(text_of, outline.declarations))
         self._clauses = {token.key for token in (*outline.head, *outline.tail)}
 
@@ -134,6 +135,7 @@ class Predictions:
                 or not is_cut
                 or width * _WIDER > _MAX_WIDTH
             ):
+                self._note_shortfall(len(found) < count and is_cut)
                 found = [own for own in found if own.probability >= _LOWEST]
                 return sorted(found, key=lambda own: -own.probability)[:count]
             width *= _WIDER
@@ -141,12 +143,19 @@ class Predictions:
     def chance(self) -> Predicted:
         r"""For an ASK that the stated facts deny."""
         searches = [self._search(p, 0) for p in self._patterns if p.edges]
-        proofs = self._proofs(searches, '', set(), _WIDTH_OF_ASK)[0].get(
-            (), []
-        )
+        found, is_cut = self._proofs(searches, '', set(), _WIDTH_OF_ASK)
+        proofs = found.get((), [])
+        self._note_shortfall(is_cut and len(proofs) < _MIN_WIDTH)
         return Predicted(
             (), probability_of(proofs), proofs[0] if proofs else {}
         )
+
+    def _note_shortfall(self, is_short: bool) -> None:
+        if is_short and not all(own.is_separable for own in self._patterns):
+            self.hints.append(
+                'Few of the likeliest facts meet the conditions that join '
+                'several entities, so the search may have missed some that do'
+            )
 
     def count(self) -> float:
         assert self._counted is not None
@@ -183,27 +192,36 @@ class Predictions:
             else (np.arange(size) == node).astype(np.float32)
             for node in pattern.nodes
         ]
-        limits = Limits(
-            self.limits.seconds, max(size, self.limits.max_rows) + 1
-        )
-        limits.end = self.limits.end
-        for node, text, is_negated in pattern.conditions:
+        for node, text, binds in pattern.conditions:
             name, count = pattern.nodes[node], self.outline.variable().text
+            if not binds:
+                link, other = (
+                    self.outline.variable().text,
+                    self.outline.variable().text,
+                )
+                text = (
+                    f'{{ SELECT DISTINCT {name} {{ {{ {name} {link} {other} '
+                    f'}} '
+                    f'UNION {{ {other} {link} {name} }} }} }}\n{text}'
+                )
             query = (
                 f'SELECT {name} (COUNT(*) AS {count}) {{ {text}\n}} GROUP BY '
                 f'{name}'
             )
             counts = np.zeros(size, np.float32)
-            for term, number in self.store.select(
-                f'{self.prologue}\n{query}', limits
-            ):
+            for term, number in self._select(query):
                 if term in ids:
                     counts[ids[term]] = int(number.split('"')[1])
-                elif not term and not is_negated:  # It holds for any entity.
-                    counts += 1
-            weights[node] *= counts == 0 if is_negated else counts
-        self.limits.end = limits.end
+            weights[node] *= counts
         return weights
+
+    def _select(self, query: str) -> list[Row]:
+        r"""The limit on rows is for the result, and not for the search."""
+        most, self.limits.max_rows = self.limits.max_rows, 2**40
+        try:
+            return self.store.select(f'{self.prologue}\n{query}', self.limits)
+        finally:
+            self.limits.max_rows = most
 
     def _proofs(
         self, searches: list[WaySearch], head: str, shown: set[str], width: int
@@ -242,18 +260,23 @@ class Predictions:
             for i in np.unique(chosen).tolist()
             if not _can_be_written(terms[i])
         }
-        values = '\n'.join(
+        values = [
             f'({way} {" ".join(terms[i] for i in row)})'
             for way, row in enumerate(chosen.tolist())
             if barred.isdisjoint(row)
-        )
+        ]
         names = ' '.join(str(pattern.nodes[i]) for i in needed)
         rest = '\n'.join(piece.text for piece in pattern.rest)
-        rows = self.store.select(
-            f'{self.prologue}\nSELECT DISTINCT {number} {head}\n'
-            f'{{ VALUES ({number} {names}) {{ {values} }}\n{rest}\n}}',
-            self.limits,
-        )
+        most = _MAX_FINISHED + 2 * len(values)
+        while True:  # An OPTIONAL can make many rows of each way.
+            rows = self._select(
+                f'SELECT DISTINCT {number} {head}\n{{ VALUES ({number} '
+                f'{names}) '
+                f'{{ {" ".join(values)} }}\n{rest}\n}} LIMIT {most}'
+            )
+            if len(rows) < most or len(values) == 1:
+                break
+            values = values[: max(1, len(values) // 4)]
         return sorted(rows, key=lambda row: (len(row[0]), row))
 
 

@@ -78,8 +78,9 @@ class Result:
                 cells, dtype=object if is_long and not is_alike else None
             )
         for name, column in self._columns().items():
+            kind = {'known': bool, 'probability': float, 'expected': float}
             frame[self._free(name)] = pd.Series(
-                column, dtype=None if column else object
+                column, dtype=kind.get(name, object)
             )
         frame.attrs = {
             'form': self.form,

@@ -42,6 +42,8 @@ class Properties:
         path = unwrapped(path)
         self._has_empty_path |= _may_stay(path)
         *hops, last = path.part if kind_of(path) == 'PathSequence' else [path]
+        if _goes_back(path) and 'PathSequence' in map(kind_of, _parts(path)):
+            self._warn_of_values(hops or path)  # A value may be on the way.
         is_plain = kind_of(last) == 'PathElt' and last.mod is None
         if not (is_plain and kind_of(last.part) in ('', 'pname')):
             if any(map(self._may_be_value, (subject, object_))):
@@ -153,15 +155,13 @@ def _subjects(select: Any) -> Iterator[Any]:
     for part in select.where.part or ():
         for row in part.triples if kind_of(part) == 'TriplesBlock' else ():
             for subject, path in zip(row[::3], row[1::3], strict=True):
-                is_forward = 'PathEltOrInverse' not in map(
-                    kind_of, _parts(path)
-                )
-                if (
-                    is_forward
-                    and not _may_stay(path)
-                    and isinstance(subject, VARIABLE)
-                ):
+                is_sure = not (_goes_back(path) or _may_stay(path))
+                if is_sure and isinstance(subject, VARIABLE):
                     yield subject
+
+
+def _goes_back(path: Any) -> bool:
+    return 'PathEltOrInverse' in map(kind_of, _parts(path))
 
 
 def _may_stay(path: Any) -> bool:

@@ -31,6 +31,8 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(
     r'\\(?:u([0-9A-Fa-f]{4})|U([0-9A-Fa-f]{8})|(.))', re.DOTALL
 )
+# In ?a<5&&?a>2, there is no IRI.
+_COMPARISONS = re.compile(r'<(?!.*://)(?:.*&&.*|[?$=(\d].*[?$]\w+\)*)>')
 _ESCAPED = dict(zip('tbnrf', '\t\b\n\r\f', strict=True))
 USUAL_PREFIXES = {
     'rdf': RDF,
@@ -65,13 +67,20 @@ class Token:
 
 def tokenize(text: str) -> list[Token]:
     r"""The last token is of the kind ``end``."""
-    tokens = []
-    for match in _TOKEN.finditer(text.removeprefix('\ufeff')):
-        kind = str(match.lastgroup)
+    tokens: list[Token] = []
+    text, at = text.removeprefix('\ufeff'), 0
+    while not (tokens and tokens[-1].kind == 'end'):
+        match = _TOKEN.match(text, at)
+        assert match is not None
+        kind, at = str(match.lastgroup), match.end()
         own = '?' + match[kind][1:] if kind == 'variable' else match[kind]
+        follows_operand = tokens and (
+            tokens[-1].kind in ('variable', 'number') or tokens[-1].key == ')'
+        )
+        if kind == 'iri' and follows_operand and _COMPARISONS.fullmatch(own):
+            kind, own = 'mark', own[:2] if own[1] == '=' else '<'
+            at = match.start('iri') + len(own)
         tokens.append(Token(kind, own, match['gap']))
-        if kind == 'end':
-            break
     return tokens
 
 

@@ -124,8 +124,17 @@ def column_values(
 
 
 def _one_item_each(rows: pd.DataFrame, between: str) -> pd.DataFrame:
-    if rows['value'].str.contains(pattern := f'[{between}]').any():
-        items = rows['value'].map(lambda text: re.split(pattern, text))
+    if rows['value'].str.contains(f'[{between}]').any():
+        # Gremlin's loaders write a semicolon within an item as \;
+        pattern, escape = (
+            rf'(?<!\\)[{between}]',
+            '\\;' if ';' in between else ';',
+        )
+        items = rows['value'].map(
+            lambda text: [
+                i.replace(escape, ';') for i in re.split(pattern, text)
+            ]
+        )
         rows = rows.assign(value=items).explode('value').astype(TEXT)
         rows['value'] = rows['value'].str.strip()
     return rows[rows['value'] != '']
@@ -144,9 +153,10 @@ def _is_wide(sheet: Sheet, options: Options) -> bool:
         if find_header(sheet, ATTRIBUTES) or rows.empty:
             return False
         recurs = any(header[i] in rows[i][:200].tolist() for i in places)
-        if recurs or header[places[0]] in options.known:
+        if recurs or options.knows(header[places[0]]):
             return False
-        if is_measure(header[places[-1]]) and not LABELS.find(header):
+        is_row = len(places) <= 3 and not LABELS.find(header)
+        if is_row and is_measure(header[places[-1]]):
             return False
     elif ATTRIBUTES.are_in(header) or ATTRIBUTES.guess(header):
         return False
@@ -176,7 +186,7 @@ def _wide_values(sheet: Sheet, options: Options, notes: Notes) -> pd.DataFrame:
     usual = ATTRIBUTES.find(header).get('entity', named[0])
     key = max(
         [usual, *range(len(header))],
-        key=lambda i: sum(name in options.known for name in firsts[i]),
+        key=lambda i: sum(options.knows(str(name)) for name in firsts[i]),
     )
     table = Table(sheet, {'entity': key}, True)
     check_columns(sheet, [key])

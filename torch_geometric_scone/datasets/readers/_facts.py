@@ -1,7 +1,7 @@
 r"""Tables of head, relation and tail, and the signs that one is misread."""
 
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +12,9 @@ from ._annotations import kgtk_values
 from ._notes import Notes
 from ._options import Options
 from ._roles import TRIPLES, stem_of, word_of
-from ._sheet import ITEMS, Sheet, without
+from ._sheet import FRAME, ITEMS, Sheet, without
 from ._statements import Statements, best_labels
-from ._table import Table, arrange
+from ._table import Table, arrange, without_direction
 
 _ENDS = ('head', 'tail')
 # From this many facts, a first row of names seen nowhere else is suspect.
@@ -34,9 +34,17 @@ def read_facts(
 ) -> Statements:
     r"""Takes a sheet for each split."""
     notes.has_typed_names = True
-    tables, values = {}, []
+    tables: dict[str, Table] = {}
+    values = []
     for split, sheet in sheets.items():
         table = fact_table(sheet, options, notes)
+        first = tables.get('train', table)
+        if table.sheet.header is None and {*first.places.values()} == {
+            *table.places.values()
+        }:
+            table = table._replace(
+                places=first.places, is_named=first.is_named
+            )
         if options.columns is None:
             _check_truth(table, notes)
         table = _true_rows(table, notes)
@@ -57,7 +65,7 @@ def read_facts(
     unnamed = [table for table in tables.values() if not table.is_named]
     statements.is_doubtful = bool(unnamed)
     if unnamed and not options.known:
-        _check_order(statements, unnamed[0].sheet)
+        _check_order(statements, unnamed[0].sheet, notes)
     return statements
 
 
@@ -65,6 +73,9 @@ def fact_table(sheet: Sheet, options: Options, notes: Notes) -> Table:
     table = arrange(sheet, TRIPLES, notes, options.columns)
     if options.columns is None and table.others:
         table = _with_true_head(table)
+        table = table._replace(
+            places=without_direction(table.sheet, table.places, notes)
+        )
     for role in TRIPLES.words if sheet.separator is None else ():
         if (is_list := table.column(role).str.contains(ITEMS)).any():
             raise sheet.error(is_list.idxmax(), f'its {role} is a list')
@@ -76,7 +87,7 @@ def name_columns(
 ) -> dict[str, list[pd.Series]]:
     r"""Each table's heads, relations and tails, as the graph names them."""
     if options.columns is None:
-        tables = _with_types(tables, options.known)
+        tables = _with_types(tables, options)
     columns = {}
     for split, table in tables.items():
         table.report(notes)
@@ -139,23 +150,32 @@ def _with_true_head(table: Table) -> Table:
     )
 
 
+def denial(name: str, cells: pd.Series) -> tuple[str, bool] | None:
+    r"""The role of a column that may mark rows as false, and whether its name
+    or its marks make that likely."""
+    marks = set(cells.str.lower().unique()[:9]) - {''}
+    role = 'negated' if _OF_NEGATION.fullmatch(word_of(name)) else 'truth'
+    denials = _TRUE if role == 'negated' else _FALSE
+    if not (marks <= _TRUE | _FALSE and marks & denials):
+        return None
+    is_likely = role == 'negated' or '-1' in marks
+    is_likely |= bool(_OF_TRUTH.fullmatch(word_of(name)))
+    return (role, is_likely) if is_likely or marks & _TRUE else None
+
+
 def _check_truth(table: Table, notes: Notes) -> None:
     for place, name in table.others.items():
-        marks = set(table.sheet.cells[place].str.lower().unique()[:9]) - {''}
-        role = 'negated' if _OF_NEGATION.fullmatch(word_of(name)) else 'truth'
-        denials = _TRUE if role == 'negated' else _FALSE
-        if not (marks <= _TRUE | _FALSE and marks & denials):
+        if (found := denial(name, table.sheet.cells[place])) is None:
             continue
+        role, is_likely = found
         text = (
             f'the column {name!r} may mark rows as false. To leave those out, '
             f'pass {_option(table, **{role: name})}, and to keep every row, '
             f'{_option(table)}'
         )
-        is_telling = role == 'negated' or _OF_TRUTH.fullmatch(word_of(name))
-        if is_telling or '-1' in marks:
+        if is_likely:
             raise ValueError(f'{table.sheet.name}: {text}')
-        if marks & _TRUE:
-            notes.doubts.append(f'In {table.sheet.title}, {text}')
+        notes.doubts.append(f'In {table.sheet.title}, {text}')
 
 
 def _true_rows(table: Table, notes: Notes) -> Table:
@@ -175,7 +195,7 @@ def _true_rows(table: Table, notes: Notes) -> Table:
 
 
 def _with_types(
-    tables: Mapping[str, Table], known: Container[str]
+    tables: Mapping[str, Table], options: Options
 ) -> Mapping[str, Table]:
     r"""Ids may be numbered for each type, so that two things share one."""
     found, pairs = {}, []
@@ -199,7 +219,7 @@ def _with_types(
             pairs.append(pd.DataFrame(own).drop_duplicates())
     things = pd.concat(pairs).drop_duplicates()
     things = things[things['kind'] != '']
-    if any(name in known for name in typed(things['kind'], things['id'])):
+    if options.has_prefix(things['kind'].unique()):
         return found
     shared = things['id'][things['id'].duplicated()]
     if shared.str.isdecimal().all():
@@ -237,7 +257,7 @@ def _check_first_row(
     )
 
 
-def _check_order(statements: Statements, sheet: Sheet) -> None:
+def _check_order(statements: Statements, sheet: Sheet, notes: Notes) -> None:
     relations, facts = statements.relations, statements.facts.values()
     is_head, is_tail = np.zeros((2, len(statements.entities)), bool)
     for rows in facts:
@@ -245,8 +265,10 @@ def _check_order(statements: Statements, sheet: Sheet) -> None:
     num_heads, num_tails = int(is_head.sum()), int(is_tail.sum())
     num_both = (is_head & is_tail).sum()
     cause, order = None, 'head,tail,relation'
-    if relations and all(re.fullmatch(r'-?[\d.]+', r) for r in relations):
-        cause = 'its relations are all numbers'
+    if relations and all(
+        re.fullmatch(r'-?\d[\d.:/ T-]*', r) for r in relations
+    ):
+        cause = 'its relations are all numbers or dates'
     elif len(relations) <= _FEW_RELATIONS:
         return
     elif len(relations) > num_tails > 2 * num_both:
@@ -256,11 +278,14 @@ def _check_order(statements: Statements, sheet: Sheet) -> None:
     ):
         cause, order = 'most relations are tails too', 'relation,head,tail'
     if cause is not None:
-        raise ValueError(
+        text = (
             f'{sheet.name} may not be in the order head, relation, tail: read '
             f'so, {cause}. Give the order, as in --columns {order} or '
             f'--columns head,relation,tail'
         )
+        if sheet.name != FRAME:
+            raise ValueError(text)
+        notes.doubts.append(text)  # A program has chosen these columns.
 
 
 def _mostly_among(names: Sequence[str], others: Sequence[str]) -> bool:

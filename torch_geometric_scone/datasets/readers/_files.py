@@ -10,9 +10,10 @@ from ._facts import read_facts
 from ._notes import Notes
 from ._numbered import numbered_layout, read_numbered
 from ._options import Options
-from ._property_graph import Part, marked_places, parts_of, read_property_graph
+from ._parts import Part, marked_places, parts_of
+from ._property_graph import read_property_graph
 from ._rdf import RDF_SUFFIXES, rdf_syntax, read_rdf
-from ._roles import ATTRIBUTES, LABELS, TRIPLES
+from ._roles import ATTRIBUTES, LABELS, TRIPLES, word_of
 from ._sheet import TABLE_SUFFIXES, Sheet, read_sheet
 from ._statements import Statements
 from ._text import suffix_of, unpacked_name
@@ -147,19 +148,24 @@ def read_any_sheet(sheet: Sheet, options: Options, notes: Notes) -> Statements:
     header = [cell for cell in header_of(sheet) if cell]
     if options.columns is None and marked_places(header):
         return read_property_graph(parts_of(sheet, notes), options, notes)
-    if (
-        options.known
-        and options.columns is None
-        and not TRIPLES.are_in(header)
-    ):
-        statements = Statements.of({})
-        if ATTRIBUTES.are_in(header):
-            statements.values = attributes_of(sheet, options, notes)
-            statements.entities = statements.values['entity'].unique().tolist()
-            return statements
+    is_facts = options.columns or TRIPLES.are_in(header) or not header
+    if options.known and not is_facts:
+        statements, first = Statements.of({}), word_of(header[0])
         if len(header) == len(LABELS.words) and LABELS.are_in(header):
             statements.labels = labels_of(sheet, notes)
             return statements
+        is_wide = first == 'entity' and not TRIPLES.guess(header)
+        if ATTRIBUTES.are_in(header) or is_wide:
+            statements.values = attributes_of(sheet, options, notes)
+            statements.entities = statements.values['entity'].unique().tolist()
+            return statements
+        if (
+            first in ('id', 'nodeid')
+            and not {'head', 'tail'} <= TRIPLES.find(header).keys()
+        ):
+            return read_property_graph(
+                parts_of(sheet, notes, True), options, notes
+            )
     return read_facts({'train': sheet}, options, notes)
 
 

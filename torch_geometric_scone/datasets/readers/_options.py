@@ -1,6 +1,8 @@
 import codecs
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
+
+from ...query import Vocabulary
 
 SEPARATORS = {
     '\t': 'tabs',
@@ -16,7 +18,8 @@ _CHOICES = {'decimal': ('.', ','), 'dates': ('day-first', 'month-first')}
 @dataclass
 class Options:
     r"""How to read tables, as :func:`load_graph` describes it. ``known`` has
-    the entities of the graph that a file is read for."""
+    the entities of the graph that a file is read for, and ``texts`` its
+    attributes that hold only text."""
 
     NAMES = ('columns', 'separator', 'encoding', 'decimal', 'dates')
 
@@ -25,7 +28,8 @@ class Options:
     encoding: str | None = None
     decimal: str | None = None
     dates: str | None = None
-    known: Container[str] = ()
+    known: Vocabulary | None = None
+    texts: Container[str] = ()
 
     def __post_init__(self) -> None:
         if (given := self.separator) is not None:
@@ -51,6 +55,15 @@ class Options:
                 f'are utf-8, utf-16 and cp1252'
             ) from error
 
-    def beside_facts(self, known: Container[str]) -> 'Options':
+    def knows(self, name: str) -> bool:
+        return self.known is not None and name in self.known
+
+    def has_prefix(self, kinds: Iterable[str]) -> bool:
+        r"""Whether the graph has a name such as ``kind:1``."""
+        starts = tuple(f'{kind}:' for kind in kinds if kind)
+        names = self.known.names if self.known else ()
+        return any(name.startswith(starts) for name in names)
+
+    def beside_facts(self, known: Vocabulary | None) -> 'Options':
         r"""Labels and attributes have columns and separators of their own."""
         return replace(self, columns=None, separator=None, known=known)

@@ -1,11 +1,8 @@
-r"""Tables of nodes and edges, with the headers of Neo4j's import tool, of its
-APOC export, or of Gremlin's loaders, or with plain ones."""
+r"""From tables of nodes and edges to facts, values and labels."""
 
 import re
-from collections.abc import Container, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -18,28 +15,15 @@ from ...query import (
     XSD,
     joined,
 )
-from ._annotations import check_columns, column_values, header_of
-from ._facts import typed
+from ._annotations import check_columns, column_values
+from ._facts import denial, typed
 from ._notes import Notes
 from ._options import Options
-from ._roles import TRIPLES, Places, word_of
-from ._sheet import ITEMS, Sheet
+from ._parts import SUFFIX, Part, marked_places, with_labels_apart
+from ._roles import TRIPLES, word_of
+from ._sheet import ITEMS
 from ._statements import Statements
-from ._table import below_header, widest_row
-from ._text import unpacked_name
 
-_MARKS = {
-    'id': r'.*:ID|~id|_id',
-    'class': r'.*:LABEL|~label|_labels',
-    'head': r'.*:START_ID|~from|_start|_from',
-    'tail': r'.*:END_ID|~to|_end|_to',
-    'relation': r'.*:TYPE|_type',
-}
-_PLAIN = {
-    'id': 'id nodeid vertexid key identifier node entity {stem}id name',
-    'class': 'labels nodetype nodelabel type class kind category label',
-}
-_SUFFIX = r'(?:\((?P<space>[^)]*)\))?(?:\{.*\})?'
 _PROPERTY = re.compile(
     r'(?P<name>.+):(?P<type>byte|short|int|long|float|double|bool|boolean|char'
     r'|string|(local)?(date|time|datetime)|duration|point|ignore)'
@@ -52,112 +36,23 @@ _DATATYPES = {
     **dict.fromkeys(('bool', 'boolean'), BOOLEAN),
     **dict.fromkeys(('date', 'datetime', 'localdatetime'), ''),
 }
-_FILE_WORDS = re.compile(
-    r'(?<![a-z])(nodes?|vertex|vertices|edges?|rel(ationship)?s?|links?|header'
-    r'|part[-_]?\d*)(?![a-z])|[-_.]\d+$',
-    re.IGNORECASE,
-)
 _NAMES = ('label', 'displayname', 'fullname', 'name', 'title')
 _MAX_LABEL = 80
-
-
-class Part(NamedTuple):
-    r"""The nodes or the edges of one file."""
-
-    sheet: Sheet
-    places: Places
-
-    @property
-    def is_edges(self) -> bool:
-        return 'head' in self.places
-
-    @property
-    def header(self) -> list[str]:
-        return self.sheet.header or []
-
-    def column(self, role: str, default: str = '') -> pd.Series:
-        cells = self.sheet.cells
-        if role in self.places:
-            return cells[self.places[role]]
-        return pd.Series(default, cells.index, TEXT)
-
-    def space(self, role: str) -> str:
-        match = re.search(
-            f'ID{_SUFFIX}$', self.header[self.places[role]], re.I
-        )
-        return (match and match['space']) or ''
-
-
-def marked_places(header: Sequence[str]) -> Places:
-    places = {
-        role: place
-        for role, mark in _MARKS.items()
-        for place, cell in enumerate(header)
-        if re.fullmatch(f'(?:{mark}){_SUFFIX}', cell, re.IGNORECASE)
-    }
-    return (
-        places if {'head', 'tail'} <= places.keys() or 'id' in places else {}
-    )
-
-
-def parts_of(sheet: Sheet, notes: Notes) -> list[Part]:
-    r"""Returns nothing for a sheet of neither nodes nor edges."""
-    header = header_of(sheet)
-    places = marked_places(header) or _plain_places(header, _kind(sheet))
-    if not places:
-        return []
-    if sheet.header is None:
-        sheet = below_header(sheet, widest_row(sheet), notes)
-    if not {'head', 'tail'} <= places.keys():
-        return [Part(sheet, {r: places[r] for r in _PLAIN if r in places})]
-    if 'relation' not in places and 'class' in places:
-        places['relation'] = places.pop('class')
-    of_edges = {role: places[role] for role in TRIPLES.words if role in places}
-    if not {'id', 'class'} <= places.keys():
-        return [Part(sheet, of_edges)]
-    is_edge = sheet.cells[places['head']] != ''
-    return [
-        Part(replace(sheet, cells=sheet.cells[rows]), own)
-        for rows, own in (
-            (~is_edge, {role: places[role] for role in _PLAIN}),
-            (is_edge, of_edges),
-        )
-    ]
-
-
-def _plain_places(header: Sequence[str], kind: str) -> Places:
-    places = TRIPLES.find([cell * (len(cell) > 1) for cell in header])
-    words = list(map(word_of, header))
-    if {'head', 'tail'} <= places.keys():
-        # A node may have a start and an end, or a source and a subject.
-        is_late = max(places['head'], places['tail']) > 3
-        if not ('id' in words and is_late):
-            return places
-    places, stem = {}, word_of(kind).removesuffix('s')
-    for role, options in _PLAIN.items():
-        found = [w for w in options.format(stem=stem).split() if w in words]
-        if found:
-            places[role] = words.index(found[0])
-    return places if 'id' in places else {}
-
-
-def _kind(sheet: Sheet) -> str:
-    r"""What a file's name says its nodes or edges are."""
-    stem = unpacked_name(Path(sheet.name)).stem
-    return _FILE_WORDS.sub('', stem).strip('-_. ')
 
 
 def read_property_graph(
     parts: Sequence[Part], options: Options, notes: Notes
 ) -> Statements:
-    parts = [_with_labels_apart(part) for part in parts]
+    parts = [with_labels_apart(part) for part in parts]
     nodes = [part for part in parts if not part.is_edges]
     edges = [part for part in parts if part.is_edges]
     for part in parts:
         needed = [i for role, i in part.places.items() if role != 'class']
         check_columns(part.sheet, needed)
+        if part.is_edges:
+            _check_truth(part)
     notes.has_typed_names = True
-    uses_spaces = _needs_spaces(parts, options.known)
+    uses_spaces = _needs_spaces(parts, options)
 
     def names(part: Part, role: str) -> pd.Series:
         space = part.space(role) if uses_spaces else ''
@@ -165,13 +60,13 @@ def read_property_graph(
 
     links, fact_values = [], []
     for part in edges:
-        relation = part.column('relation', _kind(part.sheet) or 'edge')
+        relation = part.column('relation', part.kind or 'edge')
         ends = {end: names(part, end) for end in ('head', 'tail')}
         links.append(pd.DataFrame(ends).assign(relation=relation))
         fact_values.append(_properties(part, links[-1], options, notes))
     ids = [names(part, 'id') for part in nodes]
     taken = {name for own in ids for name in own.tolist()}
-    _check_ends(links, taken, options.known, notes)
+    _check_ends(links, taken, options, notes)
 
     values = []
     labels: dict[str, str] = {}
@@ -191,26 +86,7 @@ def read_property_graph(
     return statements
 
 
-def _with_labels_apart(part: Part) -> Part:
-    r"""A plain column ``label`` holds classes only if its values recur."""
-    place = part.places.get('class')
-    if (
-        place is None
-        or word_of(part.header[place]) != part.header[place].lower()
-    ):
-        return part
-    column = part.column('class')
-    if part.header[place].lower() != 'label' or 2 * column.nunique() <= len(
-        column
-    ):
-        return part
-    has_name = {'name', 'title'} & set(map(word_of, part.header))
-    return (
-        part if has_name else part._replace(places={'id': part.places['id']})
-    )
-
-
-def _needs_spaces(parts: Sequence[Part], known: Container[str]) -> bool:
+def _needs_spaces(parts: Sequence[Part], options: Options) -> bool:
     r"""Neo4j's ids are unique within their space, such as ``:ID(Film)``."""
     owners: dict[str, tuple[str, Part]] = {}
     is_needed = False
@@ -220,7 +96,7 @@ def _needs_spaces(parts: Sequence[Part], known: Container[str]) -> bool:
             is_own = is_plain and role == 'id'
             for name in part.column(role).unique() if space or is_own else ():
                 other_space, other = owners.setdefault(name, (space, part))
-                is_needed |= other_space != space or f'{space}:{name}' in known
+                is_needed |= other_space != space
                 if is_own and other is not part:
                     raise ValueError(
                         f'{other.sheet.name} and {part.sheet.title} both have '
@@ -228,7 +104,25 @@ def _needs_spaces(parts: Sequence[Part], known: Container[str]) -> bool:
                         f'kind its own space with headers such as :ID(Film) '
                         f'and :END_ID(Film)'
                     )
-    return is_needed
+    spaces = {space for space, _ in owners.values()}
+    if options.known is None or options.has_prefix(spaces):
+        return is_needed or options.known is not None
+    if is_needed:
+        raise ValueError(
+            'Two id spaces of the update share an id, and the graph names its '
+            'nodes by their ids alone. Give the new node another id'
+        )
+    return False
+
+
+def _check_truth(part: Part) -> None:
+    for place, name in enumerate(part.header):
+        found = denial(name.partition(':')[0], part.sheet.cells[place])
+        if found and found[1] and place not in part.places.values():
+            raise ValueError(
+                f'{part.sheet.name}: the column {name!r} may mark edges as '
+                f'false. Delete those rows, or rename the column to keep them'
+            )
 
 
 def _properties(
@@ -237,7 +131,7 @@ def _properties(
     columns = {}
     for place, cell in enumerate(part.header):
         has_role = place in part.places.values()
-        if named_id := re.fullmatch(f'(.+):ID{_SUFFIX}', cell, re.IGNORECASE):
+        if named_id := re.fullmatch(f'(.+):ID{SUFFIX}', cell, re.IGNORECASE):
             columns[place] = named_id[1], STRING, ITEMS
         elif has_role or not cell or (part.sheet.cells[place] == '').all():
             continue
@@ -254,7 +148,7 @@ def _properties(
 
 def _classes(part: Part, ids: pd.Series, taken: set[str]) -> pd.DataFrame:
     is_marked = marked_places(part.header)
-    cells = part.column('class', '' if is_marked else _kind(part.sheet))
+    cells = part.column('class', '' if is_marked else part.kind)
 
     def listed(text: str) -> list[str]:
         between = ':' if text.startswith(':') else f'[;{ITEMS}]'
@@ -302,14 +196,14 @@ def _labels(values: pd.DataFrame, classes: pd.DataFrame) -> dict[str, str]:
 def _check_ends(
     links: Sequence[pd.DataFrame],
     nodes: set[str],
-    known: Container[str],
+    options: Options,
     notes: Notes,
 ) -> None:
     ends = {
         n for own in links for e in ('head', 'tail') for n in own[e].unique()
     }
-    loose = sorted(name for name in ends - nodes if name not in known)
-    if nodes and loose and len(loose) == len(ends) and not known:
+    loose = sorted(name for name in ends - nodes if not options.knows(name))
+    if nodes and loose and len(loose) == len(ends) and not options.known:
         raise ValueError(
             f'No edge starts or ends at a node: their ids are like '
             f"{loose[0][:60]!r}, and the nodes' like {min(nodes)[:60]!r}"

@@ -21,6 +21,7 @@ from ._text import first_lines, opened, read_table_lines, suffix_of
 JSON_SUFFIXES = ('.json', '.jsonl', '.ndjson')
 PARQUET_SUFFIXES = ('.parquet', '.pq')
 TABLE_SUFFIXES = ('.csv', '.tsv', '.txt', *JSON_SUFFIXES, *PARQUET_SUFFIXES)
+FRAME = 'DataFrame'
 # Parts the items of a cell that holds a list.
 ITEMS = '\x1f'
 
@@ -114,7 +115,7 @@ def _is_rule(row: list[str]) -> bool:
     return all(map(_RULE.fullmatch, filter(None, row)))
 
 
-def frame_sheet(frame: pd.DataFrame, name: str = 'DataFrame') -> Sheet:
+def frame_sheet(frame: pd.DataFrame, name: str = FRAME) -> Sheet:
     header = [str(column).strip() for column in frame.columns]
     sheet, columns = Sheet(name, pd.DataFrame(), header, unit='row'), {}
     for place, (_, column) in enumerate(frame.items()):
@@ -123,10 +124,14 @@ def frame_sheet(frame: pd.DataFrame, name: str = 'DataFrame') -> Sheet:
             sheet.strings.add(place)
         elif kind in ('integer', 'floating', 'decimal', 'mixed-integer-float'):
             sheet.numbers.add(place)
-        if kind in ('string', 'integer', 'floating', 'boolean'):
+        if pd.api.types.is_float_dtype(column):
             column = column.convert_dtypes()
-        else:
-            column = column.astype(object).map(_as_text, na_action='ignore')
+        elif not (kind == 'string' or pd.api.types.is_integer_dtype(column)):
+            listed = [
+                None if v is None else _as_text(v)
+                for v in column.astype(object).where(column.notna(), None)
+            ]
+            column = pd.Series(listed, dtype=object)
         codes, texts = column.astype(TEXT).fillna('').factorize()
         clean = pd.Series(texts).str.strip().str.normalize('NFC').astype(TEXT)
         columns[place] = clean.array.take(codes)
@@ -191,5 +196,28 @@ def _read_json(path: Path, lines: Iterator[str], is_one_list: bool) -> Sheet:
             raise ValueError(
                 f'{path}, {unit} {number}: expected a JSON object'
             )
+        else:
+            records[number] = _flattened(record)
     frame = pd.DataFrame(list(records.values()), list(records), dtype=object)
     return replace(frame_sheet(frame, str(path)), unit=unit)
+
+
+def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+    r"""Lifts a node's or an edge's ``properties``, which APOC nests."""
+    own = record.get('properties')
+    own = own if isinstance(own, dict) else {}
+    if record.get('type') == 'node' and 'labels' in record:
+        return {'_id': record.get('id'), '_labels': record['labels']} | own
+    ends = record.get('start'), record.get('end')
+    if record.get('type') == 'relationship' and all(
+        isinstance(e, dict) for e in ends
+    ):
+        start, end = (record[key].get('id') for key in ('start', 'end'))
+        return {
+            '_start': start,
+            '_end': end,
+            '_type': record.get('label'),
+        } | own
+    if own and not own.keys() & record.keys():
+        return {k: v for k, v in record.items() if k != 'properties'} | own
+    return record

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ._notes import Notes
 from ._roles import OTHER_ROLES, Places, Roles, word_of
-from ._sheet import Sheet, filled, without
+from ._sheet import FRAME, Sheet, filled, without
 
 MAX_TITLE_ROWS = 20
 _SAMPLE_ROWS = 200
@@ -114,13 +114,16 @@ def _by_own_header(sheet: Sheet, header: list[str], roles: Roles) -> Table:
             f'{sheet.name}: expected {size} columns, or ones named '
             f'{roles.expected} (got {header[:20]}){_offer(roles, header)}'
         )
-    is_named = len(places) >= size - 1 or 'relation' in places
+    is_named = 'relation' in places
     return Table(sheet, roles.completed(places, range(size)), is_named)
 
 
 def _as_found(sheet: Sheet, roles: Roles, notes: Notes) -> Table:
     if found := find_header(sheet, roles):
-        return Table(below_header(sheet, found[0], notes), found[1], True)
+        sheet = below_header(sheet, found[0], notes)
+        return Table(
+            sheet, found[1], 'relation' in roles.find(sheet.header or [])
+        )
     sheet, size = _below_titles(sheet, notes), len(roles.words)
     rows = sheet.first_rows(_SAMPLE_ROWS)
     patterns = Counter(map(_filled, rows))
@@ -275,7 +278,7 @@ def _misfit(
             '. If pandas took a name such as NA for one, read the file with '
             'dtype=str and keep_default_na=False'
         )
-        is_frame = sheet.name == 'DataFrame'
+        is_frame = sheet.name == FRAME
         return sheet.error(line, 'a value is missing' + advice * is_frame)
     count, text = len(_filled(cells)), sheet.separator.join(cells)
     advice = 'Fill in or delete the row'
@@ -291,3 +294,26 @@ def _misfit(
         f'cell{"s" * (count != 1)} in {text.rstrip(sheet.separator)[:80]!r}. '
         f'{advice}',
     )
+
+
+def without_direction(sheet: Sheet, places: Places, notes: Notes) -> Places:
+    r"""Gephi's ``Type`` says whether an edge is directed, and its ``Label`` is
+    the relation, if it has one."""
+    words, place = (
+        list(map(word_of, sheet.header or ())),
+        places.get('relation'),
+    )
+    if place is None or not words or words[place] != 'type':
+        return places
+    kinds = set(sheet.cells[place].str.lower().unique())
+    if not kinds or not kinds <= {'directed', 'undirected'}:
+        return places
+    if 'undirected' in kinds:
+        notes.doubts.append(
+            f'An undirected edge of {sheet.title} is one fact, from its '
+            f'source '
+            f'to its target'
+        )
+    if 'label' in words and (sheet.cells[words.index('label')] != '').all():
+        return places | {'relation': words.index('label')}
+    return places

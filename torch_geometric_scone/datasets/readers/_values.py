@@ -25,8 +25,10 @@ _MONTH_NAME = re.compile(
     r'(\d\d?[-,. ]+[A-Za-z]{3,9}|[A-Za-z]{3,9}[-,. ]+\d\d?)[-,. ]+\d{4}'
 )
 _WITH_MONTH_NAME = ('%d %b %Y', '%d %B %Y', '%b %d %Y', '%B %d %Y')
-# A postcode or a phone number, which would lose its start as a number.
-_CODE = re.compile(r'0\d\d+|\+\d[\d ]{7,}')
+_DIGITS, _MARKED = re.compile(r'\+?\d[\w ()/-]*'), re.compile(r'0\d|\+')
+_OF_CODES = re.compile(
+    r'zip|post|plz|code|phone|fax|(?<![a-z])(id|no|tel)\b', re.I
+)
 
 _LAST_YEAR = 2200
 _DECLARED = {
@@ -60,6 +62,8 @@ def typed_values(
     groups: dict[Any, Any] = distinct.groupby(keys[:2], sort=False).indices
     for (name, datatype), places in groups.items():
         cells = [_Cell(at, lines[at], name, texts[at]) for at in places]
+        if name in options.texts and ':' not in datatype:
+            continue
         strays = _settle(cells, datatype, found, unsettled)
         if strays:
             notes.doubts.append(
@@ -125,7 +129,7 @@ def _settle(
     given = [cell for cell in cells if cell.text.lower() not in _NO_VALUE]
     read = {cell: _read(cell.text, datatype) for cell in given}
     strays = [cell for cell in given if read[cell] == (cell.text, STRING)]
-    is_coded = not datatype and any(_CODE.fullmatch(c.text) for c in given)
+    is_coded = not datatype and _are_codes(given)
     if not is_declared and (is_coded or 2 * len(strays) > len(given)):
         return []
     for cell in cells:
@@ -134,6 +138,22 @@ def _settle(
         else:
             found[cell.at] = literal
     return strays
+
+
+def _are_codes(cells: list[_Cell]) -> bool:
+    r"""A postcode or a phone number would lose its start as a number. A padded
+    year, such as 0800, is none."""
+    if not cells or not all(_DIGITS.fullmatch(cell.text) for cell in cells):
+        return False
+    if any(_YEAR_LAST.fullmatch(c.text) or parse_date(c.text) for c in cells):
+        return False
+    marked = [cell.text for cell in cells if _MARKED.match(cell.text)]
+    if _OF_CODES.search(cells[0].attribute):
+        return bool(marked)
+    is_signed = any(text[0] == '+' for text in marked)
+    return any(len(text) > 4 for text in marked) and (
+        not is_signed or len(marked) == len(cells)
+    )
 
 
 def _read(text: str, hint: str) -> tuple[str, str] | None:

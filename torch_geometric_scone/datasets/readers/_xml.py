@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.parsers import expat
 
 from ...query import RDF
-from ._text import opened
+from ._text import opened, suffix_of
 
 _MAX_ENTITY_TEXT = 2**16
 
@@ -34,7 +34,10 @@ def check_xml(path: Path) -> None:
 
     def begin(name: str, attributes: dict[str, str]) -> None:
         parser.StartElementHandler = None
-        if RDF not in namespaces or 'ontologyIRI' in attributes:
+        may_be_rdf = RDF in namespaces or (
+            namespaces and suffix_of(path) == '.rdf'
+        )
+        if not may_be_rdf or 'ontologyIRI' in attributes:
             raise ValueError(
                 f'{path} is XML, but not RDF/XML. Save it as RDF/XML, as '
                 f'Turtle, or as tables of nodes and edges'
