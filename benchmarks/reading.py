@@ -18,6 +18,7 @@ print(f'{time.perf_counter() - start:5.1f} s, {peak:.2f} GB')
 """
 ROWS = {
     'tsv': 'entity_{}\trelation_{}\tentity_{}\n',
+    'csv': '"Entity {}","relation {}","Entity {}"\n',
     'nt': '<http://example.org/entity_{}> <http://example.org/relation_{}> '
     '<http://example.org/entity_{}> .\n',
 }

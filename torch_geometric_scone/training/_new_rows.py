@@ -1,6 +1,8 @@
 r"""Gives a trained model rows for new entities and relations, and fits them
 while all others stay as they are."""
 
+import itertools
+
 import numpy as np
 import scipy.sparse
 import torch
@@ -97,19 +99,22 @@ def _start_from_siblings(
         limit = min(limit, sizes.max()) / 2
     own.data *= (sizes < limit)[own.indices] / np.sqrt(sizes[own.indices])
     own.eliminate_zeros()
-    likeness = own @ members
-    for row, entity in enumerate(fresh.tolist()):
-        span = slice(*likeness.indptr[row : row + 2])
-        others, weight = likeness.indices[span], likeness.data[span]
-        others, weight = others[is_trained[others]], weight[is_trained[others]]
-        best = np.argsort(-weight, kind='stable')[:_SIBLINGS]
-        if len(best) > 0:
-            shares = torch.from_numpy(weight[best] / weight[best].sum()).to(
-                table
-            )
-            table[entity] = torch.tensordot(
-                shares, table[others[best].tolist()], 1
-            )
+    shares = (own @ members).multiply(is_trained).tocsr()
+    for start, end in itertools.pairwise(shares.indptr):
+        likeness = shares.data[start:end]
+        if likeness.any():
+            # All that tie with the last are as good a guide.
+            likeness[likeness < np.sort(likeness)[-_SIBLINGS:][0]] = 0
+            likeness /= likeness.sum()
+    shares.eliminate_zeros()
+    has_any = np.diff(shares.indptr) > 0
+    means = (
+        shares[has_any]
+        @ table.detach().reshape(len(table), -1).float().cpu().numpy()
+    )
+    table[fresh[has_any].tolist()] = (
+        torch.from_numpy(means).view(-1, *table.shape[1:]).to(table)
+    )
 
 
 @torch.enable_grad()

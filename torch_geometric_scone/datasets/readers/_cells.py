@@ -90,10 +90,8 @@ def read_columns(
 def _plain_columns(
     block: list[str], separator: str, width: int
 ) -> list[Any] | None:
-    r"""Cuts all lines at once, if they are full and have no quotes."""
-    if separator == ' ' or '"' in ''.join(block):
-        return None
-    if max(map(len, block)) > csv.field_size_limit():
+    r"""Cuts all lines at once, if they are full and quotes hide nothing."""
+    if separator == ' ' or max(map(len, block)) > csv.field_size_limit():
         return None
     rows = pc.split_pattern(pa.array(block, pa.large_string()), separator)
     if not (pc.list_value_length(rows).to_numpy() == width).all():
@@ -101,6 +99,14 @@ def _plain_columns(
     columns = [
         pc.utf8_trim_whitespace(pc.list_element(rows, i)) for i in range(width)
     ]
+    for place, cells in enumerate(columns if '"' in ''.join(block) else ()):
+        quotes = pc.count_substring(cells, '"').to_numpy()
+        is_around = pc.and_(
+            pc.starts_with(cells, '"'), pc.ends_with(cells, '"')
+        )
+        if (quotes != 2 * is_around.to_numpy(False)).any():
+            return None
+        columns[place] = pc.utf8_trim_whitespace(pc.utf8_trim(cells, '"'))
     return columns if pc.min(pc.binary_length(columns[0])).as_py() else None
 
 
