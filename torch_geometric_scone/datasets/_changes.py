@@ -150,6 +150,8 @@ def _change_values(
         new = each.values
         if not each.is_rdf:
             new = new[~_are_equal_to_any(new, values)]
+        elif graph._lacks_spellings:
+            values = values[~_are_equal_to_any(values, new)]
         values = joined([values, new])
     graph.values = values
 

@@ -29,7 +29,10 @@ class Matched(NamedTuple):
 
 
 class _Growing:
-    def __init__(self, old: Vocabulary, prefixes: dict[str, str]) -> None:
+    def __init__(
+        self, old: Vocabulary, prefixes: dict[str, str], lacks_spellings: bool
+    ) -> None:
+        self.lacks_spellings = lacks_spellings
         self.prefixes = prefixes
         self.old, self.iris = old, dict(old.iris)
         self.new: dict[str, str] = {}
@@ -40,7 +43,10 @@ class _Growing:
         found = old.get(iri or name)
         if iri and found is not None and old.iri(old.names[found]) != iri:
             # Two IRIs can decode alike, but a table's name has no spelling.
-            found = None if old.namespace else found
+            if self.lacks_spellings and old.names[found] not in old.iris:
+                self.iris[old.names[found]] = iri
+            elif old.namespace:
+                found = None
         if (
             iri
             and found is None
@@ -85,10 +91,11 @@ class Names:
         }
         properties = [*own.names, *sorted(self.attributes)]
         prefixes = USUAL_PREFIXES | graph.prefixes
-        self.entity = _Growing(graph._entity_names, prefixes)
+        spellings = prefixes, graph._lacks_spellings
+        self.entity = _Growing(graph._entity_names, *spellings)
         self.property = _Growing(
             Vocabulary(own.kind, properties, {}, own.namespace, own.iris),
-            prefixes,
+            *spellings,
         )
         self.entity_ids = {name: i for i, name in enumerate(graph.entities)}
         self.relation_ids = {n: 2 * i for i, n in enumerate(graph.relations)}

@@ -37,6 +37,8 @@ class Named:
         self.namespaces = tuple(namespaces)
         self.prefixes: dict[str, str] = {}
         self._iris: Sequence[dict[str, str]] = ({}, {})
+        # Format 1 did not keep how IRIs and values were spelled.
+        self._lacks_spellings = False
         self._labels: dict[str, str] = {}
         self._relation_labels: dict[str, str] = {}
         self._values: pd.DataFrame | None = None
@@ -48,6 +50,7 @@ class Named:
     def _take_annotations(self, other: 'Named') -> None:
         self.namespaces, self.prefixes = other.namespaces, dict(other.prefixes)
         self._iris = [dict(own) for own in other._iris]
+        self._lacks_spellings = other._lacks_spellings
         self._labels = dict(other._labels)
         self._relation_labels = dict(other._relation_labels)
         self._values, self._fact_values = other._values, other._fact_values

@@ -44,7 +44,7 @@ WEIGHTS = 'model.safetensors'
 PREDICTOR = 'predictor.safetensors'
 STATE = 'state.safetensors'
 METRICS = 'metrics.jsonl'
-_SINCE_FORMAT_2 = ('relation_labels', 'prefixes', '_iris')
+_SINCE_FORMAT_2 = ('relation_labels', 'prefixes', '_iris', '_lacks_spellings')
 _TABLES = ('values', 'fact_values')
 FILES = {NAMES, FACTS, FEATURES, WEIGHTS, PREDICTOR, STATE, METRICS}
 FILES |= {f'{name}.parquet' for name in _TABLES}
@@ -220,6 +220,7 @@ def read_graph(folder: Path, record: Record) -> KnowledgeGraph:
             key: names.pop(key) for key in _SINCE_FORMAT_2 if key in names
         }
         graph = KnowledgeGraph(facts=facts, **names)
+        graph._lacks_spellings = not later
         for key, value in later.items():
             setattr(graph, key, value)
         graph._withheld = None if withheld is None else withheld.numpy()
