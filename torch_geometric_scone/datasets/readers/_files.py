@@ -52,9 +52,9 @@ def read_path(path: Path, options: Options, notes: Notes) -> Statements:
     parts = _folder_parts(path, options, notes)
     if not (any(part.is_edges for part in parts) or (parts and options.known)):
         raise FileNotFoundError(
-            f'{path} has no train file, no file named facts, and no table of '
-            f'edges with a header such as source, type, target. If its facts '
-            f'are in one file, name that file'
+            f'{path} has no train.txt or other train file, no file named '
+            f'facts, and no table of edges with a header such as source, '
+            f'type, target. If its facts are in one file, name that file'
         )
     if options.columns is not None:
         raise ValueError(
