@@ -1,12 +1,10 @@
 import json
-import os
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from company import company_triples
 from helpers import (
     REPOSITORY,
     TINY,
@@ -15,42 +13,14 @@ from helpers import (
     rdf_triples,
     write_files,
 )
+from updated import COMPLEX, HOMES, NEW, OLD, files, update
 
-from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.cli import main
 from torch_geometric_scone.datasets import write_rdf
 from torch_geometric_scone.graph import pair_keys
 from torch_geometric_scone.prediction import with_single_gaps
-from torch_geometric_scone.runs import _run, read_metrics
+from torch_geometric_scone.runs import read_metrics
 from torch_geometric_scone.training import load_run, train
-
-NEWCOMERS = {f'p{i}' for i in range(288, 300)}
-OLD = [t for t in company_triples() if not NEWCOMERS & set(t)]
-NEW = [t for t in company_triples() if NEWCOMERS & set(t)]
-HOMES = [t for t in NEW if t[1] == 'lives_in']
-COMPLEX = {'model': 'complex', 'hidden_channels': 16, 'device': 'cpu'}
-
-
-@pytest.fixture(scope='module')
-def old(tmp_path_factory):
-    graph = KnowledgeGraph.from_triples(OLD).split()
-    graph.labels, graph.attributes = {'p0': 'Ada'}, [('p0', 'age', 36.0)]
-    return train(graph, tmp_path_factory.mktemp('old'), steps=200, **COMPLEX)
-
-
-@pytest.fixture
-def folder(old, tmp_path):
-    return shutil.copytree(old.folder, tmp_path / 'run')
-
-
-def update(folder, **arguments):
-    run = load_run(folder)
-    run.update(**arguments)
-    return run
-
-
-def files(folder):
-    return {p: p.read_bytes() for p in folder.rglob('*') if p.is_file()}
 
 
 def test_new_entities_are_fitted_in_and_old_ones_stay(old, folder):
@@ -274,62 +244,6 @@ def test_a_run_of_format_1_is_updated(tmp_path, name):
         before.labels,
         before.attributes,
     )
-
-
-def test_every_moment_of_an_update_holds_the_old_run_or_the_new(
-    old, folder, tmp_path, monkeypatch
-):
-    def copying(function):
-        def call(*args, **kwargs):
-            if not is_copying:
-                is_copying.append(True)
-                copies.append(
-                    shutil.copytree(folder, tmp_path / str(len(copies)))
-                )
-                is_copying.clear()
-            return function(*args, **kwargs)
-
-        return call
-
-    copies, is_copying = [], []
-    with monkeypatch.context() as patch:
-        for name in ('replace', 'unlink', 'fsync'):
-            patch.setattr(os, name, copying(getattr(os, name)))
-        new = update(folder, add=NEW)
-    found = [load_run(copy) for copy in copies]
-    assert {run.graph.fingerprint for run in found} == {
-        old.graph.fingerprint,
-        new.graph.fingerprint,
-    }
-    assert all(run.predictor is not None for run in found)
-    for copy in (copies[3], copies[-2]):
-        assert update(copy, add=NEW).graph.fingerprint == new.graph.fingerprint
-        assert sorted(os.listdir(copy)) == sorted(os.listdir(folder))
-
-
-@pytest.mark.parametrize('num_writes', [0, 3, 8])
-def test_a_full_disk_leaves_the_old_run(folder, monkeypatch, num_writes):
-    def fsync(_):
-        if next(writes, None) is None:
-            raise OSError(28, 'No space left on device')
-
-    before, writes = files(folder), iter(range(num_writes))
-    monkeypatch.setattr(os, 'fsync', fsync)
-    with pytest.raises(OSError, match='No space left'):
-        update(folder, add=NEW)
-    assert files(folder) == before
-
-
-@pytest.mark.parametrize('step', ['read_graph', 'read_predictor'])
-def test_a_reader_that_an_update_overtakes(folder, monkeypatch, step):
-    def overtaken(*args):
-        monkeypatch.undo()
-        update(folder, add=NEW)
-        return getattr(_run, step)(*args)
-
-    monkeypatch.setattr(_run, step, overtaken)
-    run = load_run(folder)
-    assert 'p299' in run.graph.entities and run.predictor is not None
 
 
 def test_a_run_whose_files_read_differently_now_resumes(tmp_path):

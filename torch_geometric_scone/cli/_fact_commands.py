@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from .._frames import records
 from .._progress import say
 from .._text import printable
 from ..datasets import write_rdf
@@ -69,7 +70,7 @@ def _print_facts(
     run: Run,
     explain: bool = True,
 ) -> None:
-    rows = facts.astype(object).where(facts.notna(), None).to_dict('records')
+    rows = records(facts)
     text = '' if args.json else format_facts(rows, run.graph.labels, explain)
     print_result(args, rows, text)
 

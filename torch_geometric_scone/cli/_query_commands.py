@@ -7,10 +7,11 @@ from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+from .._frames import records
 from .._progress import say
 from .._text import printable
 from ..datasets import read_lines
-from ..engine import MAX_PREDICTED, Result
+from ..engine import Result, usual_predicted
 from ..prediction import UNFITTED
 from ..query import Query
 from ..runs import Run, load_run
@@ -76,7 +77,7 @@ def _answer(run: Run, text: str, args: Namespace) -> None:
             )
     predicted = args.predicted
     if predicted is None and not args.format and args.reasoner == 'graph':
-        predicted = 10 if args.top is None else min(args.top, MAX_PREDICTED)
+        predicted = usual_predicted(args.top)
     result = run.sparql(
         text,
         predicted=predicted or 0,
@@ -114,14 +115,9 @@ def _print_rows(run: Run, result: Result, args: Namespace) -> None:
         )
         sys.stdout.buffer.flush()
         if result.mode == 'probability':
-            say(f'The probability is {result._chances.get(0, 1.0):.3g}.')
+            say(f'The probability is {result._probability:.3g}.')
     elif args.json:
-        frame = result.to_frame()[: args.top]
-        print_result(
-            args,
-            frame.astype(object).where(frame.notna(), None).to_dict('records'),
-            '',
-        )
+        print_result(args, records(result.to_frame()[: args.top]), '')
     else:
         content_ = result.to_dict()
         content_['rows'] = content_['rows'][: args.top]

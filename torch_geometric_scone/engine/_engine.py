@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..graph import KnowledgeGraph, check_split
-from ..prediction import Predictor, Probabilities, named
+from ..prediction import Predictor, Probabilities, checked_top, named
 from ..query import BOOLEAN
 from ..sparql import Outline
 from ._facts import Facts
@@ -324,6 +324,11 @@ class SparqlEngine:
             return self._run(outline, limits).rows
         except ValueError:  # There are too many.
             return stated.rows
+
+
+def usual_predicted(top: int | None) -> int:
+    r"""How many predicted rows a table of ``top`` rows has room for."""
+    return min(checked_top(10 if top is None else top), MAX_PREDICTED)
 
 
 def _boolean(value: bool) -> tuple[str]:

@@ -61,6 +61,11 @@ class Result:
     _expected: float | None = field(default=None, repr=False)
     _is_explained: bool = field(default=False, repr=False)
 
+    @property
+    def _probability(self) -> float:
+        r"""That of an ASK's yes."""
+        return self._chances.get(0, 1.0)
+
     def to_frame(self) -> pd.DataFrame:
         r"""Returns a column for each variable, with names, numbers, booleans
         and text, and then :obj:`probability`, :obj:`known` and

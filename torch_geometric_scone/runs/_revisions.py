@@ -2,16 +2,13 @@ r"""An update writes all of a run's files into a new folder within the run,
 and then replaces ``run.json`` by one that names this folder."""
 
 import json
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .._files import atomic_write, remove_partial, sync_folder
-from ._storage import FILES, FORMAT_VERSION, RECORD, current
-
-_NAME = re.compile(r'revision-(\d+)')
+from ._storage import FILES, FORMAT_VERSION, RECORD, REVISION, current
 
 
 @contextmanager
@@ -19,7 +16,7 @@ def next_revision(folder: Path) -> Iterator[Path]:
     r"""Yields an empty folder, which becomes the run's when the block ends.
     The caller holds the run's lock."""
     remove_outdated(folder)
-    match = _NAME.fullmatch(current(folder).relative_to(folder).name)
+    match = REVISION.fullmatch(current(folder).relative_to(folder).name)
     draft = folder / f'revision-{1 + int(match[1]) if match else 1}'
     draft.mkdir()
     try:
@@ -39,7 +36,7 @@ def remove_outdated(folder: Path) -> None:
     own = current(folder)
     remove_partial(folder)
     for path in folder.iterdir():
-        if _NAME.fullmatch(path.name) and path != own:
+        if REVISION.fullmatch(path.name) and path != own:
             shutil.rmtree(path, ignore_errors=True)
         elif path.name in FILES and own != folder:
             with suppress(OSError):  # On Windows, a reader may have it open.

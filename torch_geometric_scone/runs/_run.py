@@ -2,7 +2,7 @@ r"""A trained run, and what can be asked of it."""
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -24,10 +24,10 @@ from ..datasets import (
     open_source,
     read_triples,
 )
-from ..engine import MAX_PREDICTED, MAX_ROWS, SECONDS, Result, SparqlEngine
+from ..engine import MAX_ROWS, SECONDS, Result, SparqlEngine, usual_predicted
 from ..evaluation import evaluate_triples
 from ..graph import KnowledgeGraph, check_split
-from ..models import BUILT_IN, Builder
+from ..models import Builder
 from ..prediction import Audit, Predictor, Probabilities
 from ..query import Query
 from ..reasoning import (
@@ -38,19 +38,10 @@ from ..reasoning import (
     Reasoner,
 )
 from ._export import export_embeddings
+from ._loading import read_parts
 from ._settings import Settings
 from ._sources import own_source
-from ._storage import (
-    WEIGHTS,
-    Record,
-    current,
-    empty_model,
-    read_graph,
-    read_notes,
-    read_predictor,
-    read_tensors,
-    reading,
-)
+from ._storage import Record
 from ._transfer import aligned_graph, reading_split, transferred
 
 
@@ -117,10 +108,9 @@ class Run:
         if tree is not None:
             chosen = self.reasoner(reasoner, missing=missing)
             return chosen.query(tree, top, explain=explain)
-        top_ = prediction.checked_top(10 if top is None else top)
         result = self.sparql(
             query if isinstance(query, str) else self.graph.to_sparql(query),
-            predicted=min(top_, MAX_PREDICTED) * (reasoner == 'graph'),
+            predicted=usual_predicted(top) * (reasoner == 'graph'),
             min_probability=min_probability,
             explain=explain,
             missing=missing,
@@ -474,41 +464,5 @@ def load_run(
         model (callable, optional): The class or function of a model of your
             own, unless it is registered. (default: :obj:`None`)
     """
-    folder, device = Path(folder), choose_device(device)
-    while True:
-        # An update removes the files that it replaces, but only after it has
-        # pointed to the new ones.
-        revision = current(folder)
-        try:
-            run = _load(revision, device, model)
-        except (OSError, ValueError):
-            if current(folder) == revision:
-                raise
-        else:
-            if current(folder) == revision:
-                return replace(run, folder=folder)
-
-
-def _load(folder: Path, device: torch.device, model: Builder | None) -> Run:
-    record = Record.read(folder, model)
-    if not (folder / WEIGHTS).exists():
-        raise FileNotFoundError(
-            f'{folder} has no weights yet: continue its training (--resume)'
-        )
-    settings, graph = record.settings, read_graph(folder, record)
-    weights = read_tensors(folder / WEIGHTS)
-    other_cause = ''
-    if settings.model not in BUILT_IN:
-        other_cause = f', or the model {settings.model!r} has changed'
-    with reading(folder / WEIGHTS, other_cause):
-        module = empty_model(settings, graph)
-        module.load_state_dict(weights)
-        calibration = None
-        if learned := read_notes(folder / WEIGHTS).get('calibration'):
-            values = {name: float(value) for name, value in learned.items()}
-            calibration = Calibration(**values)
-    predictor = read_predictor(folder, module)
-    if predictor is not None:
-        predictor.to(device).eval()
-    module = module.to(device).eval()
-    return Run(folder, module, graph, settings, calibration, predictor)
+    folder = Path(folder)
+    return Run(folder, *read_parts(folder, choose_device(device), model))

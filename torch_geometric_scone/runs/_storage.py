@@ -36,6 +36,7 @@ from ._settings import Settings
 # Format 1 lacks the predictor, text values, IRIs and revisions.
 FORMAT_VERSION = 2
 
+REVISION = re.compile(r'revision-(\d+)')
 RECORD = 'run.json'
 NAMES = 'names.json'
 FACTS = 'facts.safetensors'
@@ -113,7 +114,7 @@ def current(folder: Path) -> Path:
         name = content.get('revision')
         if name is None or content['format'] > FORMAT_VERSION:
             return folder
-        if not re.fullmatch(r'revision-\d+', name):
+        if not REVISION.fullmatch(name):
             raise ValueError(f'{name!r} is no revision')
     return folder / name
 

@@ -14,6 +14,7 @@ import pandas as pd
 import torch
 
 from .. import prediction
+from .._frames import records
 from ..engine import Limits, Result
 from ..runs import current, load_run
 from . import _overview
@@ -113,7 +114,7 @@ class Revision:
             if self._answerer is None:
                 self._answerer = qa.load(self.run)
             answers = self._answerer.ask(question, top, explain=True)
-        rows = _records(answers)
+        rows = records(answers)
         steps = [step for row in rows for step in row['explanation']]
         return answers.attrs | {'answers': rows, 'labels': self.labels(steps)}
 
@@ -133,7 +134,7 @@ class Revision:
         return {name: labels[name] for name in names if name in labels}
 
     def _facts(self, table: pd.DataFrame, warnings: list[str]) -> Json:
-        facts = _records(table)
+        facts = records(table)
         return {
             'facts': facts,
             'warnings': warnings,
@@ -146,10 +147,6 @@ class Revision:
         limits = Limits(self.timeout, self.max_rows)
         with self.engine._alone(limits), torch.no_grad():
             yield limits
-
-
-def _records(table: pd.DataFrame) -> list[Any]:
-    return table.astype(object).where(table.notna(), None).to_dict('records')
 
 
 class Service:

@@ -1,0 +1,69 @@
+r"""Reads the parts of a run, all from one revision."""
+
+from pathlib import Path
+
+import torch
+from torch.nn import Module
+
+from ..graph import KnowledgeGraph
+from ..models import BUILT_IN, Builder
+from ..prediction import Predictor
+from ..reasoning import Calibration
+from ._settings import Settings
+from ._storage import (
+    WEIGHTS,
+    Record,
+    current,
+    empty_model,
+    read_graph,
+    read_notes,
+    read_predictor,
+    read_tensors,
+    reading,
+)
+
+Parts = tuple[
+    Module, KnowledgeGraph, Settings, Calibration | None, Predictor | None
+]
+
+
+def read_parts(
+    folder: Path, device: torch.device, model: Builder | None
+) -> Parts:
+    while True:
+        # An update removes the files that it replaces, but only after it has
+        # pointed to the new ones.
+        revision = current(folder)
+        try:
+            parts = _read(revision, device, model)
+        except (OSError, ValueError):
+            if current(folder) == revision:
+                raise
+        else:
+            if current(folder) == revision:
+                return parts
+
+
+def _read(folder: Path, device: torch.device, model: Builder | None) -> Parts:
+    record = Record.read(folder, model)
+    if not (folder / WEIGHTS).exists():
+        raise FileNotFoundError(
+            f'{folder} has no weights yet: continue its training (--resume)'
+        )
+    settings, graph = record.settings, read_graph(folder, record)
+    weights = read_tensors(folder / WEIGHTS)
+    other_cause = ''
+    if settings.model not in BUILT_IN:
+        other_cause = f', or the model {settings.model!r} has changed'
+    with reading(folder / WEIGHTS, other_cause):
+        module = empty_model(settings, graph)
+        module.load_state_dict(weights)
+        calibration = None
+        if learned := read_notes(folder / WEIGHTS).get('calibration'):
+            values = {name: float(value) for name, value in learned.items()}
+            calibration = Calibration(**values)
+    predictor = read_predictor(folder, module)
+    if predictor is not None:
+        predictor.to(device).eval()
+    module = module.to(device).eval()
+    return module, graph, settings, calibration, predictor
