@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_scone.qa import Settings, models
-from torch_geometric_scone.qa._encoder import TextEncoder
+from torch_geometric_scone.qa.text._encoder import TextEncoder
 
 POOL, TEST_SIZE, TEST_GROUPS = 300, 50, 500
 DETERMINERS = 'smallest', 'largest'

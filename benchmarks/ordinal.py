@@ -18,9 +18,9 @@ import torch
 from torch_geometric_scone import qa
 from torch_geometric_scone._budget import Budget
 from torch_geometric_scone.qa import _settings, _train
-from torch_geometric_scone.qa._generate import ordinal_questions
-from torch_geometric_scone.qa._number_trainer import NumberTrainer
-from torch_geometric_scone.qa._retrieval import Retrieval
+from torch_geometric_scone.qa.numbers._trainer import NumberTrainer
+from torch_geometric_scone.qa.retrieval._retrieval import Retrieval
+from torch_geometric_scone.qa.supervision._generate import ordinal_questions
 
 REASONERS = [
     'graph',

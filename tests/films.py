@@ -8,10 +8,10 @@ import torch
 
 from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.qa import Passage, Question, Settings
-from torch_geometric_scone.qa._asked import Asked
-from torch_geometric_scone.qa._passages import Corpus
-from torch_geometric_scone.qa._retrieval import Retrieval
-from torch_geometric_scone.qa._words import Mention
+from torch_geometric_scone.qa.retrieval._linked import LinkedQuestion
+from torch_geometric_scone.qa.retrieval._passages import Corpus
+from torch_geometric_scone.qa.retrieval._retrieval import Retrieval
+from torch_geometric_scone.qa.text._words import Mention
 
 
 def _names(first, second):
@@ -116,7 +116,7 @@ def retrieval(graph, **settings):
 
 def about(*topics, answers=()):
     mentions = [Mention((t,), at, at + 1) for at, t in enumerate(topics)]
-    return Asked(
+    return LinkedQuestion(
         '?' * len(topics),
         mentions,
         np.array(sorted(answers), int),

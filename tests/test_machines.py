@@ -10,7 +10,7 @@ from helpers import TINY, write_triples
 
 from torch_geometric_scone._progress import ProgressBar
 from torch_geometric_scone.functional import _pairwise
-from torch_geometric_scone.qa import _encoder
+from torch_geometric_scone.qa.text import _encoder
 from torch_geometric_scone.training import train
 
 SCONE = [sys.executable, '-m', 'torch_geometric_scone']

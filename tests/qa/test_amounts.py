@@ -10,10 +10,10 @@ from towns import FOUNDED, LANDS, POPULATION, towns_in
 from torch_geometric_scone import qa
 from torch_geometric_scone.cli import main
 from torch_geometric_scone.datasets import load_graph
-from torch_geometric_scone.qa._asked import resolve
-from torch_geometric_scone.qa._generate import ordinal_questions
-from torch_geometric_scone.qa._labels import weak_labels
-from torch_geometric_scone.qa._linker import Linker
+from torch_geometric_scone.qa.retrieval._linked import resolve
+from torch_geometric_scone.qa.supervision._generate import ordinal_questions
+from torch_geometric_scone.qa.supervision._labels import weak_labels
+from torch_geometric_scone.qa.text._linker import Linker
 
 GRAPH = towns.graph()
 LINKER = Linker(GRAPH, ['town', 'towns'])

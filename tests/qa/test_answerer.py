@@ -12,7 +12,7 @@ from helpers import devices
 
 from torch_geometric_scone import plot, qa
 from torch_geometric_scone.cli import main
-from torch_geometric_scone.qa import _encoder
+from torch_geometric_scone.qa.text import _encoder
 from torch_geometric_scone.runs import (
     read_notes,
     read_tensors,

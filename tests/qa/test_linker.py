@@ -2,8 +2,8 @@ import pytest
 
 from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.qa import Question
-from torch_geometric_scone.qa._asked import resolve
-from torch_geometric_scone.qa._linker import Linker
+from torch_geometric_scone.qa.retrieval._linked import resolve
+from torch_geometric_scone.qa.text._linker import Linker
 
 NAMES = [
     'Jaws',

@@ -9,19 +9,22 @@ import pytest
 import torch
 
 from torch_geometric_scone import KnowledgeGraph
-from torch_geometric_scone.qa._asked import resolve
-from torch_geometric_scone.qa._feedback import (
+from torch_geometric_scone.qa.retrieval._linked import resolve
+from torch_geometric_scone.qa.retrieval._passages import Corpus, Passage
+from torch_geometric_scone.qa.retrieval._path_queries import paths_tree
+from torch_geometric_scone.qa.retrieval._queries import QueryReasoning
+from torch_geometric_scone.qa.retrieval._retriever import END, ScoredPath
+from torch_geometric_scone.qa.retrieval._subgraphs import (
+    PageRank,
+    shortest_chains,
+)
+from torch_geometric_scone.qa.supervision._feedback import (
     add_passage_lessons,
     posterior_labels,
 )
-from torch_geometric_scone.qa._labels import weak_labels
-from torch_geometric_scone.qa._lessons import Lessons
-from torch_geometric_scone.qa._linker import Linker
-from torch_geometric_scone.qa._passages import Corpus, Passage
-from torch_geometric_scone.qa._path_queries import paths_tree
-from torch_geometric_scone.qa._queries import QueryReasoning
-from torch_geometric_scone.qa._retriever import END, Found
-from torch_geometric_scone.qa._subgraphs import PageRank, shortest_chains
+from torch_geometric_scone.qa.supervision._labels import weak_labels
+from torch_geometric_scone.qa.supervision._lessons import Lessons
+from torch_geometric_scone.qa.text._linker import Linker
 from torch_geometric_scone.query._tree import from_tree
 
 
@@ -96,7 +99,7 @@ def test_trees_merge_on_what_they_share():
 
     def merged(topics, paths, **settings):
         question = films.about(*map(graph.entity_id, topics))
-        found = [[Found(0, path, None) for path in paths]] * len(topics)
+        found = [[ScoredPath(0, path, None) for path in paths]] * len(topics)
         return films.retrieval(graph, **settings).trees(question, found)
 
     def nodes(*args, **settings):
@@ -200,7 +203,7 @@ def test_only_real_answers_can_deny_a_missing_fact(are_generated):
     retrieval.corpus = Corpus.linked(map(Passage, texts), Linker(graph))
     relation = 2 * graph.relations.index('directed_by')
     film, director = map(graph.entities.index, ['Iron Tide', 'Ansel Quill'])
-    found = Found(0.0, (relation,), np.array([director]))
+    found = ScoredPath(0.0, (relation,), np.array([director]))
     retrieval.search = lambda *_, **__: [[[found]]]
     question = films.about(film, answers=[director])
     add_passage_lessons(lessons, retrieval, [question], are_generated)

@@ -7,20 +7,23 @@ import torch
 from ..query import to_tree
 from ..reasoning import answer_table, hints
 from ..runs import Run
-from ._asked import Asked, resolve
 from ._lines import as_names
-from ._linker import Linker
-from ._networks import NetworkReasoning
-from ._number_reasoning import LearnedReasoning
-from ._passages import as_read, renumbered
-from ._queries import QueryReasoning
 from ._questions import Question
-from ._ranking import Ranking, Reasoning
-from ._retrieval import Retrieval
 from ._settings import NUMBER_REASONERS
-from ._sorting import SortedReasoning
-
-CHUNK = 32
+from .numbers import LearnedReasoning, SortedReasoning
+from .retrieval import (
+    CHUNK,
+    LinkedQuestion,
+    NetworkReasoning,
+    QueryReasoning,
+    Ranking,
+    Reasoning,
+    Retrieval,
+    as_read,
+    renumbered,
+    resolve,
+)
+from .text import Linker
 
 
 class Answerer:
@@ -136,7 +139,9 @@ class Answerer:
         }
         return answers
 
-    def _linked(self, asked: Asked, ranking: Ranking) -> list[dict[str, str]]:
+    def _linked(
+        self, asked: LinkedQuestion, ranking: Ranking
+    ) -> list[dict[str, str]]:
         r"""The topics, and the entity that a value was compared with."""
         graph, index = self._retrieval.graph, self._retrieval.index
         named = [
@@ -166,7 +171,10 @@ class Answerer:
         return self._reasonings[name]
 
     def _rank(
-        self, questions: Sequence[Asked], top: int, reasoner: str | None
+        self,
+        questions: Sequence[LinkedQuestion],
+        top: int,
+        reasoner: str | None,
     ) -> Iterator[Ranking]:
         reasoning = self._reasoning(reasoner)
         for at in range(0, len(questions), CHUNK):

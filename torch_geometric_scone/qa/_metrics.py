@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from ._answerer import CHUNK, Answerer
-from ._asked import Asked, resolve_all
+from ._answerer import Answerer
 from ._questions import Question, Questions, as_questions
+from .retrieval import CHUNK, LinkedQuestion, resolve_all
 
 _FATE = 'counts as a miss'
 _KINDS = ('ordinal', 'ordinal and simple', 'other')
@@ -70,7 +70,9 @@ def evaluate(
 
 
 def totals(
-    answerer: Answerer, questions: Sequence[Asked], reasoner: str | None
+    answerer: Answerer,
+    questions: Sequence[LinkedQuestion],
+    reasoner: str | None,
 ) -> tuple[float, float]:
     r"""The sums of Hits@1 and of F1."""
     hits = f1 = 0.0
@@ -114,7 +116,9 @@ def coverage(
     keys = [('paths', b) for b in beams] + [('pagerank', s) for s in sizes]
     sums = {key: np.zeros(2) for key in keys}
 
-    def add(key: tuple[str, int], question: Asked, nodes: np.ndarray) -> None:
+    def add(
+        key: tuple[str, int], question: LinkedQuestion, nodes: np.ndarray
+    ) -> None:
         answers = np.setdiff1d(question.answers, question.entities)
         sums[key] += len(nodes), bool(np.isin(answers, nodes).any())
 

@@ -20,7 +20,7 @@ from ._lines import (
     read_records,
 )
 from ._sidecar import ordinal_ids
-from ._words import BRACKETED
+from .text import BRACKETED
 
 _MARKS = ('ordinal', 'simple')
 # As a spreadsheet saves them.

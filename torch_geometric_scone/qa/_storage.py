@@ -20,12 +20,9 @@ from ..runs import (
     write_tensors,
 )
 from ._answerer import Answerer
-from ._encoder import TextEncoder
-from ._linker import Linker
-from ._passages import Corpus, as_read, renumbered
-from ._retrieval import Retrieval
 from ._settings import Settings
-from ._words import Mention
+from .retrieval import Corpus, Retrieval, as_read, renumbered
+from .text import Linker, Mention, TextEncoder
 
 FORMAT_VERSION = 1
 

@@ -9,18 +9,24 @@ from .._progress import say
 from ..graph import KnowledgeGraph
 from ..runs import Run, claimed
 from ._answerer import Answerer
-from ._asked import Asked, resolve_all
-from ._encoder import TextEncoder
-from ._generate import ordinal_questions, pseudo_questions
-from ._linker import Linker
 from ._metrics import totals
-from ._passages import Corpus, Documents, Passage, as_passages, as_read
 from ._questions import Question, Questions, as_questions
-from ._retrieval import Retrieval
 from ._settings import NUMBER_REASONERS, Settings
 from ._storage import as_run, path_of, save
 from ._trainer import Trainer, shares
 from .models._embedkgqa import check_predictor
+from .retrieval import (
+    Corpus,
+    Documents,
+    LinkedQuestion,
+    Passage,
+    Retrieval,
+    as_passages,
+    as_read,
+    resolve_all,
+)
+from .supervision import ordinal_questions, pseudo_questions
+from .text import Linker, TextEncoder
 
 _MAX_VALID = 500
 
@@ -140,7 +146,7 @@ def _linker(
     return linker
 
 
-def _usable(linker: Linker, questions: list[Question]) -> list[Asked]:
+def _usable(linker: Linker, questions: list[Question]) -> list[LinkedQuestion]:
     asked = resolve_all(linker, questions, 'is left out')
     usable = [question for question in asked if len(question.answers) > 0]
     if not usable:

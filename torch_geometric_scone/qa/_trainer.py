@@ -10,15 +10,21 @@ from torch import Tensor
 from .._budget import Budget, Stage
 from .._device import fastest_precision
 from .._progress import say
-from ._answerer import CHUNK, Answerer
-from ._asked import Asked, varied_first
-from ._descent import BATCH_SIZE, descend
-from ._feedback import add_passage_lessons, name_lessons, posterior_labels
-from ._generate import Labelled
-from ._labels import weak_labels
-from ._lessons import Lessons, lesson_loss
-from ._number_trainer import NumberTrainer
+from ._answerer import Answerer
 from ._settings import NUMBER_REASONERS, Settings
+from .numbers import NumberTrainer
+from .retrieval import CHUNK, LinkedQuestion, varied_first
+from .supervision import (
+    BATCH_SIZE,
+    Labelled,
+    Lessons,
+    add_passage_lessons,
+    descend,
+    lesson_loss,
+    name_lessons,
+    posterior_labels,
+    weak_labels,
+)
 
 # With time to spare, a stage ends after this many passes, or updates.
 _EPOCHS, _MIN_UPDATES = 12, 100
@@ -65,7 +71,7 @@ class Trainer:
     def __init__(
         self,
         answerer: Answerer,
-        questions: list[Asked],
+        questions: list[LinkedQuestion],
         pseudo_questions: list[Labelled],
         ordinal_questions: list[Labelled],
         are_generated: bool,
@@ -180,7 +186,7 @@ class Trainer:
 
     def _chunks(
         self, stage: Stage, per_wording: int | None = None
-    ) -> Iterator[Sequence[Asked]]:
+    ) -> Iterator[Sequence[LinkedQuestion]]:
         with_topics = [q for q in self.questions if q.entities]
         questions = varied_first(with_topics, per_wording)
         for at in stage.preparing(range(0, len(questions), CHUNK)):

@@ -1,0 +1,15 @@
+r"""What the path retriever learns from: real and generated questions."""
+
+from ._descent import BATCH_SIZE as BATCH_SIZE, descend as descend
+from ._feedback import (
+    add_passage_lessons as add_passage_lessons,
+    name_lessons as name_lessons,
+    posterior_labels as posterior_labels,
+)
+from ._generate import (
+    Labelled as Labelled,
+    ordinal_questions as ordinal_questions,
+    pseudo_questions as pseudo_questions,
+)
+from ._labels import weak_labels as weak_labels
+from ._lessons import Lessons as Lessons, lesson_loss as lesson_loss

@@ -1,0 +1,99 @@
+r"""Lessons that need a trained retriever: on passages, and from a reasoner."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..retrieval import END, LinkedQuestion, Reasoning, Retrieval
+from ..text import relation_text
+from ._labels import Label
+from ._lessons import Lessons
+
+_MAX_PAIRS = 20
+_RIVAL_NAMES = 8
+_PATHS_TRIED = 5
+
+
+def add_passage_lessons(
+    lessons: Lessons,
+    retrieval: Retrieval,
+    questions: Sequence[LinkedQuestion],
+    are_generated: bool,
+) -> None:
+    r"""A passage at a question's last hop states that hop's relation if it
+    names an answer, and otherwise does not. Generated answers lack what the
+    graph lacks, so they say nothing of a pair that no fact links."""
+    index, corpus = retrieval.index, retrieval.corpus
+    questions = [q for q in questions if len(q.topics) == 1]
+    found = retrieval.search(questions, is_query=True)
+    for question, (paths,) in zip(questions, found, strict=True):
+        if not paths or index.hops(paths[0].path) != paths[0].path:
+            continue
+        *way, relation = paths[0].path
+        sources = index.frontiers(question.entities, tuple(way))[-1]
+        pairs = corpus.candidates(index, sources, relation)
+        for pair in itertools.islice(pairs, _MAX_PAIRS):
+            if pair.target in question.entities or (
+                are_generated and not index.links(pair.source, pair.target)
+            ):
+                continue
+            holds = pair.target in question.answers
+            _add(lessons, corpus.prompt(pair), relation, holds)
+            _add(lessons, corpus.prompt(pair.reversed()), relation ^ 1, holds)
+
+
+def name_lessons(retrieval: Retrieval, rng: np.random.Generator) -> Lessons:
+    r"""A relation's name, read as a passage, states it and no other. This is
+    all that is known of a relation that no question asks for."""
+    lessons, graph = Lessons(), retrieval.graph
+    for relation in range(graph.num_relations):
+        first, second = 'YX' if relation % 2 else 'XY'
+        text = f'passage: {first} {relation_text(graph, relation)} {second}.'
+        rivals = retrieval.index.plausible(np.array([relation]))
+        rivals = rivals[rivals < graph.num_relations]
+        for other in {
+            relation,
+            *rng.permutation(rivals)[:_RIVAL_NAMES].tolist(),
+        }:
+            _add(lessons, text, other, other == relation)
+    return lessons
+
+
+def _add(lessons: Lessons, text: str, relation: int, holds: bool) -> None:
+    lessons.add(text, (relation, END), relation if holds else END, 1.0)
+
+
+def posterior_labels(
+    retrieval: Retrieval,
+    reasoning: Reasoning,
+    questions: Sequence[LinkedQuestion],
+) -> Iterator[Label]:
+    r"""Weighs each path by its probability, times the share of the reasoner's
+    scores that goes to the answers when it is given that path alone."""
+    found = retrieval.retriever.search(
+        questions,
+        gap_cost=retrieval.gap_cost(reasoning.is_query),
+        beam=_PATHS_TRIED,
+        min_chance=0,
+    )
+    for question, paths in zip(questions, found, strict=True):
+        if not all(paths):
+            continue
+        best = [own[:1] for own in paths]
+        for at, own in enumerate(paths):
+            trials = [[*best[:at], [each], *best[at + 1 :]] for each in own]
+            rankings = reasoning.rank([question] * len(own), trials, 1)
+            values = [
+                r.scores[np.isin(r.entities, question.answers)].sum()
+                / max(r.scores.sum(), 1e-30)
+                for r in rankings
+            ]
+            weights = np.exp([f.score - own[0].score for f in own]) * values
+            if weights.sum() > 0:
+                shares = zip(own, weights / weights.sum(), strict=True)
+                yield Label(
+                    question.wordings[at],
+                    question.topics[at].entities,
+                    {f.path: float(s) for f, s in shares if s > 1e-3},
+                )

@@ -1,0 +1,172 @@
+r"""A pretrained text encoder from Hugging Face."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from ..._progress import say
+
+_BATCH_SIZE = 64
+_MIN_PART = 16
+_MAX_REMEMBERED = 40_000
+_MAX_TOKENS = 256
+
+
+class TextEncoder(torch.nn.Module):
+    r"""Gives a state for each token, and their mean as a unit vector."""
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        super().__init__()
+        self.model, self.tokenizer = model, tokenizer
+        self.channels: int = model.config.hidden_size
+        tokenizer.no_padding()
+        # From the left, so that a path's relations at the end are never cut.
+        tokenizer.enable_truncation(_MAX_TOKENS, direction='left')
+        # Half of a small encoder, and rare words keep their meaning this way.
+        model.get_input_embeddings().requires_grad_(False)
+        self._vectors: dict[str, Tensor] = {}
+        self._states: dict[str, Tensor] = {}
+        self.eval()
+
+    @staticmethod
+    def download(name: str) -> 'TextEncoder':
+        r"""Takes a model's name on the hub, or a folder."""
+        hub = _transformers()
+        say(f'Loading the text encoder {name}.')
+        try:
+            tokenizer = hub.AutoTokenizer.from_pretrained(
+                name, trust_remote_code=False
+            ).backend_tokenizer
+            # On a GPU, it would otherwise fetch and run the hub's kernels.
+            model = hub.AutoModel.from_pretrained(
+                name, use_kernels=False, **_MODEL_OPTIONS
+            )
+            encoder = TextEncoder(model, tokenizer)
+            encoder.vectors(['Does it encode?'])
+        except Exception as error:  # Its type depends on the HTTP library.
+            reason = ' '.join(str(error).split())[:200]
+            raise OSError(
+                f'The text encoder {name!r} could not be loaded. Check its '
+                f'name and the connection, or give a folder that holds it '
+                f'(--encoder). The cause: {reason}'
+            ) from error
+        return encoder
+
+    def description(self) -> dict[str, str]:
+        r"""All but the weights, so that a saved encoder needs no download."""
+        config = self.model.config.to_json_string(use_diff=False)
+        return {'config': config, 'tokenizer': self.tokenizer.to_str()}
+
+    @staticmethod
+    def described(config: str, tokenizer: str) -> 'TextEncoder':
+        hub = _transformers()
+        from tokenizers import Tokenizer
+
+        options = {  # These keys could name code to fetch.
+            key: value
+            for key, value in json.loads(config).items()
+            if key != 'auto_map' and not key.endswith('implementation')
+        }
+        model = hub.AutoModel.from_config(
+            hub.AutoConfig.for_model(**options), **_MODEL_OPTIONS
+        )
+        try:
+            return TextEncoder(model, Tokenizer.from_str(tokenizer))
+        except Exception as error:  # The library raises no narrower one.
+            raise ValueError(str(error)) from error
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.device
+
+    @cached_property
+    def dictionary(self) -> set[str]:
+        r"""The words that are frequent enough to be one token."""
+        return {t.lstrip('Ġ▁').lower() for t in self.tokenizer.get_vocab()}
+
+    def tokens(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
+        r"""Returns states of shape :math:`(B, L, F)`, and which are real."""
+        rows = [torch.tensor(self.tokenizer.encode(t).ids) for t in texts]
+        ids, mask = self._padded(rows, self.model.config.pad_token_id or 0)
+        states = self.model(input_ids=ids, attention_mask=mask.long())[0]
+        return states.float(), mask
+
+    def forward(self, texts: Sequence[str]) -> Tensor:
+        r"""Texts of like lengths are read together, which saves padding."""
+        order, sums = torch.tensor(list(map(len, texts))).argsort(), []
+        for rows in order.chunk(min(3, len(texts) // _MIN_PART) or 1):
+            states, mask = self.tokens([texts[row] for row in rows])
+            sums.append((states * mask.unsqueeze(2)).sum(dim=1))
+        return F.normalize(torch.cat(sums)[order.argsort()], dim=1)
+
+    def vectors(self, texts: Sequence[str]) -> Tensor:
+        r"""Like a call, but remembers its results, which are on the CPU."""
+        return torch.stack(
+            _remembered(self._vectors, texts, lambda new: self(new).cpu())
+        )
+
+    def states(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
+        r"""Like :meth:`tokens`, but normalised and remembered."""
+
+        def encode(new: list[str]) -> list[Tensor]:
+            states, mask = self.tokens(new)
+            states = F.layer_norm(states, [self.channels])[mask]
+            return list(states.cpu().split(mask.sum(dim=1).tolist()))
+
+        return self._padded(_remembered(self._states, texts, encode), 0)
+
+    def _padded(
+        self, rows: list[Tensor], padding: int
+    ) -> tuple[Tensor, Tensor]:
+        padded = pad_sequence(rows, True, padding).to(self.device)
+        lengths = torch.tensor(list(map(len, rows)), device=self.device)
+        places = torch.arange(padded.size(1), device=self.device)
+        return padded, places < lengths.unsqueeze(1)
+
+    def train(self, mode: bool = True) -> 'TextEncoder':
+        self._vectors.clear()
+        self._states.clear()
+        return super().train(mode)
+
+
+@torch.no_grad()
+def _remembered(
+    memory: dict[str, Tensor],
+    texts: Sequence[str],
+    encode: Callable[[list[str]], Iterable[Tensor]],
+) -> list[Tensor]:
+    # Taken out first, since another thread may clear the memory.
+    found = {t: own for t in texts if (own := memory.get(t)) is not None}
+    new = sorted((t for t in dict.fromkeys(texts) if t not in found), key=len)
+    for at in range(0, len(new), _BATCH_SIZE):
+        chunk = new[at : at + _BATCH_SIZE]
+        found.update(zip(chunk, encode(chunk), strict=True))
+    if len(memory) > _MAX_REMEMBERED:
+        memory.clear()
+    memory.update(found)
+    return [found[text] for text in texts]
+
+
+_MODEL_OPTIONS = {
+    'trust_remote_code': False,
+    'attn_implementation': 'eager',
+    'dtype': torch.float32,
+}
+
+
+def _transformers() -> Any:
+    if find_spec('transformers') is None:
+        raise ModuleNotFoundError(
+            'Questions need the extra "qa": pip install transformers',
+            name='transformers',
+        )
+    import transformers
+
+    return transformers

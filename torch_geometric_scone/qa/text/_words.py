@@ -1,0 +1,117 @@
+r"""Names and questions as words."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from ...graph import KnowledgeGraph
+from ...query import IRI, split_iri
+
+# One level may nest, as in "[[REC] 2]".
+BRACKETED = re.compile(r'\[((?:[^\[\]]|\[[^\[\]]*\])+)\]')
+# Chinese and Japanese have no spaces, so each character counts as a word.
+WORD = re.compile(r'[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+')
+_CAMEL_HUMP = re.compile('(?<=[a-z])(?=[A-Z])')
+_MEMBERSHIPS = ('type', 'is a', 'instance of', 'class', 'kind', 'category')
+_NAME_ENDINGS = {
+    'an': ('a', 'o', ''),
+    'ian': ('', 'a', 'e', 'y'),
+    'ese': ('', 'a'),
+    'ish': ('en', 'ey', 'and'),
+}
+
+FUNCTION_WORDS = frozenset(
+    WORD.findall(
+        'a about all also an and any are as at be been both by can could did '
+        'do does each find for from give had has have he her him his how i in '
+        'into is it its know like list many me much my name no not of on one '
+        'or other please s same share she show some tell than that the their '
+        'them there these they this those to was we were what when where '
+        'which who whom whose why will with would you your'
+    )
+)
+
+# In place of a topic, for a path that starts from all entities.
+ANYTHING = -1
+
+Span = tuple[int, int]
+
+
+class Mention(NamedTuple):
+    r"""A stretch of text, and the entities that it may mean, likeliest first.
+    A given topic that the text does not name has an empty stretch."""
+
+    entities: tuple[int, ...]
+    start: int = 0
+    end: int = 0
+    is_sure: bool = True
+    is_class: bool = False
+
+
+@lru_cache(2**16)
+def fold(word: str) -> str:
+    r"""Drops letter case and accents."""
+    letters = unicodedata.normalize('NFKD', word.casefold())
+    return ''.join(c for c in letters if not unicodedata.combining(c))
+
+
+def words_of(text: str) -> tuple[str, ...]:
+    return tuple(map(fold, WORD.findall(text)))
+
+
+def stems_of(adjective: str) -> list[str]:
+    r"""The names that an adjective such as "Italian" may be made from."""
+    return [
+        adjective.removesuffix(suffix) + ending
+        for suffix, endings in _NAME_ENDINGS.items()
+        if adjective.endswith(suffix) and len(adjective) > len(suffix) + 2
+        for ending in endings
+    ]
+
+
+def local_name(name: str) -> str:
+    return unquote(split_iri(name)[1]) if IRI.match(name) else name
+
+
+def entity_text(graph: KnowledgeGraph, entity: int) -> str:
+    name = graph.entities[entity]
+    return graph.labels.get(name) or local_name(name).replace('_', ' ')
+
+
+def relation_text(graph: KnowledgeGraph, relation: int) -> str:
+    r"""The words of a relation's label or name, in either direction."""
+    return _name_text(graph, graph.relations[relation // 2])
+
+
+def is_membership(graph: KnowledgeGraph, relation: int) -> bool:
+    r"""Whether a relation links entities with their classes."""
+    return relation_text(graph, relation) in _MEMBERSHIPS
+
+
+def attribute_text(graph: KnowledgeGraph, attribute: int) -> str:
+    return _name_text(graph, graph._numbers.names[attribute])
+
+
+def _name_text(graph: KnowledgeGraph, name: str) -> str:
+    label = graph.relation_labels.get(name) or graph.labels.get(name)
+    text = label or _CAMEL_HUMP.sub(' ', local_name(name))
+    return ' '.join(WORD.findall(text)).lower() or name
+
+
+def masks(own: Mention, others: Iterable[Mention]) -> dict[Span, str]:
+    r"""X for one mention and Y for the others, so that what is learned holds
+    for any entities. A class keeps its word, which says what is asked for."""
+    spans = {m[1:3]: 'Y' for m in others if m.is_sure and not m.is_class}
+    return spans if own.is_class else spans | {own[1:3]: 'X'}
+
+
+def replaced(text: str, spans: dict[Span, str]) -> str:
+    pieces, at = [], 0
+    for (start, end), mask in sorted(spans.items()):
+        if at <= start < end:
+            pieces += [text[at:start], mask]
+            at = end
+    return ''.join([*pieces, text[at:]])
