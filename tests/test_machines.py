@@ -102,7 +102,7 @@ def test_gpu_kernels_are_tried_on_the_device_in_use(monkeypatch):
 
 def test_the_text_encoder_fetches_no_kernels(monkeypatch):
     hub = Mock(**{'AutoModel.from_pretrained.side_effect': OSError})
-    monkeypatch.setattr(_encoder, '_transformers', lambda: hub)
+    monkeypatch.setattr(_encoder, 'extra', lambda _: hub)
     with pytest.raises(OSError, match='could not be loaded'):
         _encoder.TextEncoder.download('some/model')
     options = hub.AutoModel.from_pretrained.call_args.kwargs

@@ -12,7 +12,7 @@ from helpers import devices
 
 from torch_geometric_scone import plot, qa
 from torch_geometric_scone.cli import main
-from torch_geometric_scone.qa.text import _encoder
+from torch_geometric_scone.qa.text import _encoder, _extra
 from torch_geometric_scone.runs import (
     read_notes,
     read_tensors,
@@ -261,6 +261,6 @@ def test_the_core_neither_imports_nor_needs_the_extra(run, monkeypatch):
         'sys.exit("torch_geometric_scone.qa" in sys.modules)'
     )
     assert subprocess.run([sys.executable, '-c', code]).returncode == 0
-    monkeypatch.setattr(_encoder, 'find_spec', lambda _: None)
+    monkeypatch.setattr(_extra, 'find_spec', lambda _: None)
     with pytest.raises(ModuleNotFoundError, match='pip install transformers'):
         qa.train(run, name='none')

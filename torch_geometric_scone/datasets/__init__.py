@@ -24,7 +24,6 @@ from .readers import (
     ATTRIBUTES as ATTRIBUTES,
     Notes as Notes,
     Options as Options,
-    parse_named_date as parse_named_date,
     read_lines as read_lines,
     suffix_of as suffix_of,
 )

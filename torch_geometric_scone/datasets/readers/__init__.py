@@ -40,4 +40,3 @@ from ._statements import (
 )
 from ._table import arrange as arrange
 from ._text import read_lines as read_lines, suffix_of as suffix_of
-from ._values import parse_named_date as parse_named_date

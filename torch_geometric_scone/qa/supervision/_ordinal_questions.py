@@ -205,14 +205,12 @@ class OrdinalQuestions:
         scales = [general] if is_date else scales_for(own, rivals)
         if not scales and not rivals:
             scales = [general]
-        best = rng.choice(rng.choice(scales)[is_high]) if scales else ''
-        # "largest" gives "larger", and "most populous" gives "more populous".
-        better = best.replace('most', 'more').replace('least', 'less')
-        better = better.replace('est', 'er') if ' ' not in best else better
+        adjective = scales and rng.choice(rng.choice(scales)[is_high])
+        _, better, best = adjective or ('', '', '')
         return {
             'best': best,
             'better': best and f'{better} than N',
-            'most': rng.choice(general[is_high]),
+            'most': rng.choice(general.superlatives(is_high)),
             'noun': rng.choice([own, rng.choice([own, *nouns_for(own)])]),
             'more': rng.choice((_WHEN if is_date else _MORE)[is_high]),
             'than': rng.choice((_WHEN if is_date else _THAN)[is_high]),

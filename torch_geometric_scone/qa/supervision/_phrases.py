@@ -6,29 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..retrieval import Path, Retrieval
-from ..text import FUNCTION_WORDS, entity_text, relation_text
+from ..text import KINDS, nouns_like, FUNCTION_WORDS, entity_text, relation_text
 
-_KINDS = (
-    'person/people actor/actors author/authors player/players film/films '
-    'movie/movies book/books song/songs album/albums game/games genre/genres '
-    'topic/topics city/cities country/countries continent/continents '
-    'state/states river/rivers mountain/mountains place/places planet/planets '
-    'moon/moons company/companies team/teams club/clubs award/awards '
-    'university/universities language/languages currency/currencies '
-    'year/years date/dates number/numbers job/jobs animal/animals '
-    'disease/diseases drug/drugs gene/genes product/products event/events'
-)
-# Relations are often verbs, where a question has a noun.
-_ROLES = {
-    'borders': 'neighbour neighbor',
-    'adjacent to': 'neighbour neighbor',
-    'directed by': 'director',
-    'written by': 'writer author',
-    'starring': 'actor star',
-    'owned by': 'owner',
-    'married to': 'spouse wife husband',
-    'works for': 'employer',
-}
 _NAMES_SHOWN, _NAMES_PER_LIST, _KINDS_KEPT = 48, 8, 3
 
 # `it` is where a hop starts, and `kind` or `kinds` what it finds. With
@@ -100,7 +79,7 @@ class Phrases:
 
     def __init__(self, retrieval: Retrieval, rng: random.Random) -> None:
         self.retrieval, self.rng = retrieval, rng
-        self.kinds = [kind.split('/') for kind in _KINDS.split()]
+        self.kinds = list(map(list, KINDS))
         self._names: dict[int, _Names] = {}
 
     def question(self, topic: str, path: Path) -> str:
@@ -133,7 +112,7 @@ class Phrases:
     def role(self, relation: int) -> str:
         r"""What a relation leads to, as in "the capital of"."""
         words = self._of(relation).words
-        nouns = _ROLES.get(words, '').split()
+        nouns = nouns_like(words)
         return self.rng.choice([self._fill(('{core}',), relation, ''), *nouns])
 
     def _phrase(

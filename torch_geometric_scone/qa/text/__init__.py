@@ -8,8 +8,6 @@ from ._amounts import (
 from ._encoder import TextEncoder as TextEncoder
 from ._linker import Linker as Linker
 from ._superlatives import (
-    ANY_AMOUNT as ANY_AMOUNT,
-    ANY_DATE as ANY_DATE,
     is_age as is_age,
     is_time as is_time,
     nouns_for as nouns_for,
@@ -21,7 +19,6 @@ from ._superlatives import (
 from ._words import (
     ANYTHING as ANYTHING,
     BRACKETED as BRACKETED,
-    FUNCTION_WORDS as FUNCTION_WORDS,
     WORD as WORD,
     Mention as Mention,
     attribute_text as attribute_text,
@@ -32,3 +29,11 @@ from ._words import (
     replaced as replaced,
     words_of as words_of,
 )
+from . import _lexicon as lexicon
+from ._lexicon import ANY_AMOUNT as ANY_AMOUNT, ANY_DATE as ANY_DATE, FUNCTION_WORDS as FUNCTION_WORDS, KINDS as KINDS
+from ._forms import forms_of as forms_of, lemma_of as lemma_of, nouns_like as nouns_like, root_of as root_of, singular as singular
+from ._numerals import COUNT as COUNT, NUMBER as NUMBER, RANK as RANK, value_of as value_of, values_of as values_of
+from ._words import fold as fold, local_name as local_name, stems_of as stems_of, words_of as words_of, name_text as name_text, QUALIFIER as QUALIFIER
+from ._extra import extra as extra
+
+__all__ = ['lexicon']

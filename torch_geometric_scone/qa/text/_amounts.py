@@ -5,23 +5,19 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ._lexicon import ANY_AMOUNT, ANY_DATE, BOUNDS, OPPOSITES, SCALES
 from ._numerals import COUNT, NUMBER, NUMERAL, RANK, UNIT, value_of
 from ._superlatives import SIGNS, signs_in
 from ._words import Mention
 
-_SYMBOLS = {
-    word: symbol
-    for symbol, words in {
-        '>': 'over/above/exceeding/exceeds/after/more/greater/larger/bigger/'
-        'higher/longer/taller/heavier/later/newer/faster/deeper/wider/older',
-        '<': 'under/below/before/less/fewer/smaller/lower/shorter/lighter/'
-        'earlier/cheaper/slower/younger',
-        '>=': 'at least/since',
-        '<=': 'at most/up to/until',
-    }.items()
-    for word in words.split('/')
+# "Older" and "younger" are read as of ages, whose scale comes later.
+_SYMBOLS = BOUNDS | {
+    adjective.comparative: symbol
+    for scale in (ANY_DATE, ANY_AMOUNT, *SCALES)
+    for symbol, end in (('<', scale.low), ('>', scale.high))
+    for adjective in end
+    if ' ' not in adjective.comparative
 }
-_NEGATED = {'>': '<=', '<': '>=', '>=': '<', '<=': '>'}
 
 _WORD = rf'\b(?P<no>not? )?(?P<word>{"|".join(_SYMBOLS)})\b'
 _THAN = r'(?: \w+){0,3}? than(?P<equal> or equal to)?'
@@ -101,6 +97,6 @@ def _bound(
 ) -> Amount:
     word = match['word'].lower()
     symbol = (_SYMBOLS[word] + '=' * bool(match['equal']))[:2]
-    symbol = _NEGATED[symbol] if match['no'] else symbol
+    symbol = OPPOSITES[symbol] if match['no'] else symbol
     is_age = word in ('older', 'younger')
     return Amount(*span, ((symbol, value),), is_age=is_age)

@@ -3,7 +3,7 @@ r"""A pretrained text encoder from Hugging Face."""
 import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,18 +12,22 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ..._progress import say
+from ._extra import extra
 
 _BATCH_SIZE = 64
 _MIN_PART = 16
 _MAX_REMEMBERED = 40_000
 _MAX_TOKENS = 256
+_POOLINGS = {'cls': 'cls_token', 'max': 'max_tokens', 'lasttoken': 'lasttoken'}
 
 
 class TextEncoder(torch.nn.Module):
-    r"""Gives a state for each token, and their mean as a unit vector."""
+    r"""Gives a state for each token, and pools them into a unit vector.
+    ``revision`` is the model's commit on the hub."""
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
+    def __init__(self, model: Any, tokenizer: Any, pooling: str = 'mean', revision: str = '') -> None:
         super().__init__()
+        self.pooling, self.revision = pooling, revision
         self.model, self.tokenizer = model, tokenizer
         self.channels: int = model.config.hidden_size
         tokenizer.no_padding()
@@ -38,7 +42,7 @@ class TextEncoder(torch.nn.Module):
     @staticmethod
     def download(name: str) -> 'TextEncoder':
         r"""Takes a model's name on the hub, or a folder."""
-        hub = _transformers()
+        hub = extra('transformers')
         say(f'Loading the text encoder {name}.')
         try:
             tokenizer = hub.AutoTokenizer.from_pretrained(
@@ -48,7 +52,8 @@ class TextEncoder(torch.nn.Module):
             model = hub.AutoModel.from_pretrained(
                 name, use_kernels=False, **_MODEL_OPTIONS
             )
-            encoder = TextEncoder(model, tokenizer)
+            revision = getattr(model.config, '_commit_hash', None) or ''
+            encoder = TextEncoder(model, tokenizer, _pooling_of(name), revision)
             encoder.vectors(['Does it encode?'])
         except Exception as error:  # Its type depends on the HTTP library.
             reason = ' '.join(str(error).split())[:200]
@@ -62,11 +67,11 @@ class TextEncoder(torch.nn.Module):
     def description(self) -> dict[str, str]:
         r"""All but the weights, so that a saved encoder needs no download."""
         config = self.model.config.to_json_string(use_diff=False)
-        return {'config': config, 'tokenizer': self.tokenizer.to_str()}
+        return {'config': config, 'tokenizer': self.tokenizer.to_str(), 'pooling': self.pooling, 'revision': self.revision}
 
     @staticmethod
-    def described(config: str, tokenizer: str) -> 'TextEncoder':
-        hub = _transformers()
+    def described(config: str, tokenizer: str, **rest: str) -> 'TextEncoder':
+        hub = extra('transformers')
         from tokenizers import Tokenizer
 
         options = {  # These keys could name code to fetch.
@@ -78,7 +83,7 @@ class TextEncoder(torch.nn.Module):
             hub.AutoConfig.for_model(**options), **_MODEL_OPTIONS
         )
         try:
-            return TextEncoder(model, Tokenizer.from_str(tokenizer))
+            return TextEncoder(model, Tokenizer.from_str(tokenizer), **rest)
         except Exception as error:  # The library raises no narrower one.
             raise ValueError(str(error)) from error
 
@@ -103,7 +108,7 @@ class TextEncoder(torch.nn.Module):
         order, sums = torch.tensor(list(map(len, texts))).argsort(), []
         for rows in order.chunk(min(3, len(texts) // _MIN_PART) or 1):
             states, mask = self.tokens([texts[row] for row in rows])
-            sums.append((states * mask.unsqueeze(2)).sum(dim=1))
+            sums.append(_pooled(states, mask, self.pooling))
         return F.normalize(torch.cat(sums)[order.argsort()], dim=1)
 
     def vectors(self, texts: Sequence[str]) -> Tensor:
@@ -111,6 +116,10 @@ class TextEncoder(torch.nn.Module):
         return torch.stack(
             _remembered(self._vectors, texts, lambda new: self(new).cpu())
         )
+
+    def remembered(self) -> dict[str, Tensor]:
+        r"""The memory of :meth:`vectors`, to save or to fill."""
+        return self._vectors
 
     def states(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
         r"""Like :meth:`tokens`, but normalised and remembered."""
@@ -161,12 +170,26 @@ _MODEL_OPTIONS = {
 }
 
 
-def _transformers() -> Any:
-    if find_spec('transformers') is None:
-        raise ModuleNotFoundError(
-            'Questions need the extra "qa": pip install transformers',
-            name='transformers',
-        )
-    import transformers
+def _pooling_of(name: str) -> str:
+    r"""As sentence-transformers records it beside a model."""
+    path = extra('transformers').utils.cached_file(
+        name,
+        '1_Pooling/config.json',
+        _raise_exceptions_for_missing_entries=False,
+    )
+    modes = json.loads(Path(path).read_bytes()) if path else {}
+    for pooling, key in _POOLINGS.items():
+        if modes.get(f'pooling_mode_{key}') or modes.get('pooling_mode') == pooling:
+            return pooling
+    return 'mean'
 
-    return transformers
+
+def _pooled(states: Tensor, mask: Tensor, pooling: str) -> Tensor:
+    r"""Up to a factor, which the unit length removes."""
+    if pooling == 'cls':
+        return states[:, 0]
+    if pooling == 'lasttoken':
+        return states[torch.arange(len(states)), mask.sum(dim=1) - 1]
+    if pooling == 'max':
+        return states.masked_fill(~mask.unsqueeze(2), -torch.inf).amax(dim=1)
+    return (states * mask.unsqueeze(2)).sum(dim=1)

@@ -11,10 +11,10 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from ...graph import KnowledgeGraph
-from ._superlatives import MEASURE_WORDS
+from ._lexicon import FUNCTION_WORDS, MEASURE_WORDS
 from ._words import (
     ANYTHING,
-    FUNCTION_WORDS,
+    QUALIFIER,
     WORD,
     Mention,
     fold,
@@ -25,7 +25,6 @@ from ._words import (
     words_of,
 )
 
-_QUALIFIER = re.compile(r'[ _]\([^()]*\)$')
 _BEFORE_NAMES = {'in', 'of', 'on', 'at', 'near', 'from', 'to', 'with', 'than'}
 _MAX_TYPOS = 2
 # A word needs this many letters for one wrong letter alone, and for two.
@@ -277,7 +276,7 @@ class Linker:
     def _names(self, entity: int) -> list[str]:
         name = self.graph.entities[entity]
         label, local = self.graph.labels.get(name), local_name(name)
-        names = [local, label, _QUALIFIER.sub('', label or local)]
+        names = [local, label, QUALIFIER.sub('', label or local)]
         return list(dict.fromkeys(filter(None, names))) or [name]
 
     @cached_property

@@ -2,11 +2,15 @@ r"""Numbers and dates as people write them in a sentence."""
 
 import math
 import re
+from contextlib import suppress
+from datetime import datetime
 
-from ..._dates import parse_date
+from dateutil import parser as dates
+
 from ..._numerals import parse_number
-from ...datasets import parse_named_date
+from ._extra import extra
 
+# These only find the numbers. Libraries read them.
 _ONES = (
     'one two three four five six seven eight nine ten eleven twelve thirteen '
     'fourteen fifteen sixteen seventeen eighteen nineteen'
@@ -16,11 +20,6 @@ _RANKS = (
     'first second third fourth fifth sixth seventh eighth ninth tenth '
     'eleventh twelfth'
 )
-_WORDS: dict[str, float] = {
-    word: start + step * at
-    for words, start, step in ((_ONES, 1, 1), (_TENS, 20, 10), (_RANKS, 1, 1))
-    for at, word in enumerate(words.split())
-} | {'half': 0.5, 'a': 0, 'and': 0}
 _UNITS = {
     word: size
     for size, words in {
@@ -37,9 +36,11 @@ _ONE, _TEN, _RANK = (w.replace(' ', '|') for w in (_ONES, _TENS, _RANKS))
 _LONG_UNIT = '|'.join(word for word in _UNITS if len(word) > 1)
 _DIGITS = r'[-−]?\d(?:[\d,.]*\d)?(?: \d\d\d\b)*(?:e\d+)?'
 _SPELT = rf'(?:(?:{_TEN})(?:[ -](?:{_ONE}))?|{_ONE})\b'
+_MONTH = '(?:' + '|'.join(n for ns in dates.parserinfo.MONTHS for n in ns[::-1]) + r')\b\.?'
+_DAY = r'\d\d?(?:st|nd|rd|th)?'
 _DATE = (
-    r'\d{4}[-/]\d\d?(?:[-/]\d\d?)?'
-    r'|(?:\d\d? [a-z]{3,9}|[a-z]{3,9} \d\d?),? \d{4}'
+    r'\d{4}[-/]\d\d?(?:[-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{4}'
+    rf'|(?:{_DAY} (?:of )?{_MONTH}|{_MONTH}(?: {_DAY})?),? (?:of )?\d{{4}}'
 )
 
 # "5m" is five million, but "500 m" is a height.
@@ -59,16 +60,44 @@ NUMERAL = re.compile(
 
 
 def value_of(text: str) -> float | str:
-    r"""Reads what a pattern above matches. A date that does not exist, or a
-    number that is not written in the English way, is NaN."""
+    r"""Reads what a pattern above matches. A date that does not exist or
+    could be two, or a number that is not written in the English way, is
+    NaN."""
+    values = values_of(text)
+    return values[0] if len(values) == 1 else math.nan
+
+
+def values_of(text: str) -> list[float] | list[str]:
+    r"""Like :func:`value_of`, with both readings of a date like 1/2/2000."""
     if re.fullmatch(_DATE, text, re.I):
-        return parse_date(text) or parse_named_date(text) or math.nan
+        return _dates(text)
     total = part = 0.0
-    for word in re.findall(rf'{_DIGITS}|[a-z]+', text.lower()):
-        if size := _UNITS.get(word.removesuffix('s')):
-            part = (part or 1) * size
-            if size > _UNITS['hundred']:
-                total, part = total + part, 0
-        elif word not in ('st', 'nd', 'rd', 'th'):
-            part += _WORDS.get(word, parse_number(word))
-    return float(f'{total + part:.15g}')
+    pieces = re.split(rf'((?:{_LONG_UNIT})s?|(?<![a-z])[kmb]\b)', text.lower())
+    for at, piece in enumerate(pieces):
+        if at % 2 == 0:
+            part += _below_hundred(piece)
+            continue
+        size = _UNITS[piece.removesuffix('s')]
+        part = (part or 1) * size
+        if size > _UNITS['hundred']:
+            total, part = total + part, 0
+    return [float(f'{total + part:.15g}')] if math.isfinite(total + part) else []
+
+
+def _below_hundred(words: str) -> float:
+    r"""Also reads any number in digits."""
+    digits = re.findall(_DIGITS, extra('text_to_num').alpha2digit(words, 'en', 0))
+    return sum(map(parse_number, digits)) + 0.5 * ('half' in words)
+
+
+def _dates(text: str) -> list[str]:
+    found = []
+    for is_day_first in (False,) if text[:4].isdigit() else (True, False):
+        with suppress(ValueError):
+            # A day that the text does not give differs between the two.
+            first, second = (
+                dates.parse(text, dayfirst=is_day_first, default=datetime(4, 1, day))
+                for day in (1, 2)
+            )
+            found.append(first.isoformat()[: 10 if first == second else 7])
+    return list(dict.fromkeys(found))

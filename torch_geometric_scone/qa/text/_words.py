@@ -9,30 +9,14 @@ from urllib.parse import unquote
 
 from ...graph import KnowledgeGraph
 from ...query import IRI, split_iri
+from ._lexicon import MEMBERSHIPS, NAME_ENDINGS
 
 # One level may nest, as in "[[REC] 2]".
 BRACKETED = re.compile(r'\[((?:[^\[\]]|\[[^\[\]]*\])+)\]')
 # Chinese and Japanese have no spaces, so each character counts as a word.
 WORD = re.compile(r'[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+')
+QUALIFIER = re.compile(r'[ _]\([^()]*\)$')
 _CAMEL_HUMP = re.compile('(?<=[a-z])(?=[A-Z])')
-_MEMBERSHIPS = ('type', 'is a', 'instance of', 'class', 'kind', 'category')
-_NAME_ENDINGS = {
-    'an': ('a', 'o', ''),
-    'ian': ('', 'a', 'e', 'y'),
-    'ese': ('', 'a'),
-    'ish': ('en', 'ey', 'and'),
-}
-
-FUNCTION_WORDS = frozenset(
-    WORD.findall(
-        'a about all also an and any are as at be been both by can could did '
-        'do does each find for from give had has have he her him his how i in '
-        'into is it its know like list many me much my name no not of on one '
-        'or other please s same share she show some tell than that the their '
-        'them there these they this those to was we were what when where '
-        'which who whom whose why will with would you your'
-    )
-)
 
 # In place of a topic, for a path that starts from all entities.
 ANYTHING = -1
@@ -66,7 +50,7 @@ def stems_of(adjective: str) -> list[str]:
     r"""The names that an adjective such as "Italian" may be made from."""
     return [
         adjective.removesuffix(suffix) + ending
-        for suffix, endings in _NAME_ENDINGS.items()
+        for suffix, endings in NAME_ENDINGS.items()
         if adjective.endswith(suffix) and len(adjective) > len(suffix) + 2
         for ending in endings
     ]
@@ -83,19 +67,19 @@ def entity_text(graph: KnowledgeGraph, entity: int) -> str:
 
 def relation_text(graph: KnowledgeGraph, relation: int) -> str:
     r"""The words of a relation's label or name, in either direction."""
-    return _name_text(graph, graph.relations[relation // 2])
+    return name_text(graph, graph.relations[relation // 2])
 
 
 def is_membership(graph: KnowledgeGraph, relation: int) -> bool:
     r"""Whether a relation links entities with their classes."""
-    return relation_text(graph, relation) in _MEMBERSHIPS
+    return relation_text(graph, relation) in MEMBERSHIPS
 
 
 def attribute_text(graph: KnowledgeGraph, attribute: int) -> str:
-    return _name_text(graph, graph._numbers.names[attribute])
+    return name_text(graph, graph._numbers.names[attribute])
 
 
-def _name_text(graph: KnowledgeGraph, name: str) -> str:
+def name_text(graph: KnowledgeGraph, name: str) -> str:
     label = graph.relation_labels.get(name) or graph.labels.get(name)
     text = label or _CAMEL_HUMP.sub(' ', local_name(name))
     return ' '.join(WORD.findall(text)).lower() or name

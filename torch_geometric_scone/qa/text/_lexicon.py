@@ -1,0 +1,326 @@
+r"""All the English that is written by hand. None of it names a graph."""
+
+from typing import NamedTuple
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _table(rows: dict[str, str]) -> dict[str, str]:
+    r"""Maps each phrase of a row, between slashes, to the row's key."""
+    return {p: key for key, row in rows.items() for p in row.split('/')}
+
+
+# Stored retrievers were trained with exactly these.
+FUNCTION_WORDS = _words(
+    'a about all also an and any are as at be been both by can could did do '
+    'does each find for from give had has have he her him his how i in into '
+    'is it its know like list many me much my name no not of on one or other '
+    'please s same share she show some tell than that the their them there '
+    'these they this those to was we were what when where which who whom '
+    'whose why will with would you your'
+)
+# These may mean a relation, or change a question's meaning.
+_TELLING = _words('know like many much name no not or same share than one')
+GRAMMAR_WORDS = (FUNCTION_WORDS - _TELLING) | _words(
+    'm d ll re ve am being having isn aren wasn weren don doesn didn hasn '
+    'haven hadn couldn our ours us if but so then either every another such '
+    'may might should must shall just only up out off over under through '
+    'across along among amongst within inside onto upon via per between '
+    'during while here very too well whether whats'
+)
+# A question means the same without them, unless the graph has such a word.
+LIGHT_WORDS = _words(
+    'locate situate lie sit stand exist belong base use get go come take make '
+    'put see look need want like know wonder ask say name call title label '
+    'mark know list provide identify display return retrieve fetch state '
+    'specify enumerate indicate determine mention curious interested '
+    'involve link connect associate relate tie contain include hold own '
+    'possess serve offer cover comprise feature appear occur happen fall '
+    'place find spread consider classify categorize record register conduct '
+    'carry handle deal work keep help able possible available option '
+    'different distinct unique various particular specific certain individual '
+    'total overall altogether entire whole exactly currently current still '
+    'ever actually really directly direct right main primary official '
+    'world earth globe graph data database dataset catalogue catalog file '
+    'thing one something anything everything item entity kind sort type '
+    'detail information info value term figure part number amount count '
+    'many much same share common together match equal correspond thank thanks '
+    'hi hello ok okay kindly now today somewhere anywhere respectively mean '
+    'time order rank'
+)
+WH_WORDS = _words('what whats which who whom whose where when how')
+COMMANDS = _words('list name show give find tell count identify provide get')
+AUXILIARIES = _words(
+    'is are was were am do does did has have had can could will would isn '
+    'aren don doesn'
+)
+REQUEST = (
+    r'(?:can|could|would|will|do) you (?:please )?(?!\w+ (?:from|to|with|in)\b)'
+    r'|(?:can|could|may) i (?:please )?(?:have|see|know|get (?:a list|the))\b'
+)
+# What stands between two telling words says how they hang together.
+CONNECTORS = _table(
+    {
+        'and': 'and/but/also/both',
+        'that': 'that/which/who/whom/whose/where/when',
+        'have': 'has/have/had/having/hasn/haven',
+        'be': 'is/are/was/were/isn/aren/be/been/being',
+        'do': 'do/does/did/don/doesn/didn/can/could/will/would',
+        'with': 'with',
+        'of': 'of',
+        'by': 'by',
+        'to': 'to/into/from/for',
+        'in': 'in/on/at/within/inside/through/across',
+        'as': 'as',
+        's': 's',
+    }
+)
+DIRECTIONS = _table(
+    {
+        'from': 'from/out/leave/depart/originate',
+        'to': 'to/into/toward/towards/arrive',
+    }
+)
+OPERATORS = _table(
+    {
+        'not': 'not/t/no/never/without/neither/non/except/excluding/exclude/'
+        'outside/lack/lacks/lacking/cannot/other than/apart from/aside from/'
+        'besides/none/zero',
+        'or': 'or/nor',
+        'count': 'how many/number of/count/tally/amount of',
+        'sum': 'total/combined/sum/altogether/together/cumulative',
+        'mean': 'average/mean',
+    }
+)
+# Each is read as the noun that it stands for.
+PRONOUNS = _table(
+    {
+        'person': 'who/whom/someone/somebody/anyone/anybody/everyone/'
+        'everybody',
+        'place': 'where',
+        'date': 'when',
+    }
+)
+# A word of one group finds a relation or a class that is named by another.
+SYNONYMS = tuple(
+    tuple(row.split('/'))
+    for row in (
+        'population/people/inhabitant/resident/citizen/populous/populate',
+        'area/land/surface/territory/size',
+        'elevation/height/altitude',
+        'price/cost/charge/fee',
+        'mass/weight/weigh',
+        'duration/length/last',
+        'person/people/individual/human',
+        'employee/staff/colleague/worker/coworker/people/person',
+        'manager/boss/supervisor/superior/report',
+        'expertise/expert/specialist/skill/specialize',
+        'supplier/vendor/supply/source/buy/deliver',
+        'product/item/article/good',
+        'border/neighbour/neighbor/adjacent/adjoin/next/surround/frontier/'
+        'touch',
+        'route/flight/fly/connection/nonstop/destination/reach/service/travel',
+        'country/nation',
+        'city/town',
+        'place/location/site/spot',
+        'address/residence/home/house/live/reside',
+        'area/region/district',
+        'postcode/postal code/zip code/zip/post code',
+        'currency/money/pay',
+        'language/speak',
+        'film/movie',
+        'director/direct',
+        'writer/author/write/screenwriter',
+        'actor/star/act/cast',
+        'genre/type/kind/category/sort',
+        'tag/topic/subject/keyword/about/describe',
+        'surname/last name/family name',
+        'name/first name/given name/call',
+        'phone/telephone/phone number',
+        'email/mail/email address',
+        'vehicle/car/automobile',
+        'make/brand/manufacturer',
+        'crime/offence/offense/incident/case',
+        'outcome/result/status',
+        'family/relative/relate/kin',
+        'friend/know/acquaintance/acquaint',
+        'spouse/marry/wife/husband',
+        'owner/own',
+        'employer/work',
+        'id/code/identifier/number',
+        'date/year/day/time',
+    )
+)
+# Labels shorten these words.
+ABBREVIATIONS = {'no': 'number', 'nr': 'number', 'num': 'number'}
+# A relation with such a word holds both ways, however it was written down.
+MUTUAL_WORDS = _words(
+    'know friend family relative sibling spouse marry neighbour neighbor '
+    'border adjacent compatible similar relate partner colleague'
+)
+MEMBERSHIPS = ('type', 'is a', 'instance of', 'class', 'kind', 'category')
+# What the encoder chooses from, to name things that have no class.
+KINDS = tuple(
+    tuple(pair.split('/'))
+    for pair in (
+        'person/people actor/actors author/authors player/players film/films '
+        'movie/movies book/books song/songs album/albums game/games '
+        'genre/genres topic/topics city/cities country/countries '
+        'continent/continents state/states river/rivers mountain/mountains '
+        'place/places planet/planets moon/moons company/companies team/teams '
+        'club/clubs award/awards university/universities language/languages '
+        'currency/currencies year/years date/dates number/numbers job/jobs '
+        'animal/animals disease/diseases drug/drugs gene/genes '
+        'product/products event/events airport/airports timezone/timezones'
+    ).split()
+)
+# The endings of adjectives such as "Italian", and of the names behind them.
+NAME_ENDINGS = {
+    'an': ('a', 'o', ''),
+    'ian': ('', 'a', 'e', 'y'),
+    'ese': ('', 'a'),
+    'ish': ('en', 'ey', 'and'),
+}
+
+# What each unit measures. They may stand beside a number or an attribute.
+UNITS = _table(
+    {
+        'length height elevation width depth distance': 'mm/cm/m/km/ft/'
+        'millimetre/millimeter/centimetre/centimeter/metre/meter/kilometre/'
+        'kilometer/mile/foot/feet/inch',
+        'area': 'square/sq/km2/hectare/acre',
+        'weight mass': 'g/kg/gram/kilogram/kilo/tonne/ton/lb',
+        'duration': 'second/sec/minute/hour',
+        'price cost amount': 'euro/eur/dollar/usd',
+        'latitude longitude temperature': 'degree',
+    }
+)
+MEASURE_WORDS = _words(
+    'square sq km km2 kilometres kilometers miles metres meters feet terms '
+    'size total number live living'
+)
+
+
+class Adjective(NamedTuple):
+    plain: str
+    comparative: str
+    superlative: str
+
+
+class Scale(NamedTuple):
+    r"""Adjectives for its two ends, and words in the names of the attributes
+    that they mean. Where entities have several of those, the first is meant."""
+
+    low: list[Adjective]
+    high: list[Adjective]
+    attributes: list[str]
+
+    def superlatives(self, is_high: int) -> list[str]:
+        return [a.superlative for a in (self.low, self.high)[is_high]]
+
+
+def _adjective(forms: str) -> Adjective:
+    first, *rest = forms.split()
+    if first not in ('most', 'least') or len(rest) > 1:
+        return Adjective(first, *rest)
+    degree = 'more' if first == 'most' else 'less'
+    plain = rest[0] if first == 'most' else ''
+    return Adjective(plain, f'{degree} {rest[0]}', forms)
+
+
+def _scale(low: str, high: str, attributes: str) -> Scale:
+    ends = ([_adjective(a) for a in end.split('/')] for end in (low, high))
+    return Scale(next(ends), next(ends), attributes.split())
+
+
+_SMALL, _LARGE = 'small smaller smallest', 'large larger largest'
+_BIG, _SHORT = 'big bigger biggest', 'short shorter shortest'
+_LOW, _HIGH = 'low lower lowest', 'high higher highest'
+_OLD, _YOUNG = 'old older oldest', 'young younger youngest'
+SCALES = (
+    _scale(
+        f'{_SMALL}/tiny tinier tiniest',
+        f'{_LARGE}/{_BIG}',
+        'size area radius diameter volume capacity population length',
+    ),
+    _scale(
+        'least populous/least populated',
+        'most populous/most populated',
+        'population inhabitants',
+    ),
+    _scale(_SHORT, 'long longer longest', 'length duration runtime distance'),
+    _scale(
+        f'{_LOW}/{_SHORT}',
+        f'tall taller tallest/{_HIGH}',
+        'height elevation altitude',
+    ),
+    _scale('light lighter lightest', 'heavy heavier heaviest', 'mass weight'),
+    _scale(
+        'cheap cheaper cheapest/least expensive',
+        'most expensive/pricey pricier priciest',
+        'price cost budget amount',
+    ),
+    _scale(
+        'sparse sparser sparsest/least dense',
+        'dense denser densest/most crowded',
+        'density',
+    ),
+    _scale('slow slower slowest', 'fast faster fastest', 'speed velocity'),
+    _scale(_YOUNG, _OLD, 'age'),
+    _scale('shallow shallower shallowest', 'deep deeper deepest', 'depth'),
+    _scale('narrow narrower narrowest', 'wide wider widest', 'width'),
+    _scale(
+        'cold colder coldest',
+        'hot hotter hottest/warm warmer warmest',
+        'temperature',
+    ),
+    _scale(
+        'near nearer nearest/close closer closest',
+        'far farther farthest/far further furthest',
+        'distance',
+    ),
+    _scale(
+        'poor poorer poorest',
+        'rich richer richest',
+        'gdp wealth income revenue salary',
+    ),
+    _scale('bad worse worst', 'good better best', 'rating score'),
+    _scale(
+        'south southward southernmost', 'north northward northernmost', 'latitude'
+    ),
+    _scale(
+        'west westward westernmost', 'east eastward easternmost', 'longitude'
+    ),
+)
+ANY_AMOUNT = _scale(
+    f'{_LOW}/{_SMALL}/little less least/few fewer fewest/low lower minimum',
+    f'{_HIGH}/{_LARGE}/great greater greatest/{_BIG}/much more most/'
+    f'high higher maximum',
+    '',
+)
+ANY_DATE = _scale(
+    f'early earlier earliest/{_OLD}/early earlier first',
+    f'late later latest/new newer newest/most recent/{_YOUNG}/late later last',
+    '',
+)
+DATE_WORDS = _words('year date')
+# These go before a number. Comparatives with "than" come from the scales.
+BOUNDS = _table(
+    {
+        '>': 'over/above/exceeding/exceeds/exceed/after/beyond/in excess of',
+        '<': 'under/below/before/prior to',
+        '>=': 'at least/since/a minimum of',
+        '<=': 'at most/up to/until/a maximum of',
+    }
+)
+BOUNDS_AFTER = _table(
+    {
+        '>=': 'or more/or above/or higher/or over/or later/or greater/plus',
+        '<=': 'or less/or fewer/or below/or lower/or under/or earlier',
+    }
+)
+OPPOSITES = {'>': '<=', '<': '>=', '>=': '<', '<=': '>'}
+# Names for a value of an attribute.
+LEVELS = {'sea level': ('elevation', 0), 'equator': ('latitude', 0)}
