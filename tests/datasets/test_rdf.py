@@ -180,3 +180,20 @@ def test_refusals(tmp_path, name, text, message):
     write_files(tmp_path, {name: text, 'other': '{"@context": {}}'})
     with pytest.raises(ValueError, match=message):
         load_graph(tmp_path / name)
+
+
+@pytest.mark.parametrize('end', ['\n', '\r\n', '\r'])
+def test_line_ends_in_xml_do_not_change_a_value(tmp_path, end):
+    path = tmp_path / 'a.rdf'
+    path.write_bytes(XML.replace('&x;', f'a{end}b&#13;é').encode())
+    graph = load_graph(path)
+    assert graph.values['value'].tolist() == ['a\nb\ré']
+    write_rdf(graph, tmp_path / 'b.rdf')
+    again = load_graph(tmp_path / 'b.rdf')
+    assert again.values['value'].tolist() == ['a\nb\ré']
+
+
+def test_xml_in_another_encoding_is_refused(tmp_path):
+    (tmp_path / 'a.rdf').write_text(XML.replace('&x;', 'é'), 'utf-16')
+    with pytest.raises(ValueError, match='Save it as UTF-8'):
+        load_graph(tmp_path / 'a.rdf')

@@ -40,7 +40,10 @@ def write_rdf(graph: KnowledgeGraph, path: PathLike) -> None:
         ''.join(NTriples(graph).lines()), RdfFormat.N_TRIPLES, lenient=True
     )
     path.parent.mkdir(parents=True, exist_ok=True)
+    syntax = _SYNTAXES[path.suffix.lower()]
     with atomic_write(path) as file:
-        serialize(
-            triples, file, _SYNTAXES[path.suffix.lower()], prefixes=prefixes
-        )
+        if syntax == RdfFormat.RDF_XML:  # XML would read a bare \r as \n.
+            text = serialize(triples, None, syntax, prefixes=prefixes) or b''
+            file.write(text.replace(b'\r', b'&#13;'))
+        else:
+            serialize(triples, file, syntax, prefixes=prefixes)

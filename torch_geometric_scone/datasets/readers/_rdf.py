@@ -1,5 +1,6 @@
 r"""RDF in any of its syntaxes, which Oxigraph parses."""
 
+import io
 import itertools
 import re
 from array import array
@@ -86,7 +87,10 @@ class _Triples:
         has_graphs = syntax.supports_datasets
         with opened(path) as file:
             file.seek(len(_BOM) * (file.read(len(_BOM)) == _BOM))
-            quads = parse(file, syntax, base_iri=_BASE, lenient=True)
+            # XML reads every line end as \n, but Oxigraph keeps them.
+            is_xml = syntax == RdfFormat.RDF_XML
+            source = io.TextIOWrapper(file, 'utf-8') if is_xml else file
+            quads = parse(source, syntax, base_iri=_BASE, lenient=True)
             for quad in quads:
                 subject, value = quad.subject, quad.object
                 name = subject.value
@@ -131,6 +135,10 @@ def read_rdf(files: Mapping[str, Path], notes: Notes) -> Statements:
             triples.read(split, path, syntax)
         except SyntaxError as error:
             raise _invalid(path, syntax, error) from error
+        except UnicodeError as error:
+            raise ValueError(
+                f'{path} is not UTF-8 text. Save it as UTF-8'
+            ) from error
     statements = _named(triples)
     of_entities, of_relations = statements.namespaces
     for path in files.values():
