@@ -382,3 +382,8 @@ def test_padded_years_are_numbers_and_years_can_be_columns(tmp_path):
         tmp_path, 'kiln,born,2020,2021\nk1,0800,1,2\nk2,1912,3,4'
     )
     assert {('k1', 'born', 800), ('k2', '2021', 4)} <= set(graph.attributes)
+
+
+def test_attributes_that_look_alike_get_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="'heat' and 'Heat' look alike"):
+        with_attributes(tmp_path, 'k1,heat,5\nk2,Heat,6\n')

@@ -60,6 +60,7 @@ class Source:
         graph, pairs = self.graph, []
         if self.notes.has_typed_names:
             pairs = look_alikes(graph.relations) + look_alikes(graph.entities)
+            pairs += look_alikes(graph.values['attribute'].unique().tolist())
         lines = [
             f'{a[:80]!r} and {b[:80]!r} look alike, and count as two names'
             for a, b in pairs[:_MAX_WARNINGS]
