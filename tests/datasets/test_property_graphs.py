@@ -165,3 +165,11 @@ def test_pole_keeps_every_node_edge_and_property():
     assert named_facts(graph) == facts and len(facts) == 61_521 + 105_840
     kept = graph.values.iloc[:, :2], graph.fact_values.iloc[:, :4]
     assert {tuple(row) for own in kept for row in own.to_numpy()} == cells
+
+
+def test_numbers_in_a_column_of_dates_get_a_warning(tmp_path):
+    nodes = ':ID,built:date,sold:date,lost:date\n0,20030,1954,NA\n1,,1991,\n'
+    write_files(tmp_path, LAYOUTS['neo4j'] | {'n.csv': nodes})
+    with pytest.warns(UserWarning, match="'built' are numbers such") as seen:
+        load_graph(tmp_path)
+    assert len(seen) == 1

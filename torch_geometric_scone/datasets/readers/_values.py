@@ -30,7 +30,7 @@ _OF_CODES = re.compile(
     r'zip|post|plz|code|phone|fax|(?<![a-z])(id|no|tel)\b', re.I
 )
 
-_LAST_YEAR = 2200
+LAST_YEAR = 2200
 _DECLARED = {
     XSD + 'integer': re.compile(r'[+-]?\d+', re.ASCII),
     XSD + 'double': re.compile(r'[+-]?\d+(\.\d+)?([eE][+-]?\d+)?', re.ASCII),
@@ -99,7 +99,7 @@ def _check_dates(
     r"""A spreadsheet may have turned a date into its serial number."""
     if any(kind.startswith(XSD + 'date') for _, kind in literals):
         for text, kind in literals:
-            if kind == XSD + 'integer' and float(text) > _LAST_YEAR:
+            if kind == XSD + 'integer' and float(text) > LAST_YEAR:
                 return notes.doubts.append(
                     f'In {sheet.title}, {text[:60]} stands among the dates of '
                     f'{name!r}, and is compared as a year'
