@@ -88,7 +88,8 @@ def test_id_spaces_lists_and_lone_nodes(tmp_path):
     }
     with pytest.warns(UserWarning) as caught:
         graph = load_graph(write_files(tmp_path, files))
-    unread, loose = (str(warning.message) for warning in caught)
+    unread, loose, lone = (str(warning.message) for warning in caught)
+    assert "'K:2' has neither a label nor an edge" in lone
     assert "'x:IGNORE'" in unread and "'P:9', are in no table" in loose
     assert graph.entities == ['K:1', 'K:2', 'Kiln', 'Oven', 'P:1', 'P:9']
     assert {row[:3] for row in named_values(graph)} == {
@@ -173,3 +174,10 @@ def test_numbers_in_a_column_of_dates_get_a_warning(tmp_path):
     with pytest.warns(UserWarning, match="'built' are numbers such") as seen:
         load_graph(tmp_path)
     assert len(seen) == 1
+
+
+def test_a_total_below_the_nodes_gets_a_warning(tmp_path):
+    nodes = 'id,type,heat\n0,Kiln,1200\n1,,5\n2,Pot,5\nTotal,,1210\n'
+    write_files(tmp_path, LAYOUTS['plain'] | {'nodes.csv': nodes})
+    with pytest.warns(UserWarning, match="line 5: 'Total' has .* a node$"):
+        load_graph(tmp_path)

@@ -78,6 +78,8 @@ def read_property_graph(
         classes = _classes(part, own, taken)
         labels |= _labels(values[-1], classes)
         links.append(classes)
+        if not options.known:
+            _check_strays(part, own, classes, links[: len(edges)], notes)
     facts = pd.concat(links).astype(TEXT)
     columns = [facts[role] for role in TRIPLES.words]
     statements = Statements.of({'train': columns}, ids)
@@ -232,6 +234,27 @@ def _check_ends(
             f'{len(loose):,} of the {len(ends):,} ends of edges, such as '
             f'{loose[0][:60]!r}, are in no table of nodes. They are kept, '
             f'without properties'
+        )
+
+
+def _check_strays(
+    part: Part,
+    ids: pd.Series,
+    classes: pd.DataFrame,
+    edges: Sequence[pd.DataFrame],
+    notes: Notes,
+) -> None:
+    r"""A total or a remark below the nodes has an id, but no label or edge."""
+    if classes.empty:
+        return
+    strays = ids[~ids.index.isin(classes.index)]
+    for own in edges if len(strays) else ():
+        strays = strays[~strays.isin(own['head']) & ~strays.isin(own['tail'])]
+    if len(strays):
+        notes.doubts.append(
+            f'{part.sheet.title}, {part.sheet.unit} {strays.index[0]}: '
+            f'{strays.iloc[0][:60]!r} has neither a label nor an edge, and is '
+            f'kept as a node' + f' ({len(strays):,} such)' * (len(strays) > 1)
         )
 
 
