@@ -263,3 +263,9 @@ def test_geography():
         len({head for head, _, _ in fact_set(graph, 'train')})
         == graph.num_nodes
     )
+
+
+def test_an_empty_json_file_is_called_empty(tmp_path):
+    (tmp_path / 'facts.jsonl').touch()
+    with pytest.raises(ValueError, match='is empty'):
+        load_graph(tmp_path / 'facts.jsonl')

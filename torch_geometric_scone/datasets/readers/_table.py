@@ -108,6 +108,8 @@ def _filled(row: Sequence[str]) -> tuple[int, ...]:
 
 
 def _by_own_header(sheet: Sheet, header: list[str], roles: Roles) -> Table:
+    if not header:
+        raise ValueError(f'{sheet.name} is empty')
     places, size = roles.find(header), len(roles.words)
     if len(places) < size != len(header):
         raise ValueError(
