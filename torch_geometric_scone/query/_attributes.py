@@ -179,14 +179,17 @@ class Attributes:
             )
         return _rank_test(op, levels, text.level)
 
+    def meets(self, tree: Tree) -> np.ndarray:
+        r"""For an attribute's node, which of its values meet the condition."""
+        return _holds(tree.operands[0], self.columns[tree.arg])
+
     def keys(self, tree: Tree) -> np.ndarray:
         r"""For an attribute's node, each entity's highest value that meets
         the condition. For an extreme, its best one, negated if the lowest is
         best. An entity with none has minus infinity."""
         sign = -1 if tree.op == Operator.LOWEST else 1
-        _, attribute, (condition,), *_ = measured(tree)
-        column = self.columns[attribute]
-        holds = _holds(condition, column)
+        column = self.columns[measured(tree).arg]
+        holds = self.meets(measured(tree))
         keys = np.full(self.num_nodes, -np.inf)
         np.maximum.at(keys, column.entity[holds], sign * column.value[holds])
         return keys

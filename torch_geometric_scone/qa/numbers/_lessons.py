@@ -50,7 +50,11 @@ class NumberLessons:
         attribute, is_high = self.rng.integers([len(self.pools), 2]).tolist()
         scale = ANY_DATE if self.columns[attribute].is_date else ANY_AMOUNT
         values = self._some(self.pools[attribute], 2)
-        group = Group(str(self.rng.choice(scale.superlatives(is_high))), attribute, values)
+        group = Group(
+            str(self.rng.choice(scale.superlatives(is_high))),
+            attribute,
+            values,
+        )
         return NumberLesson(group, values.max() if is_high else values.min())
 
     def guided(self, target: Target) -> NumberLesson:

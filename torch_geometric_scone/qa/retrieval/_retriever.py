@@ -60,7 +60,9 @@ class PathRetriever:
         for attribute, column in enumerate(graph._numbers.measured_columns):
             words = attribute_text(graph, attribute)
             scale = ANY_DATE if column.is_date else ANY_AMOUNT
-            self.names += [f'{side[0].superlative} {words}' for side in scale[:2]]
+            self.names += [
+                f'{side[0].superlative} {words}' for side in scale[:2]
+            ]
         self.names.append('end of hop')
 
     def prompt(self, wording: str, path: Path) -> str:

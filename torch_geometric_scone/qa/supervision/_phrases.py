@@ -6,7 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..retrieval import Path, Retrieval
-from ..text import KINDS, nouns_like, FUNCTION_WORDS, entity_text, relation_text
+from ..text import (
+    FUNCTION_WORDS,
+    KINDS,
+    entity_text,
+    nouns_like,
+    relation_text,
+)
 
 _NAMES_SHOWN, _NAMES_PER_LIST, _KINDS_KEPT = 48, 8, 3
 

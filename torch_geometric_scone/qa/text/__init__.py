@@ -1,12 +1,34 @@
 r"""English: words, names, numbers, and the pretrained encoder."""
 
+from . import _lexicon as lexicon
 from ._amounts import (
     Amount as Amount,
     amounts_in as amounts_in,
     unread as unread,
 )
 from ._encoder import TextEncoder as TextEncoder
+from ._extra import extra as extra
+from ._forms import (
+    forms_of as forms_of,
+    lemma_of as lemma_of,
+    nouns_like as nouns_like,
+    root_of as root_of,
+    singular as singular,
+)
+from ._lexicon import (
+    ANY_AMOUNT as ANY_AMOUNT,
+    ANY_DATE as ANY_DATE,
+    FUNCTION_WORDS as FUNCTION_WORDS,
+    KINDS as KINDS,
+)
 from ._linker import Linker as Linker
+from ._numerals import (
+    COUNT as COUNT,
+    NUMBER as NUMBER,
+    RANK as RANK,
+    value_of as value_of,
+    values_of as values_of,
+)
 from ._superlatives import (
     is_age as is_age,
     is_time as is_time,
@@ -19,21 +41,20 @@ from ._superlatives import (
 from ._words import (
     ANYTHING as ANYTHING,
     BRACKETED as BRACKETED,
+    QUALIFIER as QUALIFIER,
     WORD as WORD,
     Mention as Mention,
     attribute_text as attribute_text,
     entity_text as entity_text,
+    fold as fold,
     is_membership as is_membership,
+    local_name as local_name,
     masks as masks,
+    name_text as name_text,
     relation_text as relation_text,
     replaced as replaced,
+    stems_of as stems_of,
     words_of as words_of,
 )
-from . import _lexicon as lexicon
-from ._lexicon import ANY_AMOUNT as ANY_AMOUNT, ANY_DATE as ANY_DATE, FUNCTION_WORDS as FUNCTION_WORDS, KINDS as KINDS
-from ._forms import forms_of as forms_of, lemma_of as lemma_of, nouns_like as nouns_like, root_of as root_of, singular as singular
-from ._numerals import COUNT as COUNT, NUMBER as NUMBER, RANK as RANK, value_of as value_of, values_of as values_of
-from ._words import fold as fold, local_name as local_name, stems_of as stems_of, words_of as words_of, name_text as name_text, QUALIFIER as QUALIFIER
-from ._extra import extra as extra
 
 __all__ = ['lexicon']

@@ -25,7 +25,13 @@ class TextEncoder(torch.nn.Module):
     r"""Gives a state for each token, and pools them into a unit vector.
     ``revision`` is the model's commit on the hub."""
 
-    def __init__(self, model: Any, tokenizer: Any, pooling: str = 'mean', revision: str = '') -> None:
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        pooling: str = 'mean',
+        revision: str = '',
+    ) -> None:
         super().__init__()
         self.pooling, self.revision = pooling, revision
         self.model, self.tokenizer = model, tokenizer
@@ -53,7 +59,9 @@ class TextEncoder(torch.nn.Module):
                 name, use_kernels=False, **_MODEL_OPTIONS
             )
             revision = getattr(model.config, '_commit_hash', None) or ''
-            encoder = TextEncoder(model, tokenizer, _pooling_of(name), revision)
+            encoder = TextEncoder(
+                model, tokenizer, _pooling_of(name), revision
+            )
             encoder.vectors(['Does it encode?'])
         except Exception as error:  # Its type depends on the HTTP library.
             reason = ' '.join(str(error).split())[:200]
@@ -67,7 +75,12 @@ class TextEncoder(torch.nn.Module):
     def description(self) -> dict[str, str]:
         r"""All but the weights, so that a saved encoder needs no download."""
         config = self.model.config.to_json_string(use_diff=False)
-        return {'config': config, 'tokenizer': self.tokenizer.to_str(), 'pooling': self.pooling, 'revision': self.revision}
+        return {
+            'config': config,
+            'tokenizer': self.tokenizer.to_str(),
+            'pooling': self.pooling,
+            'revision': self.revision,
+        }
 
     @staticmethod
     def described(config: str, tokenizer: str, **rest: str) -> 'TextEncoder':
@@ -179,7 +192,10 @@ def _pooling_of(name: str) -> str:
     )
     modes = json.loads(Path(path).read_bytes()) if path else {}
     for pooling, key in _POOLINGS.items():
-        if modes.get(f'pooling_mode_{key}') or modes.get('pooling_mode') == pooling:
+        if (
+            modes.get(f'pooling_mode_{key}')
+            or modes.get('pooling_mode') == pooling
+        ):
             return pooling
     return 'mean'
 

@@ -28,7 +28,11 @@ def singular(word: str) -> str:
         return word
     if word.endswith('ies'):
         return f'{word[:-3]}y'
-    return word[:-2] if word.endswith(('sses', 'xes', 'ches', 'shes')) else word[:-1]
+    return (
+        word[:-2]
+        if word.endswith(('sses', 'xes', 'ches', 'shes'))
+        else word[:-1]
+    )
 
 
 @lru_cache(2**16)

@@ -101,6 +101,7 @@ PRONOUNS = _table(
         'everybody',
         'place': 'where',
         'date': 'when',
+        'amount': 'much',
     }
 )
 # A word of one group finds a relation or a class that is named by another.
@@ -110,7 +111,7 @@ SYNONYMS = tuple(
         'population/people/inhabitant/resident/citizen/populous/populate',
         'area/land/surface/territory/size',
         'elevation/height/altitude',
-        'price/cost/charge/fee',
+        'price/cost/charge/fee/amount',
         'mass/weight/weigh',
         'duration/length/last',
         'person/people/individual/human',
@@ -123,7 +124,7 @@ SYNONYMS = tuple(
         'touch',
         'route/flight/fly/connection/nonstop/destination/reach/service/travel',
         'country/nation',
-        'city/town',
+        'city/town/locality',
         'place/location/site/spot',
         'address/residence/home/house/live/reside',
         'area/region/district',
@@ -134,7 +135,8 @@ SYNONYMS = tuple(
         'director/direct',
         'writer/author/write/screenwriter',
         'actor/star/act/cast',
-        'genre/type/kind/category/sort',
+        'genre/type/kind/category/sort/nature',
+        'flow/run/pass/cross/traverse',
         'tag/topic/subject/keyword/about/describe',
         'surname/last name/family name',
         'name/first name/given name/call',
@@ -160,25 +162,59 @@ MUTUAL_WORDS = _words(
     'know friend family relative sibling spouse marry neighbour neighbor '
     'border adjacent compatible similar relate partner colleague'
 )
+# With these, what a question names is no answer to it.
+OTHERS = _words('other another else also same share co together')
 MEMBERSHIPS = ('type', 'is a', 'instance of', 'class', 'kind', 'category')
 # What the encoder chooses from, to name things that have no class.
 KINDS = tuple(
     tuple(pair.split('/'))
-    for pair in (
-        'person/people actor/actors author/authors player/players film/films '
-        'movie/movies book/books song/songs album/albums game/games '
-        'genre/genres topic/topics city/cities country/countries '
-        'continent/continents state/states river/rivers mountain/mountains '
-        'place/places planet/planets moon/moons company/companies team/teams '
-        'club/clubs award/awards university/universities language/languages '
-        'currency/currencies year/years date/dates number/numbers job/jobs '
-        'animal/animals disease/diseases drug/drugs gene/genes '
-        'product/products event/events airport/airports timezone/timezones'
-    ).split()
+    for pair in [
+        'person/people',
+        'actor/actors',
+        'author/authors',
+        'player/players',
+        'film/films',
+        'movie/movies',
+        'book/books',
+        'song/songs',
+        'album/albums',
+        'game/games',
+        'genre/genres',
+        'topic/topics',
+        'city/cities',
+        'country/countries',
+        'continent/continents',
+        'state/states',
+        'river/rivers',
+        'mountain/mountains',
+        'place/places',
+        'planet/planets',
+        'moon/moons',
+        'company/companies',
+        'team/teams',
+        'club/clubs',
+        'award/awards',
+        'university/universities',
+        'language/languages',
+        'currency/currencies',
+        'year/years',
+        'date/dates',
+        'number/numbers',
+        'job/jobs',
+        'animal/animals',
+        'disease/diseases',
+        'drug/drugs',
+        'gene/genes',
+        'product/products',
+        'event/events',
+        'airport/airports',
+        'timezone/timezones',
+    ]
 )
+PEOPLE = _words('person actor author player')
 # The endings of adjectives such as "Italian", and of the names behind them.
 NAME_ENDINGS = {
-    'an': ('a', 'o', ''),
+    'an': ('a', 'o', '', 'any'),
     'ian': ('', 'a', 'e', 'y'),
     'ese': ('', 'a'),
     'ish': ('en', 'ey', 'and'),
@@ -288,7 +324,9 @@ SCALES = (
     ),
     _scale('bad worse worst', 'good better best', 'rating score'),
     _scale(
-        'south southward southernmost', 'north northward northernmost', 'latitude'
+        'south southward southernmost',
+        'north northward northernmost',
+        'latitude',
     ),
     _scale(
         'west westward westernmost', 'east eastward easternmost', 'longitude'
@@ -305,6 +343,7 @@ ANY_DATE = _scale(
     f'late later latest/new newer newest/most recent/{_YOUNG}/late later last',
     '',
 )
+COUNT_GRADES = _words('more most less least fewer fewest')
 DATE_WORDS = _words('year date')
 # These go before a number. Comparatives with "than" come from the scales.
 BOUNDS = _table(

@@ -1,6 +1,5 @@
 r"""Finds the entities that a text names."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property

@@ -36,7 +36,11 @@ _ONE, _TEN, _RANK = (w.replace(' ', '|') for w in (_ONES, _TENS, _RANKS))
 _LONG_UNIT = '|'.join(word for word in _UNITS if len(word) > 1)
 _DIGITS = r'[-−]?\d(?:[\d,.]*\d)?(?: \d\d\d\b)*(?:e\d+)?'
 _SPELT = rf'(?:(?:{_TEN})(?:[ -](?:{_ONE}))?|{_ONE})\b'
-_MONTH = '(?:' + '|'.join(n for ns in dates.parserinfo.MONTHS for n in ns[::-1]) + r')\b\.?'
+_MONTH = (
+    '(?:'
+    + '|'.join(n for ns in dates.parserinfo.MONTHS for n in ns[::-1])
+    + r')\b\.?'
+)
 _DAY = r'\d\d?(?:st|nd|rd|th)?'
 _DATE = (
     r'\d{4}[-/]\d\d?(?:[-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{4}'
@@ -81,12 +85,16 @@ def values_of(text: str) -> list[float] | list[str]:
         part = (part or 1) * size
         if size > _UNITS['hundred']:
             total, part = total + part, 0
-    return [float(f'{total + part:.15g}')] if math.isfinite(total + part) else []
+    return (
+        [float(f'{total + part:.15g}')] if math.isfinite(total + part) else []
+    )
 
 
 def _below_hundred(words: str) -> float:
     r"""Also reads any number in digits."""
-    digits = re.findall(_DIGITS, extra('text_to_num').alpha2digit(words, 'en', 0))
+    digits = re.findall(
+        _DIGITS, extra('text_to_num').alpha2digit(words, 'en', 0)
+    )
     return sum(map(parse_number, digits)) + 0.5 * ('half' in words)
 
 
@@ -96,7 +104,9 @@ def _dates(text: str) -> list[str]:
         with suppress(ValueError):
             # A day that the text does not give differs between the two.
             first, second = (
-                dates.parse(text, dayfirst=is_day_first, default=datetime(4, 1, day))
+                dates.parse(
+                    text, dayfirst=is_day_first, default=datetime(4, 1, day)
+                )
                 for day in (1, 2)
             )
             found.append(first.isoformat()[: 10 if first == second else 7])

@@ -1,0 +1,57 @@
+r"""Compares answers with those that a file of questions gives."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from numbers import Real
+
+from .._numerals import parse_number
+from ..graph import KnowledgeGraph
+from .text import NUMBER, values_of
+
+_NUMBER = re.compile(NUMBER, re.I)
+_WORDS = {'yes': 'true', 'no': 'false', 'true': 'true', 'false': 'false'}
+
+
+class Expected:
+    r"""Entities count by name or label, numbers as numbers, and dates in any
+    spelling."""
+
+    def __init__(self, answers: Sequence[str], graph: KnowledgeGraph) -> None:
+        self._spellings = [
+            _spellings(text, graph) for text in dict.fromkeys(answers)
+        ]
+        self._all = set().union(*self._spellings)
+
+    def __len__(self) -> int:
+        return len(self._spellings)
+
+    def __contains__(self, answer: object) -> bool:
+        return _key(answer) in self._all
+
+    def compare(self, answers: Iterable[object]) -> tuple[float, float]:
+        r"""Returns the precision and the recall."""
+        keys = set(map(_key, answers))
+        found = sum(not own.isdisjoint(keys) for own in self._spellings)
+        if not keys or not self._spellings:
+            return (1.0, 1.0) if len(keys) == len(self) else (0.0, 0.0)
+        return len(keys & self._all) / len(keys), found / len(self)
+
+
+def _key(answer: object) -> str:
+    if isinstance(answer, bool):
+        return str(answer).lower()
+    if isinstance(answer, Real):
+        return str(int(answer)) if answer == int(answer) else f'{answer:.9g}'
+    return str(answer)
+
+
+def _spellings(text: str, graph: KnowledgeGraph) -> set[str]:
+    found = {text, _WORDS.get(text.lower(), text)}
+    if (entity := graph._entity_names.get(text)) is not None:
+        found.add(graph.entities[entity])
+    if math.isfinite(number := parse_number(text)):
+        found.add(_key(number))
+    elif _NUMBER.fullmatch(text):
+        found.update(v for v in values_of(text) if isinstance(v, str))
+    return found

@@ -1,0 +1,1 @@
+r"""Reads a question as a query."""

@@ -1,0 +1,271 @@
+r"""Turns a finished sketch into a tree."""
+
+from typing import Any, NamedTuple
+
+from ...query import Operator, Text, Tree, all_of, any_of, having, node
+from ._meaning import Executor, Tally
+from ._senses import BOUND, EXTREME, KIND, NAME, NOT, OR, TALLY, VALUE, Extreme
+from ._sketch import HIDDEN, OPEN, SAME, Sketch
+
+# In place of a direction, for a relation that is followed both ways.
+BOTH = 2
+
+
+class Choices(NamedTuple):
+    r"""What a sketch leaves open. ``flips`` are, by node, 0 to keep its step,
+    1 to reverse it, or BOTH. A *lifted* extreme competes only within the
+    conditions above it: "the state near Ohio with the largest city"."""
+
+    flips: dict[int, int]
+    is_lifted: bool = False
+
+
+class Senseless(Exception):
+    pass
+
+
+class Compiler:
+    def __init__(
+        self, sketch: Sketch, choices: Choices, executor: Executor
+    ) -> None:
+        self.sketch, self.nodes, self.choices = sketch, sketch.nodes, choices
+        self.executor, self.schema = executor, executor.schema
+        self.numbers = self.schema.graph._numbers
+        self.children = [sketch.children(at) for at in range(len(self.nodes))]
+        # For each counted node, the nodes from below its owner down to it.
+        self._counted: dict[int, list[int]] = {}
+        for at, own in enumerate(self.nodes):
+            if own.of_type(TALLY):
+                line = [at]
+                while (
+                    self.nodes[up := self.nodes[line[0]].parent].status
+                    in (HIDDEN, OPEN)
+                    and up > 0
+                ):
+                    line.insert(0, up)
+                self._counted[line[0]] = line
+
+    def is_value(self, at: int) -> bool:
+        return not self.nodes[at].kinds & self.schema.entities
+
+    def root(self) -> tuple[Tree, Tree | None]:
+        r"""The answers, or their owners and the attribute that is asked."""
+        if not self.is_value(0):
+            return self.entities(0, []), None
+        if len(self.children[0]) != 1 or self.nodes[self.children[0][0]].link:
+            raise Senseless
+        (owner,) = self.children[0]
+        values = self._values(0, self.nodes[owner].step)
+        tree = self.entities(owner, [])
+        for sense in self.nodes[0].of_type(EXTREME):
+            tree = _best(all_of([tree]), values, sense.content)
+        return tree, values
+
+    def entities(
+        self, at: int, context: list[Tree], without: int = -1
+    ) -> Tree:
+        own = self.nodes[at]
+        groups: list[list[int]] = []
+        for child in (c for c in self.children[at] if c != without):
+            if self.nodes[child].link == OR and groups:
+                groups[-1].append(child)
+            else:
+                groups.append([child])
+        last = [g[0] for g in groups if len(g) == 1 and self._is_ranking(g[0])]
+        plain = [g for g in groups if g[0] not in last]
+        parts = self._anchors(at) + [
+            self._group(g) for g in plain if self.nodes[g[0]].link != NOT
+        ]
+        parts += self._kinds(
+            at, plain, bool(last) or own.step < 0 or self.is_value(own.parent)
+        )
+        parts += context + [
+            self._group(g) for g in plain if self.nodes[g[0]].link == NOT
+        ]
+        parts += self._others(at)
+        tree = _conjunction(parts)
+        # What lies further down narrows the candidates of this node's own.
+        for child in sorted(
+            last, key=lambda c: self.is_value(c) or c in self._counted
+        ):
+            tree = self._ranked(tree, child)
+        return tree
+
+    def _is_ranking(self, at: int) -> bool:
+        own = self.nodes[at]
+        if at in self._counted or (self.is_value(at) and own.of_type(EXTREME)):
+            if own.link:
+                raise Senseless
+            return True
+        is_plain = not own.link and not self.is_value(at) and own.step != SAME
+        return (
+            self.choices.is_lifted
+            and is_plain
+            and any(map(self._is_ranking, self.children[at]))
+        )
+
+    def _ranked(self, among: Tree, at: int) -> Any:
+        own = self.nodes[at]
+        if line := self._counted.get(at):
+            if any(
+                self.is_value(i)
+                or self.nodes[i].step == SAME
+                or self._flip(i) == BOTH
+                for i in line
+            ):
+                raise Senseless
+            hops = tuple(
+                (
+                    self.nodes[i].step ^ self._flip(i),
+                    self.entities(i, [], below),
+                )
+                for i, below in zip(line, [*line[1:], -1], strict=True)
+            )
+            keep = self.nodes[line[-1]].of_type(TALLY)[0].content
+            if isinstance(keep, Extreme) and keep.is_rank:
+                raise Senseless
+            return Tally(among, hops, keep)
+        if self.is_value(at):
+            return _best(
+                among,
+                self._values(at, own.step),
+                own.of_type(EXTREME)[0].content,
+            )
+        below = self.entities(at, [self._along(among, at, 0)])
+        return _conjunction([self._along(below, at, 1), among])
+
+    def _group(self, group: list[int]) -> Tree:
+        if len(group) > 1 and any(map(self._is_ranking, group)):
+            raise Senseless
+        tree = any_of(list(map(self._condition, group)))
+        return (
+            node(Operator.NEGATION, tree)
+            if self.nodes[group[0]].link == NOT
+            else tree
+        )
+
+    def _condition(self, at: int) -> Tree:
+        step = self.nodes[at].step
+        if self.is_value(at):
+            return self._values(at, step)
+        tree = self.entities(at, [])
+        return tree if step == SAME else self._along(tree, at, 1)
+
+    def _flip(self, at: int) -> int:
+        return self.choices.flips.get(self.nodes[at].twin or at, 0)
+
+    def _along(self, tree: Tree, at: int, is_back: int) -> Tree:
+        step, flip = self.nodes[at].step, self._flip(at)
+        steps = (step, step ^ 1) if flip == BOTH else (step ^ flip ^ is_back,)
+        return any_of(
+            [node(Operator.PROJECTION, tree, arg=own) for own in steps]
+        )
+
+    def _anchors(self, at: int) -> list[Tree]:
+        ids = [
+            e for sense in self.nodes[at].of_type(NAME) for e in sense.content
+        ]
+        anchors = [node(Operator.ANCHOR, arg=e) for e in dict.fromkeys(ids)]
+        return [any_of(anchors[:_MAX_ANCHORS])] if anchors else []
+
+    def _kinds(
+        self, at: int, groups: list[list[int]], stands_alone: bool
+    ) -> list[Tree]:
+        r"""Leaves out a kind that the node's steps or names already imply."""
+        own, schema = self.nodes[at], self.schema
+        firsts = [
+            g[0] for g in groups if len(g) == 1 and not self.nodes[g[0]].link
+        ]
+        steps = [
+            self.nodes[c].step ^ self._flip(c)
+            for c in firsts
+            if self.nodes[c].step >= 0 and self._flip(c) != BOTH
+        ]
+        if not stands_alone and self._flip(at) != BOTH:
+            steps.append(own.step ^ self._flip(at) ^ 1)
+        ids = [e for sense in own.of_type(NAME) for e in sense.content]
+        return [
+            schema.kinds[kind].tree
+            for kind in dict.fromkeys(
+                sense.content for sense in own.of_type(KIND)
+            )
+            if not any(schema.implies(step, kind) for step in steps)
+            and not (ids and schema.kinds[kind].entity is None)
+            and not (ids and all(schema.kinds_of(e) >> kind & 1 for e in ids))
+        ]
+
+    def _others(self, at: int) -> list[Tree]:
+        r"""The films that share a director with Jaws do not include Jaws."""
+        nodes = self.nodes
+        return [
+            node(Operator.NEGATION, anchors)
+            for child in self.children[at]
+            for below in self.children[child]
+            if nodes[child].step == nodes[below].step ^ 1
+            and not nodes[child].link
+            and not self.is_value(child)
+            for anchors in self._anchors(below)
+        ]
+
+    def _values(self, at: int, step: int) -> Tree:
+        own, attribute = self.nodes[at], self.schema.attribute_of(step)
+        tests = []
+        if ranks := [
+            rank for sense in own.of_type(VALUE) for rank in sense.content
+        ]:
+            levels = self.schema.columns[attribute].levels
+            texts = (
+                Text.from_level(levels[rank]) for rank in dict.fromkeys(ranks)
+            )
+            tests.append(
+                any_of(
+                    [self.numbers.comparison(attribute, '=', t) for t in texts]
+                )
+            )
+        for symbol, value in (
+            test for sense in own.of_type(BOUND) for test in sense.content
+        ):
+            if value is None:
+                value = self._rival(at, attribute, symbol)
+            tests.append(self.numbers.comparison(attribute, symbol, value))
+        return having(attribute, tests)
+
+    def _rival(self, at: int, attribute: int, symbol: str) -> Any:
+        if at == 0 or len(self.children[at]) != 1:
+            raise Senseless
+        rival = self.children[at][0]
+        if not (self.nodes[rival].senses or self.children[rival]):
+            raise Senseless
+        owners = self.executor.entities(self.entities(rival, []))
+        values = self.executor.values(having(attribute, []), owners)
+        if len(values) == 0:
+            raise Senseless
+        return self.numbers.readable(
+            attribute, values.max() if '>' in symbol else values.min()
+        )
+
+
+_MAX_ANCHORS = 200
+
+
+def _conjunction(parts: list[Tree]) -> Tree:
+    flat = (
+        each
+        for part in parts
+        for each in (
+            part.operands if part.op == Operator.CONJUNCTION else [part]
+        )
+        if each.op != Operator.EVERYTHING
+    )
+    return all_of(list(dict.fromkeys(flat)))
+
+
+def _best(among: Tree, values: Tree, extreme: Extreme) -> Tree:
+    op = Operator.HIGHEST if extreme.is_high else Operator.LOWEST
+    if values.operands[0].op != Operator.EVERYTHING:
+        among, values = _conjunction([among, values]), having(values.arg, [])
+    tree = node(op, among, values, arg=extreme.places)
+    if extreme.is_rank and extreme.places > 1:
+        better = node(op, among, values, arg=extreme.places - 1)
+        return all_of([tree, node(Operator.NEGATION, better)])
+    return tree

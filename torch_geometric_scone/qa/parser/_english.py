@@ -1,0 +1,178 @@
+r"""Says a meaning in plain English."""
+
+from typing import Any
+
+from ...query import SYMBOLS, Operator, Text, Tree, threshold
+from ..text import entity_text
+from ._labels import Labels
+from ._meaning import ENTITIES, VALUES, YES_NO, Meaning, Tally
+from ._senses import COUNT, MEAN, SUM, Extreme
+
+_COMPARISONS = {
+    '<': ('below ', 'before '),
+    '<=': ('at most ', 'not after '),
+    '=': ('', ''),
+    '!=': ('not ', 'not '),
+    '>=': ('at least ', 'not before '),
+    '>': ('above ', 'after '),
+}
+_MAX_LISTED = 4
+
+
+class English:
+    r"""Brackets show what belongs together."""
+
+    def __init__(self, labels: Labels) -> None:
+        self.labels, self.schema = labels, labels.schema
+        self._kinds = {
+            kind.tree: at for at, kind in enumerate(self.schema.kinds)
+        }
+
+    def __call__(self, meaning: Meaning) -> str:
+        label = meaning.values and self._attribute(meaning.values)
+        if meaning.form == YES_NO:
+            return f'whether there is {self._phrase(meaning.tree, "any")}'
+        things = self._phrase(meaning.tree, 'every')
+        if meaning.form == COUNT:
+            return f'the count of {f"the {label} of " * bool(label)}{things}'
+        openings = {
+            ENTITIES: '',
+            VALUES: f'the {label} of ',
+            SUM: f'the total {label} of ',
+            MEAN: f'the mean {label} of ',
+        }
+        return openings[meaning.form] + things
+
+    def _phrase(self, tree: Any, article: str) -> str:
+        if names := self._names(tree):
+            return names
+        if isinstance(tree, Tally) or tree.op in (
+            Operator.LOWEST,
+            Operator.HIGHEST,
+        ):
+            among = tree.among if isinstance(tree, Tally) else tree.operands[0]
+            among_text = self._phrase(among, 'every')
+            return f'the one {self._best(tree)}, out of {among_text}'
+        parts = tree.operands if tree.op == Operator.CONJUNCTION else [tree]
+        parts = [part for part in parts if part.op != Operator.EVERYTHING]
+        kinds = [self._kinds[part] for part in parts if part in self._kinds]
+        noun = self._noun(kinds[0] if kinds else self._kind(tree))
+        rest = [
+            p for p in parts if not kinds or self._kinds.get(p) != kinds[0]
+        ]
+        clauses = ' and '.join(map(self._clause, rest))
+        return f'{article} {noun} {clauses}'.strip()
+
+    def _inner(self, tree: Any) -> str:
+        text = self._phrase(tree, 'some')
+        return (
+            text if self._names(tree) or text.count(' ') < 3 else f'({text})'
+        )
+
+    def _clause(self, tree: Any, is_denied: bool = False) -> str:
+        be = 'is not' if is_denied else 'is'
+        if tree.op == Operator.NEGATION:
+            return self._clause(tree.operands[0], not is_denied)
+        if tree.op == Operator.ATTRIBUTE:
+            label, (test,) = self._attribute(tree), tree.operands
+            if test.op == Operator.EVERYTHING:
+                return f'that has {"no" if is_denied else "some"} {label}'
+            return f'whose {label} {be} {self._test(test, tree.arg)}'
+        if tree.op == Operator.PROJECTION and tree not in self._kinds:
+            return self._link(
+                tree.arg ^ 1, self._inner(tree.operands[0]), is_denied
+            )
+        if tree.op == Operator.DISJUNCTION and not self._names(tree):
+            either = ' or '.join(map(self._clause, tree.operands))
+            return f'{"that is not one " * is_denied}({either})'
+        return f'that {be} {self._inner(tree)}'
+
+    def _link(self, step: int, other: str, is_denied: bool = False) -> str:
+        r"""For something from which a step leads to the ``other``."""
+        label, form = (
+            self.schema.labels[step // 2],
+            self.labels.forms[step // 2],
+        )
+        be, never = ('is not', 'never ') if is_denied else ('is', '')
+        if form == 'noun':
+            label = label.removeprefix('has ')
+            return (
+                f'that {be} a {label} of {other}'
+                if step % 2
+                else f'whose {label} {be} {other}'
+            )
+        label = label.removeprefix('is ')
+        is_active = form == 'verb' and label.split()[0].endswith('s')
+        verb = f'{never}{label}' if is_active else f'{be} {label}'
+        return f'that {other} {verb}' if step % 2 else f'that {verb} {other}'
+
+    def _best(self, tree: Any) -> str:
+        if not isinstance(tree, Tally):
+            end = 'highest' if tree.op == Operator.HIGHEST else 'lowest'
+            places = f'one of the {tree.arg} ' if tree.arg > 1 else 'the '
+            return f'with {places}{end} {self._attribute(tree.operands[1])}'
+        if isinstance(tree.keep, Extreme):
+            places = f' ({tree.keep.places} places)' * (tree.keep.places > 1)
+            amount = (
+                'the most' if tree.keep.is_high else 'the fewest'
+            ) + places
+        else:
+            amount = ' and '.join(
+                f'{_COMPARISONS[s][0]}{x:g}' for s, x in tree.keep
+            )
+        *first, (step, last) = tree.hops
+        text = self._link(
+            step,
+            f'{amount} of {self._inner(last)}'.replace(
+                'some thing', 'anything'
+            ),
+        )
+        for step, condition in reversed(first):
+            text = self._link(step, f'{self._inner(condition)} {text}')
+        return text
+
+    def _test(self, tree: Tree, attribute: int) -> str:
+        is_negated = tree.op == Operator.NEGATION
+        leaf = tree.operands[0] if is_negated else tree
+        if leaf.op not in SYMBOLS:
+            joint = ' or ' if leaf.op == Operator.DISJUNCTION else ' and '
+            parts = (self._test(each, attribute) for each in leaf.operands)
+            return 'not ' * is_negated + joint.join(parts)
+        value = self.schema.graph._numbers.readable(attribute, threshold(leaf))
+        words = _COMPARISONS[SYMBOLS[leaf.op][is_negated]][
+            isinstance(value, str)
+        ]
+        if isinstance(value, Text):
+            return f'{words}"{value.text}"'
+        return words + (value if isinstance(value, str) else f'{value:,}')
+
+    def _names(self, tree: Any) -> str:
+        leaves = tree.operands if tree.op == Operator.DISJUNCTION else [tree]
+        if not all(leaf.op == Operator.ANCHOR for leaf in leaves):
+            return ''
+        names = [entity_text(self.schema.graph, leaf.arg) for leaf in leaves]
+        if len(set(names)) == 1 < len(names):
+            return f'any of the {len(names)} named {names[0]}'
+        more = [f'{len(names) - _MAX_LISTED} more'] * (
+            len(names) > _MAX_LISTED
+        )
+        return ' or '.join(names[:_MAX_LISTED] + more)
+
+    def _attribute(self, tree: Tree) -> str:
+        return self.schema.labels[self.schema.step_of(tree.arg) // 2]
+
+    def _noun(self, kind: int) -> str:
+        return 'thing' if kind < 0 else self.labels.nouns[kind][0][0]
+
+    def _kind(self, tree: Any) -> int:
+        if tree.op == Operator.PROJECTION:
+            return self.schema.home[tree.arg ^ 1]
+        if tree.op == Operator.ATTRIBUTE:
+            step = self.schema.step_of(tree.arg)
+            return (
+                self.schema.home[step]
+                if self.schema.starts[step].bit_count() == 1
+                else -1
+            )
+        parts = () if tree.op == Operator.NEGATION else tree.operands
+        return next((k for k in map(self._kind, parts) if k >= 0), -1)

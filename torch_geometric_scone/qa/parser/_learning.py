@@ -1,0 +1,123 @@
+r"""Fits weights under which the right readings of questions are likeliest."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from scipy import optimize, sparse
+
+from ._weights import OWN
+
+# How far a weight is expected to move, if it is general or one graph's own.
+_SPREADS = 0.7, 1.0
+_MAX_KEPT, _MAX_ITERATIONS = 120, 120
+
+
+class Evidence:
+    r"""The readings that each question has had so far, right and wrong. Those
+    of earlier searches stay, so that a mended mistake does not come back."""
+
+    def __init__(self) -> None:
+        self.columns: dict[str, int] = {}
+        self._rows: dict[
+            object, dict[bytes, tuple[np.ndarray, np.ndarray, bool]]
+        ] = {}
+
+    def add(
+        self,
+        question: object,
+        readings: Iterable[tuple[Iterable[tuple[str, float]], bool]],
+    ) -> None:
+        rows = self._rows.setdefault(question, {})
+        for features, is_right in reversed(list(readings)):
+            names, values = zip(*features, strict=True)
+            ids = [
+                self.columns.setdefault(n, len(self.columns)) for n in names
+            ]
+            row = (
+                np.array(ids, np.int32),
+                np.array(values, np.float32),
+                is_right,
+            )
+            key = (
+                row[0].tobytes()
+                + row[1].round(2).tobytes()
+                + bytes([is_right])
+            )
+            rows.pop(key, None)
+            rows[key] = row
+        for key in [k for k, row in rows.items() if not row[2]][:-_MAX_KEPT]:
+            del rows[key]
+
+    def fit(
+        self,
+        prior: Mapping[str, float],
+        start: Mapping[str, float],
+        deadline: float = np.inf,
+        shares: Mapping[object, float] | None = None,
+        spreads: Sequence[float] = _SPREADS,
+    ) -> dict[str, float]:
+        r"""Maximises the probability of all right readings together, with a
+        Gaussian around the ``prior``. ``shares`` weigh the questions."""
+        usable = {
+            q: list(rows.values())
+            for q, rows in self._rows.items()
+            if any(row[2] for row in rows.values())
+            and (shares is None or shares.get(q))
+        }
+        if not usable:
+            return dict(start)
+        ids, values, rights = zip(
+            *(r for rows in usable.values() for r in rows), strict=True
+        )
+        ptr = np.cumsum([0, *map(len, ids)])
+        names, is_right = list(self.columns), np.array(rights)
+        table = sparse.csr_array(
+            (np.concatenate(values).astype(float), np.concatenate(ids), ptr),
+            (len(ids), len(names)),
+        )
+        table.sum_duplicates()
+        counts = np.array(list(map(len, usable.values())))
+        firsts = counts.cumsum() - counts
+        share = np.array(
+            [1.0 if shares is None else shares[q] for q in usable]
+        )
+        centre = np.array([prior.get(name, 0.0) for name in names])
+        spread = np.array([spreads[name.startswith(OWN)] for name in names])
+
+        def softmax(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            top = np.maximum.reduceat(scores, firsts)
+            odds = np.exp(scores - top.repeat(counts))
+            total = np.add.reduceat(odds, firsts)
+            return odds / total.repeat(counts), np.log(total) + top
+
+        def loss(shift: np.ndarray) -> tuple[float, np.ndarray]:
+            scores = table @ (centre + spread * shift)
+            every, log_every = softmax(scores)
+            right, log_right = softmax(np.where(is_right, scores, -np.inf))
+            gradient = ((every - right) * share.repeat(counts)) @ table
+            return share @ (
+                log_every - log_right
+            ) + shift @ shift / 2, spread * gradient + shift
+
+        def stop(_: np.ndarray) -> None:
+            if time.monotonic() > deadline:
+                raise StopIteration
+
+        first = np.array([start.get(name, 0.0) for name in names]) - centre
+        result = optimize.minimize(
+            loss,
+            first / spread.clip(1e-9) * (spread > 0),
+            jac=True,
+            method='L-BFGS-B',
+            callback=stop,
+            options={'maxiter': _MAX_ITERATIONS, 'ftol': 1e-6},
+        )
+        fitted = zip(
+            names, (centre + spread * result.x).round(3).tolist(), strict=True
+        )
+        return {
+            n: x
+            for n, x in (dict(prior) | dict(fitted)).items()
+            if abs(x) >= 0.005
+        }

@@ -1,0 +1,307 @@
+r"""Finds the entities and the text values that a question may name."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from ...query import Text
+from ..text import (
+    QUALIFIER,
+    extra,
+    forms_of,
+    lexicon,
+    local_name,
+    singular,
+    stems_of,
+    words_of,
+)
+from ._labels import Labels
+from ._sentence import Sentence, Word
+
+ENTITY = -1
+_MAX_WORDS, _MAX_PARTS = 24, 3
+# The encoder compares words with so many names, the most used ones.
+_MAX_FREQUENT, _MIN_USES = 1500, 3
+_MIN_CLOSENESS, _MAX_CLOSE = 0.4, 3
+# A part of a name says nothing if more names than this have it.
+_MAX_SHARING = 60
+_MIN_CODES, _CODE_SHARE = 8, 0.8
+_TYPO_LENGTHS, _STEM = (4, 9), 5
+
+Key = tuple[str, ...]
+
+
+class Name(NamedTuple):
+    r"""An entity's id, or the rank of a value among its ``attribute``'s."""
+
+    attribute: int
+    number: int
+    text: str
+    uses: int
+
+
+class Match(NamedTuple):
+    r"""``how`` is whole, typo, adjective, akin, initials, part, or close."""
+
+    start: int
+    end: int
+    names: Sequence[Name]
+    how: str
+    quality: float = 1.0
+
+
+def key_of(text: str) -> Key:
+    return tuple(map(singular, words_of(text)))
+
+
+class Names:
+    def __init__(self, labels: Labels) -> None:
+        self.labels, self.schema = labels, labels.schema
+        self._by_key: dict[Key, list[Name]] = defaultdict(list)
+        for name in self._all():
+            if 0 < len(key := key_of(name.text)) <= _MAX_WORDS:
+                self._by_key[key].append(name)
+        self._by_key = dict(self._by_key)
+        self._by_word: dict[str, list[Key]] = {}
+        for key in self._by_key:
+            for word in set(key):
+                self._by_word.setdefault(word, []).append(key)
+        self._spelt = sorted(filter(str.isalpha, self._by_word))
+
+    def whole(self, text: str) -> list[Name]:
+        return self._by_key.get(key_of(text), [])
+
+    def texts(self) -> list[str]:
+        r"""What the encoder has to read before a first question."""
+        return [self._by_key[key][0].text for key in self._frequent]
+
+    def matches(self, sentence: Sentence) -> Iterator[Match]:
+        words = sentence.words
+        key = tuple(singular(word.text) for word in words)
+        whole = list(self._whole(key, 'whole'))
+        yield from whole
+        # A word of a longer name is not looked at again.
+        taken = {
+            at
+            for m in whole
+            if m.end - m.start > 1
+            for at in range(m.start, m.end)
+        }
+        for at, word in enumerate(words):
+            for other, how in () if at in taken else self._variants(word):
+                changed = (*key[:at], singular(other), *key[at + 1 :])
+                yield from (
+                    m
+                    for m in self._whole(changed, how)
+                    if m.start <= at < m.end
+                )
+            typed = sentence.typed(at, at + 1)
+            if (
+                typed.isupper() or not sentence.uses_case
+            ) and word.text in self._initials:
+                names = self._by_key[self._initials[word.text]]
+                yield Match(at, at + 1, names, 'initials')
+        yield from self._parts(words, key)
+        akin = tuple(
+            self._akin.get(w[:_STEM], w) if w not in self._by_word else w
+            for w in key
+        )
+        if akin != key:  # "Violent offences" for "violence and offences".
+            found = [*self._whole(akin, 'akin'), *self._parts(words, akin)]
+            yield from (
+                m
+                for m in found
+                if akin[m.start : m.end] != key[m.start : m.end]
+            )
+        yield from self._close(words, taken)
+
+    def _whole(self, key: Key, how: str) -> Iterator[Match]:
+        for start in range(len(key)):
+            for end in range(start + 1, min(len(key), start + _MAX_WORDS) + 1):
+                if key[end - 1] not in self._by_word:
+                    break
+                if names := self._by_key.get(key[start:end]):
+                    yield Match(start, end, names, how)
+
+    def _variants(self, word: Word) -> Iterator[tuple[str, str]]:
+        if word.tag in ('grammar', 'light', 'number'):
+            return
+        yield from ((stem, 'adjective') for stem in stems_of(word.text))
+        if len(word.text) >= _TYPO_LENGTHS[0] and not forms_of(word.text):
+            is_known = word.text in self.labels.encoder.dictionary
+            if not is_known and singular(word.text) not in self._by_word:
+                cutoff = 1 + (len(word.text) >= _TYPO_LENGTHS[1])
+                near = process.extract(
+                    word.text,
+                    self._spelt,
+                    scorer=OSA.distance,
+                    score_cutoff=cutoff,
+                )
+                yield from ((other, 'typo') for other, _, _ in near)
+
+    def _parts(self, words: list[Word], key: Key) -> Iterator[Match]:
+        r"""Stretches whose telling words all stand in a longer name."""
+        for start, first in enumerate(words):
+            keys = (
+                self._by_word.get(key[start], [])
+                if first.tag != 'grammar'
+                else []
+            )
+            used: set[str] = set()
+            for end in range(start + 1, len(words) + 1):
+                if words[end - 1].tag == 'grammar':
+                    continue
+                used.add(key[end - 1])
+                if not (keys := [k for k in keys if key[end - 1] in k]):
+                    break
+                if len(keys) <= _MAX_SHARING:
+                    yield from self._best_parts(
+                        start,
+                        end,
+                        used,
+                        [k for k in keys if k != key[start:end]],
+                    )
+
+    def _best_parts(
+        self, start: int, end: int, used: set[str], keys: list[Key]
+    ) -> Iterator[Match]:
+        def rarity(word: str) -> float:
+            return (
+                0.0
+                if word in lexicon.GRAMMAR_WORDS
+                else 1 / np.log(2 + len(self._by_word[word]))
+            )
+
+        shares = {
+            k: sum(map(rarity, used)) / (sum(map(rarity, set(k))) or 1)
+            for k in keys
+        }
+        keys = sorted(
+            keys, key=lambda k: -shares[k] * np.log(2 + self._uses(k))
+        )
+        for key in keys[:_MAX_PARTS]:
+            yield Match(start, end, self._by_key[key], 'part', shares[key])
+
+    def _close(self, words: list[Word], taken: set[int]) -> Iterator[Match]:
+        r"""Such as "Dutch" for the Netherlands, or "stolen" for theft."""
+        free = [
+            at
+            for at, w in enumerate(words)
+            if at not in taken
+            and w.tag not in ('grammar', 'light', 'number', 'pronoun')
+        ]
+        spans = [(at, at + 1) for at in free]
+        spans += [
+            (at, at + 2)
+            for at in free
+            if at + 1 in free
+            and (
+                words[at].is_capitalised or words[at].tag in ('other', 'verb')
+            )
+        ]
+        texts = [
+            ' '.join(w.text for w in words[slice(*span)]) for span in spans
+        ]
+        vectors = self.labels.vectors(texts)
+        closeness = self.labels.closeness(vectors @ self._vectors.T)
+        for span, text, row in zip(spans, texts, closeness, strict=True):
+            best = np.argsort(-row)[:_MAX_CLOSE]
+            for index in best[row[best] >= _MIN_CLOSENESS]:
+                if (key := self._frequent[index]) != key_of(text):
+                    yield Match(
+                        *span, self._by_key[key], 'close', float(row[index])
+                    )
+
+    def _uses(self, key: Key) -> int:
+        return max(name.uses for name in self._by_key[key])
+
+    @cached_property
+    def _frequent(self) -> list[Key]:
+        r"""Each kind and attribute gets its turn, the smaller ones first."""
+        groups = defaultdict(list)
+        for key, names in self._by_key.items():
+            name = max(names, key=lambda name: name.uses)
+            is_worded = all(map(str.isalpha, key)) and len(name.text) > 3
+            if is_worded and (
+                name.uses >= _MIN_USES or name.attribute == ENTITY
+            ):
+                kinds = name.attribute == ENTITY and self.schema.kinds_of(
+                    name.number
+                )
+                groups[name.attribute, kinds].append(key)
+        chosen: list[Key] = []
+        for at, keys in enumerate(sorted(groups.values(), key=len)):
+            room = (_MAX_FREQUENT - len(chosen)) // (len(groups) - at)
+            chosen += sorted(keys, key=lambda key: -self._uses(key))[:room]
+        return chosen
+
+    @cached_property
+    def _akin(self) -> dict[str, str]:
+        words = (w for key in self._frequent for w in key if len(w) > _STEM)
+        return {word[:_STEM]: word for word in words if forms_of(word)}
+
+    @cached_property
+    def _vectors(self) -> np.ndarray:
+        return self.labels.vectors(self.texts())
+
+    @cached_property
+    def _initials(self) -> dict[str, Key]:
+        return {
+            ''.join(
+                word[0] for word in key if word not in lexicon.GRAMMAR_WORDS
+            ): key
+            for key in sorted(self._frequent, key=self._uses)
+            if len(key) > 1
+        }
+
+    def _all(self) -> Iterator[Name]:
+        schema, graph = self.schema, self.schema.graph
+        classes = {kind.entity for kind in schema.kinds}
+        degrees = schema.degree.tolist()
+        entities = [
+            Name(ENTITY, entity, local_name(name), degrees[entity])
+            for entity, name in enumerate(graph.entities)
+        ]
+        for name, own in zip(graph.entities, entities, strict=True):
+            label = graph.labels.get(name, '')
+            texts = (own.text, label, QUALIFIER.sub('', label or own.text))
+            if own.number not in classes:
+                yield from (
+                    own._replace(text=text) for text in dict.fromkeys(texts)
+                )
+        for kind in schema.kinds:
+            yield from _spelt_out(
+                [entities[e] for e in kind.members[:1000].tolist()]
+            )
+        for at, column in enumerate(schema.columns):
+            if column.is_text and schema.is_usable(schema.step_of(at)):
+                uses = np.bincount(column.value.astype(int)).tolist()
+                values = [
+                    Name(at, rank, Text.from_level(level).text, uses[rank])
+                    for rank, level in enumerate(column.levels.tolist())
+                ]
+                yield from values
+                yield from _spelt_out(values[:1000])
+
+
+def _spelt_out(names: list[Name]) -> Iterator[Name]:
+    r"""The English for ISO codes of countries, languages or currencies."""
+    if (
+        len(names) < _MIN_CODES
+        or max(len(name.text) for name in names[:_MIN_CODES]) > 3
+    ):
+        return
+    english = extra('babel').Locale('en')
+    for table in (english.territories, english.languages, english.currencies):
+        known = [
+            name
+            for name in names
+            if name.text in table and name.text.isalpha()
+        ]
+        if len(known) >= _CODE_SHARE * len(names):
+            yield from (name._replace(text=table[name.text]) for name in known)

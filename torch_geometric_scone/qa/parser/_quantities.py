@@ -1,0 +1,244 @@
+r"""Comparisons and extremes: "over 2 million", "the three largest"."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from ..text import COUNT, NUMBER, RANK, forms_of, lexicon, singular, values_of
+from ._senses import Extreme, Test
+from ._sentence import Sentence
+
+_LEVELS = '|'.join(lexicon.LEVELS)
+_NUMBER = re.compile(
+    rf'(?<![\w.,/:])(?<!\w-)(?:{NUMBER}|{_LEVELS})(?!:\d)', re.I
+)
+_METRES = re.compile(r'(?<=\d)m$')
+_COUNT, _RANK = re.compile(COUNT, re.I), re.compile(RANK, re.I)
+_SIGN = re.compile(r'([<>])(=?)\s*$')
+_MAX_GAP = 5
+# They grade the adjective after them, and "less" turns it round.
+_DEGREES = {'more': 1, 'further': 1, 'farther': 1, 'less': -1}
+_TOP_DEGREES = {'most': 1, 'furthest': 1, 'farthest': 1, 'least': -1}
+
+
+class Grade(NamedTuple):
+    r"""An adjective's end of a scale. With no ``nouns``, any amount fits."""
+
+    sign: int
+    nouns: tuple[str, ...]
+    is_time: bool = False
+
+
+class Quantity(NamedTuple):
+    r"""The words ``start:end`` give tests or an extreme. With ``grades``,
+    their direction is that of an adjective at the high end of its scale.
+    ``rest`` is a later stretch that belongs to it, as in "more people *than
+    100*", and ``unit`` is the word after its number."""
+
+    start: int
+    end: int
+    content: tuple[Test, ...] | Extreme
+    grades: tuple[Grade, ...] = ()
+    unit: str = ''
+    rest: tuple[int, int] | None = None
+
+
+class _Number(NamedTuple):
+    start: int
+    end: int
+    value: float | str
+    unit: str
+
+
+@cache
+def _grades() -> list[dict[str, tuple[Grade, ...]]]:
+    r"""By plain form, by comparative, and by superlative."""
+    tables: list[dict[str, tuple[Grade, ...]]] = [{}, {}, {}]
+    for scale in (*lexicon.SCALES, lexicon.ANY_AMOUNT, lexicon.ANY_DATE):
+        for sign, adjectives in ((-1, scale.low), (1, scale.high)):
+            grade = Grade(
+                sign, tuple(scale.attributes), scale is lexicon.ANY_DATE
+            )
+            for adjective in adjectives:
+                for table, form in zip(tables, adjective, strict=True):
+                    table[form] = (*table.get(form, ()), grade)
+    return tables
+
+
+def plain_grades(word: str) -> tuple[Grade, ...]:
+    return _grades()[0].get(word, ())
+
+
+def quantities(sentence: Sentence) -> Iterator[Quantity]:
+    numbers = list(_numbers(sentence))
+    for number in numbers:
+        yield from _bounds(sentence, number, numbers)
+    for at in range(len(sentence.words)):
+        for end, grades in _graded(sentence, at, 1):
+            yield from _comparisons(sentence, at, end, grades, numbers)
+        for end, grades in _graded(sentence, at, 2):
+            yield from _extremes(sentence, at, end, grades)
+
+
+def _numbers(sentence: Sentence) -> Iterator[_Number]:
+    for match in _NUMBER.finditer(sentence.text):
+        if not (span := sentence.span_of(*match.span())):
+            continue
+        text, (start, end) = match[0].lower(), span
+        unit = sentence.text[match.end() : sentence.words[end - 1].end].lower()
+        while (
+            end < len(sentence.words)
+            and singular(sentence.words[end].text) in lexicon.UNITS
+        ):
+            unit, end = unit or singular(sentence.words[end].text), end + 1
+        if text in lexicon.LEVELS:
+            yield _Number(start, end, lexicon.LEVELS[text][1], text)
+        elif not unit or unit in lexicon.UNITS:
+            yield from (_Number(start, end, v, unit) for v in values_of(text))
+            if _METRES.search(text):  # "800m" is a height or a population.
+                yield from (
+                    _Number(start, end, v, 'm') for v in values_of(text[:-1])
+                )
+
+
+def _bounds(
+    sentence: Sentence, number: _Number, others: list[_Number]
+) -> Iterator[Quantity]:
+    start, end, value, unit = number
+
+    def bound(first: int, last: int, symbol: str) -> Quantity:
+        if (
+            sentence.texts(first - 1, first) in (('not',), ('no',))
+            and symbol != '='
+        ):
+            first, symbol = first - 1, lexicon.OPPOSITES[symbol]
+        return Quantity(first, last, ((symbol, value),), unit=unit)
+
+    if sign := _SIGN.search(sentence.text, 0, sentence.words[start].start):
+        yield bound(start, end, sign[1] + sign[2])
+        return
+    first = start - (sentence.texts(start - 1, start) == ('the',))
+    before = [
+        bound(first - size, end, symbol)
+        for size in range(1, min(first, 3) + 1)
+        if (
+            symbol := lexicon.BOUNDS.get(
+                ' '.join(sentence.texts(first - size, first))
+            )
+        )
+    ]
+    yield from before or [bound(start, end, '=')]
+    for at in range(end, min(end + 2, len(sentence.words))):
+        if symbol := lexicon.BOUNDS_AFTER.get(
+            ' '.join(sentence.texts(at, at + 2))
+        ):
+            yield bound(start, end, symbol)._replace(rest=(at, at + 2))
+    for high in others:
+        joint = sentence.texts(start - 1, start) + sentence.texts(
+            end, high.start
+        )
+        if joint in (('between', 'and'), ('from', 'to')) and type(
+            high.value
+        ) is type(value):
+            tests = ('>=', _scaled(sentence, number, high)), ('<=', high.value)
+            yield Quantity(start - 1, high.end, tests, unit=high.unit)
+
+
+def _scaled(sentence: Sentence, low: _Number, high: _Number) -> float | str:
+    r"""In "between 1 and 2 million", the last word is meant for both."""
+    last = sentence.words[high.end - 1].text
+    if isinstance(high.value, str) or not last.endswith(('llion', 'thousand')):
+        return low.value
+    scaled = values_of(f'{sentence.typed(low.start, low.end)} {last}')
+    return (
+        scaled[0] if scaled and float(scaled[0]) <= high.value else low.value
+    )
+
+
+def _graded(
+    sentence: Sentence, at: int, degree: int
+) -> Iterator[tuple[int, tuple[Grade, ...]]]:
+    r"""The comparatives (degree 1) or superlatives (2) that start here."""
+    word, *rest = sentence.texts(at, at + 2)
+    if sentence.texts(at - 1, at) == ('at',) and word in ('least', 'most'):
+        return
+    factor = (_DEGREES, _TOP_DEGREES)[degree - 1].get(word)
+    if factor and rest and (grades := plain_grades(rest[0])):
+        yield at + 2, tuple(g._replace(sign=g.sign * factor) for g in grades)
+    elif grades := _grades()[degree].get(word, ()):
+        # "Best" also fits any amount, as in "the best reliability".
+        yield (
+            at + 1,
+            (*grades, Grade(grades[0].sign, ()))[
+                : None if word in ('best', 'worst') else -1
+            ],
+        )
+    elif degree == 2 and word == 'top':
+        yield at + 1, (Grade(1, ()),)
+    elif word.endswith(('er', 'est')[degree - 1]) and set(forms_of(word)) <= {
+        'ADJ',
+        'ADV',
+    }:
+        if (plain := forms_of(word).get('ADJ', word)) != word:
+            yield at + 1, (Grade(1, (plain,)),)
+    if (
+        degree == 1
+        and rest == ['of']
+        and word in ('north', 'south', 'east', 'west')
+    ):
+        yield at + 1, plain_grades(word)
+
+
+def _comparisons(
+    sentence: Sentence,
+    start: int,
+    end: int,
+    grades: tuple[Grade, ...],
+    numbers: list[_Number],
+) -> Iterator[Quantity]:
+    ahead = sentence.texts(end, end + _MAX_GAP)
+    is_versus_all = bool(
+        re.search(
+            r'\bthan (any|all|every)\b',
+            ' '.join(sentence.texts(end, end + _MAX_GAP + 1)),
+        )
+    )
+    if is_versus_all:
+        than = end + ahead.index('than')
+        yield Quantity(
+            start, end, Extreme(True), grades, rest=(than, than + 2)
+        )
+        return
+    if 'than' not in ahead and ahead[:1] != (
+        'of',
+    ):  # "Which is larger, A or B?"
+        yield Quantity(start, end, Extreme(True), grades)
+        return
+    than = end + (ahead.index('than') if 'than' in ahead else 0)
+    after, symbol = than + 1, '>'
+    if sentence.texts(after, after + 3) == ('or', 'equal', 'to'):
+        after, symbol = after + 3, '>='
+    if sentence.texts(start - 1, start) in (('not',), ('no',)):
+        start, symbol = start - 1, lexicon.OPPOSITES[symbol]
+    after += sentence.texts(after, after + 1) == ('the',)
+    own = [number for number in numbers if number.start == after]
+    for _, last, value, unit in own:
+        yield Quantity(
+            start, end, ((symbol, value),), grades, unit, (than, last)
+        )
+    if not own:
+        yield Quantity(start, end, ((symbol, None),), grades)
+
+
+def _extremes(
+    sentence: Sentence, start: int, end: int, grades: tuple[Grade, ...]
+) -> Iterator[Quantity]:
+    yield Quantity(start, end, Extreme(True), grades)
+    for at in (start - 1, end, *range(start - 3, start - 1)):
+        word = ' '.join(sentence.texts(at, at + 1))
+        is_rank = at == start - 1 and bool(_RANK.fullmatch(word))
+        if is_rank or _COUNT.fullmatch(word) and word != 'one':
+            extreme = Extreme(True, max(1, int(values_of(word)[0])), is_rank)
+            first, second = sorted([(start, end), (at, at + 1)])
+            yield Quantity(*first, extreme, grades, rest=second)

@@ -1,0 +1,269 @@
+r"""What kinds of thing a graph has, and which steps lead between them."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import breadth_first_order
+
+from ...graph import KnowledgeGraph
+from ...query import Operator, Tree, all_of, any_of, node
+from ..text import attribute_text, lexicon, relation_text
+
+# A kind has a step if this share of the rarer of the two overlaps the other.
+_MIN_OVERLAP = 0.05
+# Entities without a class join a kind that holds this share of them.
+_MIN_SHARED = 0.3
+_MIN_SYMMETRY = 0.98
+_VOCABULARY = (
+    'http://www.w3.org/2000/01/rdf-schema#',
+    'http://www.w3.org/2002/07/owl#',
+)
+
+
+class Kind(NamedTuple):
+    r"""A class with its ``entity``. Or else, entities without a class that
+    have the same relations, of which ``step`` is the commonest."""
+
+    members: np.ndarray
+    tree: Tree
+    entity: int | None = None
+    step: int | None = None
+
+
+class Schema:
+    r"""A *step* is a relation or an attribute in one direction, and
+    ``step ^ 1`` is its reverse. The attributes' steps follow the relations'.
+
+    A set of kinds is a bit mask. After the bits of the kinds, each attribute
+    has one for its values. ``starts[step]`` are the kinds that have a step,
+    and ``home[step]`` is the commonest of them.
+    """
+
+    def __init__(self, graph: KnowledgeGraph) -> None:
+        self.graph, self.columns = graph, graph._numbers.columns
+        self.names = [*graph.relations, *graph._numbers.names]
+        self.labels = [
+            *(
+                relation_text(graph, r)
+                for r in range(0, graph.num_relations, 2)
+            ),
+            *(attribute_text(graph, a) for a in range(len(self.columns))),
+        ]
+        self._num_relations = graph.num_relations
+        self._facts = graph._index('test')
+        self.degree = np.diff(self._facts.slot_ptr[self._facts.node_ptr])
+        self.links = lru_cache(64)(self._links)
+        self.steps_from = lru_cache(2**12)(self._steps_from)
+        self.implies = lru_cache(2**12)(self._implies)
+
+        self._has = self._sources()
+        self._has_by_entity = self._has.tocsr()
+        self.size = np.diff(self._has.indptr)
+        relations = range(0, graph.num_relations, 2)
+        self._types = [
+            r
+            for r in relations
+            if self.labels[r // 2] in lexicon.MEMBERSHIPS[:4]
+        ]
+        # Nobody asks about these.
+        self._hidden = {r // 2 for r in self._types} | {
+            at
+            for at, name in enumerate(self.names)
+            if name.startswith(_VOCABULARY)
+        }
+        self.kinds = list(self._classes())
+        self.kinds += self._kinds_without_class()
+        self._relate_kinds()
+        self.mutual = {
+            r
+            for r in relations
+            if self.home[r] == self.home[r ^ 1] and self.is_usable(r)
+        }
+        for r in self.mutual:
+            self.starts[r] = self.starts[r ^ 1] = (
+                self.starts[r] | self.starts[r ^ 1]
+            )
+        self.symmetric = set(filter(self._is_symmetric, self.mutual))
+        counts = np.diff(self._facts.slot_ptr)
+        facts = np.bincount(self._facts.relation, counts, graph.num_relations)
+        values = np.repeat([len(c.entity) for c in self.columns], 2)
+        # How many entities or values a step leads to, on average.
+        self.fan = np.append(facts, values) / self.size.clip(1)
+
+    def is_attribute(self, step: int) -> bool:
+        return step >= self._num_relations
+
+    def is_usable(self, step: int) -> bool:
+        return step // 2 not in self._hidden and self.size[step & ~1] > 0
+
+    def attribute_of(self, step: int) -> int:
+        return (step - self.graph.num_relations) // 2
+
+    def step_of(self, attribute: int) -> int:
+        return self.graph.num_relations + 2 * attribute
+
+    def values_of(self, attribute: int) -> int:
+        return 1 << (len(self.kinds) + attribute)
+
+    def sources(self, step: int) -> np.ndarray:
+        return self._has.indices[slice(*self._has.indptr[step : step + 2])]
+
+    def steps_of(self, entity: int) -> set[int]:
+        ptr = self._has_by_entity.indptr[entity : entity + 2]
+        return set(self._has_by_entity.indices[slice(*ptr)].tolist())
+
+    def kinds_of(self, entity: int) -> int:
+        ptr = self._members.indptr[entity : entity + 2]
+        return _mask(self._members.indices[slice(*ptr)])
+
+    def _steps_from(self, kinds: int) -> list[int]:
+        r"""A mutual relation is listed once. Its direction is chosen later."""
+        return [
+            step
+            for step, starts in enumerate(self.starts)
+            if starts & kinds
+            and self.is_usable(step)
+            and step ^ 1 not in self.mutual
+        ]
+
+    def _implies(self, step: int, kind: int) -> bool:
+        r"""Whether only members of a kind have a step. A kind that is no class
+        is only a guess, and gives way to any relation."""
+        own = self.kinds[kind]
+        if own.entity is None and not self.is_attribute(step):
+            return True
+        return bool(np.isin(self.sources(step), own.members).all())
+
+    def _links(self, relation: int) -> sparse.csr_array:
+        facts, size = self._facts, self.graph.num_nodes
+        slots = np.flatnonzero(facts.relation == relation)
+        shape = len(facts.relation), size
+        ones = np.broadcast_to(np.float32(1), len(facts.tail))
+        rows = sparse.csr_array((ones, facts.tail, facts.slot_ptr), shape)[
+            slots
+        ]
+        ptr = np.zeros(size + 1, np.int64)
+        ptr[facts.slots(slots)[:, 0] + 1] = np.diff(rows.indptr)
+        return sparse.csr_array(
+            (rows.data, rows.indices, ptr.cumsum()), (size, size)
+        )
+
+    def _is_symmetric(self, relation: int) -> bool:
+        links = self.links(relation)
+        return links.multiply(links.T).nnz >= _MIN_SYMMETRY * links.nnz
+
+    def _sources(self) -> sparse.csc_array:
+        r"""A row for each entity, and a column for each step."""
+        facts, size = self._facts, self.graph.num_nodes
+        ones = np.ones(len(facts.relation))
+        relations = sparse.csr_array(
+            (ones, facts.relation, facts.node_ptr),
+            (size, self.graph.num_relations),
+        )
+        none = np.empty(0, int)
+        owners = [
+            ids for c in self.columns for ids in (np.unique(c.entity), none)
+        ]
+        return sparse.hstack([relations, _columns(owners, size)], 'csc')
+
+    def _classes(self) -> Iterator[Kind]:
+        name = f'{_VOCABULARY[0]}subClassOf'
+        below = name in self.names and self.links(
+            2 * self.names.index(name) + 1
+        )
+        for relation in self._types:
+            links = self.links(relation ^ 1)
+            named = set(self.sources(relation ^ 1).tolist())
+            if below is not False:
+                named.update(np.flatnonzero(np.diff(below.indptr)).tolist())
+            for entity in sorted(named):
+                family = [entity]
+                if below is not False:
+                    family = breadth_first_order(below, entity)[0].tolist()
+                anchors = any_of(
+                    [node(Operator.ANCHOR, arg=e) for e in family[:200]]
+                )
+                tree = node(Operator.PROJECTION, anchors, arg=relation ^ 1)
+                yield Kind(np.unique(links[family].indices), tree, entity)
+
+    def _kinds_without_class(self) -> list[Kind]:
+        has_class = np.zeros(self.graph.num_nodes, bool)
+        for kind in self.kinds:
+            has_class[kind.members] = True
+        owner, kinds = np.full(len(has_class), -1), list[Kind]()
+        by_size = np.argsort(
+            -self.size[: self.graph.num_relations], stable=True
+        )
+        for step in filter(self.is_usable, by_size.tolist()):
+            ids = self.sources(step)
+            ids = ids[~has_class[ids]]
+            if len(ids) < _MIN_SHARED * self.size[step]:
+                continue
+            shared = np.bincount(owner[ids][owner[ids] >= 0], minlength=1)
+            at = int(shared.argmax())
+            if shared[at] < _MIN_SHARED * len(ids):
+                at = len(kinds)
+                tree = node(Operator.PROJECTION, all_of([]), arg=step ^ 1)
+                kinds.append(Kind(ids, tree, step=step))
+            kinds[at] = kinds[at]._replace(
+                members=np.union1d(kinds[at].members, ids)
+            )
+            owner[ids[owner[ids] < 0]] = at
+        return kinds
+
+    def _relate_kinds(self) -> None:
+        members = _columns(
+            [k.members for k in self.kinds], self.graph.num_nodes
+        )
+        self._members, sizes = members.tocsr(), np.diff(members.indptr)
+        self.entities = (1 << len(self.kinds)) - 1
+        self.anything = self.values_of(len(self.columns)) - 1
+        self.overlaps = [
+            mask for mask, _, _ in _overlaps(members, members, sizes)
+        ]
+        found = list(_overlaps(self._has, members, sizes))
+        self.starts, self.home, self.coverage = map(
+            list, zip(*found, strict=True)
+        )
+        for attribute in range(len(self.columns)):
+            self.starts[self.step_of(attribute) ^ 1] = self.values_of(
+                attribute
+            )
+
+
+def _overlaps(
+    sets: sparse.csc_array, kinds: sparse.csc_array, sizes: np.ndarray
+) -> Iterator[tuple[int, int, float]]:
+    r"""For each set, the kinds that overlap it, the one that is most like it,
+    and the share of that kind that it holds."""
+    both = (sets.T @ kinds).tocsr()
+    for row, size in enumerate(np.diff(sets.indptr).tolist()):
+        cells = slice(*both.indptr[row : row + 2])
+        ids, counts = both.indices[cells], both.data[cells]
+        if len(ids) == 0:
+            yield 0, -1, 0.0
+            continue
+        mask = _mask(
+            ids[counts >= _MIN_OVERLAP * np.minimum(size, sizes[ids])]
+        )
+        best = (counts / (size + sizes[ids] - counts)).argmax()
+        yield mask, int(ids[best]), float(counts[best] / sizes[ids[best]])
+
+
+def _columns(sets: list[np.ndarray], size: int) -> sparse.csc_array:
+    rows = np.concatenate([np.empty(0, int), *sets])
+    ptr = np.cumsum([0, *map(len, sets)])
+    return sparse.csc_array((np.ones(len(rows)), rows, ptr), (size, len(sets)))
+
+
+def _mask(bits: np.ndarray) -> int:
+    return sum(1 << bit for bit in bits.tolist())
+
+
+def bits_of(mask: int) -> Iterator[int]:
+    while mask:
+        yield (mask & -mask).bit_length() - 1
+        mask &= mask - 1
