@@ -1,5 +1,6 @@
 r"""Divides a budget, in minutes or in updates, among the stages."""
 
+import math
 import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
@@ -34,6 +35,14 @@ def schedule(steps: int, seconds: float | None) -> Iterator[float]:
         yield share
 
 
+def until(deadline: float, items: Iterable[Item]) -> Iterator[Item]:
+    r"""Yields the first item in any case."""
+    for item in items:
+        yield item
+        if time.monotonic() > deadline:
+            return
+
+
 class Stage(NamedTuple):
     start: float
     end: float
@@ -42,10 +51,7 @@ class Stage(NamedTuple):
     def preparing(self, items: Iterable[Item]) -> Iterator[Item]:
         r"""Stops early if preparing has taken its share of the time."""
         deadline = self.start + _PREPARATION * (self.end - self.start)
-        for item in items:
-            yield item
-            if self.steps is None and time.monotonic() > deadline:
-                return
+        return until(deadline if self.steps is None else math.inf, items)
 
     def schedule(self, enough: int) -> Iterator[float]:
         r"""A budget in time also ends after ``enough`` updates."""
@@ -61,6 +67,7 @@ class Budget:
         self, minutes: float, steps: int | None, shares: dict[str, float]
     ) -> None:
         self.end = time.monotonic() + 60 * minutes * (1 - _RESERVE)
+        self._reserve = 60 * minutes * _RESERVE
         self.steps, self.total = steps, sum(shares.values())
         self.left = dict(shares)
 
@@ -69,6 +76,18 @@ class Budget:
         budget = Budget(0, stage.steps, shares)
         budget.end = stage.end
         return budget
+
+    @property
+    def last_moment(self) -> float:
+        r"""When the time that was kept back is over too."""
+        return self.end + self._reserve if self.steps is None else math.inf
+
+    def after(self, share: float) -> float:
+        r"""When a share of the time left is over. Updates know no time."""
+        now = time.monotonic()
+        return (
+            now + share * (self.end - now) if self.steps is None else math.inf
+        )
 
     def begin(self, name: str) -> Stage:
         now, left = time.monotonic(), sum(self.left.values())

@@ -38,6 +38,16 @@ def format_summary(summary: Mapping[str, Any]) -> str:
 def format_answers(
     answers: Sequence[Mapping[Any, Any]], labels: Mapping[str, str]
 ) -> str:
+    if answers and answers[0]['entity'] is None:  # A count, or a yes or no.
+        own = answers[0]
+        text = own['label']
+        if own.get('expected') is not None:
+            text += f' known, and {own["expected"]:,.1f} expected'
+        elif own.get('probability') is not None:
+            text += f' as stated, and yes with {_score(own["probability"])}'
+        return '\n'.join(
+            [text, *_steps(own.get('explanation', ()), labels, 4)]
+        )
     names = [printable(titled(a['entity'], a['label'])) for a in answers]
     width = min(max(map(_width, names), default=0), _MAX_COLUMN)
     digits = len(str(len(answers)))

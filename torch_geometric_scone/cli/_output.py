@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from .._files import atomic_path
+from .._frames import records
 from .._processes import rank
 from .._progress import say
+from .._text import printable
 from ._format import format_answers
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ def print_answers(
     is_limited: bool,
     extra: dict[str, Any] | None = None,
 ) -> None:
-    rows = [row | (extra or {}) for row in answers.to_dict('records')]
+    rows = [row | (extra or {}) for row in records(answers)]
     print_result(args, rows, format_answers(rows, labels))
     num_known, num_listed = answers.attrs['num_known'], answers['known'].sum()
     if num_listed < num_known and not is_limited:
@@ -54,7 +56,7 @@ def warnings_said_last() -> Iterator[None]:
         warnings.simplefilter('always', UserWarning)
         yield
     for warning in caught:
-        say(f'Warning: {warning.message}.')
+        say(printable(f'Warning: {warning.message}.'))
 
 
 def check_picture(out: str) -> None:

@@ -4,13 +4,30 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from .. import qa
 from .._files import atomic_path
 from .._progress import say
 from .._text import aligned, printable
 from ..datasets import ATTRIBUTES, write_table
 from ._format import titled
-from ._output import check_picture, print_answers, print_result, save_picture
+from ._output import (
+    check_picture,
+    print_answers,
+    print_result,
+    save_picture,
+    warnings_said_last,
+)
+
+_SHOWN = (
+    'topics',
+    'sparql',
+    'reading',
+    'confidence',
+    'warnings',
+    'alternatives',
+)
 
 
 def _train(args: Namespace) -> None:
@@ -27,12 +44,25 @@ def _train(args: Namespace) -> None:
         args.questions,
         valid=args.valid,
         documents=args.documents,
+        words=_words(args.words),
         name=args.name,
         device=args.device,
         **changes,
         **given,
     )
     say(f'The answerer is in {args.run}.')
+
+
+def _words(pairs: list[str]) -> dict[str, list[str]]:
+    words: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, _, texts = pair.rpartition('=')
+        if not name:
+            raise ValueError(f'--words takes NAME=WORD,WORD (got {pair!r})')
+        words.setdefault(name.strip(), []).extend(
+            map(str.strip, texts.split(','))
+        )
+    return words
 
 
 def _evaluate(args: Namespace) -> None:
@@ -88,22 +118,38 @@ def _collect(
 
 def _ask(args: Namespace) -> None:
     answerer = qa.load(args.run, args.name, device=args.device)
-    answers = answerer.ask(
-        args.question,
-        10 if args.top is None else args.top,
-        topics=args.topic,
-        reasoner=args.reasoner,
-        explain=args.explain,
-    )
-    labels, found = answerer.run.graph.labels, answers.attrs
+    with warnings_said_last():
+        answers = answerer.ask(
+            args.question,
+            10 if args.top is None else args.top,
+            topics=args.topic,
+            reasoner=args.reasoner,
+            explain=args.explain,
+        )
+        _print_reply(args, answers, answerer.run.graph.labels)
+    if answers.attrs['warnings']:
+        for other in answers.attrs.get('alternatives', ()):
+            say(printable(f'It could also mean: {other["reading"]}.'))
+
+
+def _print_reply(
+    args: Namespace, answers: pd.DataFrame, labels: dict[str, str]
+) -> None:
+    found = answers.attrs
     for topic in found['topics']:
         name = titled(topic['entity'], labels.get(topic['entity']))
         mention = json.dumps(topic['mention'], ensure_ascii=False)
         source = f' (from {mention})' * (topic['mention'] not in ('', name))
         say(printable(f'Topic: {name}{source}'))
+    if 'reading' in found:
+        say(
+            printable(
+                f'Read as: {found["reading"]} (confidence {found["confidence"]:.2f})'
+            )
+        )
     if found['sparql'] is not None:
         say(found['sparql'])
-    extra = {key: found[key] for key in ('topics', 'sparql')}
+    extra = {key: found[key] for key in _SHOWN if key in found}
     print_answers(args, answers, labels, args.top is not None, extra)
 
 

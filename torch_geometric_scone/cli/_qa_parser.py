@@ -54,7 +54,11 @@ def qa(parser: ArgumentParser) -> None:
         parser,
         'action',
         ('train', _train, 'teach a run to answer questions'),
-        ('evaluate', _evaluate, 'measure Hits@1 and F1 on questions'),
+        (
+            'evaluate',
+            _evaluate,
+            'measure how often questions are answered right',
+        ),
         ('coverage', _coverage, "compare the subgraphs with PageRank's"),
         ('facts', _facts, "write the graph in NSM's or GRAFT-Net's files"),
         ('numbers', _facts, 'write the values in numerical sidecar files'),
@@ -65,7 +69,7 @@ def _train(parser: ArgumentParser) -> None:
     _add_answerer(parser)
     add = parser.add_argument
     for flag, meaning in (
-        ('--questions', f'{_FILES} (default: make some from the graph)'),
+        ('--questions', f'examples to learn from, as {_FILES}'),
         ('--valid', 'questions to report on (default: hold some out)'),
     ):
         add(flag, nargs='+', action='extend', metavar='FILE', help=meaning)
@@ -78,6 +82,14 @@ def _train(parser: ArgumentParser) -> None:
         help='a passage on each line, as text or JSON',
     )
     add(
+        '--words',
+        nargs='+',
+        action='extend',
+        default=[],
+        metavar='NAME=WORDS',
+        help='more words for a relation, attribute or class, as in route=flight,hop',
+    )
+    add(
         '--encoder',
         metavar='MODEL',
         help='on Hugging Face or in a folder, such as FacebookAI/roberta-base '
@@ -86,7 +98,7 @@ def _train(parser: ArgumentParser) -> None:
     add(
         '--retriever',
         choices=['paths', 'pagerank', 'none'],
-        help='(default: paths)',
+        help='use a retriever in place of the parser',
     )
     add(
         '--reasoner',

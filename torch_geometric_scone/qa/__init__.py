@@ -3,7 +3,12 @@ r"""Questions in natural language. Training and loading need the extra
 
 from ._answerer import Answerer
 from ._metrics import coverage, evaluate
-from ._questions import Question, read_questions, read_subgraph_facts
+from ._questions import (
+    Question,
+    SparqlQuestion,
+    read_questions,
+    read_subgraph_facts,
+)
 from ._settings import Settings
 from ._sidecar import read_numbers
 from ._storage import load
@@ -15,6 +20,7 @@ __all__ = [
     'Passage',
     'Question',
     'Settings',
+    'SparqlQuestion',
     'coverage',
     'evaluate',
     'load',

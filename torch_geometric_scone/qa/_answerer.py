@@ -1,32 +1,29 @@
-from collections.abc import Iterator, Sequence
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
-import torch
+from torch import Tensor
 
-from ..query import to_tree
-from ..reasoning import answer_table, hints
+from ..engine import Limits
 from ..runs import Run
 from ._lines import as_names
 from ._questions import Question
-from ._settings import NUMBER_REASONERS
-from .numbers import LearnedReasoning, SortedReasoning
-from .retrieval import (
-    CHUNK,
-    LinkedQuestion,
-    NetworkReasoning,
-    QueryReasoning,
-    Ranking,
-    Reasoning,
-    Retrieval,
-    as_read,
-    renumbered,
-    resolve,
-)
-from .text import Linker
+from ._settings import Settings
+from .text import TextEncoder
 
 
-class Answerer:
+class Outcome(NamedTuple):
+    r"""How a question with given answers fared."""
+
+    is_hit: bool = False
+    f1: float = 0.0
+    is_exact: bool = False
+    is_doubted: bool = False
+
+
+class Answerer(ABC):
     r"""Answers questions in natural language about a run's graph.
 
     :func:`train` and :func:`load` return one.
@@ -36,52 +33,13 @@ class Answerer:
         settings (Settings): How this was built and trained.
     """
 
-    def __init__(self, run: Run, retrieval: Retrieval, linker: Linker) -> None:
-        self.run, self.settings = run, retrieval.settings
-        self._build(retrieval, linker)
-
-    def _build(self, retrieval: Retrieval, linker: Linker) -> None:
-        run, self._graph = self.run, self.run.graph
-        self._retrieval, self._linker = retrieval, linker
-        self._networks = {
-            name: NetworkReasoning(name, retrieval, run)
-            for name in self.settings.networks
-        }
-        self._learned: dict[str, LearnedReasoning] = {}
-        self._reasonings: dict[str, Reasoning] = dict(self._networks)
-        can_sort = self.settings.has_paths and retrieval.graph.attributes
-        for name, (network, kind) in NUMBER_REASONERS.items():
-            base = self._networks.get(network)
-            if base and kind == 'sort' and can_sort:
-                self._reasonings[name] = SortedReasoning(base)
-            elif base and name in self.settings.reasoners:
-                self._learned[name] = LearnedReasoning(base, kind)
-        self._reasonings |= self._learned
-        if self.settings.retriever == 'paths':
-            self._reasonings['graph'] = QueryReasoning(retrieval, run)
-            self._reasonings['exact'] = QueryReasoning(retrieval, None)
-
-    def _modules(self) -> torch.nn.Module:
-        trained = self._networks | self._learned
-        networks = {name: each.network for name, each in trained.items()}
-        encoder = self._retrieval.encoder.model
-        return torch.nn.ModuleDict({'encoder': encoder, **networks})
-
-    def _follow_run(self) -> None:
-        r"""Takes up the run's graph if an update has replaced it."""
-        if self.run.graph is self._graph:
-            return
-        old, first = self._retrieval, self._graph.num_nodes
-        names, corpus = renumbered(
-            old.corpus, old.graph.entities[first:], first, self.run.graph
-        )
-        graph = as_read(self.run.graph, names, self.settings)
-        weights = self._modules().state_dict()
-        self._build(
-            Retrieval(graph, old.encoder, corpus, self.settings),
-            Linker(graph, self._linker.common, old.encoder.dictionary),
-        )
-        self._modules().load_state_dict(weights)
+    def __init__(
+        self, run: Run, settings: Settings, encoder: TextEncoder
+    ) -> None:
+        self.run, self.settings, self._encoder = run, settings, encoder
+        self._graph = run.graph
+        # What training did not get to, as a warning for every answer.
+        self._shortfall = ''
 
     def ask(
         self,
@@ -97,7 +55,14 @@ class Answerer:
 
         Beside its :obj:`"num_known"` and :obj:`"hints"`, :obj:`attrs` has
         :obj:`"topics"`, the :obj:`entity` that each :obj:`mention` was linked
-        to, and :obj:`"sparql"`, the query that was run, if any.
+        to, and :obj:`"sparql"`, the query that was run, if any. The parser
+        adds its :obj:`"reading"` in English, its :obj:`"confidence"`, the
+        :obj:`"form"` of the answer, and :obj:`"alternatives"`, the next
+        readings. If it may have misread the question, it warns, and
+        :obj:`"warnings"` says why.
+
+        A count, a sum, a mean, or a yes or no is one row with a :obj:`value`
+        and no :obj:`entity`.
 
         Args:
             question (str): The question. Square brackets may mark its topics.
@@ -114,77 +79,72 @@ class Answerer:
             raise TypeError(f'Expected a question as text (got {question!r})')
         if top < 0:
             raise ValueError(f"'top' cannot be negative (got {top})")
-        self._follow_run()
-        needs_topic = not self._reasoning(reasoner).is_query
         given = Question(question, (), as_names(topics))
-        asked = resolve(self._linker, given, needs_topic)
-        (ranking,) = self._rank([asked], top, reasoner)
-
-        graph, ids = self._retrieval.graph, ranking.entities[:top]
-        scores = ranking.scores[:top].astype(float)
-        known = np.arange(len(ids)) < ranking.num_known
-        answers = answer_table(graph, ids, scores, known, ranking.values)
-        if explain:
-            chains = list(map(ranking.explain, ids.tolist()))
-            answers['explanation'] = pd.Series(chains, dtype=object)
-
-        query, unmatched = ranking.query, []
-        if query is not None and ranking.num_known == 0:
-            unmatched = hints(graph, 'test', to_tree(query))
-        answers.attrs = {
-            'num_known': ranking.num_known,
-            'hints': unmatched,
-            'topics': self._linked(asked, ranking),
-            'sparql': None if query is None else graph.to_sparql(query),
-        }
+        answers = self._reply(given, top, reasoner, explain, Limits())
+        for text in answers.attrs['warnings']:
+            warnings.warn(text, stacklevel=2)
         return answers
 
-    def _linked(
-        self, asked: LinkedQuestion, ranking: Ranking
-    ) -> list[dict[str, str]]:
-        r"""The topics, and the entity that a value was compared with."""
-        graph, index = self._retrieval.graph, self._retrieval.index
-        named = [
-            (asked.topics[at][1:3], e) for at, e in ranking.topics.items()
-        ]
-        if asked.amount and ranking.rival:
-            rival, step = ranking.rival
-            if index.keys(step)[rival] == -np.inf:
-                attribute = graph._numbers.names[index.attribute_of(step)[0]]
-                raise ValueError(
-                    f'{graph.entities[rival]!r} has no {attribute!r} to '
-                    f'compare with'
-                )
-            named.append((asked.amount[:2], rival))
-        return [
-            {'mention': asked.text[start:end], 'entity': graph.entities[e]}
-            for (start, end), e in named
-        ]
-
-    def _reasoning(self, name: str | None) -> Reasoning:
-        name = name or self.settings.reasoners[0]
-        if name not in self._reasonings:
-            raise ValueError(
-                f'This answerer has the reasoners '
-                f'{", ".join(self._reasonings)}, and not {name!r}'
-            )
-        return self._reasonings[name]
-
-    def _rank(
+    def _reply(
         self,
-        questions: Sequence[LinkedQuestion],
+        question: Question,
         top: int,
         reasoner: str | None,
-    ) -> Iterator[Ranking]:
-        reasoning = self._reasoning(reasoner)
-        for at in range(0, len(questions), CHUNK):
-            chunk = questions[at : at + CHUNK]
-            paths = self._retrieval.search(chunk, reasoning.is_query)
-            yield from reasoning.rank(chunk, paths, top)
+        explain: bool,
+        limits: Limits,
+    ) -> pd.DataFrame:
+        self._follow_run()
+        answers = self._answers(question, top, reasoner, explain, limits)
+        doubts = answers.attrs.get('warnings', [])
+        answers.attrs['warnings'] = doubts + [self._shortfall] * bool(
+            self._shortfall
+        )
+        return answers
+
+    def _follow_run(self) -> None:
+        r"""Takes up the run's graph if an update has replaced it."""
+        if self.run.graph is not self._graph:
+            self._take_new_graph()
+            self._graph = self.run.graph
+
+    def _chosen(self, reasoner: str | None, names: Iterable[str]) -> str:
+        name = reasoner or self.settings.reasoners[0]
+        if name not in names:
+            raise ValueError(
+                f'This answerer has the reasoners {", ".join(names)}, and not {name!r}'
+            )
+        return name
+
+    @abstractmethod
+    def _answers(
+        self,
+        question: Question,
+        top: int,
+        reasoner: str | None,
+        explain: bool,
+        limits: Limits,
+    ) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def _outcomes(
+        self, questions: Sequence[Question], reasoner: str | None
+    ) -> Iterator[Outcome]:
+        r"""Leaves out the questions that are refused."""
+
+    @abstractmethod
+    def _take_new_graph(self) -> None: ...
+
+    @abstractmethod
+    def _saved(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        r"""Its own part of the description, and all its tensors."""
 
     def __repr__(self) -> str:
+        how = (
+            'parser=True'
+            if self.settings.parser
+            else f'retriever={self.settings.retriever!r}'
+        )
         return (
-            f'{self.__class__.__name__}({str(self.run.folder)!r}, '
-            f'retriever={self.settings.retriever!r}, '
+            f'Answerer({str(self.run.folder)!r}, {how}, '
             f'reasoner={self.settings.reasoners[0]!r})'
         )

@@ -50,6 +50,10 @@ def _spellings(text: str, graph: KnowledgeGraph) -> set[str]:
     found = {text, _WORDS.get(text.lower(), text)}
     if (entity := graph._entity_names.get(text)) is not None:
         found.add(graph.entities[entity])
+    else:
+        found.update(
+            graph.entities[e] for e in graph._entity_names.aliased(text)
+        )
     if math.isfinite(number := parse_number(text)):
         found.add(_key(number))
     elif _NUMBER.fullmatch(text):

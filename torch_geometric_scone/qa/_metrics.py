@@ -1,18 +1,20 @@
-r"""Hits@1 and F1 of an answerer, and the coverage of its subgraphs."""
+r"""How often an answerer is right, and the coverage of its subgraphs."""
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from ._answerer import Answerer
-from ._questions import Question, Questions, as_questions
-from .retrieval import CHUNK, LinkedQuestion, resolve_all
+from ._answerer import Answerer, Outcome
+from ._parsing import ParsingAnswerer
+from ._questions import Question, Questions, answered, as_questions
+from ._retrieving import RetrievingAnswerer
+from .retrieval import CHUNK, LinkedQuestion, PageRank, resolve_all
+from .text import Linker
 
-_FATE = 'counts as a miss'
 _KINDS = ('ordinal', 'ordinal and simple', 'other')
 
 
@@ -27,8 +29,14 @@ def evaluate(
     r"""Returns :obj:`"hits@1"` and :obj:`"f1"`, from 0 to 1, as means over
     the :obj:`"questions"` that have answers.
 
-    :obj:`"failures"` counts those of them that could not be asked, which are
-    misses. Those :obj:`"without_answers"` are only counted. If some
+    Over all questions, also those whose answer is nothing, three shares add
+    up to 1. A question is :obj:`"exact"` if its known answers equal the given
+    ones. Any other is :obj:`"declined"` if it was refused or answered under a
+    warning, and else :obj:`"wrong"`. :obj:`"doubted"` is the share of the
+    exact ones that had a warning.
+
+    :obj:`"failures"` counts those with answers that could not be asked, which
+    are misses, and :obj:`"without_answers"` the others. If some
     questions are marked as ordinal, Hits@1 is also given for
     :obj:`"hits@1 ordinal"`, :obj:`"hits@1 ordinal and simple"` and
     :obj:`"hits@1 other"`, where there are such.
@@ -43,47 +51,52 @@ def evaluate(
             ask. (default: all)
     """
     answerer._follow_run()
-    needs_topic = not answerer._reasoning(reasoner).is_query
-    every = as_questions(questions)
-    chosen, kinds = _chosen(every, max_questions), defaultdict(list)
-    for question in chosen:
+    every = [answered(q, answerer.run) for q in as_questions(questions)]
+    if not every:
+        raise ValueError('There are no questions to evaluate on')
+    groups = defaultdict(list)
+    for question in _chosen(every, max_questions):
         kind = 'ordinal' if 'ordinal' in question.marks else 'other'
         kind += ' and simple' * ({'ordinal', 'simple'} <= {*question.marks})
-        kinds[kind].append(question._replace(topics=()) if link else question)
-    sums = {}
-    for kind, own in kinds.items():
-        asked = resolve_all(answerer._linker, own, _FATE, needs_topic)
-        both = totals(answerer, asked, reasoner)
-        sums[kind] = np.array([*both, len(asked), len(own)])
+        groups[kind].append(question)
+    chosen = sum(map(len, groups.values()))
+    groups['empty'] = [q for q in every if not q.answers][:max_questions]
+    outcomes: dict[str, list[Outcome]] = {}
+    for kind, own in groups.items():
+        own = [q._replace(topics=()) if link else q for q in own]
+        found = answerer._outcomes(own, reasoner)
+        outcomes[kind] = list(
+            tqdm(
+                found,
+                total=len(own),
+                unit=' questions',
+                disable=None,
+                leave=False,
+            )
+        )
 
-    hits, f1, num_asked, _ = np.sum(list(sums.values()), axis=0).tolist()
-    metrics = {'hits@1': hits / len(chosen), 'f1': f1 / len(chosen)}
-    for name in _KINDS if kinds.keys() != {'other'} else ():
-        if rows := [row for kind, row in sums.items() if name in kind]:
-            right, *_, count = np.sum(rows, axis=0).tolist()
-            metrics[f'hits@1 {name}'] = right / count
+    def mean(part: str, field: int) -> float:
+        kinds = [kind for kind in groups if kind != 'empty' and part in kind]
+        total = sum(o[field] for kind in kinds for o in outcomes[kind])
+        return total / sum(len(groups[kind]) for kind in kinds)
+
+    metrics = {'hits@1': mean('', 0), 'f1': mean('', 1)} if chosen else {}
+    for name in _KINDS if groups.keys() - {'other', 'empty'} else ():
+        if any(name in kind for kind in groups):
+            metrics[f'hits@1 {name}'] = mean(name, 0)
+    asked = [outcome for own in outcomes.values() for outcome in own]
+    exact = [outcome.is_doubted for outcome in asked if outcome.is_exact]
+    wrong = sum(not (o.is_exact or o.is_doubted) for o in asked)
+    count = chosen + len(groups['empty'])
     return metrics | {
-        'questions': len(chosen),
-        'failures': len(chosen) - int(num_asked),
+        'exact': len(exact) / count,
+        'declined': (count - len(exact) - wrong) / count,
+        'wrong': wrong / count,
+        'doubted': sum(exact) / max(1, len(exact)),
+        'questions': chosen,
+        'failures': chosen - len(asked) + len(outcomes['empty']),
         'without_answers': sum(not question.answers for question in every),
     }
-
-
-def totals(
-    answerer: Answerer,
-    questions: Sequence[LinkedQuestion],
-    reasoner: str | None,
-) -> tuple[float, float]:
-    r"""The sums of Hits@1 and of F1."""
-    hits = f1 = 0.0
-    rankings = answerer._rank(questions, 1, reasoner)
-    shown = tqdm(questions, unit=' questions', disable=None, leave=False)
-    for question, ranking in zip(shown, rankings, strict=True):
-        chosen = ranking.entities[: ranking.num_chosen]
-        is_right = np.isin(chosen, question.answers)
-        hits += int(is_right[:1].sum())
-        f1 += 2 * int(is_right.sum()) / (len(chosen) + question.num_answers)
-    return hits, f1
 
 
 def coverage(
@@ -104,15 +117,23 @@ def coverage(
         answerer, questions, max_questions: As in :func:`evaluate`.
         beams ([int], optional): The numbers of paths to keep, however
             unlikely. They are left out if the answerer retrieves no paths.
+            For the parser, they are numbers of readings, whose answers count.
         sizes ([int], optional): The numbers of entities that PageRank keeps.
     """
     answerer._follow_run()
-    retrieval, sizes = answerer._retrieval, list(sizes)
+    sizes = list(sizes)
     beams = list(beams) if answerer.settings.retriever == 'paths' else []
     if min(beams + sizes, default=0) < 1:
         raise ValueError("'beams' and 'sizes' must be positive")
-    chosen = _chosen(as_questions(questions), max_questions)
-    asked = resolve_all(answerer._linker, chosen, _FATE, needs_topic=True)
+    every = [answered(q, answerer.run) for q in as_questions(questions)]
+    if not (chosen := _chosen(every, max_questions)):
+        raise ValueError('There are no questions with answers to evaluate on')
+    if isinstance(answerer, RetrievingAnswerer):
+        linker, pagerank = answerer._linker, answerer._retrieval.pagerank
+    else:
+        linker = Linker(answerer.run.graph, (), answerer._encoder.dictionary)
+        pagerank = PageRank(answerer.run.graph)
+    asked = resolve_all(linker, chosen, 'counts as a miss', needs_topic=True)
     keys = [('paths', b) for b in beams] + [('pagerank', s) for s in sizes]
     sums = {key: np.zeros(2) for key in keys}
 
@@ -123,15 +144,11 @@ def coverage(
         sums[key] += len(nodes), bool(np.isin(answers, nodes).any())
 
     for at in tqdm(range(0, len(asked), CHUNK), disable=None, leave=False):
-        chunk, cost = asked[at : at + CHUNK], retrieval.gap_cost(False)
-        for beam in set(beams):
-            found = retrieval.retriever.search(
-                chunk, gap_cost=cost, beam=beam, min_chance=0
-            )
-            for one, paths in zip(chunk, found, strict=True):
-                add(('paths', beam), one, retrieval.trees(one, paths).nodes)
+        chunk = asked[at : at + CHUNK]
+        for beam, one, nodes in _subgraphs(answerer, chunk, set(beams)):
+            add(('paths', beam), one, nodes)
         topics = [question.entities for question in chunk]
-        ranked = retrieval.pagerank.ranked(topics, max(sizes, default=1))
+        ranked = pagerank.ranked(topics, max(sizes, default=1))
         for size in set(sizes):
             for one, nodes in zip(chunk, ranked, strict=True):
                 add(('pagerank', size), one, nodes[:size])
@@ -143,10 +160,34 @@ def coverage(
     return pd.DataFrame(rows, columns=columns)
 
 
+def _subgraphs(
+    answerer: Answerer, questions: Sequence[LinkedQuestion], beams: set[int]
+) -> Iterator[tuple[int, LinkedQuestion, np.ndarray]]:
+    if isinstance(answerer, ParsingAnswerer):
+        for one in questions:
+            found = answerer._reached(one.text, one.entities)
+            for beam in beams:
+                yield (
+                    beam,
+                    one,
+                    np.unique(np.concatenate([one.entities, *found[:beam]])),
+                )
+        return
+    assert isinstance(answerer, RetrievingAnswerer)
+    retrieval = answerer._retrieval
+    for beam in beams:
+        paths = retrieval.retriever.search(
+            questions,
+            gap_cost=retrieval.gap_cost(False),
+            beam=beam,
+            min_chance=0,
+        )
+        for one, own in zip(questions, paths, strict=True):
+            yield beam, one, retrieval.trees(one, own).nodes
+
+
 def _chosen(questions: list[Question], limit: int | None) -> list[Question]:
     questions = [question for question in questions if question.answers]
     if limit is not None and limit < len(questions):
         questions = random.Random(0).sample(questions, limit)
-    if not questions:
-        raise ValueError('There are no questions with answers to evaluate on')
     return questions

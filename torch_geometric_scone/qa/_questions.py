@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from .._files import PathLike
 from ..graph import Triple
+from ..runs import Run
 from ._lines import (
     Names,
     as_list,
@@ -35,7 +36,8 @@ class Question(NamedTuple):
 
     Args:
         text (str): The question.
-        answers ([str], optional): Its answers.
+        answers ([str], optional): Its answers: entities, values, a count, or
+            :obj:`True` or :obj:`False`.
         topics ([str], optional): The entities that it is about. (default:
             those that its text names)
         id (str, optional): What messages call it.
@@ -50,23 +52,60 @@ class Question(NamedTuple):
     marks: tuple[str, ...] = ()
 
 
-Questions = PathLike | Iterable[PathLike | Question]
+class SparqlQuestion(NamedTuple):
+    r"""A question with the query that it means, which gives its answers.
+
+    Args:
+        text (str): The question.
+        sparql (str): A SELECT of one variable, or an ASK.
+        id (str, optional): What messages call it.
+    """
+
+    text: str
+    sparql: str
+    id: str = ''
 
 
-def as_questions(given: Questions) -> list[Question]:
-    questions = []
+Questions = PathLike | Iterable[PathLike | Question | SparqlQuestion]
+
+
+def as_questions(given: Questions) -> list[Question | SparqlQuestion]:
+    questions: list[Question | SparqlQuestion] = []
     for item in [given] if isinstance(given, str | os.PathLike) else given:
         if isinstance(item, Question):
-            answers, topics = as_names(item.answers), as_names(item.topics)
-            questions.append(item._replace(answers=answers, topics=topics))
+            answers = tuple(filter(None, map(_answer, as_list(item.answers))))
+            questions.append(
+                item._replace(answers=answers, topics=as_names(item.topics))
+            )
+        elif isinstance(item, SparqlQuestion):
+            questions.append(item)
         else:
             questions += read_questions(item)
     return questions
 
 
-def read_questions(*paths: PathLike) -> list[Question]:
-    r"""Reads files of questions. A malformed line raises a
-    :class:`ValueError` that names it."""
+def answered(question: Question | SparqlQuestion, run: Run) -> Question:
+    r"""Runs a question's SPARQL on the stated facts."""
+    if isinstance(question, Question):
+        return question
+    title = question.id or question.text[:80]
+    try:
+        result = run.sparql(question.sparql)
+    except (TimeoutError, ValueError) as error:
+        raise ValueError(f'The SPARQL of {title!r} failed. {error}') from error
+    if len(result.variables) != 1:
+        raise ValueError(f'The SPARQL of {title!r} must select one variable')
+    values = (
+        result.describe(term)['value'] for (term,) in result.rows if term
+    )
+    answers = dict.fromkeys(map(_answer, values))
+    return Question(question.text, tuple(answers), id=question.id)
+
+
+def read_questions(*paths: PathLike) -> list[Any]:
+    r"""Reads files of questions. A line gives a :class:`Question`, or a
+    :class:`SparqlQuestion` if it has SPARQL and no answers. A malformed line
+    raises a :class:`ValueError` that names it."""
     return [
         question
         for path in map(Path, paths)
@@ -93,14 +132,18 @@ def read_subgraph_facts(*paths: PathLike) -> list[Triple]:
 
 def _from_json(
     names: Names, ordinal: set[str], record: dict[str, Any]
-) -> Question:
+) -> Question | SparqlQuestion:
     text = as_text(field(record, 'question'), 'the question')
+    own_id = '' if record.get('id') is None else str(record['id'])
+    if 'sparql' in record and 'answers' not in record:
+        return SparqlQuestion(
+            text, as_text(record['sparql'], 'the SPARQL'), own_id
+        )
     if 'topics' in record:
         topics = as_names(record['topics'])
     else:
         topics = tuple(map(names, as_list(record.get('entities'))))
     answers = map(_answer, as_list(field(record, 'answers')))
-    own_id = '' if record.get('id') is None else str(record['id'])
     if own_id in ordinal:
         record['ordinal'] = True
     marks = tuple(mark for mark in _MARKS if record.get(mark) is True)
@@ -111,6 +154,8 @@ def _answer(item: Any) -> str:
     if isinstance(item, dict):
         is_number = type(field(item, 'kb_id')) is int
         item = field(item, 'text' if is_number else 'kb_id')
+    if isinstance(item, bool | float):
+        return str(item).lower()
     return as_text(item, 'an answer')
 
 

@@ -24,6 +24,7 @@ ABLATIONS = (
     'pruning',
 )
 
+_OF_PARSER = {'encoder', 'reasoners', 'minutes', 'steps', 'seed'}
 _CHOICES = {
     'retriever': ('paths', 'pagerank', 'none'),
     'scoring': ('softmax', 'sigmoid'),
@@ -59,7 +60,8 @@ class Settings:
             with :obj:`"paths"`. A network reads numbers as in
             :obj:`"nsm+sort"`, :obj:`"nsm+num"` and :obj:`"nt-nsm"`.
         minutes (float): The most time that training takes.
-        steps (int, optional): A budget in updates, which replaces the time.
+        steps (int, optional): A budget in updates, or for the parser in
+            questions, which replaces the time.
         seed (int): The seed.
         pretraining (bool): Whether the retriever starts on pseudo-questions.
         end_to_end (bool): Whether the default reasoner then fine-tunes it.
@@ -82,6 +84,9 @@ class Settings:
             numerical modules, :obj:`"sam"`, :obj:`"sne"`, :obj:`"qind"`,
             :obj:`"qgnd"`, :obj:`"npl"`, :obj:`"ntl"`, :obj:`"pretraining"`,
             :obj:`"da"` or :obj:`"pruning"`.
+        parser (bool): Whether the parser reads the questions. It reads only
+            :obj:`encoder`, :obj:`reasoners`, the budget and :obj:`seed`. Any
+            other setting, a network, or documents choose a retriever instead.
     """
 
     encoder: str = 'sentence-transformers/all-MiniLM-L6-v2'
@@ -104,6 +109,7 @@ class Settings:
     encoder_lr: float = 2e-4
     reasoner_lr: float = 3e-3
     without: tuple[str, ...] = ()
+    parser: bool = True
 
     def __post_init__(self) -> None:
         known = (*QUERY_REASONERS, *SUBGRAPH_REASONERS, *NUMBER_REASONERS)
@@ -115,6 +121,8 @@ class Settings:
             if field.name not in ('reasoners', 'without'):
                 _check(field.name, getattr(self, field.name), field.type)
 
+        if self.networks or self.retriever != 'paths':
+            object.__setattr__(self, 'parser', False)
         if self.retriever == 'paths':
             return
         allowed = SUBGRAPH_REASONERS[-1 if self.retriever == 'none' else 0 :]
@@ -149,7 +157,7 @@ class Settings:
             _check_choice('setting', name, tuple(names))
         if 'minutes' in changes and changes.get('steps') is not None:
             raise ValueError("Give a budget in 'minutes' or 'steps', not both")
-        return Settings(**changes)
+        return Settings(**{'parser': changes.keys() <= _OF_PARSER} | changes)
 
 
 def _names(kind: str, given: Any, choices: tuple[str, ...]) -> tuple[str, ...]:

@@ -20,11 +20,13 @@ from ..runs import (
     write_tensors,
 )
 from ._answerer import Answerer
+from ._parsing import ParsingAnswerer
+from ._retrieving import RetrievingAnswerer
 from ._settings import Settings
-from .retrieval import Corpus, Retrieval, as_read, renumbered
-from .text import Linker, Mention, TextEncoder
+from .text import TextEncoder
 
-FORMAT_VERSION = 1
+# Format 1 has no parser, and its encoder always takes the mean of the tokens.
+FORMAT_VERSION = 2
 
 # JSON, kept as bytes among the tensors since a file's header is limited.
 _DESCRIPTION = 'description'
@@ -44,17 +46,13 @@ def as_run(run: Run | PathLike, device: torch.device | str | None) -> Run:
 
 
 def save(answerer: Answerer, name: str) -> None:
-    retrieval, run = answerer._retrieval, answerer.run
-    description = {
+    run, (own, tensors) = answerer.run, answerer._saved()
+    description = own | {
         'settings': dataclasses.asdict(answerer.settings),
-        'encoder': retrieval.encoder.description(),
-        'common_words': sorted(answerer._linker.common),
-        'new_entities': retrieval.graph.entities[run.graph.num_nodes :],
-        'passages': retrieval.corpus.texts,
-        'mentions': retrieval.corpus.mentions,
+        'encoder': answerer._encoder.description(),
+        'shortfall': answerer._shortfall,
     }
     text = bytearray(json.dumps(description).encode())
-    tensors = answerer._modules().state_dict()
     tensors = {key: value.cpu().clone() for key, value in tensors.items()}
     tensors[_DESCRIPTION] = torch.frombuffer(text, dtype=torch.uint8)
 
@@ -90,22 +88,14 @@ def load(
         saved = json.loads(tensors.pop(_DESCRIPTION).numpy().tobytes())
         encoder = TextEncoder.described(**saved['encoder'])
         encoder.to(next(run.model.parameters()).device)
-        mentions = [
-            [Mention(tuple(entities), *rest) for entities, *rest in own]
-            for own in saved['mentions']
-        ]
-        corpus = Corpus(saved['passages'], mentions)
-        names, corpus = renumbered(
-            corpus, saved['new_entities'], num_nodes, run.graph
+        settings = Settings(**{'parser': False} | saved['settings'])
+        parts = run, settings, encoder, saved, tensors
+        answerer: Answerer = (
+            ParsingAnswerer.restored(*parts)
+            if settings.parser
+            else RetrievingAnswerer.restored(*parts, num_nodes)
         )
-        settings = Settings(**saved['settings'])
-        graph = as_read(run.graph, names, settings)
-        answerer = Answerer(
-            run,
-            Retrieval(graph, encoder, corpus, settings),
-            Linker(graph, saved['common_words'], encoder.dictionary),
-        )
-        answerer._modules().load_state_dict(tensors)
+        answerer._shortfall = saved.get('shortfall', '')
     return answerer
 
 

@@ -113,7 +113,12 @@ class Revision:
         with self._model():
             if self._answerer is None:
                 self._answerer = qa.load(self.run)
-            answers = self._answerer.ask(question, top, explain=True)
+            limits = Limits(
+                self.timeout, self.max_rows
+            )  # Loading is not counted.
+            answers = self._answerer._reply(
+                qa.Question(question), top, None, True, limits
+            )
         rows = records(answers)
         steps = [step for row in rows for step in row['explanation']]
         return answers.attrs | {'answers': rows, 'labels': self.labels(steps)}

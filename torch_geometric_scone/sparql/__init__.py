@@ -13,7 +13,12 @@ from ._tokens import (
     unescaped as unescaped,
     variables_of as variables_of,
 )
-from ._writer import Writer as Writer, spell as spell
+from ._writer import (
+    Writer as Writer,
+    braced as braced,
+    indented as indented,
+    spell as spell,
+)
 
 
 def read_sparql(

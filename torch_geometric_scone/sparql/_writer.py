@@ -54,9 +54,9 @@ class Writer:
 
     def query(self, tree: Tree, limit: int | None) -> str:
         if tree.op in _ORDERS and limit is None:
-            return '\n'.join(self._sorted(tree, '?x'))
+            return '\n'.join(self.best(tree, '?x'))
         end = '}' if limit is None else f'}} LIMIT {limit}'
-        lines = _indented(self.group(tree, '?x'))
+        lines = indented(self.group(tree, '?x'))
         return '\n'.join(['SELECT ?x WHERE {', *lines, end])
 
     def group(self, tree: Tree, x: str, is_bound: bool = False) -> list[str]:
@@ -70,9 +70,9 @@ class Writer:
             return [] if is_bound else lines
         if is_bound or operands[0].op != Operator.NEGATION:
             lines = []
-        return lines + [line for t in operands for line in self._part(t, x)]
+        return lines + [line for t in operands for line in self.part(t, x)]
 
-    def _part(self, tree: Tree, x: str) -> list[str]:
+    def part(self, tree: Tree, x: str) -> list[str]:
         leaves = tree.operands if tree.op == Operator.DISJUNCTION else [tree]
         if all(leaf.op == Operator.ANCHOR for leaf in leaves):
             names = ' '.join(self.entity(leaf.arg) for leaf in leaves)
@@ -87,25 +87,25 @@ class Writer:
                 [] if is_anchor else self.group(source, y, True)
             )
         if tree.op == Operator.NEGATION:
-            return _braced('MINUS ', self.group(tree.operands[0], x))
+            return braced('MINUS ', self.group(tree.operands[0], x))
         if tree.op == Operator.ATTRIBUTE:
-            return self._valued(tree, x, next(self.fresh_values))
+            return self.valued(tree, x, next(self.fresh_values))
         if tree.op in _ORDERS:
-            return _braced('', self._sorted(tree, x))
+            return braced('', self.best(tree, x))
         return [
             line
             for i, leaf in enumerate(leaves)
-            for line in _braced('UNION ' if i else '', self.group(leaf, x))
+            for line in braced('UNION ' if i else '', self.group(leaf, x))
         ]
 
-    def _sorted(self, tree: Tree, x: str) -> list[str]:
+    def best(self, tree: Tree, x: str) -> list[str]:
         (among, values), n = tree.operands, next(self.fresh_values)
-        lines = self._valued(values, x, n) + self.group(among, x, True)
+        lines = self.valued(values, x, n) + self.group(among, x, True)
         limit = '' if tree.arg == NO_LIMIT else f' LIMIT {tree.arg}'
         end = f'}} ORDER BY {_ORDERS[tree.op]}({n}){limit}'
-        return [f'SELECT DISTINCT {x} WHERE {{', *_indented(lines), end]
+        return [f'SELECT DISTINCT {x} WHERE {{', *indented(lines), end]
 
-    def _valued(self, tree: Tree, x: str, n: str) -> list[str]:
+    def valued(self, tree: Tree, x: str, n: str) -> list[str]:
         (condition,), name = tree.operands, self.attributes.names[tree.arg]
         lines = [f'{x} {spell(name)} {n} .']
         if condition.op != Operator.EVERYTHING:
@@ -138,11 +138,11 @@ def _literal(value: float | str | Text) -> str:
     return f'"{value}"^^xsd:{kind}{"Time" * ("T" in value)}'
 
 
-def _braced(keyword: str, lines: list[str]) -> list[str]:
+def braced(keyword: str, lines: list[str]) -> list[str]:
     if len(lines) == 1:
         return [f'{keyword}{{ {lines[0]} }}']
-    return [f'{keyword}{{', *_indented(lines), '}']
+    return [f'{keyword}{{', *indented(lines), '}']
 
 
-def _indented(lines: list[str]) -> list[str]:
+def indented(lines: list[str]) -> list[str]:
     return [f'  {line}' for line in lines]

@@ -75,7 +75,14 @@ class Labels:
     def texts(self) -> Iterator[str]:
         r"""What the encoder has to read before a first question."""
         yield from (noun for pair in KINDS for noun in pair)
-        yield from (' '.join(_telling(label)) for label in self.schema.labels)
+        graph = self.schema.graph
+        classes = [
+            name_text(graph, graph.entities[k.entity])
+            for k in self.schema.kinds
+            if k.entity is not None
+        ]
+        for label in (*self.schema.labels, *classes):
+            yield ' '.join(_telling(label))
         for kind in self._guessed:
             yield from self._lists(kind)
 
@@ -225,7 +232,7 @@ class Labels:
                     ((n,), worth) for n, worth in ranked(scale.attributes)
                 )
             if phrase[0] in (scale.attributes[0], scale.high[0].plain):
-                yield from (((a.superlative,), 1.0) for a in adjectives)
+                yield from (((a.superlative,), _SYNONYM) for a in adjectives)
         if len(phrase) == 1:  # Labels such as "elev" and "lat".
             starts = (phrase[0][:n] for n in range(3, len(phrase[0]) - 1))
             yield from (((s,), _SYNONYM) for s in starts if not forms_of(s))

@@ -10,7 +10,7 @@ from ._weights import OWN
 
 # How far a weight is expected to move, if it is general or one graph's own.
 _SPREADS = 0.7, 1.0
-_MAX_KEPT, _MAX_ITERATIONS = 120, 120
+_MAX_KEPT, _MAX_ITERATIONS = 60, 100
 
 
 class Evidence:

@@ -2,7 +2,7 @@ r"""Lists the senses of every stretch of a question."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -31,8 +31,12 @@ _MAX_PHRASE, _MAX_MEANINGS, _MAX_ATTRIBUTES = 4, 5, 10
 _MAX_NAMESAKES, _MAX_NAMES = 3, 10
 _MIN_MATCH, _CLEAR_MATCH = 0.05, 0.5
 _MAX_BEHIND, _ANY_FIT = 0.5, 0.3
+# A name that is only close to one of the graph's is most often another thing.
+_TRUST = {'close': 0.4, 'typo': 0.65, 'akin': 0.8}
 _MIRROR = str.maketrans('<>', '><')
 
+# What a word such as "major" means: an attribute's name, a symbol and a number.
+Limit = tuple[str, str, float]
 # A stretch of words that must name one of the given entities.
 Topic = tuple[int, int, tuple[int, ...]]
 
@@ -47,6 +51,7 @@ class Lookup:
         names: Names,
         weights: Weights,
         topics: Sequence[Topic],
+        limits: Mapping[str, Sequence[Limit]],
     ) -> None:
         self.sentence, self.words, self.weights = (
             sentence,
@@ -92,6 +97,7 @@ class Lookup:
         found += [
             s for own in quantities(sentence) for s in self._measured(own)
         ]
+        found += self._defined(limits)
         found += self._skips(found)
         self.senses: list[list[Sense]] = [[] for _ in self.words]
         for sense in found:
@@ -285,9 +291,18 @@ class Lookup:
                     features.append(f'{OWN}name {typed.lower()} {own[0].text}')
                 content = tuple(sorted(name.number for name in own))
                 scored = self.weights.of(features)
-                yield Sense(
-                    type_, *match[:2], scored, content, kinds, match.quality
+                trust = _TRUST.get(match.how, 1.0) * (
+                    match.quality if match.how == 'close' else 1
                 )
+                if match.how == 'part':
+                    trust = 0.6 + 0.4 * match.quality
+                elif (
+                    match.how == 'close'
+                    and forms_of(typed.lower())
+                    and typed.islower()
+                ):
+                    trust = match.quality
+                yield Sense(type_, *match[:2], scored, content, kinds, trust)
 
     def _name_features(
         self, match: Match, name: Name, typed: str
@@ -350,6 +365,10 @@ class Lookup:
                 features.append('adjective misfits')
             if grades:
                 features.append(f'{OWN}grades {word} {self.labels.keys[at]}')
+            if word in ('above', 'below'):
+                features.append(
+                    ('bound on height', self._noun_fit(['height'], at))
+                )
             if unit:
                 nouns = lexicon.LEVELS.get(
                     unit, [lexicon.UNITS.get(unit, '')]
@@ -370,6 +389,21 @@ class Lookup:
         yield from (sense for _, sense in senses[:_MAX_ATTRIBUTES])
         if not unit:
             yield from self._tallies(quantity, size)
+
+    def _defined(
+        self, limits: Mapping[str, Sequence[Limit]]
+    ) -> Iterator[Sense]:
+        numbers = self.schema.graph._numbers
+        for at, word in enumerate(self.words):
+            for name, symbol, value in limits.get(word.text, ()):
+                if name in numbers.names[: numbers.num_measured]:
+                    kinds = self.schema.values_of(numbers.names.index(name))
+                    scored = self.weights.of(
+                        [f'{OWN}limit {word.text} {name}']
+                    )
+                    yield Sense(
+                        BOUND, at, at + 1, scored, ((symbol, value),), kinds
+                    )
 
     def _tallies(self, quantity: Quantity, size: int) -> Iterator[Sense]:
         start, end, content, grades, _, rest = quantity

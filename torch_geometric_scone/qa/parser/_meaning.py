@@ -31,6 +31,13 @@ class Tally(NamedTuple):
 
     op, arg, operands, size, depth = None, 0, (), 1, 0  # type: ignore[misc]
 
+    @property
+    def admits_none(self) -> bool:
+        r"""Whether an entity that reaches nothing can be kept."""
+        if isinstance(self.keep, Extreme):
+            return not self.keep.is_high
+        return all(TESTS[symbol](0, value) for symbol, value in self.keep)
+
 
 def has_tally(tree: Any) -> bool:
     return isinstance(tree, Tally) or any(map(has_tally, tree.operands))

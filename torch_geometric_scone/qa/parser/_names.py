@@ -1,5 +1,6 @@
 r"""Finds the entities and the text values that a question may name."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -67,6 +68,12 @@ class Names:
             if 0 < len(key := key_of(name.text)) <= _MAX_WORDS:
                 self._by_key[key].append(name)
         self._by_key = dict(self._by_key)
+        for keys in (
+            list(map(key_of, row.split('/'))) for row in lexicon.ALIASES
+        ):
+            if names := next(filter(None, map(self._by_key.get, keys)), None):
+                for key in keys:
+                    self._by_key.setdefault(key, names)
         self._by_word: dict[str, list[Key]] = {}
         for key in self._by_key:
             for word in set(key):
@@ -74,7 +81,24 @@ class Names:
         self._spelt = sorted(filter(str.isalpha, self._by_word))
 
     def whole(self, text: str) -> list[Name]:
-        return self._by_key.get(key_of(text), [])
+        r"""What a whole text names, with at most one typing error."""
+        key = key_of(text)
+        others = (
+            (*key[:at], other, *key[at + 1 :])
+            for at, word in enumerate(key)
+            for other in self._near(word)
+        )
+        keys = itertools.chain([key], others)
+        return next(filter(None, map(self._by_key.get, keys)), [])
+
+    def of_entity(self, entity: int) -> list[str]:
+        name = self.schema.graph.entities[entity]
+        local, label = local_name(name), self.schema.graph.labels.get(name, '')
+        return list(
+            dict.fromkeys(
+                filter(None, (local, label, QUALIFIER.sub('', label or local)))
+            )
+        )
 
     def texts(self) -> list[str]:
         r"""What the encoder has to read before a first question."""
@@ -132,17 +156,22 @@ class Names:
         if word.tag in ('grammar', 'light', 'number'):
             return
         yield from ((stem, 'adjective') for stem in stems_of(word.text))
-        if len(word.text) >= _TYPO_LENGTHS[0] and not forms_of(word.text):
-            is_known = word.text in self.labels.encoder.dictionary
-            if not is_known and singular(word.text) not in self._by_word:
-                cutoff = 1 + (len(word.text) >= _TYPO_LENGTHS[1])
-                near = process.extract(
-                    word.text,
-                    self._spelt,
-                    scorer=OSA.distance,
-                    score_cutoff=cutoff,
-                )
-                yield from ((other, 'typo') for other, _, _ in near)
+        is_known = word.text in self.labels.encoder.dictionary or forms_of(
+            word.text
+        )
+        if not is_known and singular(word.text) not in self._by_word:
+            yield from ((other, 'typo') for other in self._near(word.text))
+
+    def _near(self, word: str) -> list[str]:
+        cutoff = sum(len(word) >= length for length in _TYPO_LENGTHS)
+        near = process.extract(
+            word,
+            self._spelt,
+            scorer=OSA.distance,
+            score_cutoff=cutoff,
+            limit=20,
+        )
+        return [other for other, _, _ in near]
 
     def _parts(self, words: list[Word], key: Key) -> Iterator[Match]:
         r"""Stretches whose telling words all stand in a longer name."""
@@ -213,8 +242,19 @@ class Names:
             best = np.argsort(-row)[:_MAX_CLOSE]
             for index in best[row[best] >= _MIN_CLOSENESS]:
                 if (key := self._frequent[index]) != key_of(text):
+                    is_adjective = (
+                        text.endswith(lexicon.ADJECTIVE_ENDINGS)
+                        and text[:2] == key[0][:2]
+                    )
+                    how = (
+                        'adjective'
+                        if is_adjective
+                        and index == best[0]
+                        and len(key) == len(text.split())
+                        else 'close'
+                    )
                     yield Match(
-                        *span, self._by_key[key], 'close', float(row[index])
+                        *span, self._by_key[key], how, float(row[index])
                     )
 
     def _uses(self, key: Key) -> int:
@@ -267,13 +307,10 @@ class Names:
             Name(ENTITY, entity, local_name(name), degrees[entity])
             for entity, name in enumerate(graph.entities)
         ]
-        for name, own in zip(graph.entities, entities, strict=True):
-            label = graph.labels.get(name, '')
-            texts = (own.text, label, QUALIFIER.sub('', label or own.text))
-            if own.number not in classes:
-                yield from (
-                    own._replace(text=text) for text in dict.fromkeys(texts)
-                )
+        for own in (name for name in entities if name.number not in classes):
+            yield from (
+                own._replace(text=text) for text in self.of_entity(own.number)
+            )
         for kind in schema.kinds:
             yield from _spelt_out(
                 [entities[e] for e in kind.members[:1000].tolist()]

@@ -1,16 +1,50 @@
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
+from ..._budget import until
+from ...graph import KnowledgeGraph
+from ..text import (
+    MAX_TOPICS,
+    TextEncoder,
+    Unanswerable,
+    cleaned,
+    entity_text,
+)
+from ._doubts import MIN_CONFIDENCE, Assessment, assess
 from ._english import English
 from ._labels import Labels
-from ._lookup import Lookup
+from ._lookup import Limit, Lookup
+from ._meaning import Meaning
 from ._names import Names
 from ._readings import Finisher, Reading
 from ._schema import Schema
 from ._search import search
-from ._sentence import Sentence
-from ._weights import Weights
+from ._senses import KIND, NAME, SKIP, STEP, VALUE, Sense
+from ._sparql import sparql_of
+from ._topics import Topics
+from ._weights import Weights, general_weights
 
-BEAM = 40
+BEAM = 50
+_MAX_ALTERNATIVES, _MIN_CHANCE = 3, 0.02
+_BATCH_SIZE, _CLEAR = 256, 0.5
+
+
+@dataclasses.dataclass
+class Knowledge:
+    r"""What a parser has been told about one graph, or has learned.
+
+    Args:
+        words: More words for a relation, attribute or class, by its name.
+        shifts: What examples have added to the general weights.
+        familiar: The uses of words that solved examples have shown.
+        limits: What adjectives such as "major" mean.
+    """
+
+    words: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    shifts: dict[str, float] = dataclasses.field(default_factory=dict)
+    familiar: list[str] = dataclasses.field(default_factory=list)
+    limits: dict[str, list[Limit]] = dataclasses.field(default_factory=dict)
 
 
 class Parse(NamedTuple):
@@ -19,16 +53,154 @@ class Parse(NamedTuple):
 
 
 class Parser:
-    def __init__(self, graph, encoder, words, weights) -> None:
-        self.schema = Schema(graph)
-        self.labels = Labels(self.schema, encoder, words)
+    def __init__(
+        self, graph: KnowledgeGraph, encoder: TextEncoder, knowledge: Knowledge
+    ) -> None:
+        self.graph, self.schema = graph, Schema(graph)
+        self.labels = Labels(self.schema, encoder, knowledge.words)
         self.names = Names(self.labels)
         self.english = English(self.labels)
-        self.weights = Weights(weights)
+        self._topics = Topics(self.names)
+        self.adopt(knowledge)
+
+    def adopt(self, knowledge: Knowledge) -> None:
+        general, self.knowledge = general_weights(), knowledge
+        shifted = {
+            n: general.get(n, 0) + x for n, x in knowledge.shifts.items()
+        }
+        self.weights, self._familiar = (
+            Weights(general | shifted),
+            set(knowledge.familiar),
+        )
+
+    def texts(self) -> list[str]:
+        r"""What the encoder has to read before a first question."""
+        return list(dict.fromkeys([*self.labels.texts(), *self.names.texts()]))
+
+    def prepare(self, deadline: float) -> None:
+        r"""What is not read in time is left to the first question."""
+        texts = self.texts()
+        for at in until(deadline, range(0, len(texts), _BATCH_SIZE)):
+            self.labels.vectors(texts[at : at + _BATCH_SIZE])
 
     def parse(
-        self, text, topics=(), beam=BEAM, check_time=lambda: None
+        self,
+        text: str,
+        topics: Sequence[str] = (),
+        check_time: Callable[[], object] = lambda: None,
+        beam: int = BEAM,
     ) -> Parse:
-        lookup = Lookup(Sentence(text), self.names, self.weights, topics)
+        sentence, spans = self._topics.placed(cleaned(text), topics)
+        lookup = Lookup(
+            sentence, self.names, self.weights, spans, self.knowledge.limits
+        )
         sketches = search(lookup, beam, check_time)
         return Parse(lookup, Finisher(lookup).readings(sketches, check_time))
+
+    def understand(
+        self,
+        text: str,
+        topics: Sequence[str],
+        check_time: Callable[[], object],
+    ) -> tuple[Meaning, dict[str, Any]]:
+        r"""Returns the best reading's meaning, and all that is said of it."""
+        lookup, readings = self.parse(text, topics, check_time)
+        if not readings:
+            raise Unanswerable(
+                'could not be read as a query on this graph', self._advice()
+            )
+        best, found = readings[0], self.assess(lookup, readings)
+        senses = [trail.sense for trail in best.sketch.steps()]
+        self._refuse_if_foreign(lookup, senses, found.unused)
+        return best.meaning, self._described(best) | {
+            'form': best.meaning.form,
+            'confidence': found.confidence,
+            'topics': [
+                {
+                    'mention': lookup.sentence.typed(s.start, s.end),
+                    'entity': self.graph.entities[e],
+                }
+                for s in senses
+                if s.type == NAME
+                for e in s.content[:MAX_TOPICS]
+            ],
+            'warnings': list(self._warnings(lookup, found)),
+            'alternatives': [
+                self._described(reading)
+                for chance, reading in found.rivals[:_MAX_ALTERNATIVES]
+                if chance >= _MIN_CHANCE
+            ],
+        }
+
+    def assess(self, lookup: Lookup, readings: list[Reading]) -> Assessment:
+        return assess(lookup, readings, self._familiar)
+
+    def _described(self, reading: Reading) -> dict[str, Any]:
+        meaning = reading.meaning
+        return {
+            'reading': self.english(meaning),
+            'sparql': sparql_of(meaning, self.graph),
+        }
+
+    def _warnings(self, lookup: Lookup, found: Assessment) -> Iterator[str]:
+        def quoted(sense: Sense) -> str:
+            return repr(lookup.sentence.typed(sense.start, sense.end))
+
+        causes = []
+        if found.unused:
+            words = ', '.join(
+                map(quoted, sorted(found.unused, key=lambda s: s.start))
+            )
+            causes.append(f'the reading leaves out {words}')
+        causes += [
+            f'{quoted(s)} was taken for {self._target(s)!r}'
+            for s in found.loose
+        ]
+        if found.confidence < MIN_CONFIDENCE and not causes:
+            causes = [f'the confidence is only {found.confidence:.2f}']
+        if causes:
+            yield f'The question may be misread: {", and ".join(causes)}'
+
+    def _target(self, sense: Sense) -> str:
+        if sense.type == KIND:
+            return self.labels.nouns[sense.content][0][0]
+        if sense.type == NAME:
+            return entity_text(self.graph, sense.content[0])
+        if sense.type == STEP:
+            return self.schema.labels[sense.content // 2]
+        attribute = sense.kinds.bit_length() - 1 - len(self.schema.kinds)
+        return self.schema.labels[self.schema.step_of(attribute) // 2]
+
+    def _refuse_if_foreign(
+        self, lookup: Lookup, senses: list[Sense], unused: list[Sense]
+    ) -> None:
+        r"""The largest city in an unknown place is not the largest of all."""
+        unknown = [
+            lookup.sentence.typed(s.start, s.end)
+            for s in unused
+            if s.content == 'name'
+        ]
+        if unknown and not any(s.type in (NAME, VALUE) for s in senses):
+            raise Unanswerable(
+                'names no entity of the graph',
+                self._topics.nearest(' '.join(unknown)),
+            )
+        if not any(
+            s.type != SKIP
+            and s.match >= _CLEAR
+            and (s.kinds or s.type == STEP)
+            for s in senses
+        ):
+            raise Unanswerable(
+                'has no word that fits the graph', self._advice()
+            )
+
+    def _advice(self) -> str:
+        steps = filter(
+            self.schema.is_usable, range(0, 2 * len(self.schema.names), 2)
+        )
+        labels = dict.fromkeys(
+            self.schema.labels[s // 2]
+            for s in sorted(steps, key=lambda s: -self.schema.size[s])
+        )
+        return f'. The graph has {", ".join(list(labels)[:8])}{" and more" * (len(labels) > 8)}'

@@ -24,7 +24,7 @@ from ._senses import (
     Extreme,
     Sense,
 )
-from ._sketch import FAR, FILLED, NEAR, NEITHER, SAME, Sketch
+from ._sketch import FAR, FILLED, NEITHER, SAME, Sketch, naming
 from ._weights import OWN, Features, Scored
 
 _MAX_DIRECTIONS = 6
@@ -154,7 +154,7 @@ class Finisher:
     def _head_features(self, sketch: Sketch) -> Iterator[str]:
         r"""The first noun usually names the answers, or else the last of the
         nouns that follow it, as in "crime sites"."""
-        named = {at for s in _naming(sketch) for at in range(s.start, s.end)}
+        named = {at for s in naming(sketch) for at in range(s.start, s.end)}
         words = self.words
         first = next((i for i, w in enumerate(words) if w.tag in _NOUNS), None)
         if first is None:
@@ -294,7 +294,7 @@ class Finisher:
                     {'to': 'from', 'from': 'to'}.get(
                         self.words[s.start].direction, ''
                     )
-                    for s in _naming(sketch)[:1]
+                    for s in naming(sketch)[:1]
                 ]
             for mark in filter(None, marks):
                 yield f'direction agrees {(mark == "to") == far_is_tail}'
@@ -383,7 +383,7 @@ class Finisher:
         r"""Whether the answers are asked for in the plural."""
         words = [
             w
-            for s in _naming(sketch)
+            for s in naming(sketch)
             for w in self.words[s.start : s.end]
             if w.tag != 'pronoun'
         ]
@@ -408,15 +408,3 @@ class Finisher:
         ):
             return True
         return any(map(self._is_idle, tree.operands))
-
-
-def _naming(sketch: Sketch) -> list[Sense]:
-    r"""The words that say what the answers are."""
-    roles = [
-        w
-        for n in sketch.nodes
-        if n.parent == 0
-        for w, role in n.words
-        if role == NEAR
-    ]
-    return sketch.nodes[0].of_type(KIND) + roles

@@ -1,6 +1,7 @@
 r"""A question's words, in the order in which they are read."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..text import WORD, fold, forms_of, lemma_of, lexicon
@@ -48,7 +49,9 @@ class Sentence:
     Peru, which city is largest?" is read as "which city is largest in Peru".
     """
 
-    def __init__(self, text: str) -> None:
+    def __init__(
+        self, text: str, names: Sequence[tuple[int, int]] = ()
+    ) -> None:
         self.text = text
         request = _REQUEST.match(text)
         found = list(WORD.finditer(text, request.end() if request else 0))
@@ -73,12 +76,17 @@ class Sentence:
             )
             for at, m in enumerate(found)
         ]
-        first, asking = _start(texts, begins, is_capital)
+        # The words of a given name are no grammar.
+        is_named = [any(a <= m.start() < b for a, b in names) for m in found]
+        masked = [
+            '' if own else t for t, own in zip(texts, is_named, strict=True)
+        ]
+        first, asking = _start(masked, begins, is_capital)
         self.is_yes_no = (
             not request
             and asking is None
             and first < len(texts)
-            and texts[first] in lexicon.AUXILIARIES
+            and masked[first] in lexicon.AUXILIARIES
         )
         self.asks_with = '' if asking is None else texts[asking]
         words = []
@@ -87,7 +95,9 @@ class Sentence:
             tag = _tag(
                 own, before, at == asking, is_capital[at] and not begins[at]
             )
-            if at == first and own in lexicon.COMMANDS:
+            if is_named[at]:
+                tag = 'name'
+            elif at == first and own in lexicon.COMMANDS:
                 tag = 'grammar' if own != 'count' else tag
             elif own == 'much' and before == 'how':
                 tag = 'pronoun'
@@ -199,7 +209,10 @@ def _connected(words: list[Word]) -> list[Word]:
             connector = lexicon.CONNECTORS.get(word.text)
             between += [connector] if connector else ['the'] * (not between)
             between = [c for c in between if c != 'the'] or between
-            if connector in ('in', 'with', 'that', 'by', 'do'):
+            if (
+                connector in ('in', 'with', 'that', 'by', 'do')
+                and 'to' not in between
+            ):
                 direction = ''
         else:
             between = []

@@ -170,3 +170,15 @@ def moved(
         if move.role == NEAR and parent.status in UNNAMED:
             nodes[node.parent] = parent._replace(status=ROLE)
     return tuple(nodes), at, () if is_counted else tallies
+
+
+def naming(sketch: Sketch) -> list[Sense]:
+    r"""The words that say what the answers are."""
+    roles = [
+        w
+        for n in sketch.nodes
+        if n.parent == 0
+        for w, role in n.words
+        if role == NEAR
+    ]
+    return sketch.nodes[0].of_type(KIND) + roles

@@ -1,7 +1,6 @@
 r"""The path retriever, its subgraphs, and the reasoners that read them."""
 
 from ._linked import (
-    MAX_LENGTH as MAX_LENGTH,
     NO_TOPIC as NO_TOPIC,
     LinkedQuestion as LinkedQuestion,
     resolve as resolve,
@@ -37,3 +36,4 @@ from ._retriever import (
     TEMPERATURE as TEMPERATURE,
     PathRetriever as PathRetriever,
 )
+from ._subgraphs import PageRank as PageRank

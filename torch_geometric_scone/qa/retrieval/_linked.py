@@ -1,7 +1,6 @@
 r"""Questions with their names turned into ids, and what can fail in that."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -14,12 +13,14 @@ from .._questions import Question
 from ..text import (
     ANYTHING,
     BRACKETED,
-    WORD,
+    MAX_TOPICS,
     Amount,
     Linker,
     Mention,
+    Unanswerable,
     amounts_in,
     attribute_text,
+    cleaned,
     is_age,
     masks,
     replaced,
@@ -27,19 +28,19 @@ from ..text import (
     unread,
 )
 
-MAX_LENGTH = 500
-MAX_TOPICS = 8
 NO_TOPIC = Mention((ANYTHING,))
 
 
 class LinkedQuestion(NamedTuple):
-    r"""``num_answers`` also counts the answers that the graph lacks."""
+    r"""``num_answers`` also counts the answers that the graph lacks, and
+    ``given`` has them all as text."""
 
     text: str
     topics: list[Mention]
     answers: np.ndarray
     num_answers: int
     amount: Amount | None = None
+    given: tuple[str, ...] = ()
 
     @property
     def wordings(self) -> list[str]:
@@ -66,26 +67,12 @@ class LinkedQuestion(NamedTuple):
         return self.amount is not None or NO_TOPIC in self.topics
 
 
-class Unanswerable(ValueError):
-    def __init__(self, cause: str, details: str = '') -> None:
-        super().__init__(f'The question {cause}{details}')
-        self.cause = cause
-
-
 def resolve(
     linker: Linker, question: Question, needs_topic: bool = False
 ) -> LinkedQuestion:
     r"""Raises :class:`Unanswerable` if there is nothing to search from. An
     ordinal question can do without a topic, unless it ``needs_topic``."""
-    if len(question.text) > MAX_LENGTH:
-        raise Unanswerable(
-            f'is longer than the limit of {MAX_LENGTH} characters'
-        )
-    text = ' '.join(unicodedata.normalize('NFC', question.text).split())
-    if not WORD.search(text):
-        raise Unanswerable('is empty')
-    if not text.isprintable():
-        text = ''.join(filter(str.isprintable, text))
+    text = cleaned(question.text)
     topics, amount = _topics(linker, text, question.topics), None
     has_class = False
     if linker.graph.attributes:
@@ -110,7 +97,12 @@ def resolve(
     found = [linker.named(name) for name in set(question.answers)]
     answers = np.unique(np.array([ids[0] for ids in found if ids], int))
     return LinkedQuestion(
-        text, topics, answers, len(answers) + found.count(()), amount
+        text,
+        topics,
+        answers,
+        len(answers) + found.count(()),
+        amount,
+        question.answers,
     )
 
 

@@ -16,11 +16,12 @@ def descend(
     loss: Callable[[], Tensor],
     schedule: Iterator[float],
     rate: float,
-) -> None:
-    r"""Adam, with a rate that warms up and then falls to zero."""
+) -> int:
+    r"""Adam, with a rate that warms up and then falls to zero. Returns the
+    number of updates."""
     weights = [p for p in module.parameters() if p.requires_grad]
     optimizer = torch.optim.Adam(weights, fused=True)
-    started, mean = time.monotonic(), None
+    started, mean, step = time.monotonic(), None, 0
     module.train()
     with closing(ProgressBar(0.0, 0, 0.0, BATCH_SIZE)) as bar:
         for step, progress in enumerate(schedule, 1):
@@ -42,3 +43,4 @@ def descend(
             if step > 1:
                 bar.show(progress, step, time.monotonic() - started, mean)
     module.eval()
+    return step

@@ -2,20 +2,21 @@ r"""Pseudo-questions: walks in the graph, put into words."""
 
 import functools
 import itertools
+import math
 import random
 from collections.abc import Iterator
 
 import numpy as np
 
+from ..._budget import until
 from ..retrieval import (
-    MAX_LENGTH,
     NO_TOPIC,
     LinkedQuestion,
     Pair,
     Path,
     Retrieval,
 )
-from ..text import ANYTHING, Linker, entity_text
+from ..text import ANYTHING, MAX_LENGTH, Linker, entity_text
 from ._labels import Label
 from ._ordinal_questions import OrdinalQuestions
 from ._phrases import Phrases
@@ -28,19 +29,28 @@ Start = tuple[int, Path]
 Labelled = tuple[LinkedQuestion, list[Label]]
 
 
-def pseudo_questions(retrieval: Retrieval, linker: Linker) -> list[Labelled]:
+def pseudo_questions(
+    retrieval: Retrieval, linker: Linker, deadline: float = math.inf
+) -> list[Labelled]:
     tries = _TRIES_PER_FACT * len(retrieval.index.facts.tail) // 2
     generator = _Generator(retrieval, linker, retrieval.settings.seed)
-    if made := list(generator.generate(min(tries, _MAX_TRIES))):
+    if made := list(
+        until(deadline, generator.generate(min(tries, _MAX_TRIES)))
+    ):
         return made
     raise ValueError('The graph has no paths to make questions from')
 
 
-def ordinal_questions(retrieval: Retrieval, linker: Linker) -> list[Labelled]:
+def ordinal_questions(
+    retrieval: Retrieval, linker: Linker, deadline: float = math.inf
+) -> list[Labelled]:
     tries = _TRIES_PER_FACT * len(retrieval.graph.attributes)
     generator = _Generator(retrieval, linker, retrieval.settings.seed)
     maker = OrdinalQuestions(retrieval, generator.phrases, generator.rng)
-    made = filter(None, (maker.make() for _ in range(min(tries, _MAX_TRIES))))
+    made = filter(
+        None,
+        (maker.make() for _ in until(deadline, range(min(tries, _MAX_TRIES)))),
+    )
     return list(filter(None, itertools.starmap(generator.labelled, made)))
 
 

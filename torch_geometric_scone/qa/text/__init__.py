@@ -6,6 +6,12 @@ from ._amounts import (
     amounts_in as amounts_in,
     unread as unread,
 )
+from ._cleaning import (
+    MAX_LENGTH as MAX_LENGTH,
+    MAX_TOPICS as MAX_TOPICS,
+    Unanswerable as Unanswerable,
+    cleaned as cleaned,
+)
 from ._encoder import TextEncoder as TextEncoder
 from ._extra import extra as extra
 from ._forms import (

@@ -48,7 +48,10 @@ LIGHT_WORDS = _words(
     'detail information info value term figure part number amount count '
     'many much same share common together match equal correspond thank thanks '
     'hi hello ok okay kindly now today somewhere anywhere respectively mean '
-    'time order rank'
+    'time order rank even though although however yet instead else far '
+    'straight send plan move depend try think guess suppose remind check '
+    'become remain stay let quick quickly simply likely usually typically '
+    'anyway again exact precise complete full several both'
 )
 WH_WORDS = _words('what whats which who whom whose where when how')
 COMMANDS = _words('list name show give find tell count identify provide get')
@@ -122,7 +125,7 @@ SYNONYMS = tuple(
         'product/item/article/good',
         'border/neighbour/neighbor/adjacent/adjoin/next/surround/frontier/'
         'touch',
-        'route/flight/fly/connection/nonstop/destination/reach/service/travel',
+        'route/flight/fly/connection/nonstop/destination/reach/service/travel/go/trip',
         'country/nation',
         'city/town/locality',
         'place/location/site/spot',
@@ -219,6 +222,17 @@ NAME_ENDINGS = {
     'ese': ('', 'a'),
     'ish': ('en', 'ey', 'and'),
 }
+
+# Other words for a name, which no ending gives.
+ALIASES = (
+    'united states/usa/america/american/united states of america',
+    'united kingdom/uk/britain/great britain/british',
+    'netherlands/the netherlands/dutch/holland',
+    'denmark/danish',
+    'switzerland/swiss',
+)
+# An adjective that ends so may stand for a name that starts like it.
+ADJECTIVE_ENDINGS = ('an', 'ish', 'sh', 'ese', 'ch', 'ic', 'i', 'k')
 
 # What each unit measures. They may stand beside a number or an attribute.
 UNITS = _table(

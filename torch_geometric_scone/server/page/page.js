@@ -197,14 +197,15 @@ async function runQuestion(question) {
     ...answer,
     probability: answer.score,
     values: [
-      { kind: 'entity', value: answer.entity, label: answer.label },
+      answer.entity === null ? { kind: 'literal', value: answer.label } : { kind: 'entity', value: answer.entity, label: answer.label },
       ...(attribute ? [answer.value === null ? null : { kind: 'literal', value: answer.value }] : []),
     ],
   }));
   const listed = rows.filter((row) => row.known).length;
-  const hints = [...found.hints];
+  const others = found.warnings.length ? found.alternatives ?? [] : [];
+  const hints = [...found.warnings, ...others.map((other) => `It could also mean: ${other.reading}`), ...found.hints];
   if (listed < found.num_known) hints.push(`Only ${listed} of ${count(found.num_known)} known answers are listed`);
-  const note = 'A question can be misread, so check the query that it became';
+  const note = found.reading ? `Read as: ${found.reading}` : 'A question can be misread, so check the query that it became';
   const edit = () => {
     setLanguage('sparql', found.sparql);
     $('text').focus();

@@ -1,6 +1,7 @@
 r"""The stages of an answerer's training."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor
 from .._budget import Budget, Stage
 from .._device import fastest_precision
 from .._progress import say
-from ._answerer import Answerer
+from ._retrieving import RetrievingAnswerer
 from ._settings import NUMBER_REASONERS, Settings
 from .numbers import NumberTrainer
 from .retrieval import CHUNK, LinkedQuestion, varied_first
@@ -70,7 +71,7 @@ def _critic(settings: Settings) -> str:
 class Trainer:
     def __init__(
         self,
-        answerer: Answerer,
+        answerer: RetrievingAnswerer,
         questions: list[LinkedQuestion],
         pseudo_questions: list[Labelled],
         ordinal_questions: list[Labelled],
@@ -85,6 +86,7 @@ class Trainer:
         self.rng = np.random.default_rng(self.settings.seed)
         self.on_paths, self.on_passages = Lessons(), list[Lessons]()
         self.on_numbers = Lessons()
+        self.updates: Counter[str] = Counter()
 
     def run(self, budget: Budget) -> None:
         stages = {
@@ -182,7 +184,9 @@ class Trainer:
 
         enough = _NETWORK_EPOCHS * len(examples) // BATCH_SIZE
         schedule = stage.schedule(max(enough, _MIN_NETWORK_UPDATES))
-        descend(reasoning.network, loss, schedule, self.settings.reasoner_lr)
+        self.updates[name] += descend(
+            reasoning.network, loss, schedule, self.settings.reasoner_lr
+        )
 
     def _chunks(
         self, stage: Stage, per_wording: int | None = None
@@ -215,4 +219,6 @@ class Trainer:
 
         enough = epochs * max(pool.num_texts for pool in pools) // BATCH_SIZE
         schedule = stage.schedule(max(enough, _MIN_UPDATES))
-        descend(encoder, loss, schedule, rate * self.settings.encoder_lr)
+        self.updates['the retriever'] += descend(
+            encoder, loss, schedule, rate * self.settings.encoder_lr
+        )
