@@ -17,7 +17,7 @@ _IDLE = ('grammar', 'light', 'pronoun')
 _MIN_FITS, _MIN_FIT, _MIN_HEAD_FIT = (
     {'noun': 0.42, 'name': 0.42, 'unknown': 0.42},
     0.3,
-    0.6,
+    0.52,
 )
 _SURE = 0.75
 

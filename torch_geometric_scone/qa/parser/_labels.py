@@ -18,10 +18,11 @@ from ..text import (
     singular,
     words_of,
 )
-from ._schema import Schema
+from ._schema import Kind, Schema
 
 # What a match is worth if it is not the very word.
 _DERIVED, _SYNONYM, _ENCODED = 0.9, 0.8, 0.9
+_ONE_OF_SEVERAL = 0.8
 _GUESSES, _RUNNER_UP = (0.9, 0.6), 0.9
 _NAMES_PER_LIST, _LISTS, _MAX_GUESSED = 8, 4, 200
 
@@ -82,45 +83,58 @@ class Labels:
             if k.entity is not None
         ]
         for label in (*self.schema.labels, *classes):
-            yield ' '.join(_telling(label))
+            yield from (text for text, _ in _pieces(_telling(label)))
         for kind in self._guessed:
             yield from self._lists(kind)
 
     @cached_property
     def nouns(self) -> list[list[tuple[str, float]]]:
         r"""What each kind is called, with the worth of each name."""
-        schema, nouns = self.schema, []
-        for at, kind in enumerate(schema.kinds):
-            own = []
-            if kind.entity is not None:
-                name = schema.graph.entities[kind.entity]
-                texts = [
-                    name_text(schema.graph, name),
-                    *self._own.get(name, ()),
-                ]
-                own = [(text, 1.0) for text in texts]
-            elif (
-                kind.step is not None
-                and kind.step % 2
-                and schema.labels[kind.step // 2].split()[-1]
-                not in lexicon.GRAMMAR_WORDS
-                and self.forms[kind.step // 2] != 'verb'
-            ):
-                own = [
-                    (
-                        ' '.join(_telling(schema.labels[kind.step // 2])),
-                        _DERIVED,
-                    )
-                ]
-            guesses = self._guesses(at) if at in self._guessed else []
-            if kind.entity is None:
-                own += zip(guesses, _GUESSES[len(own) :], strict=False)
-            if guesses[:1] and guesses[0] in lexicon.PEOPLE:
+        labelled = list(map(self._labelled, self.schema.kinds))
+        guesses = {at: self._guesses(at) for at in sorted(self._guessed)}
+        # A noun belongs to the kind that is labelled so, or else fits it best.
+        best = {
+            singular(w): np.inf
+            for own in labelled
+            for text, _ in own
+            for w in text.split()
+        }
+        for noun, fit in (pair for own in guesses.values() for pair in own):
+            best[noun] = max(best.get(noun, 0), fit)
+        for at, found in guesses.items():
+            own, is_class = (
+                labelled[at],
+                self.schema.kinds[at].entity is not None,
+            )
+            worths = () if is_class else _GUESSES[len(own) :]
+            if found and found[0][0] in lexicon.PEOPLE:
                 own.append(('person', _SYNONYM))
-            nouns.append(own or [('thing', 0.5)])
-        return nouns
+            own += zip(
+                (n for n, fit in found if fit >= _RUNNER_UP * best[n]),
+                worths,
+                strict=False,
+            )
+        return [own or [('thing', 0.5)] for own in labelled]
 
-    def _guesses(self, kind: int) -> list[str]:
+    def _labelled(self, kind: Kind) -> list[tuple[str, float]]:
+        r"""By its class, or by a relation such as "has genre" that leads to it."""
+        graph = self.schema.graph
+        if kind.step is None:
+            name = graph.entities[kind.entity or 0]
+            return [
+                (text, 1.0)
+                for text in (name_text(graph, name), *self._own.get(name, ()))
+            ]
+        label = self.schema.labels[kind.step // 2]
+        is_noun = (
+            label.split()[-1] not in lexicon.GRAMMAR_WORDS
+            and self.forms[kind.step // 2] != 'verb'
+        )
+        return [(' '.join(_telling(label)), _DERIVED)] * (
+            is_noun and kind.step % 2
+        )
+
+    def _guesses(self, kind: int) -> list[tuple[str, float]]:
         r"""The nouns that the names of a kind's members are most like."""
         lists = self._lists(kind)
         if self.schema.kinds[kind].entity is not None and any(
@@ -131,7 +145,11 @@ class Labels:
             lists
         ).mean(0)
         best = np.argsort(-fit)[: len(_GUESSES)]
-        return [KINDS[i][0] for i in best if fit[i] >= _RUNNER_UP * fit.max()]
+        return [
+            (KINDS[i][0], float(fit[i]))
+            for i in best
+            if fit[i] >= _RUNNER_UP * fit.max()
+        ]
 
     @cached_property
     def _guessed(self) -> set[int]:
@@ -171,9 +189,13 @@ class Labels:
 
     @cached_property
     def _encoded(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        meanings = np.array([row[0] for row in self._aliases], int)
-        vectors = self.vectors([' '.join(row[1]) for row in self._aliases])
-        return meanings, vectors, np.array([row[2] for row in self._aliases])
+        rows = [
+            (meaning, text, worth * share)
+            for meaning, words, worth in self._aliases
+            for text, share in _pieces(words)
+        ]
+        meanings, texts, worths = zip(*rows, strict=True)
+        return np.array(meanings), self.vectors(texts), np.array(worths)
 
     @cached_property
     def _baseline(self) -> float:
@@ -218,6 +240,24 @@ class Labels:
                     found[meaning] = max(found[meaning], match)
         return found
 
+    def is_converse(self, word: str, step: int) -> bool:
+        r"""Such as "child" for the relation "parent of"."""
+        roots = set(map(root_of, self.schema.labels[step // 2].split()))
+        return root_of(word) not in roots and not roots.isdisjoint(
+            map(root_of, self._converses(word))
+        )
+
+    @staticmethod
+    def _converses(word: str) -> list[str]:
+        forms = {singular(word), lemma_of(word)}
+        return [
+            other
+            for pair in lexicon.CONVERSES
+            for own, others in (pair, pair[::-1])
+            if not forms.isdisjoint(own)
+            for other in sorted(others)
+        ]
+
     def _other_words(self, phrase: Phrase) -> Iterator[tuple[Phrase, float]]:
         forms = {
             ' '.join(map(each, phrase)) for each in (str, singular, lemma_of)
@@ -225,6 +265,8 @@ class Labels:
         for group in lexicon.SYNONYMS:
             if not forms.isdisjoint(group):
                 yield from ((_telling(other), _SYNONYM) for other in group)
+        for word in self._converses(phrase[-1]) if len(phrase) == 1 else ():
+            yield (word,), _SYNONYM
         for scale in lexicon.SCALES if len(phrase) == 1 else ():
             adjectives = scale.low + scale.high
             if any(phrase[0] == adjective.plain for adjective in adjectives):
@@ -248,6 +290,12 @@ def ranked(nouns: Sequence[str]) -> Iterator[tuple[str, float]]:
 def spellings(word: str) -> list[str]:
     r"""What the encoder reads of a word."""
     return list(dict.fromkeys([word, lemma_of(word)]))
+
+
+def _pieces(label: Phrase) -> list[tuple[str, float]]:
+    r"""The encoder reads a label whole, and word by word."""
+    words = [(word, _ONE_OF_SEVERAL) for word in label if forms_of(word)]
+    return [(' '.join(label), 1.0), *words * (len(label) > 1)]
 
 
 def _telling(label: str) -> Phrase:

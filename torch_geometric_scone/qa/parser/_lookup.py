@@ -1,5 +1,6 @@
 r"""Lists the senses of every stretch of a question."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ...query import having
-from ..text import forms_of, is_time, lexicon
+from ..text import forms_of, is_time, lexicon, words_of
 from ._labels import Labels, ranked, spellings
 from ._names import ENTITY, Match, Name, Names
 from ._quantities import Grade, Quantity, quantities
@@ -29,7 +30,7 @@ from ._weights import OWN, Weights
 
 _MAX_PHRASE, _MAX_MEANINGS, _MAX_ATTRIBUTES = 4, 5, 10
 _MAX_NAMESAKES, _MAX_NAMES = 3, 10
-_MIN_MATCH, _CLEAR_MATCH = 0.05, 0.5
+_MIN_MATCH, _CLEAR_MATCH, _LABEL = 0.05, 0.5, 0.9
 _MAX_BEHIND, _ANY_FIT = 0.5, 0.3
 # A name that is only close to one of the graph's is most often another thing.
 _TRUST = {'close': 0.4, 'typo': 0.65, 'akin': 0.8}
@@ -75,6 +76,7 @@ class Lookup:
             for span, phrase in self._phrases()
             if fixed.isdisjoint(range(*span))
         }
+        self.shares = any(w.lemma in lexicon.SHARING for w in self.words)
         none = np.zeros(self.labels.first_kind + len(self.schema.kinds))
         self.support = np.max([none, *self._matches.values()], axis=0)
         self.lemmas = list(
@@ -86,6 +88,12 @@ class Lookup:
             )
         )
 
+        self.lemmas += dict.fromkeys(
+            f'{word.lemma} {after.text}'
+            for word, after in itertools.pairwise(self.words)
+            if word.lemma in self.lemmas
+            and after.text in ('to', 'from', 'by', 'with', 'at')
+        )
         matches = list(names.matches(sentence))
         self._in_names = {
             at
@@ -115,6 +123,17 @@ class Lookup:
         return (
             float(matches[self.labels.first_kind + kind]) if kind >= 0 else 0.0
         )
+
+    def agreement(self, cue: str, sense: Sense, step: int) -> str:
+        r"""A feature for a word whose role or subject is where a step starts.
+        That of "has manager" and of "made by" is the tail."""
+        labels, word = self.labels, self.words[sense.end - 1].text
+        agrees = (labels.forms[step // 2] in ('noun', 'passive')) == (
+            step % 2 == 1
+        )
+        agrees ^= labels.is_converse(word, step)
+        is_mutual = step & ~1 in self.schema.mutual
+        return f'{cue} agrees {agrees} clear {sense.match >= _CLEAR_MATCH} mutual {is_mutual}'
 
     def best_kind_match(self, sense: Sense) -> float:
         matches = self._matches[sense.start, sense.end]
@@ -189,6 +208,12 @@ class Lookup:
                 (STEP, slice(first_kind)),
                 (KIND, slice(first_kind, None)),
             ):
+                if (
+                    type_ == STEP
+                    and word.tag == 'pronoun'
+                    and word.lemma == 'person'
+                ):
+                    continue
                 top = np.argsort(-matches[own])[:_MAX_MEANINGS] + (
                     own.start or 0
                 )
@@ -248,7 +273,16 @@ class Lookup:
                 by_span[match.start, match.end] += self._linked(match)
         for senses in by_span.values():
             senses.sort(key=lambda sense: sense.scored.score)
-            best = {(s.content, s.kinds): s for s in senses}.values()
+            trust = {
+                (s.content, s.kinds): s.match
+                for s in sorted(senses, key=lambda s: s.match)
+            }
+            best = {
+                (s.content, s.kinds): s._replace(
+                    match=trust[s.content, s.kinds]
+                )
+                for s in senses
+            }.values()
             yield from sorted(best, key=lambda s: -s.scored.score)[:_MAX_NAMES]
 
     def _linked(self, match: Match) -> Iterator[Sense]:
@@ -333,6 +367,8 @@ class Lookup:
         yield 'name uses', min(math.log(1 + name.uses), 5) / 5
         if match.how == 'whole':
             yield f'name as typed {typed == name.text}'
+            if words_of(typed) != words_of(name.text):
+                yield f'name inflected {len(typed) > len(name.text)}'
             if name.text.isupper() and typed.isalpha() and not typed.isupper():
                 yield 'name is code'
 
@@ -509,6 +545,12 @@ class Lookup:
                 match = self._matches.get((at, at + 1), np.zeros(1)).max(
                     initial=0
                 )
+                if (
+                    tag == 'light'
+                    and match >= _LABEL
+                    and word.lemma not in lexicon.ALWAYS_LIGHT
+                ):
+                    tag = 'label'
                 features = [
                     f'skip {tag}',
                     (f'skip {tag} match', match),

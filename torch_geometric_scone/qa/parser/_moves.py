@@ -124,7 +124,7 @@ class Moves:
             f'merge {type_ if type_ in (KIND, NAME) else "value"} {named} after {connector}',
             f'merge {type_} after role {role}',
             *['negated merge'] * (waiting == NOT),
-            *['yes or no merge']
+            *[f'yes or no merge {where}']
             * (self.lookup.sentence.is_yes_no and at == 0 and type_ == NAME),
         )
         yield (
@@ -221,6 +221,10 @@ class Moves:
             f'attach {type_} by {hops}',
             f'attach {min(hops, 2)} after {connector}',
             *['label has connector'] * has_echo,
+            *(
+                f'{OWN}after {connector} {self.schema.names[s // 2]} {s % 2}'
+                for s in path
+            ),
         )
 
     def _bend_of(
@@ -271,6 +275,12 @@ class Moves:
                     f'explain {where} attribute {is_attribute}',
                     f'explain said {bool(node.words)} adjacent {gap == 0}',
                     f'explain {node.status} after {"none" if gap == 0 else "gap"}',
+                    *['explain by same word']
+                    * any(
+                        self.lookup.words[w.start].text
+                        == self.lookup.words[sense.start].text
+                        for w, _ in node.words
+                    ),
                     *['negated explanation'] * sketch.waits_for(NOT),
                 )
                 near = sketch.nodes[node.parent].status
@@ -322,7 +332,7 @@ class Moves:
                 self.lookup.kind_match(sense, schema.home[named]),
             )
             if sense.content not in schema.mutual:
-                yield f'role {self.lookup.labels.forms[step // 2]} is tail {named % 2 == 1}'
+                yield self.lookup.agreement('role', sense, named)
                 yield f'{OWN}role {words[sense.start].lemma} {schema.names[step // 2]} {named % 2}'
 
     def _repetitions(

@@ -30,7 +30,7 @@ _MAX_WORDS, _MAX_PARTS = 24, 3
 _MAX_FREQUENT, _MIN_USES = 1500, 3
 _MIN_CLOSENESS, _MAX_CLOSE = 0.4, 3
 # A part of a name says nothing if more names than this have it.
-_MAX_SHARING = 60
+_MAX_SHARING, _NEAR_BEST = 60, 0.75
 _MIN_CODES, _CODE_SHARE = 8, 0.8
 _TYPO_LENGTHS, _STEM = (4, 9), 5
 
@@ -67,7 +67,9 @@ class Names:
         for name in self._all():
             if 0 < len(key := key_of(name.text)) <= _MAX_WORDS:
                 self._by_key[key].append(name)
-        self._by_key = dict(self._by_key)
+        self._by_key = {
+            key: self._distinct(own) for key, own in self._by_key.items()
+        }
         for keys in (
             list(map(key_of, row.split('/'))) for row in lexicon.ALIASES
         ):
@@ -79,6 +81,18 @@ class Names:
             for word in set(key):
                 self._by_word.setdefault(word, []).append(key)
         self._spelt = sorted(filter(str.isalpha, self._by_word))
+
+    def _distinct(self, names: list[Name]) -> list[Name]:
+        r"""Drops the value that an entity's label was taken from."""
+        if len(names) == 1 or names[0].attribute != ENTITY:
+            return names
+        labels, step_of = self.schema.labels, self.schema.step_of
+        return [
+            n
+            for n in names
+            if n.attribute == ENTITY
+            or labels[step_of(n.attribute) // 2] != 'name'
+        ]
 
     def whole(self, text: str) -> list[Name]:
         r"""What a whole text names, with at most one typing error."""
@@ -249,7 +263,7 @@ class Names:
                     how = (
                         'adjective'
                         if is_adjective
-                        and index == best[0]
+                        and row[index] >= _NEAR_BEST * row[best[0]]
                         and len(key) == len(text.split())
                         else 'close'
                     )

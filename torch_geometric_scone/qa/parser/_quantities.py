@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from ..text import COUNT, NUMBER, RANK, forms_of, lexicon, singular, values_of
 from ._senses import Extreme, Test
 from ._sentence import Sentence
@@ -92,6 +94,8 @@ def _numbers(sentence: Sentence) -> Iterator[_Number]:
             and singular(sentence.words[end].text) in lexicon.UNITS
         ):
             unit, end = unit or singular(sentence.words[end].text), end + 1
+        if sentence.text[: match.start()].endswith(tuple('$€£')):
+            unit = unit or 'dollar'
         if text in lexicon.LEVELS:
             yield _Number(start, end, lexicon.LEVELS[text][1], text)
         elif not unit or unit in lexicon.UNITS:
@@ -113,7 +117,7 @@ def _bounds(
             and symbol != '='
         ):
             first, symbol = first - 1, lexicon.OPPOSITES[symbol]
-        return Quantity(first, last, ((symbol, value),), unit=unit)
+        return Quantity(first, last, _tests(symbol, value), unit=unit)
 
     if sign := _SIGN.search(sentence.text, 0, sentence.words[start].start):
         yield bound(start, end, sign[1] + sign[2])
@@ -141,8 +145,22 @@ def _bounds(
         if joint in (('between', 'and'), ('from', 'to')) and type(
             high.value
         ) is type(value):
-            tests = ('>=', _scaled(sentence, number, high)), ('<=', high.value)
+            tests = _tests('>=', _scaled(sentence, number, high)) + _tests(
+                '<=', high.value
+            )
             yield Quantity(start - 1, high.end, tests, unit=high.unit)
+
+
+def _tests(symbol: str, value: float | str) -> tuple[Test, ...]:
+    r"""A month stands for all of its days."""
+    if not isinstance(value, str) or value.count('-') != 1:
+        return ((symbol, value),)
+    start, end = f'{value}-01', f'{np.datetime64(value) + 1}-01'
+    return {
+        '=': (('>=', start), ('<', end)),
+        '>': (('>=', end),),
+        '<=': (('<', end),),
+    }.get(symbol, ((symbol, start),))
 
 
 def _scaled(sentence: Sentence, low: _Number, high: _Number) -> float | str:

@@ -121,6 +121,12 @@ class Finisher:
         elif asks == 'where':
             yield f'where leads up {self.schema.fan[nodes[1].step ^ 1] < self.schema.fan[nodes[1].step]}'
         yield from self._head_features(sketch)
+        if self.lookup.shares:
+            turns = (
+                n.step in (nodes[n.parent].step ^ 1, *self.schema.symmetric)
+                for n in nodes[1:]
+            )
+            yield f'sharing turns back {any(turns)}'
         for at, own in enumerate(nodes):
             steps = [own.step ^ 1] * (own.step >= 0) + [
                 nodes[c].step for c in sketch.children(at)
@@ -148,8 +154,18 @@ class Finisher:
                     )
             elif own.status in ('hidden', 'open', 'described'):
                 yield f'left {own.status}'
+            above = nodes[own.parent]
+            if own.step >= 0:
+                name = self._step_name(own.step)
+                yield f'{OWN}pair {self._step_name(above.step)} {name}'
+                yield from [f'{OWN}leaf {name} {own.status}'] * (
+                    not sketch.children(at)
+                )
             if not own.words and own.step != SAME and not is_value:
                 yield f'left unsaid mutual {own.step in self.schema.mutual}'
+
+    def _step_name(self, step: int) -> str:
+        return '' if step < 0 else f'{self.schema.names[step // 2]} {step % 2}'
 
     def _head_features(self, sketch: Sketch) -> Iterator[str]:
         r"""The first noun usually names the answers, or else the last of the
@@ -263,8 +279,9 @@ class Finisher:
         yield from self._cues(sketch, at, step)
         for sense, role in own.words:
             if role != NEITHER:
-                is_tail = (role == FAR) == (step % 2 == 0)
-                yield f'role {self.lookup.labels.forms[step // 2]} is tail {is_tail}'
+                yield self.lookup.agreement(
+                    'role', sense, step ^ (role == FAR)
+                )
             yield f'{OWN}way {self.words[sense.start].lemma} {role} {name} {flip}'
 
     def _cues(self, sketch: Sketch, at: int, step: int) -> Iterator[str]:
@@ -304,8 +321,10 @@ class Finisher:
                 far_acts ^= self.lookup.sentence.texts(
                     sense.end, sense.end + 1
                 ) == ('by',)
-                form = self.lookup.labels.forms[step // 2]
-                yield f'subject of {form} is tail {far_acts == far_is_tail} exact {sense.match > 0.85} mutual {is_mutual}'
+                cue = f'subject {self.words[sense.end - 1].tag != "noun"}'
+                yield self.lookup.agreement(cue, sense, step ^ far_acts)
+                if is_mutual and sense.match < 0.85:  # No label says who acts.
+                    yield f'subject is head {far_acts != far_is_tail}'
 
     def _meanings(
         self, sketch: Sketch, choices: Choices
@@ -364,7 +383,6 @@ class Finisher:
         found = self.executor.entities(meaning.tree)
         size = len(answers) if meaning.form == VALUES else len(found)
         if meaning.form == YES_NO:
-            yield f'answer is yes {bool(answers[0])}'
             return
         if size == 0:
             yield f'no answer {meaning.form == COUNT}'

@@ -110,7 +110,7 @@ class Routes:
         r"""For two steps in a row, of which at least one is unsaid."""
         schema = self.schema
         if first == second ^ 1 or (first == second and first in schema.mutual):
-            return self.weights.of(['turn back'])
+            return self.weights.of([f'turn back sharing {self.lookup.shares}'])
         if schema.is_attribute(first) or schema.is_attribute(second):
             return Scored()
         ways = (

@@ -8,23 +8,6 @@ from ..text import WORD, fold, forms_of, lemma_of, lexicon
 
 _REQUEST = re.compile(lexicon.REQUEST, re.I)
 _BREAK = re.compile(r'[,;:.?!] | [-–—] ')
-_DETERMINERS = {
-    *[
-        'the',
-        'a',
-        'an',
-        'which',
-        'what',
-        'whose',
-        's',
-        'many',
-        'most',
-        'of',
-        'each',
-        'every',
-        'its',
-    ]
-}
 # A question word that stays in its place has at most so many after it.
 _MAX_TRAILING = 3
 
@@ -75,6 +58,10 @@ class Sentence:
                 and not forms_of(texts[0])
             )
             for at, m in enumerate(found)
+        ]
+        is_capital = [
+            own and not (begins[at] and texts[at] in lexicon.GRAMMAR_WORDS)
+            for at, own in enumerate(is_capital)
         ]
         # The words of a given name are no grammar.
         is_named = [any(a <= m.start() < b for a, b in names) for m in found]
@@ -188,7 +175,7 @@ def _tag(word: str, before: str, is_asking: bool, is_capitalised: bool) -> str:
     if not forms:
         return 'unknown'
     if 'NOUN' in forms:
-        is_noun = 'VERB' not in forms or before in _DETERMINERS
+        is_noun = 'VERB' not in forms or before in lexicon.DETERMINERS
         return 'noun' if is_noun else 'either'
     return 'verb' if 'VERB' in forms else 'other'
 

@@ -51,8 +51,15 @@ LIGHT_WORDS = _words(
     'time order rank even though although however yet instead else far '
     'straight send plan move depend try think guess suppose remind check '
     'become remain stay let quick quickly simply likely usually typically '
-    'anyway again exact precise complete full several both'
+    'anyway again exact precise complete full several both '
+    'trip inclusive live meet show present bring receive'
 )
+# These stay light even where a label has them.
+ALWAYS_LIGHT = _words(
+    'name number type know call place make use involve relate contain include '
+    'occur locate base belong link connect associate'
+)
+DETERMINERS = _words('the a an which what whose s many most of each every its')
 WH_WORDS = _words('what whats which who whom whose where when how')
 COMMANDS = _words('list name show give find tell count identify provide get')
 AUXILIARIES = _words(
@@ -119,13 +126,29 @@ SYNONYMS = tuple(
         'duration/length/last',
         'person/people/individual/human',
         'employee/staff/colleague/worker/coworker/people/person',
-        'manager/boss/supervisor/superior/report',
+        'manager/boss/supervisor/superior/advisor/adviser/advise/mentor',
+        'parent/mother/father',
+        'influence/inspire',
+        'title/role/job/position/occupation',
+        'fund/sponsor/finance',
+        'salary/wage/income/earn/pay',
+        'course/class/module',
+        'company/firm/business/organisation/organization',
+        'manufacturer/manufacture/maker/produce/make',
+        'prize/award/medal',
+        'disease/illness/condition',
+        'drug/medicine/medication',
+        'book/novel',
+        'customer/client/buyer',
+        'head/lead/leader/chief/run',
+        'start/begin/join/hire',
+        'publish/release/issue',
         'expertise/expert/specialist/skill/specialize',
-        'supplier/vendor/supply/source/buy/deliver',
+        'supplier/vendor/supply/source/buy/sell/deliver',
         'product/item/article/good',
         'border/neighbour/neighbor/adjacent/adjoin/next/surround/frontier/'
         'touch',
-        'route/flight/fly/connection/nonstop/destination/reach/service/travel/go/trip',
+        'route/flight/fly/connection/nonstop/destination/reach/service/travel/go',
         'country/nation',
         'city/town/locality',
         'place/location/site/spot',
@@ -136,7 +159,7 @@ SYNONYMS = tuple(
         'language/speak',
         'film/movie',
         'director/direct',
-        'writer/author/write/screenwriter',
+        'writer/author/write/screenwriter/screenplay/script',
         'actor/star/act/cast',
         'genre/type/kind/category/sort/nature',
         'flow/run/pass/cross/traverse',
@@ -158,6 +181,17 @@ SYNONYMS = tuple(
         'date/year/day/time',
     )
 )
+# The two sides of one relation: a word of either finds a label of the other.
+CONVERSES = tuple(
+    (_words(first), _words(second))
+    for first, second in (
+        ('parent mother father', 'child children kid son daughter'),
+        ('manager manage boss supervisor supervise', 'report subordinate'),
+        ('own owner parent', 'subsidiary'),
+        ('successor sequel follow', 'predecessor prequel precede'),
+        ('prerequisite', 'require depend'),
+    )
+)
 # Labels shorten these words.
 ABBREVIATIONS = {'no': 'number', 'nr': 'number', 'num': 'number'}
 # A relation with such a word holds both ways, however it was written down.
@@ -166,54 +200,23 @@ MUTUAL_WORDS = _words(
     'border adjacent compatible similar relate partner colleague'
 )
 # With these, what a question names is no answer to it.
+SHARING = _words('same share co together')
 OTHERS = _words('other another else also same share co together')
 MEMBERSHIPS = ('type', 'is a', 'instance of', 'class', 'kind', 'category')
 # What the encoder chooses from, to name things that have no class.
-KINDS = tuple(
-    tuple(pair.split('/'))
-    for pair in [
-        'person/people',
-        'actor/actors',
-        'author/authors',
-        'player/players',
-        'film/films',
-        'movie/movies',
-        'book/books',
-        'song/songs',
-        'album/albums',
-        'game/games',
-        'genre/genres',
-        'topic/topics',
-        'city/cities',
-        'country/countries',
-        'continent/continents',
-        'state/states',
-        'river/rivers',
-        'mountain/mountains',
-        'place/places',
-        'planet/planets',
-        'moon/moons',
-        'company/companies',
-        'team/teams',
-        'club/clubs',
-        'award/awards',
-        'university/universities',
-        'language/languages',
-        'currency/currencies',
-        'year/years',
-        'date/dates',
-        'number/numbers',
-        'job/jobs',
-        'animal/animals',
-        'disease/diseases',
-        'drug/drugs',
-        'gene/genes',
-        'product/products',
-        'event/events',
-        'airport/airports',
-        'timezone/timezones',
-    ]
+_KINDS = (
+    'person/people actor/actors author/authors player/players film/films '
+    'movie/movies book/books song/songs album/albums game/games genre/genres '
+    'topic/topics city/cities country/countries continent/continents '
+    'state/states river/rivers mountain/mountains place/places planet/planets '
+    'moon/moons company/companies team/teams club/clubs award/awards '
+    'university/universities language/languages currency/currencies '
+    'year/years date/dates number/numbers job/jobs animal/animals '
+    'disease/diseases drug/drugs gene/genes product/products event/events '
+    'airport/airports timezone/timezones publisher/publishers brand/brands '
+    'symptom/symptoms course/courses department/departments school/schools'
 )
+KINDS = tuple(tuple(pair.split('/')) for pair in _KINDS.split())
 PEOPLE = _words('person actor author player')
 # The endings of adjectives such as "Italian", and of the names behind them.
 NAME_ENDINGS = {
@@ -353,7 +356,7 @@ ANY_AMOUNT = _scale(
     '',
 )
 ANY_DATE = _scale(
-    f'early earlier earliest/{_OLD}/early earlier first',
+    f'early earlier earliest/{_OLD}/early earlier first/early earlier initial',
     f'late later latest/new newer newest/most recent/{_YOUNG}/late later last',
     '',
 )
