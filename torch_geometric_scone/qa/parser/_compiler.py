@@ -43,6 +43,8 @@ class Compiler:
                     and up > 0
                 ):
                     line.insert(0, up)
+                if self.is_value(self.nodes[line[0]].parent):
+                    raise Senseless
                 self._counted[line[0]] = line
 
     def is_value(self, at: int) -> bool:

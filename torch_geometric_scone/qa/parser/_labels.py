@@ -1,7 +1,7 @@
 r"""How well a question's words fit the labels of steps and kinds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -22,7 +22,7 @@ from ._schema import Kind, Schema
 
 # What a match is worth if it is not the very word.
 _DERIVED, _SYNONYM, _ENCODED = 0.9, 0.8, 0.9
-_ONE_OF_SEVERAL = 0.8
+_ONE_OF_SEVERAL, _PROPERTIES = 0.8, 0.5
 _GUESSES, _RUNNER_UP = (0.9, 0.6), 0.9
 _NAMES_PER_LIST, _LISTS, _MAX_GUESSED = 8, 4, 200
 
@@ -85,36 +85,40 @@ class Labels:
         for label in (*self.schema.labels, *classes):
             yield from (text for text, _ in _pieces(_telling(label)))
         for kind in self._guessed:
-            yield from self._lists(kind)
+            yield from filter(
+                None, [*self._lists(kind), self._properties(kind)]
+            )
 
     @cached_property
     def nouns(self) -> list[list[tuple[str, float]]]:
         r"""What each kind is called, with the worth of each name."""
-        labelled = list(map(self._labelled, self.schema.kinds))
-        guesses = {at: self._guesses(at) for at in sorted(self._guessed)}
-        # A noun belongs to the kind that is labelled so, or else fits it best.
-        best = {
-            singular(w): np.inf
-            for own in labelled
+        nouns = list(map(self._labelled, self.schema.kinds))
+        taken = {
+            singular(w)
+            for own in nouns
             for text, _ in own
             for w in text.split()
         }
-        for noun, fit in (pair for own in guesses.values() for pair in own):
-            best[noun] = max(best.get(noun, 0), fit)
-        for at, found in guesses.items():
-            own, is_class = (
-                labelled[at],
-                self.schema.kinds[at].entity is not None,
+        guessed = {at: self._guesses(at) for at in self._guessed}
+        # Time zones are named like cities, but another kind has that noun.
+        wanted = {
+            noun
+            for at, own in guessed.items()
+            if not nouns[at]
+            for noun in own
+        }
+        for at, guesses in guessed.items():
+            own, is_class = nouns[at], self.schema.kinds[at].entity is not None
+            worths, others = (
+                () if is_class else _GUESSES[len(own) :],
+                taken | wanted if own else taken,
             )
-            worths = () if is_class else _GUESSES[len(own) :]
-            if found and found[0][0] in lexicon.PEOPLE:
+            if guesses[:1] and guesses[0] in lexicon.PEOPLE:
                 own.append(('person', _SYNONYM))
             own += zip(
-                (n for n, fit in found if fit >= _RUNNER_UP * best[n]),
-                worths,
-                strict=False,
+                (n for n in guesses if n not in others), worths, strict=False
             )
-        return [own or [('thing', 0.5)] for own in labelled]
+        return [own or [('thing', 0.5)] for own in nouns]
 
     def _labelled(self, kind: Kind) -> list[tuple[str, float]]:
         r"""By its class, or by a relation such as "has genre" that leads to it."""
@@ -134,22 +138,45 @@ class Labels:
             is_noun and kind.step % 2
         )
 
-    def _guesses(self, kind: int) -> list[tuple[str, float]]:
-        r"""The nouns that the names of a kind's members are most like."""
-        lists = self._lists(kind)
-        if self.schema.kinds[kind].entity is not None and any(
-            map(str.isdigit, lists[0])
-        ):
+    def _guesses(self, kind: int) -> list[str]:
+        r"""The nouns that a kind's members and relations are most like."""
+        own, lists = self.schema.kinds[kind], self._lists(kind)
+        if own.entity is not None and any(map(str.isdigit, lists[0])):
             return []
-        fit = self.vectors([pair[1] for pair in KINDS]) @ self.vectors(
-            lists
-        ).mean(0)
+        nouns = self.vectors([pair[1] for pair in KINDS])
+        fit = nouns @ self.vectors(lists).mean(0)
+        if properties := self._properties(kind):
+            fit += _PROPERTIES * nouns @ self.vectors([properties])[0]
+        for step in self.schema.steps_from(1 << kind):
+            if (
+                step % 2 and self.forms[step // 2] == 'passive'
+            ):  # "published by"
+                root = root_of(self.schema.labels[step // 2].split()[0])
+                fit += [
+                    root_of(noun) == root and noun.endswith('r')
+                    for noun, _ in KINDS
+                ]
         best = np.argsort(-fit)[: len(_GUESSES)]
-        return [
-            (KINDS[i][0], float(fit[i]))
-            for i in best
-            if fit[i] >= _RUNNER_UP * fit.max()
-        ]
+        return [KINDS[i][0] for i in best if fit[i] >= _RUNNER_UP * fit.max()]
+
+    def _properties(self, kind: int) -> str:
+        r"""The labels of what its members have, without those that are nouns to
+        choose from, since a film has a genre but is none."""
+        schema = self.schema
+        steps = (
+            s
+            for s in schema.steps_from(1 << kind)
+            if s % 2 == 0 and schema.home[s] == kind
+        )
+        labels = (
+            ' '.join(_telling(schema.labels[step // 2])) for step in steps
+        )
+        nouns = {noun for pair in KINDS for noun in pair}
+        return ', '.join(
+            [own for own in labels if nouns.isdisjoint(own.split())][
+                :_NAMES_PER_LIST
+            ]
+        )
 
     @cached_property
     def _guessed(self) -> set[int]:
@@ -239,6 +266,13 @@ class Labels:
                     match = worth * own * share * (1 if is_same else _DERIVED)
                     found[meaning] = max(found[meaning], match)
         return found
+
+    def unsaid_share(self, at: int, roots: Collection[str]) -> float:
+        r"""Of a step's label, the share of words that have none of the roots."""
+        own = self.schema.labels[at]
+        return float(
+            np.mean([root_of(word) not in roots for word in _telling(own)])
+        )
 
     def is_converse(self, word: str, step: int) -> bool:
         r"""Such as "child" for the relation "parent of"."""

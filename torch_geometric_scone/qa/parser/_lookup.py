@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ...query import having
-from ..text import forms_of, is_time, lexicon, words_of
+from ..text import forms_of, is_time, lexicon, root_of, words_of
 from ._labels import Labels, ranked, spellings
 from ._names import ENTITY, Match, Name, Names
 from ._quantities import Grade, Quantity, quantities
@@ -194,6 +194,7 @@ class Lookup:
     def _meanings(self) -> Iterator[Sense]:
         r"""The steps and kinds whose labels are like the words."""
         schema, first_kind = self.schema, self.labels.first_kind
+        roots = {root_of(word.text) for word in self.words}
         for (start, end), matches in self._matches.items():
             word = self.words[start]
             lemma = ' '.join(w.lemma for w in self.words[start:end])
@@ -247,6 +248,13 @@ class Lookup:
                         * word.text.endswith(('ed', 'ing')),
                         f'{OWN}means\t{lemma}\t{self.labels.keys[at]}',
                     ]
+                    if type_ == STEP and match >= _CLEAR_MATCH:
+                        features.append(
+                            (
+                                'step label unsaid',
+                                self.labels.unsaid_share(at, roots),
+                            )
+                        )
                     content = 2 * at if type_ == STEP else at - first_kind
                     kinds = 0 if type_ == STEP else schema.overlaps[content]
                     yield Sense(
@@ -404,6 +412,10 @@ class Lookup:
             if word in ('above', 'below'):
                 features.append(
                     ('bound on height', self._noun_fit(['height'], at))
+                )
+            if word in lexicon.TIME_BOUNDS:
+                features.append(
+                    f'bound on time {self._fit(Grade(1, (), True), attribute)[0] > 0}'
                 )
             if unit:
                 nouns = lexicon.LEVELS.get(

@@ -44,7 +44,7 @@ LIGHT_WORDS = _words(
     'total overall altogether entire whole exactly currently current still '
     'ever actually really directly direct right main primary official '
     'world earth globe graph data database dataset catalogue catalog file '
-    'thing one something anything everything item entity kind sort type '
+    'others member thing one something anything everything item entity kind sort type '
     'detail information info value term figure part number amount count '
     'many much same share common together match equal correspond thank thanks '
     'hi hello ok okay kindly now today somewhere anywhere respectively mean '
@@ -99,7 +99,7 @@ OPERATORS = _table(
         'outside/lack/lacks/lacking/cannot/other than/apart from/aside from/'
         'besides/none/zero',
         'or': 'or/nor',
-        'count': 'how many/number of/count/tally/amount of',
+        'count': 'how many/how often/number of/count/tally/amount of',
         'sum': 'total/combined/sum/altogether/together/cumulative',
         'mean': 'average/mean',
     }
@@ -140,7 +140,7 @@ SYNONYMS = tuple(
         'drug/medicine/medication',
         'book/novel',
         'customer/client/buyer',
-        'head/lead/leader/chief/run',
+        'head/lead/leader/chief',
         'start/begin/join/hire',
         'publish/release/issue',
         'expertise/expert/specialist/skill/specialize',
@@ -361,6 +361,7 @@ ANY_DATE = _scale(
     '',
 )
 COUNT_GRADES = _words('more most less least fewer fewest')
+TIME_BOUNDS = _words('before after since until prior')
 DATE_WORDS = _words('year date')
 # These go before a number. Comparatives with "than" come from the scales.
 BOUNDS = _table(
