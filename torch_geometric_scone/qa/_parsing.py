@@ -14,7 +14,7 @@ from torch import Tensor
 from .._progress import say
 from .._text import printable
 from ..engine import MAX_PREDICTED, Limits
-from ..query import Operator, from_tree
+from ..query import from_tree
 from ..reasoning import usual_count
 from ..runs import Run
 from ._answerer import Answerer, Outcome
@@ -28,6 +28,7 @@ from .parser import (
     Knowledge,
     Meaning,
     Parser,
+    is_rank,
     is_tree,
 )
 from .text import TextEncoder, Unanswerable
@@ -84,7 +85,8 @@ class ParsingAnswerer(Answerer):
             top,
             usual_count(meaning.tree, answers.attrs['num_known'], top) or 0,
         )
-        if predicts and len(answers) < count and not _is_rank(meaning):
+        # Guesses would shift which entity is, say, the second largest.
+        if predicts and len(answers) < count and not is_rank(meaning.tree):
             limits.left()
             answers = self.run.query(query, count, explain=explain)
         return answers
@@ -229,18 +231,6 @@ class ParsingAnswerer(Answerer):
         encoder.remembered().update(vectors)
         parser = Parser(run.graph, encoder, Knowledge(**saved['knowledge']))
         return ParsingAnswerer(run, settings, parser)
-
-
-def _is_rank(meaning: Meaning) -> bool:
-    r"""Guesses would shift which entity is, say, the second largest."""
-    negated = (
-        t.operands[0]
-        for t in meaning.tree.operands
-        if t.op == Operator.NEGATION
-    )
-    return any(
-        tree.op in (Operator.LOWEST, Operator.HIGHEST) for tree in negated
-    )
 
 
 def _spoken(value: bool | float) -> str:

@@ -10,6 +10,7 @@ from ._meaning import (
     VALUES as VALUES,
     YES_NO as YES_NO,
     Meaning as Meaning,
+    is_rank as is_rank,
 )
 from ._parser import Knowledge as Knowledge, Parser as Parser
 from ._sparql import is_tree as is_tree

@@ -2,10 +2,10 @@ r"""Says a meaning in plain English."""
 
 from typing import Any
 
-from ...query import SYMBOLS, Operator, Text, Tree, threshold
-from ..text import entity_text
+from ...query import SYMBOLS, Operator, Text, Tree, all_of, threshold
+from ..text import entity_text, plural
 from ._labels import Labels
-from ._meaning import ENTITIES, VALUES, YES_NO, Meaning, Tally
+from ._meaning import ENTITIES, VALUES, YES_NO, Meaning, Tally, is_rank
 from ._senses import COUNT, MEAN, SUM, Extreme
 
 _COMPARISONS = {
@@ -16,6 +16,7 @@ _COMPARISONS = {
     '>=': ('at least ', 'not before '),
     '>': ('above ', 'after '),
 }
+_ENDS = {Operator.HIGHEST: 'highest', Operator.LOWEST: 'lowest'}
 _MAX_LISTED = 4
 
 
@@ -31,7 +32,7 @@ class English:
     def __call__(self, meaning: Meaning) -> str:
         label = meaning.values and self._attribute(meaning.values)
         if meaning.form == YES_NO:
-            return f'whether there is {self._phrase(meaning.tree, "any")}'
+            return f'whether {self._claim(meaning.tree)}'
         things = self._phrase(meaning.tree, 'every')
         if meaning.form == COUNT:
             return f'the count of {f"the {label} of " * bool(label)}{things}'
@@ -43,25 +44,38 @@ class English:
         }
         return openings[meaning.form] + things
 
+    def _claim(self, tree: Tree) -> str:
+        first, *rest = _conjuncts(tree) or [tree]
+        if rest and (names := self._names(first)):
+            return f'{names} is {self._phrase(all_of(rest), "some")}'
+        return f'there is {self._phrase(tree, "any")}'
+
     def _phrase(self, tree: Any, article: str) -> str:
         if names := self._names(tree):
             return names
-        if isinstance(tree, Tally) or tree.op in (
-            Operator.LOWEST,
-            Operator.HIGHEST,
-        ):
-            among = tree.among if isinstance(tree, Tally) else tree.operands[0]
-            among_text = self._phrase(among, 'every')
-            return f'the one {self._best(tree)}, out of {among_text}'
-        parts = tree.operands if tree.op == Operator.CONJUNCTION else [tree]
-        parts = [part for part in parts if part.op != Operator.EVERYTHING]
+        parts = _conjuncts(tree)
+        if is_rank(tree):
+            best = parts[0]
+            return f'number {best.arg} by {self._order(best)}, {self._out_of(best.operands[0])}'
+        if isinstance(tree, Tally):
+            return f'{self._tally(tree)}, {self._out_of(tree.among)}'
+        if tree.op in _ENDS:
+            ones = f'the {tree.arg}' if tree.arg > 1 else 'the one'
+            return f'{ones} with the {self._order(tree)}, {self._out_of(tree.operands[0])}'
         kinds = [self._kinds[part] for part in parts if part in self._kinds]
         noun = self._noun(kinds[0] if kinds else self._kind(tree))
         rest = [
             p for p in parts if not kinds or self._kinds.get(p) != kinds[0]
         ]
         clauses = ' and '.join(map(self._clause, rest))
-        return f'{article} {noun} {clauses}'.strip()
+        head = f'{article}{noun}' if noun == 'thing' else f'{article} {noun}'
+        return f'{head} {clauses}'.strip()
+
+    def _out_of(self, among: Tree) -> str:
+        return f'out of {self._phrase(among, "every")}'
+
+    def _order(self, tree: Tree) -> str:
+        return f'{_ENDS[tree.op]} {self._attribute(tree.operands[1])}'
 
     def _inner(self, tree: Any) -> str:
         text = self._phrase(tree, 'some')
@@ -83,11 +97,24 @@ class English:
                 tree.arg ^ 1, self._inner(tree.operands[0]), is_denied
             )
         if tree.op == Operator.DISJUNCTION and not self._names(tree):
+            first, last = tree.operands[0], tree.operands[-1]
+            if (
+                len(tree.operands) == 2
+                and first.op == last.op == Operator.PROJECTION
+                and first == last._replace(arg=last.arg ^ 1)
+            ):
+                return f'{self._clause(last, is_denied)} (either way)'
             either = ' or '.join(map(self._clause, tree.operands))
             return f'{"that is not one " * is_denied}({either})'
         return f'that {be} {self._inner(tree)}'
 
-    def _link(self, step: int, other: str, is_denied: bool = False) -> str:
+    def _link(
+        self,
+        step: int,
+        other: str,
+        is_denied: bool = False,
+        is_counted: bool = False,
+    ) -> str:
         r"""For something from which a step leads to the ``other``."""
         label, form = (
             self.schema.labels[step // 2],
@@ -96,8 +123,10 @@ class English:
         be, never = ('is not', 'never ') if is_denied else ('is', '')
         if form == 'noun':
             label = label.removeprefix('has ')
+            if is_counted and step % 2 == 0:
+                return f'that has {other} as its {label}'
             return (
-                f'that {be} a {label} of {other}'
+                f'that {be} the {label} of {other}'
                 if step % 2
                 else f'whose {label} {be} {other}'
             )
@@ -106,30 +135,25 @@ class English:
         verb = f'{never}{label}' if is_active else f'{be} {label}'
         return f'that {other} {verb}' if step % 2 else f'that {verb} {other}'
 
-    def _best(self, tree: Any) -> str:
-        if not isinstance(tree, Tally):
-            end = 'highest' if tree.op == Operator.HIGHEST else 'lowest'
-            places = f'one of the {tree.arg} ' if tree.arg > 1 else 'the '
-            return f'with {places}{end} {self._attribute(tree.operands[1])}'
-        if isinstance(tree.keep, Extreme):
-            places = f' ({tree.keep.places} places)' * (tree.keep.places > 1)
-            amount = (
-                'the most' if tree.keep.is_high else 'the fewest'
-            ) + places
+    def _tally(self, tally: Tally) -> str:
+        ones, keep = 'each', tally.keep
+        if isinstance(keep, Extreme):
+            ones = f'the {keep.places}' if keep.places > 1 else 'the one'
+            amount = 'the most' if keep.is_high else 'the fewest'
         else:
             amount = ' and '.join(
-                f'{_COMPARISONS[s][0]}{x:g}' for s, x in tree.keep
+                f'{_COMPARISONS[s][0] or "exactly "}{x:g}' for s, x in keep
             )
-        *first, (step, last) = tree.hops
-        text = self._link(
-            step,
-            f'{amount} of {self._inner(last)}'.replace(
-                'some thing', 'anything'
-            ),
-        )
+        *first, (step, last) = tally.hops
+        text = f'{amount} {plural(self._noun(self.schema.home[step ^ 1]))}'
+        if conditions := [p for p in _conjuncts(last) if p not in self._kinds]:
+            text += (
+                f' (each one {" and ".join(map(self._clause, conditions))})'
+            )
+        text = self._link(step, text, is_counted=True)
         for step, condition in reversed(first):
             text = self._link(step, f'{self._inner(condition)} {text}')
-        return text
+        return f'{ones} {text}'
 
     def _test(self, tree: Tree, attribute: int) -> str:
         is_negated = tree.op == Operator.NEGATION
@@ -176,3 +200,8 @@ class English:
             )
         parts = () if tree.op == Operator.NEGATION else tree.operands
         return next((k for k in map(self._kind, parts) if k >= 0), -1)
+
+
+def _conjuncts(tree: Any) -> list[Any]:
+    parts = tree.operands if tree.op == Operator.CONJUNCTION else [tree]
+    return [part for part in parts if part.op != Operator.EVERYTHING]

@@ -43,6 +43,18 @@ def has_tally(tree: Any) -> bool:
     return isinstance(tree, Tally) or any(map(has_tally, tree.operands))
 
 
+def is_rank(tree: Any) -> bool:
+    r"""Whether a tree is the best few without the better ones among them."""
+    ops = [part.op for part in tree.operands]
+    if ops not in (
+        [Operator.HIGHEST, Operator.NEGATION],
+        [Operator.LOWEST, Operator.NEGATION],
+    ):
+        return False
+    best, (better,) = tree.operands[0], tree.operands[1].operands
+    return better == best._replace(arg=best.arg - 1)
+
+
 class Meaning(NamedTuple):
     r"""``form`` is one of entities, values, count, sum, mean, and yes or no.
     ``values`` is the node of the attribute whose values are asked for."""

@@ -18,6 +18,7 @@ from ._forms import (
     forms_of as forms_of,
     lemma_of as lemma_of,
     nouns_like as nouns_like,
+    plural as plural,
     root_of as root_of,
     singular as singular,
 )

@@ -35,6 +35,14 @@ def singular(word: str) -> str:
     )
 
 
+def plural(noun: str) -> str:
+    *first, last = noun.split()
+    (form, *_) = extra('lemminflect').getInflection(singular(last), 'NNS') or [
+        last
+    ]
+    return ' '.join([*first, form])
+
+
 @lru_cache(2**16)
 def root_of(word: str) -> str:
     r"""What "director", "directed" and "directs" have in common."""
