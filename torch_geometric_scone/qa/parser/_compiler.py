@@ -35,6 +35,8 @@ class Compiler:
         # For each counted node, the nodes from below its owner down to it.
         self._counted: dict[int, list[int]] = {}
         for at, own in enumerate(self.nodes):
+            if len(own.of_type(TALLY, EXTREME)) > 1:
+                raise Senseless
             if own.of_type(TALLY):
                 line = [at]
                 while (
@@ -186,12 +188,14 @@ class Compiler:
         if not stands_alone and self._flip(at) != BOTH:
             steps.append(own.step ^ self._flip(at) ^ 1)
         ids = [e for sense in own.of_type(NAME) for e in sense.content]
-        return [
+        either = [schema.kinds[kind].tree for kind in own.either]
+        return [any_of(either)] * bool(either) + [
             schema.kinds[kind].tree
             for kind in dict.fromkeys(
                 sense.content for sense in own.of_type(KIND)
             )
-            if not any(schema.implies(step, kind) for step in steps)
+            if kind not in own.either
+            and not any(schema.implies(step, kind) for step in steps)
             and not (ids and schema.kinds[kind].entity is None)
             and not (ids and all(schema.kinds_of(e) >> kind & 1 for e in ids))
         ]

@@ -9,7 +9,7 @@ from ._lookup import Lookup
 from ._readings import Reading
 from ._senses import BOUND, EXTREME, KIND, NAME, SKIP, STEP, VALUE, Sense
 from ._sketch import Sketch, naming
-from ._weights import Features
+from ._weights import Feature, Features
 
 MIN_CONFIDENCE = 0.5
 _IDLE = ('grammar', 'light', 'pronoun')
@@ -36,10 +36,10 @@ class Assessment(NamedTuple):
 
 def use_of(sense: Sense, lookup: Lookup) -> str:
     r"""Names a way to read some words, for remembering it from examples."""
-    words = ' '.join(
-        word.lemma for word in lookup.words[sense.start : sense.end]
+    words, labels = (
+        lookup.sentence.lemmas(sense.start, sense.end),
+        lookup.labels,
     )
-    labels = lookup.labels
     if sense.type in (STEP, KIND):
         at = (
             sense.content // 2
@@ -54,15 +54,17 @@ def assess(
     lookup: Lookup, readings: list[Reading], familiar: Collection[str]
 ) -> Assessment:
     r"""The uses that are ``familiar`` from solved examples raise no doubt."""
-    best, odds, firsts = readings[0], defaultdict[tuple, float](float), {}
+    best, odds = readings[0], defaultdict[tuple, float](float)
+    firsts: dict[tuple, Reading] = {}
     for reading in readings:
         outcome = reading.outcome
         odds[outcome] += math.exp(reading.score - best.score)
         firsts.setdefault(outcome, reading)
     total = sum(odds.values())
     (share, _), *rivals = ((odds[o] / total, firsts[o]) for o in firsts)
-    senses = [t.sense for t in best.sketch.steps()]
-    senses = [s for s in senses if use_of(s, lookup) not in familiar]
+    senses = [
+        s for s in best.sketch.senses() if use_of(s, lookup) not in familiar
+    ]
     unused = [s for s in senses if s.type == SKIP and s.content not in _IDLE]
     unused += best.sketch.waiting
     fitted = [
@@ -71,7 +73,7 @@ def assess(
         if s.type in (KIND, STEP, NAME, VALUE, BOUND, EXTREME)
         and (lookup.words[s.start].tag not in _IDLE or s.type == EXTREME)
     ]
-    scored = lookup.weights.of(_features(lookup, best, share, unused, fitted))
+    scored = lookup.weights.of(*_features(lookup, best, share, unused, fitted))
     confidence = 1 / (1 + math.exp(min(50, -scored.score)))
     loose = [s for s in fitted if _is_loose(s, best.sketch, lookup)]
     return Assessment(
@@ -102,7 +104,7 @@ def _features(
     share: float,
     unused: list[Sense],
     fitted: list[Sense],
-) -> Iterator[str | tuple[str, float]]:
+) -> Iterator[Feature]:
     share = min(max(share, 0.02), 0.98)
     yield 'trust'
     yield 'trust share', math.log(share / (1 - share))

@@ -20,6 +20,8 @@ from ..text import (
 )
 from ._schema import Kind, Schema
 
+# From here on, a match is more than a guess.
+CLEAR = 0.5
 # What a match is worth if it is not the very word.
 _DERIVED, _SYNONYM, _ENCODED = 0.9, 0.8, 0.9
 _ONE_OF_SEVERAL, _PROPERTIES = 0.8, 0.5

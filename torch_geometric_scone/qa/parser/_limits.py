@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ._lookup import Limit, Lookup
+from ._amount_senses import Limit
+from ._lookup import Lookup
 from ._meaning import ENTITIES
 from ._readings import Reading
 from ._schema import Schema
@@ -35,7 +36,7 @@ class LimitFinder:
         for reading in readings[:_READINGS_TRIED]:
             ids, senses = (
                 reading.answers,
-                (t.sense for t in reading.sketch.steps()),
+                reading.sketch.senses(),
             )
             words = [
                 lookup.words[s.start].text

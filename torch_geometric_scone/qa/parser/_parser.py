@@ -11,10 +11,11 @@ from ..text import (
     cleaned,
     entity_text,
 )
+from ._amount_senses import Limit
 from ._doubts import MIN_CONFIDENCE, Assessment, assess
 from ._english import English
-from ._labels import Labels
-from ._lookup import Limit, Lookup
+from ._labels import CLEAR, Labels
+from ._lookup import Lookup
 from ._meaning import Meaning
 from ._names import Names
 from ._readings import Finisher, Reading
@@ -27,7 +28,7 @@ from ._weights import Weights, general_weights
 
 BEAM = 50
 _MAX_ALTERNATIVES, _MIN_CHANCE = 3, 0.02
-_BATCH_SIZE, _CLEAR = 256, 0.5
+_BATCH_SIZE, _MAX_LABELS = 256, 8
 
 
 @dataclasses.dataclass
@@ -110,7 +111,7 @@ class Parser:
                 'could not be read as a query on this graph', self._advice()
             )
         best, found = readings[0], self.assess(lookup, readings)
-        senses = [trail.sense for trail in best.sketch.steps()]
+        senses = best.sketch.senses()
         self._refuse_if_foreign(lookup, senses, found.unused)
         return best.meaning, self._described(best) | {
             'form': best.meaning.form,
@@ -168,8 +169,7 @@ class Parser:
             return entity_text(self.graph, sense.content[0])
         if sense.type == STEP:
             return self.schema.labels[sense.content // 2]
-        attribute = sense.kinds.bit_length() - 1 - len(self.schema.kinds)
-        return self.schema.labels[self.schema.step_of(attribute) // 2]
+        return self.schema.labels[self.schema.meaning_of(sense.kinds)]
 
     def _refuse_if_foreign(
         self, lookup: Lookup, senses: list[Sense], unused: list[Sense]
@@ -186,9 +186,7 @@ class Parser:
                 self._topics.nearest(' '.join(unknown)),
             )
         if not any(
-            s.type != SKIP
-            and s.match >= _CLEAR
-            and (s.kinds or s.type == STEP)
+            s.type != SKIP and s.match >= CLEAR and (s.kinds or s.type == STEP)
             for s in senses
         ):
             raise Unanswerable(
@@ -203,4 +201,5 @@ class Parser:
             self.schema.labels[s // 2]
             for s in sorted(steps, key=lambda s: -self.schema.size[s])
         )
-        return f'. The graph has {", ".join(list(labels)[:8])}{" and more" * (len(labels) > 8)}'
+        more = ' and more' * (len(labels) > _MAX_LABELS)
+        return f'. The graph has {", ".join([*labels][:_MAX_LABELS])}{more}'

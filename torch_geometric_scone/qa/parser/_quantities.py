@@ -45,6 +45,11 @@ class Quantity(NamedTuple):
     unit: str = ''
     rest: tuple[int, int] | None = None
 
+    @property
+    def size(self) -> int:
+        first, last = self.rest or (0, 0)
+        return self.end - self.start + last - first
+
 
 class _Number(NamedTuple):
     start: int
@@ -94,8 +99,9 @@ def _numbers(sentence: Sentence) -> Iterator[_Number]:
             and singular(sentence.words[end].text) in lexicon.UNITS
         ):
             unit, end = unit or singular(sentence.words[end].text), end + 1
-        if sentence.text[: match.start()].endswith(tuple('$€£')):
-            unit = unit or 'dollar'
+        unit = unit or lexicon.CURRENCY_SIGNS.get(
+            sentence.text[: match.start()][-1:], ''
+        )
         if text in lexicon.LEVELS:
             yield _Number(start, end, lexicon.LEVELS[text][1], text)
         elif not unit or unit in lexicon.UNITS:
@@ -181,30 +187,25 @@ def _graded(
     word, *rest = sentence.texts(at, at + 2)
     if sentence.texts(at - 1, at) == ('at',) and word in ('least', 'most'):
         return
-    factor = (_DEGREES, _TOP_DEGREES)[degree - 1].get(word)
+    factor, forms = (
+        (_DEGREES, _TOP_DEGREES)[degree - 1].get(word),
+        forms_of(word),
+    )
     if factor and rest and (grades := plain_grades(rest[0])):
         yield at + 2, tuple(g._replace(sign=g.sign * factor) for g in grades)
     elif grades := _grades()[degree].get(word, ()):
-        # "Best" also fits any amount, as in "the best reliability".
-        yield (
-            at + 1,
-            (*grades, Grade(grades[0].sign, ()))[
-                : None if word in ('best', 'worst') else -1
-            ],
-        )
+        if word in ('best', 'worst'):  # As in "the best reliability".
+            grades += (Grade(grades[0].sign, ()),)
+        yield at + 1, grades
     elif degree == 2 and word == 'top':
         yield at + 1, (Grade(1, ()),)
-    elif word.endswith(('er', 'est')[degree - 1]) and set(forms_of(word)) <= {
-        'ADJ',
-        'ADV',
-    }:
-        if (plain := forms_of(word).get('ADJ', word)) != word:
-            yield at + 1, (Grade(1, (plain,)),)
-    if (
-        degree == 1
-        and rest == ['of']
-        and word in ('north', 'south', 'east', 'west')
+    elif (
+        word.endswith(('er', 'est')[degree - 1])
+        and 'NOUN' not in forms
+        and forms.get('ADJ', word) != word
     ):
+        yield at + 1, (Grade(1, (forms['ADJ'],)),)
+    if degree == 1 and rest == ['of'] and word in lexicon.BEARINGS:
         yield at + 1, plain_grades(word)
 
 

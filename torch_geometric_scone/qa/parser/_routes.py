@@ -110,38 +110,33 @@ class Routes:
         r"""For two steps in a row, of which at least one is unsaid."""
         schema = self.schema
         if first == second ^ 1 or (first == second and first in schema.mutual):
-            return self.weights.of([f'turn back sharing {self.lookup.shares}'])
+            return self.weights.of(f'turn back sharing {self.lookup.shares}')
         if schema.is_attribute(first) or schema.is_attribute(second):
             return Scored()
         ways = (
             'up' if schema.fan[s] < _TO_ONE else 'down'
             for s in (first, second)
         )
-        return self.weights.of([f'turn {" ".join(ways)}'])
+        return self.weights.of(f'turn {" ".join(ways)}')
 
     def _said(self, step: int) -> Scored:
         r"""What examples have taught about a step and the question's words."""
         key = self.lookup.labels.keys[step // 2] + ' reversed' * (step % 2)
-        pairs = (f'{OWN}with\t{lemma}\t{key}' for lemma in self.lookup.lemmas)
-        return self.weights.of([f'{OWN}step {key}', *pairs])
+        pairs = (f'{OWN}with\t{cue}\t{key}' for cue in self.lookup.cues)
+        return self.weights.of(f'{OWN}step {key}', *pairs)
 
     def _unsaid_step(self, step: int) -> Scored:
-        schema = self.schema
-        support = float(self.lookup.support[step // 2])
+        schema, support = self.schema, float(self.lookup.support[step // 2])
         if schema.is_attribute(step):
-            kind = 'asked attribute' if step % 2 else 'attribute'
-            features = [f'unsaid {kind}', (f'unsaid {kind} support', support)]
-        else:
-            coverage = (schema.coverage[s] for s in (step, step ^ 1))
-            features = [
-                'unsaid mutual'
-                if step in schema.mutual
-                else 'unsaid relation',
-                ('unsaid support', support),
-                (
-                    'unsaid rarity',
-                    -sum(math.log(max(c, 0.05)) for c in coverage),
-                ),
-                f'unsaid to one {min(schema.fan[step], schema.fan[step ^ 1]) < _TO_ONE}',
-            ]
-        return self.weights.of(features).plus(self.said(step))
+            name = f'unsaid {"asked " * (step % 2)}attribute'
+            return self.weights.of(name, (f'{name} support', support)).plus(
+                self.said(step)
+            )
+        ends = step, step ^ 1
+        rarity = -sum(math.log(max(schema.coverage[s], 0.05)) for s in ends)
+        return self.weights.of(
+            'unsaid mutual' if step in schema.mutual else 'unsaid relation',
+            ('unsaid support', support),
+            ('unsaid rarity', rarity),
+            f'unsaid to one {min(schema.fan[s] for s in ends) < _TO_ONE}',
+        ).plus(self.said(step))

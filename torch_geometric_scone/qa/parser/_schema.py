@@ -108,6 +108,14 @@ class Schema:
     def values_of(self, attribute: int) -> int:
         return 1 << (len(self.kinds) + attribute)
 
+    def meaning_of(self, values: int) -> int:
+        r"""Where the attribute of some values stands among the labels."""
+        return self.step_of(values.bit_length() - 1 - len(self.kinds)) // 2
+
+    def step_name(self, step: int) -> str:
+        r"""What stored weights call a step, whatever its number."""
+        return '' if step < 0 else f'{self.names[step // 2]} {step % 2}'
+
     def sources(self, step: int) -> np.ndarray:
         return self._has.indices[slice(*self._has.indptr[step : step + 2])]
 
@@ -261,9 +269,3 @@ def _columns(sets: list[np.ndarray], size: int) -> sparse.csc_array:
 
 def _mask(bits: np.ndarray) -> int:
     return sum(1 << bit for bit in bits.tolist())
-
-
-def bits_of(mask: int) -> Iterator[int]:
-    while mask:
-        yield (mask & -mask).bit_length() - 1
-        mask &= mask - 1

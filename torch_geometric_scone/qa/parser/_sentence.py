@@ -14,7 +14,7 @@ _MAX_TRAILING = 3
 
 class Word(NamedTuple):
     r"""``tag`` is one of grammar, pronoun, light, number, name, noun, verb,
-    either (of those two), and other. ``connector`` stands for the grammar
+    either (of those two), other, and unknown. ``connector`` stands for the grammar
     words before it, and ``direction`` is the last "from" or "to"."""
 
     text: str
@@ -35,67 +35,62 @@ class Sentence:
     def __init__(
         self, text: str, names: Sequence[tuple[int, int]] = ()
     ) -> None:
-        self.text = text
+        r"""``names`` are stretches of the text that are known to be names."""
         request = _REQUEST.match(text)
         found = list(WORD.finditer(text, request.end() if request else 0))
-        self.uses_case = any(
-            not m[0].islower() and m[0].isalpha() for m in found[1:]
+        typed = [match[0] for match in found]
+        self.text, self.uses_case = text, any(map(str.islower, typed))
+        self.uses_case &= any(
+            w.isalpha() and not w.islower() for w in typed[1:]
         )
-        self.uses_case &= any(m[0].islower() for m in found)
-        texts = [fold(match[0]) for match in found]
-        begins = [
-            at == 0
-            or bool(_BREAK.search(text, found[at - 1].end(), m.start()))
-            for at, m in enumerate(found)
-        ]
-        is_capital = [
-            self.uses_case
-            and m[0][0].isupper()
-            and m[0] != 'I'
-            and (
-                at > 0
-                or texts[0] not in lexicon.GRAMMAR_WORDS
-                and not forms_of(texts[0])
-            )
-            for at, m in enumerate(found)
-        ]
-        is_capital = [
-            own and not (begins[at] and texts[at] in lexicon.GRAMMAR_WORDS)
-            for at, own in enumerate(is_capital)
-        ]
-        # The words of a given name are no grammar.
-        is_named = [any(a <= m.start() < b for a, b in names) for m in found]
-        masked = [
-            '' if own else t for t, own in zip(texts, is_named, strict=True)
-        ]
-        first, asking = _start(masked, begins, is_capital)
-        self.is_yes_no = (
-            not request
-            and asking is None
-            and first < len(texts)
-            and masked[first] in lexicon.AUXILIARIES
-        )
-        self.asks_with = '' if asking is None else texts[asking]
         words = []
         for at, match in enumerate(found):
-            own, before = texts[at], texts[at - 1] if at else ''
-            tag = _tag(
-                own, before, at == asking, is_capital[at] and not begins[at]
+            own = fold(match[0])
+            begins = at == 0 or bool(
+                _BREAK.search(text, found[at - 1].end(), match.start())
             )
-            if is_named[at]:
-                tag = 'name'
-            elif at == first and own in lexicon.COMMANDS:
-                tag = 'grammar' if own != 'count' else tag
-            elif own == 'much' and before == 'how':
-                tag = 'pronoun'
-            lemma = (
-                lexicon.PRONOUNS[own] if tag == 'pronoun' else lemma_of(own)
+            is_capital = (
+                self.uses_case and match[0][0].isupper() and own != 'i'
             )
-            connector = 'comma' if begins[at] and at != first else ''
+            if (
+                begins
+            ):  # Then only a word that is no ordinary one shows a name.
+                is_capital &= own not in lexicon.GRAMMAR_WORDS and (
+                    at > 0 or not forms_of(own)
+                )
+            is_named = any(
+                start <= match.start() < end for start, end in names
+            )
+            tag, connector = 'name' * is_named, 'comma' * begins
             words.append(
-                Word(own, *match.span(), lemma, tag, is_capital[at], connector)
+                Word(
+                    own,
+                    *match.span(),
+                    lemma_of(own),
+                    tag,
+                    is_capital,
+                    connector,
+                )
             )
+        first, asking = _start(words)
+        self.asks_with = '' if asking is None else words[asking].text
+        words = [_tagged(words, at, first, asking) for at in range(len(words))]
         self.words = _connected(words[first:] + words[:first])
+        is_inverted = any(
+            w.tag != 'name' and w.text in lexicon.AUXILIARIES
+            for w in self.words[:1]
+        )
+        self.is_yes_no = is_inverted and not request and asking is None
+
+    def before(self, at: int) -> str:
+        r"""The word before a position, or nothing."""
+        return self.words[at - 1].text if 0 < at <= len(self.words) else ''
+
+    def lemmas(self, start: int, end: int) -> str:
+        return ' '.join(word.lemma for word in self.words[start:end])
+
+    def num_telling(self, start: int, end: int) -> int:
+        return sum(word.tag != 'grammar' for word in self.words[start:end])
 
     def typed(self, start: int, end: int) -> str:
         return self.text[self.words[start].start : self.words[end - 1].end]
@@ -115,69 +110,72 @@ class Sentence:
         return None
 
 
-def _start(
-    texts: list[str], begins: list[bool], is_capital: list[bool]
-) -> tuple[int, int | None]:
+def _start(words: list[Word]) -> tuple[int, int | None]:
     r"""Where reading begins, and where the question word is."""
-    clause = 0
-    for at, word in enumerate(texts):
-        clause = at if begins[at] else clause
-        is_opening = all(
-            w in lexicon.GRAMMAR_WORDS | lexicon.COMMANDS
-            for w in texts[clause:at]
+    texts = ['' if w.tag or w.is_capitalised else w.text for w in words] or [
+        ''
+    ]
+    openers, clause = lexicon.COMMANDS | lexicon.AUXILIARIES, 0
+    for at, word in enumerate(words):
+        clause = at if word.connector else clause
+        is_opening = (
+            set(texts[clause:at]) <= lexicon.GRAMMAR_WORDS | lexicon.COMMANDS
         )
-        if (
-            word in lexicon.WH_WORDS
-            and is_opening
-            and not (is_capital[at] and at > clause)
-        ):
-            if (
-                clause == 0
-                or texts[0] not in lexicon.COMMANDS
-                and texts[0] not in lexicon.WH_WORDS
-            ):
-                is_asked = texts[clause] not in lexicon.AUXILIARIES
-                if is_asked:
-                    return clause, at
-    if not texts or texts[0] in lexicon.COMMANDS | lexicon.AUXILIARIES:
+        is_main = clause == 0 or texts[0] not in lexicon.COMMANDS
+        is_main &= texts[clause] not in lexicon.AUXILIARIES
+        if texts[at] in lexicon.WH_WORDS and is_opening and is_main:
+            return clause, at
+    if texts[0] in openers:
         return 0, None
-    for at in range(max(1, len(texts) - 1 - _MAX_TRAILING), len(texts)):
-        if texts[at] in lexicon.WH_WORDS and not is_capital[at]:
-            before = forms_of(texts[at - 1])
-            if (
-                texts[at - 1] in lexicon.GRAMMAR_WORDS
-                or 'VERB' in before
-                or at == len(texts) - 1
-            ):
-                return at, at
+    for at in range(max(1, len(words) - 1 - _MAX_TRAILING), len(words)):
+        before = words[at - 1].text  # "They were made in which years?"
+        is_object = before in lexicon.GRAMMAR_WORDS or 'VERB' in forms_of(
+            before
+        )
+        if texts[at] in lexicon.WH_WORDS and (
+            is_object or at == len(words) - 1
+        ):
+            return at, at
     later = (
-        at
-        for at, w in enumerate(texts)
-        if begins[at] and w in lexicon.COMMANDS | lexicon.AUXILIARIES
+        at for at, w in enumerate(words) if w.connector and w.text in openers
     )
     return next(later, 0), None
 
 
-def _tag(word: str, before: str, is_asking: bool, is_capitalised: bool) -> str:
-    if word in lexicon.PRONOUNS and (
-        is_asking or word not in lexicon.WH_WORDS
-    ):
-        return 'pronoun'
+def _tagged(
+    words: list[Word], at: int, first: int, asking: int | None
+) -> Word:
+    word, before = words[at], words[at - 1].text if at else ''
+    text, connector = word.text, '' if at == first else word.connector
+    is_pronoun = text in lexicon.PRONOUNS and (
+        at == asking or text not in lexicon.WH_WORDS
+    )
+    if word.tag:
+        return word._replace(connector=connector)
+    if is_pronoun:
+        return word._replace(
+            tag='pronoun', lemma=lexicon.PRONOUNS[text], connector=connector
+        )
+    is_command = at == first and text in lexicon.COMMANDS and text != 'count'
+    is_name = word.is_capitalised and not word.connector
+    tag = 'grammar' if is_command else _tag(text, before, is_name)
+    return word._replace(tag=tag, connector=connector)
+
+
+def _tag(word: str, before: str, is_name: bool) -> str:
     if word in lexicon.GRAMMAR_WORDS:
         return 'grammar'
     if any(map(str.isdigit, word)):
         return 'number'
-    forms = forms_of(word)
-    if is_capitalised:
+    if is_name:
         return 'name'
+    forms = forms_of(word)
     if lexicon.LIGHT_WORDS.intersection([word, *forms.values()]):
         return 'light'
-    if not forms:
-        return 'unknown'
     if 'NOUN' in forms:
         is_noun = 'VERB' not in forms or before in lexicon.DETERMINERS
         return 'noun' if is_noun else 'either'
-    return 'verb' if 'VERB' in forms else 'other'
+    return 'verb' if 'VERB' in forms else 'other' if forms else 'unknown'
 
 
 def _connected(words: list[Word]) -> list[Word]:

@@ -29,7 +29,8 @@ FILLED = (NAME, VALUE, BOUND, EXTREME)
 class Node(NamedTuple):
     r"""``senses`` describe the variable, and ``words`` the ``step`` from its
     parent. ``link`` is NOT, OR (with the sibling before), or empty. A step
-    that repeats an earlier node's has that as its ``twin``."""
+    that repeats an earlier node's has that as its ``twin``. Of the kinds in
+    ``either``, one is enough."""
 
     parent: int
     step: int
@@ -39,13 +40,14 @@ class Node(NamedTuple):
     senses: tuple[Sense, ...] = ()
     words: tuple[tuple[Sense, str], ...] = ()
     twin: int = 0
+    either: tuple[int, ...] = ()
 
     def of_type(self, *types: str) -> list[Sense]:
         return [sense for sense in self.senses if sense.type in types]
 
 
 class Trail(NamedTuple):
-    r"""The senses that were chosen and their moves' features, the latest first."""
+    r"""A chosen sense with its move's features, and the earlier ones."""
 
     sense: Sense
     parts: tuple[Scored, ...]
@@ -79,7 +81,10 @@ class Sketch(NamedTuple):
             at = self.nodes[at].parent
         return line
 
-    def steps(self) -> list[Trail]:
+    def senses(self) -> list[Sense]:
+        return [trail.sense for trail in self.history()]
+
+    def history(self) -> list[Trail]:
         found, trail = [], self.trail
         while trail:
             found.append(trail)
@@ -93,6 +98,7 @@ class Sketch(NamedTuple):
                 *n[:2],
                 n.status,
                 n.link,
+                n.either,
                 bool(n.words),
                 *[s.content for s in n.senses],
             )
@@ -104,7 +110,8 @@ class Sketch(NamedTuple):
 
 class Move(NamedTuple):
     r"""Takes the ``path`` from the node ``at``, and puts a sense at its end.
-    ``twins`` are the nodes whose steps the path repeats."""
+    ``twins`` are the nodes whose steps the path repeats. With the role OR,
+    the sense is an alternative to the node's last."""
 
     at: int
     path: tuple[int, ...] = ()
@@ -137,7 +144,17 @@ def moved(
     tallies = tuple(own for own in sketch.waiting if own.type == TALLY)
     is_counted = at > 0 and (sense.type == KIND or move.role == FAR)
     senses = node.senses + tallies * is_counted
-    if sense.kinds:
+    if sense.type == KIND and move.role == OR:
+        either = (
+            *(node.either or [node.of_type(KIND)[-1].content]),
+            sense.content,
+        )
+        nodes[at] = node._replace(
+            kinds=node.kinds | sense.kinds,
+            senses=(*senses, sense),
+            either=either,
+        )
+    elif sense.kinds:
         status = (
             node.status
             if node.status in FILLED and sense.type == KIND

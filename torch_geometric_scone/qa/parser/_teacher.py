@@ -65,8 +65,9 @@ class Teacher:
                 'The budget was too small to learn from any of the questions'
             )
         return (
-            f'The parser read {self.num_read:,} of the {self.count:,} examples, and '
-            f'learned from the {self.num_solved:,} whose answers it could reach'
+            f'The parser read {self.num_read:,} of the {self.count:,} '
+            f'examples, and learned from the {self.num_solved:,} whose '
+            f'answers it could reach'
         )
 
     def run(self, steps: int | None, deadline: float) -> None:
@@ -113,9 +114,7 @@ class Teacher:
         self.evidence.add(
             at, rows + [(r.all_features(), False) for r in wrong[:_MAX_WRONG]]
         )
-        self._uses[at] = {
-            use_of(t.sense, lookup) for t in right[0].sketch.steps()
-        }
+        self._uses[at] = {use_of(s, lookup) for s in right[0].sketch.senses()}
 
     def _judged(
         self, at: int, example: Example, readings: list[Reading]

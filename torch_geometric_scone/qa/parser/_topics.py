@@ -11,7 +11,7 @@ from ..text import (
     entity_text,
     words_of,
 )
-from ._lookup import Topic
+from ._name_senses import Topic
 from ._names import ENTITY, Names
 from ._sentence import Sentence
 
@@ -62,7 +62,7 @@ class Topics:
         spans = (
             (sentence.span_of(*span), ids) for span, ids in marked.items()
         )
-        return sentence, [(*span, ids) for span, ids in spans if span]
+        return sentence, [Topic(*span, ids) for span, ids in spans if span]
 
     def _place(
         self, text: str, entity: int, taken: dict[tuple[int, int], Any]

@@ -1,16 +1,16 @@
 r"""A reading's score is a weighted sum of its features."""
 
 import json
-from collections.abc import Iterable
 from functools import cache, cached_property
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 # A feature that names a word of the question and a part of one graph starts
 # with this. Only a user's examples give it a weight.
 OWN = '@'
 _MIN_TIE, _MAX_TIES = 0.2, 3
 
+Feature = str | tuple[str, float]
 Features = tuple[tuple[str, float], ...]
 
 
@@ -43,15 +43,21 @@ class Weights(dict[str, float]):
             for lemma, keys in found.items()
         }
 
-    def of(self, features: Iterable[str | tuple[str, float]]) -> Scored:
-        r"""A bare name has the value 1."""
-        pairs = tuple((f, 1.0) if isinstance(f, str) else f for f in features)
+    def of(self, *features: Feature | Literal[False]) -> Scored:
+        r"""A bare name has the value 1, and ``False`` is left out."""
+        pairs = tuple(
+            (f, 1.0) if isinstance(f, str) else f for f in features if f
+        )
         return Scored(
             sum([self.get(name, 0.0) * x for name, x in pairs]), pairs
         )
 
 
+def feature(*parts: object) -> str:
+    return ' '.join(map(str, parts))
+
+
 @cache
 def general_weights() -> dict[str, float]:
-    r"""Those that hold for any graph. ``benchmarks/fit_parser.py`` fits them."""
+    r"""Those for any graph, as ``benchmarks/fit_parser.py`` fits them."""
     return json.loads(files(__package__).joinpath('weights.json').read_bytes())

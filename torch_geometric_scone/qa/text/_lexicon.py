@@ -22,12 +22,12 @@ FUNCTION_WORDS = _words(
     'whose why will with would you your'
 )
 # These may mean a relation, or change a question's meaning.
-_TELLING = _words('know like many much name no not or same share than one')
+_TELLING = _words('know like many much name no not or same share than one why')
 GRAMMAR_WORDS = (FUNCTION_WORDS - _TELLING) | _words(
     'm d ll re ve am being having isn aren wasn weren don doesn didn hasn '
     'haven hadn couldn our ours us if but so then either every another such '
-    'may might should must shall just only up out off over under through '
-    'across along among amongst within inside onto upon via per between '
+    'may might should must shall just up out off over under through '
+    'across along among amongst within inside onto upon via between '
     'during while here very too well whether whats'
 )
 # A question means the same without them, unless the graph has such a word.
@@ -59,7 +59,7 @@ ALWAYS_LIGHT = _words(
     'name number type know call place make use involve relate contain include '
     'occur locate base belong link connect associate'
 )
-DETERMINERS = _words('the a an which what whose s many most of each every its')
+DETERMINERS = _words('the a an which what whose s many most of each every')
 WH_WORDS = _words('what whats which who whom whose where when how')
 COMMANDS = _words('list name show give find tell count identify provide get')
 AUXILIARIES = _words(
@@ -67,7 +67,8 @@ AUXILIARIES = _words(
     'aren don doesn'
 )
 REQUEST = (
-    r'(?:can|could|would|will|do) you (?:please )?(?!\w+ (?:from|to|with|in)\b)'
+    r'(?:can|could|would|will|do) you (?:please )?'
+    r'(?!\w+ (?:from|to|with|in)\b)'
     r'|(?:can|could|may) i (?:please )?(?:have|see|know|get (?:a list|the))\b'
 )
 # What stands between two telling words says how they hang together.
@@ -87,6 +88,8 @@ CONNECTORS = _table(
         's': 's',
     }
 )
+PARTICLES = _words('to from by with at')
+BEARINGS = _words('north south east west')
 DIRECTIONS = _table(
     {
         'from': 'from/out/leave/depart/originate',
@@ -97,7 +100,7 @@ OPERATORS = _table(
     {
         'not': 'not/t/no/never/without/neither/non/except/excluding/exclude/'
         'outside/lack/lacks/lacking/cannot/other than/apart from/aside from/'
-        'besides/none/zero',
+        'besides/none/zero/but',
         'or': 'or/nor',
         'count': 'how many/how often/number of/count/tally/amount of',
         'sum': 'total/combined/sum/altogether/together/cumulative',
@@ -237,19 +240,29 @@ ALIASES = (
 # An adjective that ends so may stand for a name that starts like it.
 ADJECTIVE_ENDINGS = ('an', 'ish', 'sh', 'ese', 'ch', 'ic', 'i', 'k')
 
-# What each unit measures. They may stand beside a number or an attribute.
-UNITS = _table(
-    {
-        'length height elevation width depth distance': 'mm/cm/m/km/ft/'
-        'millimetre/millimeter/centimetre/centimeter/metre/meter/kilometre/'
-        'kilometer/mile/foot/feet/inch',
-        'area': 'square/sq/km2/hectare/acre',
-        'weight mass': 'g/kg/gram/kilogram/kilo/tonne/ton/lb',
-        'duration': 'second/sec/minute/hour',
-        'price cost amount': 'euro/eur/dollar/usd',
+
+class Unit(NamedTuple):
+    name: str
+    measures: str
+
+
+# By spelling. They may stand beside a number, or in an attribute's label.
+UNITS = {
+    spelling: Unit(unit.split()[0], measures)
+    for measures, units in {
+        'length height elevation width depth distance': 'mm millimetre '
+        'millimeter/cm centimetre centimeter/m metre meter/km kilometre '
+        'kilometer/mile/ft foot feet/inch',
+        'area': 'square sq/km2/hectare/acre',
+        'weight mass': 'mg milligram/g gram/kg kilogram kilo/tonne ton/lb',
+        'duration': 'second sec/minute min/hour',
+        'price cost amount': 'euro eur/dollar usd/gbp',
         'latitude longitude temperature': 'degree',
-    }
-)
+    }.items()
+    for unit in units.split('/')
+    for spelling in unit.split()
+}
+CURRENCY_SIGNS = {'$': 'usd', '€': 'eur', '£': 'gbp'}
 MEASURE_WORDS = _words(
     'square sq km km2 kilometres kilometers miles metres meters feet terms '
     'size total number live living'
@@ -264,7 +277,7 @@ class Adjective(NamedTuple):
 
 class Scale(NamedTuple):
     r"""Adjectives for its two ends, and words in the names of the attributes
-    that they mean. Where entities have several of those, the first is meant."""
+    that they mean. Of several such attributes, the first is meant."""
 
     low: list[Adjective]
     high: list[Adjective]
