@@ -17,7 +17,8 @@ import torch
 
 from torch_geometric_scone import qa
 from torch_geometric_scone._budget import Budget
-from torch_geometric_scone.qa import _settings, _train
+from torch_geometric_scone.qa import _retriever_training, _settings
+from torch_geometric_scone.qa._retrieving import RetrievingAnswerer
 from torch_geometric_scone.qa.numbers._trainer import NumberTrainer
 from torch_geometric_scone.qa.retrieval._retrieval import Retrieval
 from torch_geometric_scone.qa.supervision._generate import ordinal_questions
@@ -40,7 +41,9 @@ def ablated(
 ) -> Iterator[qa.Answerer]:
     """Trains only the numerical modules, over the same retriever and NSM."""
     base, linker = full._retrieval, full._linker
-    real = _train._usable(linker, qa.read_questions(data / 'train.jsonl'))
+    real = _retriever_training._usable(
+        linker, qa.read_questions(data / 'train.jsonl')
+    )
     generated = [question for question, _ in ordinal_questions(base, linker)]
     for part in parts:
         settings = dataclasses.replace(
@@ -50,7 +53,7 @@ def ablated(
         )
         torch.manual_seed(settings.seed)
         retrieval = Retrieval(base.graph, base.encoder, base.corpus, settings)
-        answerer = qa.Answerer(full.run, retrieval, linker)
+        answerer = RetrievingAnswerer(full.run, retrieval, linker)
         weights = full._networks['nsm'].network.state_dict()
         answerer._networks['nsm'].network.load_state_dict(weights)
         reasoning = answerer._learned['nt-nsm']

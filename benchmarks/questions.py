@@ -6,6 +6,7 @@ python benchmarks/questions.py RUN QUESTIONS
 import argparse
 import functools
 import random
+import warnings
 
 import numpy as np
 import torch
@@ -20,16 +21,22 @@ def main() -> None:
     parser.add_argument('questions', nargs='+', help='files of questions')
     parser.add_argument('--name', default='default', help='of the answerer')
     args = parser.parse_args()
+    warnings.simplefilter('ignore')
 
     print(f'{torch.get_num_threads()} threads, torch {torch.__version__}')
     answerer = qa.load(args.run, args.name)
-    retriever = answerer._retrieval.retriever
+    memory = answerer._encoder.remembered()
     questions = qa.read_questions(*args.questions)
-    times = []
-    for question in random.Random(0).sample(questions, 301):
-        # Benchmarks repeat their wordings, and users do not.
-        retriever.encoder.eval()
-        retriever.encoder.vectors(retriever.names)
+    random.Random(0).shuffle(questions)
+    times, first = [], {}
+    for question in questions[:301]:
+        # Benchmarks repeat their words, and users do not.
+        if len(times) > 0:
+            first = first or dict(memory)
+            memory.clear()
+            memory.update(first)
+            if answerer.settings.parser:
+                answerer._parser.labels.matches.cache_clear()
         ask = functools.partial(answerer.ask, question.text, explain=True)
         try:
             times.append(1e3 * seconds(ask))

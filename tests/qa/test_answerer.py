@@ -154,6 +154,10 @@ def test_failures_are_misses(answerer, capsys):
     assert qa.evaluate(answerer, questions) == {
         'hits@1': 2 / 4,
         'f1': pytest.approx((1 + 2 / 3) / 4),
+        'exact': 1 / 5,
+        'declined': 2 / 5,
+        'wrong': 2 / 5,
+        'doubted': 0,
         'questions': 4,
         'failures': 2,
         'without_answers': 1,
@@ -246,7 +250,7 @@ def test_damaged_newer_and_foreign_files_are_refused(trained, tmp_path):
     notes, tensors = read_notes(path), {'description': torch.zeros(1).byte()}
     assert 'description' in read_tensors(path)
     for change, message in [
-        ({'format': 2}, 'upgrade'),
+        ({'format': 3}, 'upgrade'),
         ({'graph': 'other'}, 'another graph'),
         ({}, 'damaged'),
     ]:

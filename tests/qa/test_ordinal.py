@@ -1,9 +1,12 @@
 """Trains and asks ordinal questions with the real default encoder."""
 
+import functools
 import json
 
 import pytest
+import torch
 import towns
+from encoders import tiny_encoder
 from towns import FOUNDED, LANDS, POPULATION, towns_in
 
 from torch_geometric_scone import qa
@@ -117,15 +120,44 @@ def test_an_unknown_place_is_not_taken_for_the_world(answerer):
         answerer.ask('Which is the largest town in Xyzzy?')
 
 
-def test_every_part_can_be_left_out(run):
-    options = {'valid': SEEN[:2], 'steps': 14, 'max_hops': 1, 'name': 'part'}
-    reasoners = ['nt-graftnet', 'embedkgqa+num']
-    answerer = qa.train(
-        run, SEEN, reasoners=reasoners, without=ABLATIONS[1:], **options
-    )
-    for reasoner in reasoners:
-        assert len(answerer.ask(SEEN[0].text, reasoner=reasoner)) > 0
+def test_numbers_can_be_left_out(run):
     with pytest.raises(ValueError, match='needs a graph with numbers'):
-        qa.train(run, SEEN, reasoners=reasoners, without='numbers')
+        qa.train(run, SEEN, reasoners='nt-nsm', without='numbers')
+    options = {'valid': SEEN[:2], 'steps': 6, 'name': 'part'}
     plain = qa.train(run, SEEN, without='numbers', **options)
     assert 'value' not in plain.ask(SEEN[0].text)
+
+
+@pytest.fixture(scope='module')
+def outcome(run, tmp_path_factory):
+    """What training gives, with an encoder that is quick."""
+    encoder = tiny_encoder(tmp_path_factory.mktemp('encoder'))
+
+    def train_without(*parts, reasoner='nt-nsm'):
+        answerer = qa.train(
+            run,
+            SEEN,
+            valid=SEEN[:1],
+            name='part',
+            encoder=encoder,
+            reasoners=reasoner,
+            without=parts,
+            steps=28,
+            max_hops=1,
+        )
+        weights = answerer._learned[reasoner].network.parameters()
+        return torch.cat([own.flatten() for own in weights]).tolist()
+
+    return functools.cache(train_without)
+
+
+def test_training_repeats_with_nothing_left_out(outcome):
+    assert outcome() == outcome(reasoner='nt-nsm')
+    assert outcome(reasoner='embedkgqa+num') != outcome(
+        'ntl', reasoner='embedkgqa+num'
+    )
+
+
+@pytest.mark.parametrize('part', ABLATIONS[1:])
+def test_leaving_a_part_out_changes_what_is_learned(outcome, part):
+    assert outcome(part) != outcome()

@@ -142,11 +142,8 @@ def _print_reply(
         source = f' (from {mention})' * (topic['mention'] not in ('', name))
         say(printable(f'Topic: {name}{source}'))
     if 'reading' in found:
-        say(
-            printable(
-                f'Read as: {found["reading"]} (confidence {found["confidence"]:.2f})'
-            )
-        )
+        confidence = f'confidence {found["confidence"]:.2f}'
+        say(printable(f'Read as: {found["reading"]} ({confidence})'))
     if found['sparql'] is not None:
         say(found['sparql'])
     extra = {key: found[key] for key in _SHOWN if key in found}

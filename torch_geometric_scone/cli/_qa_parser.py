@@ -87,7 +87,8 @@ def _train(parser: ArgumentParser) -> None:
         action='extend',
         default=[],
         metavar='NAME=WORDS',
-        help='more words for a relation, attribute or class, as in route=flight,hop',
+        help='more words for a relation, attribute or class, as in '
+        'route=flight,hop',
     )
     add(
         '--encoder',

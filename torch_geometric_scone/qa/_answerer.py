@@ -111,7 +111,8 @@ class Answerer(ABC):
         name = reasoner or self.settings.reasoners[0]
         if name not in names:
             raise ValueError(
-                f'This answerer has the reasoners {", ".join(names)}, and not {name!r}'
+                f'This answerer has the reasoners {", ".join(names)}, and '
+                f'not {name!r}'
             )
         return name
 

@@ -3,14 +3,12 @@ r"""Compares answers with those that a file of questions gives."""
 import math
 import re
 from collections.abc import Iterable, Sequence
-from numbers import Real
 
 from .._numerals import parse_number
 from ..graph import KnowledgeGraph
-from .text import NUMBER, values_of
+from .text import NUMBER, lexicon, values_of
 
 _NUMBER = re.compile(NUMBER, re.I)
-_WORDS = {'yes': 'true', 'no': 'false', 'true': 'true', 'false': 'false'}
 
 
 class Expected:
@@ -41,13 +39,13 @@ class Expected:
 def _key(answer: object) -> str:
     if isinstance(answer, bool):
         return str(answer).lower()
-    if isinstance(answer, Real):
-        return str(int(answer)) if answer == int(answer) else f'{answer:.9g}'
+    if isinstance(answer, int | float):
+        return str(int(answer)) if answer % 1 == 0 else f'{answer:.9g}'
     return str(answer)
 
 
 def _spellings(text: str, graph: KnowledgeGraph) -> set[str]:
-    found = {text, _WORDS.get(text.lower(), text)}
+    found = {text, _key(lexicon.TRUTHS.get(text.lower(), text))}
     if (entity := graph._entity_names.get(text)) is not None:
         found.add(graph.entities[entity])
     else:

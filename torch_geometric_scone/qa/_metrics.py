@@ -51,7 +51,7 @@ def evaluate(
             ask. (default: all)
     """
     answerer._follow_run()
-    every = [answered(q, answerer.run) for q in as_questions(questions)]
+    every = [answered(q, answerer.run.sparql) for q in as_questions(questions)]
     if not every:
         raise ValueError('There are no questions to evaluate on')
     groups = defaultdict(list)
@@ -125,7 +125,7 @@ def coverage(
     beams = list(beams) if answerer.settings.retriever == 'paths' else []
     if min(beams + sizes, default=0) < 1:
         raise ValueError("'beams' and 'sizes' must be positive")
-    every = [answered(q, answerer.run) for q in as_questions(questions)]
+    every = [answered(q, answerer.run.sparql) for q in as_questions(questions)]
     if not (chosen := _chosen(every, max_questions)):
         raise ValueError('There are no questions with answers to evaluate on')
     if isinstance(answerer, RetrievingAnswerer):

@@ -41,7 +41,8 @@ def own_words(words: Words, graph: KnowledgeGraph) -> dict[str, list[str]]:
             for t in texts
         ):
             raise ValueError(
-                f'The words for {name!r} must be texts of 1 to {_MAX_WORD} characters'
+                f'The words for {name!r} must be texts of 1 to {_MAX_WORD} '
+                f'characters'
             )
         table = next((t for t in tables if t.knows(name)), tables[0])
         found.setdefault(table.names[table.find(name)], []).extend(texts)
@@ -80,21 +81,24 @@ def train_parser(
             raise
         if teacher.num_read and not teacher.num_solved:
             raise ValueError(
-                f'None of {teacher.num_read:,} questions has a reading that gives '
-                f'its answers. Are the questions about this graph?'
+                f'None of {teacher.num_read:,} questions has a reading that '
+                f'gives its answers. Are the questions about this graph?'
             )
         say(f'{teacher.summary()}.')
     else:
         say(
             'The parser knows the labels and names of the graph. How well it '
-            'reads your questions is not measured: scone qa evaluate does that.'
+            'reads your questions is not measured: scone qa evaluate does '
+            'that.'
         )
     save(answerer)
     if checks:
         outcomes = [
             any(
                 o.is_exact
-                for o in answerer._outcomes([answered(q, run)], 'exact', False)
+                for o in answerer._outcomes(
+                    [answered(q, run.sparql)], 'exact', False
+                )
             )
             for q in until(budget.last_moment, checks)
         ]
@@ -106,7 +110,7 @@ def train_parser(
 
 
 def _example(given: Question | SparqlQuestion, run: Run) -> Example:
-    question = answered(given, run)
+    question = answered(given, run.sparql)
     expected, names = Expected(question.answers, run.graph), None
     if isinstance(given, SparqlQuestion):
         terms = (

@@ -3,14 +3,14 @@ r"""Question files: JSON lines, MetaQA's text, and NSM's and GRAFT-Net's."""
 import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._files import PathLike
+from ..engine import Result
 from ..graph import Triple
-from ..runs import Run
 from ._lines import (
     Names,
     as_list,
@@ -84,13 +84,15 @@ def as_questions(given: Questions) -> list[Question | SparqlQuestion]:
     return questions
 
 
-def answered(question: Question | SparqlQuestion, run: Run) -> Question:
+def answered(
+    question: Question | SparqlQuestion, ask: Callable[[str], Result]
+) -> Question:
     r"""Runs a question's SPARQL on the stated facts."""
     if isinstance(question, Question):
         return question
     title = question.id or question.text[:80]
     try:
-        result = run.sparql(question.sparql)
+        result = ask(question.sparql)
     except (TimeoutError, ValueError) as error:
         raise ValueError(f'The SPARQL of {title!r} failed. {error}') from error
     if len(result.variables) != 1:

@@ -208,7 +208,7 @@ class RetrievingAnswerer(Answerer):
         tensors: dict[str, Tensor],
         num_nodes: int,
     ) -> 'RetrievingAnswerer':
-        r"""``num_nodes`` is the number of entities that it was trained with."""
+        r"""``num_nodes`` counts the entities that it was trained with."""
         mentions = [
             [Mention(tuple(entities), *rest) for entities, *rest in own]
             for own in saved['mentions']

@@ -157,7 +157,8 @@ class Settings:
             _check_choice('setting', name, tuple(names))
         if 'minutes' in changes and changes.get('steps') is not None:
             raise ValueError("Give a budget in 'minutes' or 'steps', not both")
-        return Settings(**{'parser': changes.keys() <= _OF_PARSER} | changes)
+        changes.setdefault('parser', changes.keys() <= _OF_PARSER)
+        return Settings(**changes)
 
 
 def _names(kind: str, given: Any, choices: tuple[str, ...]) -> tuple[str, ...]:

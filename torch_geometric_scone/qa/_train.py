@@ -85,7 +85,7 @@ def train(
         if settings.parser:
             return train_parser(*parts, given, held_out, named, budget, keep)
         examples, checks = (
-            None if own is None else [answered(q, run) for q in own]
+            None if own is None else [answered(q, run.sparql) for q in own]
             for own in (given, held_out)
         )
         return train_retriever(

@@ -74,13 +74,28 @@ def _direction(
     yield f'one way {flip}'
     if mark := _mark(sketch, at, lookup):
         yield f'direction agrees {(mark == "to") == (step % 2 == 0)}'
-    yield from _subject(sketch, at, step, lookup)
+    cues = list(_subject(sketch, at, step, lookup))
+    cues += [
+        lookup.agreement('role', s, step ^ (r == FAR))
+        for s, r in own.words
+        if r != NEITHER
+    ]
+    yield from cues
+    is_label = any(_is_label(sense, lookup) for sense, _ in own.words)
+    if is_label and any('agrees False' in cue for cue in cues):
+        yield 'against its label'
     for sense, role in own.words:
-        if role != NEITHER:
-            yield lookup.agreement('role', sense, step ^ (role == FAR))
         yield feature(
             f'{OWN}way', lookup.words[sense.start].lemma, role, name, flip
         )
+
+
+def _is_label(sense: Sense, lookup: Lookup) -> bool:
+    r"""Whether a word leaves no doubt about which end of its step it means."""
+    word = lookup.words[sense.end - 1].text
+    return sense.match >= _VERY_WORD or lookup.labels.is_converse(
+        word, sense.content
+    )
 
 
 def _first_below(sketch: Sketch, at: int) -> Sense | None:
@@ -115,5 +130,5 @@ def _subject(
     far_acts ^= lookup.sentence.before(verb.end + 1) == 'by'
     is_verb = lookup.words[verb.end - 1].tag != 'noun'
     yield lookup.agreement(f'subject {is_verb}', verb, step ^ far_acts)
-    if own.step in lookup.schema.mutual and verb.match < _VERY_WORD:
+    if own.step in lookup.schema.mutual and not _is_label(verb, lookup):
         yield f'subject is head {far_acts == (step % 2 == 1)}'

@@ -125,6 +125,8 @@ class Compiler:
                 )
                 for i, below in zip(line, [*line[1:], -1], strict=True)
             )
+            if all(self.schema.fan[step] == 1 for step, _ in hops):
+                raise Senseless
             keep = self.nodes[line[-1]].of_type(TALLY)[0].content
             if isinstance(keep, Extreme) and keep.is_rank:
                 raise Senseless
@@ -234,6 +236,8 @@ class Compiler:
             if value is None:
                 value = self._rival(at, attribute, symbol)
             tests.append(self.numbers.comparison(attribute, symbol, value))
+        if at > 0 and not own.senses:
+            tests = self.schema.holding(attribute) or []
         return having(attribute, tests)
 
     def _rival(self, at: int, attribute: int, symbol: str) -> Any:

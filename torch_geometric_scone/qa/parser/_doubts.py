@@ -17,9 +17,20 @@ _IDLE = ('grammar', 'light', 'pronoun')
 _MIN_FITS, _MIN_FIT, _MIN_HEAD_FIT = (
     {'noun': 0.42, 'name': 0.42, 'unknown': 0.42},
     0.3,
-    0.52,
+    0.56,
 )
 _SURE = 0.75
+# The features of a reading that also lower the trust in it, by their starts.
+_SIGNS_OF_ERROR = (
+    'no answer',
+    'dangling',
+    'root root',
+    'left unsaid',
+    'against its label',
+    'role agrees False',
+    'both ways False',
+    'who asks for value True',
+)
 
 
 class Assessment(NamedTuple):
@@ -105,8 +116,8 @@ def _features(
     unused: list[Sense],
     fitted: list[Sense],
 ) -> Iterator[Feature]:
-    share = min(max(share, 0.02), 0.98)
     yield 'trust'
+    share = min(max(share, 0.02), 0.98)
     yield 'trust share', math.log(share / (1 - share))
     yield 'trust unused', min(len(unused), 3)
     misfits = defaultdict[str, float](float)
@@ -123,15 +134,7 @@ def _features(
         (f'trust misfit of {group}', x) for group, x in misfits.items()
     )
     names = [name for name, _ in best.all_features()]
-    for part in (
-        'no answer',
-        'dangling',
-        'idle extreme',
-        'root root',
-        'head names root False',
-        'left unsaid',
-        'entity lacks',
-    ):
+    for part in _SIGNS_OF_ERROR:
         yield (
             f'trust {part}',
             min(2, sum(name.startswith(part) for name in names)),

@@ -56,12 +56,12 @@ class English:
         parts = _conjuncts(tree)
         if is_rank(tree):
             best = parts[0]
-            return f'number {best.arg} by {self._order(best)}, {self._out_of(best.operands[0])}'
+            return f'number {best.arg} by {self._order(best)}'
         if isinstance(tree, Tally):
             return f'{self._tally(tree)}, {self._out_of(tree.among)}'
         if tree.op in _ENDS:
             ones = f'the {tree.arg}' if tree.arg > 1 else 'the one'
-            return f'{ones} with the {self._order(tree)}, {self._out_of(tree.operands[0])}'
+            return f'{ones} with the {self._order(tree)}'
         kinds = [self._kinds[part] for part in parts if part in self._kinds]
         noun = self._noun(kinds[0] if kinds else self._kind(tree))
         rest = [
@@ -75,7 +75,9 @@ class English:
         return f'out of {self._phrase(among, "every")}'
 
     def _order(self, tree: Tree) -> str:
-        return f'{_ENDS[tree.op]} {self._attribute(tree.operands[1])}'
+        among, values = tree.operands
+        order = f'{_ENDS[tree.op]} {self._attribute(values)}'
+        return f'{order}, {self._out_of(among)}'
 
     def _inner(self, tree: Any) -> str:
         text = self._phrase(tree, 'some')

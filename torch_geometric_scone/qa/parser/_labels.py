@@ -48,14 +48,14 @@ class Labels:
         self.first_kind = len(schema.labels)
         self.forms = [_form(label) for label in schema.labels]
         # What stored weights call each meaning, whatever its number.
-        self.keys = [*schema.names] + [
-            f'a {schema.graph.entities[k.entity]}'
-            if k.step is None
-            else f'end {k.step % 2} of {schema.names[k.step // 2]}'
-            for k in schema.kinds
-        ]
+        self.keys = [*schema.names, *map(self._key_of, schema.kinds)]
         self._positions = {key: at for at, key in enumerate(self.keys)}
         self.matches = lru_cache(2**14)(self._matches)
+
+    def _key_of(self, kind: Kind) -> str:
+        if kind.step is None:
+            return f'a {self.schema.graph.entities[kind.entity or 0]}'
+        return f'start of {self.schema.step_name(kind.step)}'
 
     def positions(self, keys: Iterable[str]) -> list[int]:
         found = (self._positions.get(key, -1) for key in keys)
@@ -123,7 +123,7 @@ class Labels:
         return [own or [('thing', 0.5)] for own in nouns]
 
     def _labelled(self, kind: Kind) -> list[tuple[str, float]]:
-        r"""By its class, or by a relation such as "has genre" that leads to it."""
+        r"""By its class, or by a relation to it such as "has genre"."""
         graph = self.schema.graph
         if kind.step is None:
             name = graph.entities[kind.entity or 0]
@@ -162,8 +162,8 @@ class Labels:
         return [KINDS[i][0] for i in best if fit[i] >= _RUNNER_UP * fit.max()]
 
     def _properties(self, kind: int) -> str:
-        r"""The labels of what its members have, without those that are nouns to
-        choose from, since a film has a genre but is none."""
+        r"""The labels of what its members have, but not the nouns to choose
+        from, since a film has a genre and is none."""
         schema = self.schema
         steps = (
             s
@@ -270,7 +270,7 @@ class Labels:
         return found
 
     def unsaid_share(self, at: int, roots: Collection[str]) -> float:
-        r"""Of a step's label, the share of words that have none of the roots."""
+        r"""The share of a step's words that have none of the roots."""
         own = self.schema.labels[at]
         return float(
             np.mean([root_of(word) not in roots for word in _telling(own)])

@@ -1,7 +1,7 @@
 r"""Fits weights under which the right readings of questions are likeliest."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy import optimize, sparse
@@ -54,11 +54,13 @@ class Evidence:
         prior: Mapping[str, float],
         start: Mapping[str, float],
         deadline: float = np.inf,
+        fixed: Collection[str] = (),
         shares: Mapping[object, float] | None = None,
         spreads: Sequence[float] = _SPREADS,
     ) -> dict[str, float]:
         r"""Maximises the probability of all right readings together, with a
-        Gaussian around the ``prior``. ``shares`` weigh the questions."""
+        Gaussian around the ``prior``. The ``fixed`` weights keep that, and
+        ``shares`` weigh the questions."""
         usable = {
             q: list(rows.values())
             for q, rows in self._rows.items()
@@ -83,7 +85,9 @@ class Evidence:
             [1.0 if shares is None else shares[q] for q in usable]
         )
         centre = np.array([prior.get(name, 0.0) for name in names])
-        spread = np.array([spreads[name.startswith(OWN)] for name in names])
+        spread = np.array(
+            [spreads[n.startswith(OWN)] * (n not in fixed) for n in names]
+        )
 
         def softmax(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             top = np.maximum.reduceat(scores, firsts)

@@ -182,6 +182,7 @@ class Lookup:
         )
         match, kind = float(matches[at]), at - labels.first_kind
         type_ = STEP if kind < 0 else KIND
+        lemma = self.sentence.lemmas(start, end)
         more_words = self.sentence.num_telling(start, end) - 1
         scored = self.weights.of(
             type_,
@@ -195,7 +196,7 @@ class Lookup:
             kind < 0
             and match >= CLEAR
             and ('step label unsaid', labels.unsaid_share(at, roots)),
-            f'{OWN}means\t{self.sentence.lemmas(start, end)}\t{labels.keys[at]}',
+            f'{OWN}means\t{lemma}\t{labels.keys[at]}',
         )
         content, kinds = (
             (2 * at, 0) if kind < 0 else (kind, self.schema.overlaps[kind])
@@ -210,7 +211,7 @@ class Lookup:
             if sense.type in (NOT, OR, EXTREME, TALLY, MEAN)
             or (sense.type, self.words[sense.start].text) == (COUNT, 'how')
             for at in (sense.start, sense.end - 1)
-            if self.words[at].text not in ('of', 'other', 'from', 'at', 'but')
+            if self.words[at].text not in lexicon.ALSO_PLAIN
         }
         return [
             self._skip(at, at in operators) for at in range(len(self.words))

@@ -11,7 +11,7 @@ from ._schema import Schema
 from ._senses import COUNT, SUM, Extreme, Test
 
 ENTITIES, VALUES, YES_NO = 'entities', 'values', 'yes or no'
-TESTS = {
+TESTS: dict[str, Any] = {
     '<': np.less,
     '<=': np.less_equal,
     '=': np.equal,

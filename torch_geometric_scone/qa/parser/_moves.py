@@ -36,7 +36,7 @@ class Moves:
         self._routes: dict[tuple[int, int], list[Route]] = {}
 
     def places(self, sketch: Sketch) -> list[Place]:
-        r"""A word most often goes on from the focus or one of its ancestors."""
+        r"""A word most often goes on from the focus or an ancestor."""
         nodes, places = sketch.nodes, []
         line = sketch.lineage(sketch.focus)
         line = [at for at in line if at == 0 or nodes[at].status not in FILLED]

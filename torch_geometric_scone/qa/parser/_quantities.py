@@ -7,7 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..text import COUNT, NUMBER, RANK, forms_of, lexicon, singular, values_of
+from ..text import (
+    COUNT,
+    NUMBER,
+    RANK,
+    forms_of,
+    lexicon,
+    signs_in,
+    singular,
+    values_of,
+)
 from ._senses import Extreme, Test
 from ._sentence import Sentence
 
@@ -197,7 +206,11 @@ def _graded(
         if word in ('best', 'worst'):  # As in "the best reliability".
             grades += (Grade(grades[0].sign, ()),)
         yield at + 1, grades
-    elif degree == 2 and word == 'top':
+    elif (
+        degree == 2
+        and word == 'top'
+        and not signs_in(' '.join(sentence.texts(at, at + 3)))
+    ):
         yield at + 1, (Grade(1, ()),)
     elif (
         word.endswith(('er', 'est')[degree - 1])
@@ -254,7 +267,7 @@ def _extremes(
     sentence: Sentence, start: int, end: int, grades: tuple[Grade, ...]
 ) -> Iterator[Quantity]:
     yield Quantity(start, end, Extreme(True), grades)
-    for at in (start - 1, end, *range(start - 3, start - 1)):
+    for at in (start - 1, end, *range(max(0, start - _MAX_GAP), start - 1)):
         word = ' '.join(sentence.texts(at, at + 1))
         is_rank = at == start - 1 and bool(_RANK.fullmatch(word))
         if is_rank or _COUNT.fullmatch(word) and word != 'one':

@@ -42,6 +42,10 @@ class Reading(NamedTuple):
             self.answers.astype(float).tobytes(),
         )
 
+    @property
+    def is_empty(self) -> bool:
+        return any(name.startswith('no answer') for name, _ in self.features)
+
     def all_features(self) -> Iterator[tuple[str, float]]:
         for trail in self.sketch.history():
             for part in (trail.sense.scored, *trail.parts):

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
 from ...graph import KnowledgeGraph
-from ...query import Operator, Tree, all_of, any_of, node
+from ...query import Operator, Text, Tree, all_of, any_of, node
 from ..text import attribute_text, lexicon, relation_text
 
 # A kind has a step if this share of the rarer of the two overlaps the other.
@@ -108,6 +108,23 @@ class Schema:
     def values_of(self, attribute: int) -> int:
         return 1 << (len(self.kinds) + attribute)
 
+    def holding(self, attribute: int) -> list[Tree] | None:
+        r"""The tests for having a flag such as "active", or a number of which
+        one can have none. Any value will do for other attributes."""
+        column, numbers = self.columns[attribute], self.graph._numbers
+        if not column.is_text:
+            is_count = column.levels is None and column.value.min() == 0
+            return (
+                [numbers.comparison(attribute, '>', 0)] if is_count else None
+            )
+        texts = [Text.from_level(level) for level in column.levels[:3]]
+        if not all(text.text.lower() in lexicon.TRUTHS for text in texts):
+            return None
+        true = (text for text in texts if lexicon.TRUTHS[text.text.lower()])
+        return [
+            any_of([numbers.comparison(attribute, '=', text) for text in true])
+        ]
+
     def meaning_of(self, values: int) -> int:
         r"""Where the attribute of some values stands among the labels."""
         return self.step_of(values.bit_length() - 1 - len(self.kinds)) // 2
@@ -124,8 +141,9 @@ class Schema:
         return set(self._has_by_entity.indices[slice(*ptr)].tolist())
 
     def kinds_of(self, entity: int) -> int:
+        r"""An entity without facts may be of any kind."""
         ptr = self._members.indptr[entity : entity + 2]
-        return _mask(self._members.indices[slice(*ptr)])
+        return _mask(self._members.indices[slice(*ptr)]) or self.entities
 
     def _steps_from(self, kinds: int) -> list[int]:
         r"""A mutual relation is listed once. Its direction is chosen later."""

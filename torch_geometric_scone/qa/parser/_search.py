@@ -93,7 +93,7 @@ def _extend(
 
 def _admits(sketch: Sketch, sense: Sense) -> bool:
     if sense.type in (COUNT, SUM, MEAN):
-        return not sketch.form or (sketch.form, sense.type) == (COUNT, SUM)
+        return not sketch.form or sketch.form == COUNT != sense.type
     if sense.type == OR and sketch.focus == 0 and not sketch.nodes[0].senses:
         return False
     return not sketch.waits_for(sense.type)

@@ -14,8 +14,8 @@ _MAX_TRAILING = 3
 
 class Word(NamedTuple):
     r"""``tag`` is one of grammar, pronoun, light, number, name, noun, verb,
-    either (of those two), other, and unknown. ``connector`` stands for the grammar
-    words before it, and ``direction`` is the last "from" or "to"."""
+    either (of those two), other, and unknown. ``connector`` stands for the
+    grammar words before it, and ``direction`` is the last "from" or "to"."""
 
     text: str
     start: int
@@ -159,6 +159,9 @@ def _tagged(
     is_command = at == first and text in lexicon.COMMANDS and text != 'count'
     is_name = word.is_capitalised and not word.connector
     tag = 'grammar' if is_command else _tag(text, before, is_name)
+    is_past = [w.text for w in words[at : at + 2]] == ['used', 'to']
+    if is_past and before not in lexicon.AUXILIARIES:  # It no longer holds.
+        return word._replace(text='formerly', lemma='formerly', tag='other')
     return word._replace(tag=tag, connector=connector)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..text import signs_in, singular
 from ._lookup import Lookup
-from ._senses import COUNT, KIND, STEP, TALLY, Sense
+from ._senses import COUNT, EXTREME, KIND, STEP, TALLY, Sense
 from ._sentence import Word
 from ._sketch import DESCRIBED, FILLED, HIDDEN, OPEN, SAME, Sketch, naming
 from ._weights import OWN, feature
@@ -35,6 +35,7 @@ def shape_features(sketch: Sketch, lookup: Lookup) -> Iterator[str]:
             yield f'kind is home {sense.content in homes}'
         if at > 0:
             yield from _node_features(sketch, at, lookup)
+            yield from _extreme_features(sketch, at)
 
 
 def is_superlative(sense: Sense, words: list[Word]) -> bool:
@@ -50,10 +51,17 @@ def _root_features(sketch: Sketch, lookup: Lookup) -> Iterator[str]:
         lookup.schema,
     )
     asks = sketch.form or sentence.asks_with
-    asks = asks if asks in (COUNT, 'how', 'where', 'when', 'who') else 'what'
+    asks = (
+        asks
+        if asks in (COUNT, 'how', 'where', 'when', 'who', 'which')
+        else 'what'
+    )
     asks = 'yes or no' if sentence.is_yes_no else asks
     yield f'root {root.status} yes or no {sentence.is_yes_no}'
     yield f'{asks} asks for value {not root.kinds & schema.entities}'
+    if not root.kinds & schema.entities:
+        first = next(word for word in lookup.words if word.tag != 'grammar')
+        yield f'value root after {first.connector}'
     if not others:
         yield f'lone root {root.status}'
     elif asks == 'where':
@@ -88,6 +96,17 @@ def _head_features(sketch: Sketch, words: list[Word]) -> Iterator[str]:
         yield 'root named late'
 
 
+def _extreme_features(sketch: Sketch, at: int) -> Iterator[str]:
+    r"""In "the largest town", it is the town whose value counts."""
+    own = sketch.nodes[at]
+    for extreme in own.of_type(EXTREME):
+        for i, other in enumerate(sketch.nodes):
+            if any(
+                sense.start == extreme.end for sense in other.of_type(KIND)
+            ):
+                yield f'extreme is of next noun {i == own.parent}'
+
+
 def _node_features(sketch: Sketch, at: int, lookup: Lookup) -> Iterator[str]:
     own, schema, is_leaf = (
         sketch.nodes[at],
@@ -95,7 +114,14 @@ def _node_features(sketch: Sketch, at: int, lookup: Lookup) -> Iterator[str]:
         not sketch.children(at),
     )
     is_value = not own.kinds & schema.entities
-    if is_leaf and own.status not in FILLED and not own.of_type(TALLY):
+    is_open = is_leaf and own.status not in FILLED and not own.of_type(TALLY)
+    if (
+        is_open
+        and is_value
+        and schema.holding(attribute := schema.attribute_of(own.step))
+    ):
+        yield f'holds flag {schema.columns[attribute].is_text} {own.link}'
+    elif is_open:
         role = own.words[0][1] if own.words else 'unsaid'
         yield feature(
             'dangling', 'value' if is_value else own.status, role, own.link

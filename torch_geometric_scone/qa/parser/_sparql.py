@@ -56,9 +56,8 @@ class _EngineWriter(Writer):
                 tree.arg, threshold(tree.operands[0])
             )
             if isinstance(value, Text):  # Then the engine can use its index.
-                return [
-                    f'{x} {spell(self.attributes.names[tree.arg])} {value.spelled} .'
-                ]
+                name = spell(self.attributes.names[tree.arg])
+                return [f'{x} {name} {value.spelled} .']
         if tree.op not in (Operator.LOWEST, Operator.HIGHEST) or tree.arg > 1:
             return super().part(tree, x)
 
@@ -103,7 +102,8 @@ class _EngineWriter(Writer):
             return self._extreme(measured, x, keep.is_high)
         lines = braced('', measured(x, n := next(self.fresh_values)))
         if isinstance(keep, Extreme):
-            order = f' ORDER BY {"DESC" if keep.is_high else "ASC"}({n}) LIMIT {keep.places}'
+            way = 'DESC' if keep.is_high else 'ASC'
+            order = f' ORDER BY {way}({n}) LIMIT {keep.places}'
             return braced('', _select(x, lines, order))
         tests = ' && '.join(
             f'{n} {symbol} {value:.0f}' for symbol, value in keep

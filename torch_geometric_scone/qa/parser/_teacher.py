@@ -2,6 +2,7 @@ r"""Teaches a parser from questions and their answers. A reading is taken as
 right if it gives those answers."""
 
 import dataclasses
+import itertools
 import math
 import time
 from collections import Counter
@@ -24,7 +25,8 @@ _MAX_PASSES, _FIRST_ROUND = 4, 100
 _MAX_WRONG, _MAX_RIGHT = 30, 8
 # A graph counts as incomplete if fewer questions than this get all of their
 # answers, of those that get a part of them and nothing else.
-_MIN_COMPLETE = 0.7
+_MIN_COMPLETE, _GAP_FACTOR = 0.7, 0.1
+_MIN_SEEN = 40
 _FIT_SECONDS, _FIT_SHARE = 5.0, 0.15
 
 
@@ -50,6 +52,7 @@ class Teacher:
         self.evidence, self._limits = Evidence(), LimitFinder(parser.schema)
         self._uses: dict[int, set[str] | None] = {}
         self._is_complete: dict[int, bool] = {}
+        self._ignores_gaps = False
 
     @property
     def num_read(self) -> int:
@@ -84,9 +87,9 @@ class Teacher:
         ):
             if time.monotonic() > last_search:
                 break
-            if step == next_fit:
+            if step == next_fit or (self._has_gaps and not self._ignores_gaps):
                 self._fit(last_search)
-                next_fit += min(step, self.count)
+                next_fit = step + min(step, self.count)
             self._read(step % self.count)
         self._fit(deadline)
 
@@ -106,50 +109,44 @@ class Teacher:
             self._limits.notice(at, lookup, readings, example.compare)
         if not any(rights):
             return
-        right = [r for r, own in zip(readings, rights, strict=True) if own]
-        wrong = [
-            r for r, own in zip(readings, rights, strict=True) if own is False
-        ]
+        right = list(itertools.compress(readings, rights))
+        wrong = [r for r, own in zip(readings, rights, strict=True) if not own]
         rows = [(r.all_features(), True) for r in right[:_MAX_RIGHT]]
-        self.evidence.add(
-            at, rows + [(r.all_features(), False) for r in wrong[:_MAX_WRONG]]
-        )
+        rows += [(r.all_features(), False) for r in wrong[:_MAX_WRONG]]
+        self.evidence.add(at, rows)
         self._uses[at] = {use_of(s, lookup) for s in right[0].sketch.senses()}
 
     def _judged(
         self, at: int, example: Example, readings: list[Reading]
-    ) -> list[bool | None]:
-        r"""In an incomplete graph, the reading that gives most of the answers
-        is right, and one that gives nothing may be."""
+    ) -> list[bool]:
+        r"""In an incomplete graph, a part of the answers is enough. But if the
+        likeliest reading gives nothing there, it may be right all the same,
+        and a reading that gives answers by chance would mislead."""
         executor, recalls = Executor(self.parser.schema), []
-        for reading in readings:
+        for own in readings:
             precision = recall = 0.0
-            if len(reading.answers) <= example.num_answers:
-                precision, recall = example.compare(
-                    executor.readable(reading.meaning, reading.answers)
-                )
+            if len(own.answers) <= example.num_answers:
+                answers = executor.readable(own.meaning, own.answers)
+                precision, recall = example.compare(answers)
             recalls.append(recall * (precision == 1))
-        best = max(recalls, default=0)
-        if best > 0:
-            self._is_complete[at] = best == 1
-        if self._has_gaps and best > 0:
-            return [
-                x == best or (None if len(r.answers) == 0 else False)
-                for x, r in zip(recalls, readings, strict=True)
-            ]
+        if any(recalls) and not self._ignores_gaps:
+            self._is_complete[at] = max(recalls) == 1
+        if self._ignores_gaps and readings:
+            is_telling = not readings[0].is_empty
+            return [is_telling and recall > 0 for recall in recalls]
         rights = [recall == 1 for recall in recalls]
         alike = [
             own and self._has_terms(r, example)
             for own, r in zip(rights, readings, strict=True)
         ]
-        return list(alike if any(alike) else rights)
+        return alike if any(alike) else rights
 
     @property
     def _has_gaps(self) -> bool:
         found = self._is_complete
-        return len(found) >= 20 and sum(found.values()) < _MIN_COMPLETE * len(
-            found
-        )
+        return len(found) >= _MIN_SEEN and sum(
+            found.values()
+        ) < _MIN_COMPLETE * len(found)
 
     def _has_terms(self, reading: Reading, example: Example) -> bool:
         names = self.parser.schema.names
@@ -160,16 +157,20 @@ class Teacher:
 
     def _fit(self, deadline: float) -> None:
         general, parser = general_weights(), self.parser
-        prior = dict(general)
-        if (
-            self._has_gaps
-        ):  # Then an empty answer says little against a reading.
-            prior |= {
-                n: x / 4
-                for n, x in general.items()
-                if n.startswith(('no answer', 'entity lacks'))
-            }
-        fitted = self.evidence.fit(prior, parser.weights, deadline)
+        if self._has_gaps and not self._ignores_gaps:  # All so far is suspect.
+            self.evidence, self._ignores_gaps = Evidence(), True
+            self._uses = dict.fromkeys(self._uses)
+        # With gaps, an empty answer says little against a reading.
+        fixed = {
+            name: x * _GAP_FACTOR
+            for name, x in general.items()
+            if self._ignores_gaps
+            and name.startswith(('no answer', 'entity lacks'))
+        }
+        start = general if not self.evidence.columns else parser.weights
+        fitted = self.evidence.fit(
+            general | fixed, start | fixed, deadline, fixed
+        )
         shifts = {
             n: round(fitted.get(n, 0) - general.get(n, 0), 3)
             for n in {*fitted, *general}

@@ -205,8 +205,10 @@ class OrdinalQuestions:
         scales = [general] if is_date else scales_for(own, rivals)
         if not scales and not rivals:
             scales = [general]
-        adjective = scales and rng.choice(rng.choice(scales)[is_high])
-        _, better, best = adjective or ('', '', '')
+        better = best = ''
+        if scales:
+            scale = rng.choice(scales)
+            _, better, best = rng.choice(scale.high if is_high else scale.low)
         return {
             'best': best,
             'better': best and f'{better} than N',

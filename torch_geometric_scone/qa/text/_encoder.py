@@ -58,9 +58,8 @@ class TextEncoder(torch.nn.Module):
             model = hub.AutoModel.from_pretrained(
                 name, use_kernels=False, **_MODEL_OPTIONS
             )
-            revision = getattr(model.config, '_commit_hash', None) or ''
             encoder = TextEncoder(
-                model, tokenizer, _pooling_of(name), revision
+                model, tokenizer, _pooling_of(name), _revision_of(name)
             )
             encoder.vectors(['Does it encode?'])
         except Exception as error:  # Its type depends on the HTTP library.
@@ -181,6 +180,12 @@ _MODEL_OPTIONS = {
     'attn_implementation': 'eager',
     'dtype': torch.float32,
 }
+
+
+def _revision_of(name: str) -> str:
+    r"""The hub's cache keeps a model in a folder named by its commit."""
+    path = Path(extra('transformers').utils.cached_file(name, 'config.json'))
+    return path.parent.name if path.parent.parent.name == 'snapshots' else ''
 
 
 def _pooling_of(name: str) -> str:

@@ -34,25 +34,25 @@ GRAMMAR_WORDS = (FUNCTION_WORDS - _TELLING) | _words(
 LIGHT_WORDS = _words(
     'locate situate lie sit stand exist belong base use get go come take make '
     'put see look need want like know wonder ask say name call title label '
-    'mark know list provide identify display return retrieve fetch state '
-    'specify enumerate indicate determine mention curious interested '
-    'involve link connect associate relate tie contain include hold own '
-    'possess serve offer cover comprise feature appear occur happen fall '
-    'place find spread consider classify categorize record register conduct '
-    'carry handle deal work keep help able possible available option '
-    'different distinct unique various particular specific certain individual '
-    'total overall altogether entire whole exactly currently current still '
-    'ever actually really directly direct right main primary official '
-    'world earth globe graph data database dataset catalogue catalog file '
-    'others member thing one something anything everything item entity kind sort type '
-    'detail information info value term figure part number amount count '
-    'many much same share common together match equal correspond thank thanks '
-    'hi hello ok okay kindly now today somewhere anywhere respectively mean '
-    'time order rank even though although however yet instead else far '
-    'straight send plan move depend try think guess suppose remind check '
-    'become remain stay let quick quickly simply likely usually typically '
-    'anyway again exact precise complete full several both '
-    'trip inclusive live meet show present bring receive'
+    'mark list provide identify display return retrieve fetch state specify '
+    'enumerate indicate determine mention curious interested involve link '
+    'connect associate relate tie contain include hold own possess serve '
+    'offer cover comprise feature appear occur happen fall place find spread '
+    'consider classify categorize record register conduct carry handle deal '
+    'work keep help able possible available option different distinct unique '
+    'various particular specific certain individual total overall altogether '
+    'entire whole exactly currently current still ever actually really '
+    'directly direct right main primary official world earth globe graph data '
+    'database dataset catalogue catalog file others member thing one '
+    'something anything everything item entity kind sort type detail '
+    'information info value term figure part number amount count many much '
+    'same share common together match equal correspond thank thanks hi hello '
+    'ok okay kindly now today somewhere anywhere respectively mean time order '
+    'rank even though although however yet instead else far straight send '
+    'plan move depend try think guess suppose remind check become remain stay '
+    'let quick quickly simply likely usually typically anyway again exact '
+    'precise complete full several both top trip inclusive live meet show '
+    'present bring receive'
 )
 # These stay light even where a label has them.
 ALWAYS_LIGHT = _words(
@@ -100,13 +100,15 @@ OPERATORS = _table(
     {
         'not': 'not/t/no/never/without/neither/non/except/excluding/exclude/'
         'outside/lack/lacks/lacking/cannot/other than/apart from/aside from/'
-        'besides/none/zero/but',
+        'besides/none/zero/but/out of',
         'or': 'or/nor',
         'count': 'how many/how often/number of/count/tally/amount of',
         'sum': 'total/combined/sum/altogether/together/cumulative',
         'mean': 'average/mean',
     }
 )
+# These are often no part of an operator.
+ALSO_PLAIN = _words('of other from at but out')
 # Each is read as the noun that it stands for.
 PRONOUNS = _table(
     {
@@ -134,6 +136,15 @@ SYNONYMS = tuple(
         'influence/inspire',
         'title/role/job/position/occupation',
         'fund/sponsor/finance',
+        'previous/former/formerly/ex',
+        'depend/rely/dependency',
+        'found/establish/open/form/inception/create',
+        'worth/value',
+        'manager/coach',
+        'recipe/dish/meal',
+        'song/track',
+        'club/team/side/squad',
+        'stadium/ground/arena/venue',
         'salary/wage/income/earn/pay',
         'course/class/module',
         'company/firm/business/organisation/organization',
@@ -391,6 +402,7 @@ BOUNDS_AFTER = _table(
         '<=': 'or less/or fewer/or below/or lower/or under/or earlier',
     }
 )
+TRUTHS = {'true': True, 'yes': True, 'false': False, 'no': False}
 OPPOSITES = {'>': '<=', '<': '>=', '>=': '<', '<=': '>'}
 # Names for a value of an attribute.
 LEVELS = {'sea level': ('elevation', 0), 'equator': ('latitude', 0)}
