@@ -83,6 +83,18 @@ def known(answerer, question):
             [sum(map(POPULATION.get, towns_in(FIRST)))],
         ),
         ('What is the average area of a country?', [sum(AREA.values()) / 8]),
+        (
+            'towns with between 10 thousand and 20 thousand people',
+            [t for t in TOWNS if 10_000 <= POPULATION[t] <= 20_000],
+        ),
+        ('Which towns have 60,000+ inhabitants?', RICH),
+        (f'How many countries border both {FIRST} and {LANDS[-1]}?', [0]),
+        (
+            f'Which countries border neither {SECOND} nor {FOURTH}?',
+            {*LANDS} - {FIRST, THIRD, LANDS[4]},
+        ),
+        (f'Is {BY_SIZE[0]} the largest town?', [True]),
+        (f'Is {BY_SIZE[1]} the largest town?', [False]),
         (f'Is Ashwick in {LAND_OF["Ashwick"]}?', [True]),
         (f'Does {FIRST} border {THIRD}?', [False]),
     ],
@@ -100,6 +112,13 @@ def test_whole_questions(answerer, question, expected):
         (f'Which countries border only {SECOND}?', 'only'),
         (f'Which towns used to be in {FIRST}?', 'used'),
         (f'Which towns are in {FIRST} or Xyzzy?', 'Xyzzy'),
+        (f'Are all towns in {FIRST}?', 'all'),
+        ('Which is the largest town in each country?', 'each'),
+        ('Which towns were founded today?', 'today'),
+        ('Which towns have about 5000 inhabitants?', 'about'),
+        (f'Which is the highest town in {FIRST}?', 'highest'),
+        ('Which towns are north of Ashwick?', 'north'),
+        ('Which towns have a population != 5?', '5'),
     ],
 )
 def test_a_word_that_is_not_understood_is_named(answerer, question, word):
@@ -121,6 +140,12 @@ def test_a_word_that_is_not_understood_is_named(answerer, question, word):
 def test_what_is_not_about_the_graph_is_refused(answerer, question, message):
     with pytest.raises(ValueError, match=message):
         answerer.ask(question)
+
+
+def test_given_answers_count_in_any_spelling():
+    expected = Expected(['arvania', '1,000', '17 May 1850'], towns.graph())
+    assert expected.compare(['Arvania', 1000.0, '1850-05-17']) == (1, 1)
+    assert expected.compare(['Arvania', 'Belmora']) == (1 / 2, 1 / 3)
 
 
 def test_a_topic_may_be_given_or_bracketed(answerer):
@@ -248,8 +273,9 @@ def test_values_codes_flags_and_directions(parsing, tmp_path):
         'How many employees have the nickname " } DROP ALL #': {1},
     }.items():
         assert known(answerer, question) == expected, question
-    with pytest.warns(UserWarning, match="'width mm'"):
-        answerer.ask('Which products are wider than 2 cm?')
+    for words in ('are wider than 2 cm', 'have a width over 2 cm'):
+        with pytest.warns(UserWarning, match="'width mm'"):
+            answerer.ask(f'Which products {words}?')
     with warnings.catch_warnings():
         warnings.simplefilter('ignore')
         nobody = answerer.ask('Who is managed by Di Okoro?', reasoner='exact')

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from .._numerals import parse_number
 from ..graph import KnowledgeGraph
-from .text import NUMBER, lexicon, values_of
+from .text import NUMBER, lexicon, values_of, words_of
 
 _NUMBER = re.compile(NUMBER, re.I)
 
@@ -16,24 +16,36 @@ class Expected:
     spelling."""
 
     def __init__(self, answers: Sequence[str], graph: KnowledgeGraph) -> None:
-        self._spellings = [
-            _spellings(text, graph) for text in dict.fromkeys(answers)
-        ]
+        texts, self._labels = dict.fromkeys(answers), graph.labels
+        self._spellings = [_spellings(text, graph) for text in texts]
         self._all = set().union(*self._spellings)
+        # What is no exact name may differ from one in case or accents.
+        self._loose = {
+            words_of(t): t for t in texts if t not in graph._entity_names
+        }
 
     def __len__(self) -> int:
         return len(self._spellings)
 
     def __contains__(self, answer: object) -> bool:
-        return _key(answer) in self._all
+        return self._spelt(answer) in self._all
 
     def compare(self, answers: Iterable[object]) -> tuple[float, float]:
         r"""Returns the precision and the recall."""
-        keys = set(map(_key, answers))
+        keys = set(map(self._spelt, answers))
         found = sum(not own.isdisjoint(keys) for own in self._spellings)
         if not keys or not self._spellings:
             return (1.0, 1.0) if len(keys) == len(self) else (0.0, 0.0)
         return len(keys & self._all) / len(keys), found / len(self)
+
+    def _spelt(self, answer: object) -> str:
+        key = _key(answer)
+        if key in self._all or not self._loose or not isinstance(answer, str):
+            return key
+        names = map(words_of, (key, self._labels.get(key, key)))
+        return next(
+            (self._loose[n] for n in names if n and n in self._loose), key
+        )
 
 
 def _key(answer: object) -> str:

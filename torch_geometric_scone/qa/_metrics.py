@@ -52,7 +52,7 @@ def evaluate(
     """
     answerer._follow_run()
     every = [answered(q, answerer.run.sparql) for q in as_questions(questions)]
-    if not every:
+    if not every or (max_questions is not None and max_questions < 1):
         raise ValueError('There are no questions to evaluate on')
     groups = defaultdict(list)
     for question in _chosen(every, max_questions):
@@ -60,7 +60,9 @@ def evaluate(
         kind += ' and simple' * ({'ordinal', 'simple'} <= {*question.marks})
         groups[kind].append(question)
     chosen = sum(map(len, groups.values()))
-    groups['empty'] = [q for q in every if not q.answers][:max_questions]
+    empty = [question for question in every if not question.answers]
+    share = chosen / (len(every) - len(empty)) if chosen else 1
+    groups['empty'] = empty[: round(share * len(empty))][:max_questions]
     outcomes: dict[str, list[Outcome]] = {}
     for kind, own in groups.items():
         own = [q._replace(topics=()) if link else q for q in own]

@@ -84,7 +84,10 @@ def train_parser(
                 f'None of {teacher.num_read:,} questions has a reading that '
                 f'gives its answers. Are the questions about this graph?'
             )
-        say(f'{teacher.summary()}.')
+        if teacher.num_read:
+            say(f'{teacher.summary()}.')
+        else:
+            answerer._shortfall = teacher.summary()
     else:
         say(
             'The parser knows the labels and names of the graph. How well it '

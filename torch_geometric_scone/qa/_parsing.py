@@ -62,7 +62,9 @@ class ParsingAnswerer(Answerer):
         answers = self._run(
             meaning, about['sparql'], top, predicts, explain, limits
         )
-        answers.attrs |= about
+        answers.attrs |= about | {
+            'hints': about['hints'] + answers.attrs['hints']
+        }
         return answers
 
     def _run(
@@ -131,7 +133,8 @@ class ParsingAnswerer(Answerer):
                 list(map(_spoken, values.tolist())),
                 values,
             )
-            answers['score'], answers['known'], num_known = 1.0, True, 1
+            answers['score'], answers['known'] = 1.0, True
+            num_known = len(result.rows)
             if result.mode == 'expected':
                 answers['expected'] = rows['expected']
             elif meaning.form == YES_NO and not rows['known'].all():
@@ -174,24 +177,19 @@ class ParsingAnswerer(Answerer):
             question.text, question.topics, limits.left
         )
         expected = Expected(question.answers, self.run.graph)
-        column = 'entity' if meaning.form == ENTITIES else 'value'
-        found = self._run(
-            meaning, about['sparql'], _ALL, False, False, limits
-        )[column].tolist()
-        precision, recall = expected.compare(found)
-        is_exact = precision == recall == 1
-        if predicts and not found:
-            found = self._run(
-                meaning, about['sparql'], 1, True, False, limits
-            )[column].tolist()
-            precision, recall = expected.compare(found)
-        f1 = 2 * precision * recall / (precision + recall or 1)
-        return Outcome(
-            bool(found) and found[0] in expected,
-            f1,
-            is_exact,
-            bool(about['warnings']),
+        column, sparql = (
+            'entity' if meaning.form == ENTITIES else 'value',
+            about['sparql'],
         )
+        rows = self._run(meaning, sparql, _ALL, False, False, limits)
+        is_exact = expected.compare(rows[column].tolist()) == (1, 1)
+        if predicts and rows.empty:
+            rows = self._run(meaning, sparql, 1, True, False, limits)
+        precision, recall = expected.compare(rows[column].tolist())
+        f1 = 2 * precision * recall / (precision + recall or 1)
+        first = [*rows[column][:1].tolist(), *rows['entity'][:1].dropna()]
+        is_hit = any(answer in expected for answer in first)
+        return Outcome(is_hit, f1, is_exact, bool(about['warnings']))
 
     def _reached(self, text: str, topics: Sequence[int]) -> list[np.ndarray]:
         r"""The entities that each reading gives, the best reading first."""

@@ -157,7 +157,11 @@ class Settings:
             _check_choice('setting', name, tuple(names))
         if 'minutes' in changes and changes.get('steps') is not None:
             raise ValueError("Give a budget in 'minutes' or 'steps', not both")
-        changes.setdefault('parser', changes.keys() <= _OF_PARSER)
+        others = changes.keys() - {*_OF_PARSER, 'parser'}
+        if changes.setdefault('parser', not others) is True:
+            for name in sorted(others):
+                if changes[name] != getattr(Settings, name):
+                    raise ValueError(f'The parser has no setting {name!r}')
         return Settings(**changes)
 
 

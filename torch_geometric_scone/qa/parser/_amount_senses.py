@@ -76,22 +76,29 @@ class AmountSenses:
         if type_ == BOUND and not self._is_comparable(own, attribute):
             return None
         word = self.sentence.words[start].text
+        match = max(fit, self.support[at], self._unit_fit(unit, at))
+        if type_ == BOUND and not grades and self._is_time(attribute):
+            match = 1.0
         is_comparative = not word.endswith(('st', 'um', 'top')) and not rest
+        bounds = (
+            list(self._bound_features(own, word, unit, attribute))
+            if type_ == BOUND
+            else []
+        )
         scored = self.weights.of(
             type_,
             (f'{type_} more words', min(quantity.size - 1, 4)),
             (f'{type_} fit', fit),
+            match <= _ANY_FIT and f'{type_} unsupported',
             type_ == EXTREME and is_comparative and 'extreme from comparative',
             bool(grades) and fit == 0 and 'adjective misfits',
             bool(grades) and f'{OWN}grades {word} {self.labels.keys[at]}',
-            *(
-                self._bound_features(own, word, unit, attribute)
-                if type_ == BOUND
-                else ()
-            ),
+            *bounds,
         )
-        match = max(fit, self.support[at]) if grades else 1.0
-        if self._has_other_unit(unit, at):
+        # A limit that all values meet hints at another unit.
+        if self._has_other_unit(unit, at) or (
+            unit and 'bound False keeps all' in bounds
+        ):
             match = 0.0
         return Sense(
             type_,
@@ -129,12 +136,16 @@ class AmountSenses:
         if word in lexicon.TIME_BOUNDS:
             yield f'bound on time {self._is_time(attribute)}'
         if unit:
-            nouns = (
-                lexicon.LEVELS[unit][0]
-                if unit in lexicon.LEVELS
-                else lexicon.UNITS[unit].measures
-            )
-            yield f'unit fits {self._noun_fit(nouns.split(), at) > 0}'
+            yield f'unit fits {self._unit_fit(unit, at) > 0}'
+
+    def _unit_fit(self, unit: str, at: int) -> float:
+        if unit in lexicon.LEVELS:
+            return self._noun_fit([lexicon.LEVELS[unit][0]], at)
+        return (
+            self._noun_fit(lexicon.UNITS[unit].measures.split(), at)
+            if unit
+            else 0.0
+        )
 
     def _has_other_unit(self, unit: str, at: int) -> bool:
         r"""Nothing is converted, so "2 cm" misfits a label "width mm"."""

@@ -4,7 +4,6 @@ kind points, and how far an extreme reaches."""
 import itertools
 from collections.abc import Iterator
 
-from ..text import lexicon, root_of
 from ._compiler import BOTH, Choices
 from ._lookup import Lookup
 from ._senses import EXTREME, TALLY, Sense
@@ -66,8 +65,7 @@ def _direction(
     own, schema = sketch.nodes[at], lookup.schema
     name = schema.names[own.step // 2]
     if flip == BOTH:
-        roots = set(map(root_of, schema.labels[own.step // 2].split()))
-        is_mutual = not roots.isdisjoint(map(root_of, lexicon.MUTUAL_WORDS))
+        is_mutual = schema.sounds_mutual(own.step)
         yield from (f'both ways {is_mutual}', f'{OWN}both ways {name}')
         return
     step = own.step ^ flip
@@ -129,6 +127,9 @@ def _subject(
     far_acts = first is not None and first.start < verb.start
     far_acts ^= lookup.sentence.before(verb.end + 1) == 'by'
     is_verb = lookup.words[verb.end - 1].tag != 'noun'
-    yield lookup.agreement(f'subject {is_verb}', verb, step ^ far_acts)
-    if own.step in lookup.schema.mutual and not _is_label(verb, lookup):
+    # A manager is the one who manages, but a route is not the one who flies.
+    is_guess = own.step in lookup.schema.mutual and not _is_label(verb, lookup)
+    if is_guess and lookup.schema.is_many_to_many(step):
         yield f'subject is head {far_acts == (step % 2 == 1)}'
+    else:
+        yield lookup.agreement(f'subject {is_verb}', verb, step ^ far_acts)

@@ -26,8 +26,13 @@ class Senseless(Exception):
 
 class Compiler:
     def __init__(
-        self, sketch: Sketch, choices: Choices, executor: Executor
+        self,
+        sketch: Sketch,
+        choices: Choices,
+        executor: Executor,
+        is_yes_no: bool,
     ) -> None:
+        self.is_yes_no = is_yes_no
         self.sketch, self.nodes, self.choices = sketch, sketch.nodes, choices
         self.executor, self.schema = executor, executor.schema
         self.numbers = self.schema.graph._numbers
@@ -77,23 +82,23 @@ class Compiler:
                 groups.append([child])
         last = [g[0] for g in groups if len(g) == 1 and self._is_ranking(g[0])]
         plain = [g for g in groups if g[0] not in last]
-        parts = self._anchors(at) + [
-            self._group(g) for g in plain if self.nodes[g[0]].link != NOT
-        ]
-        parts += self._kinds(
-            at, plain, bool(last) or own.step < 0 or self.is_value(own.parent)
+        # "Is Lyon the largest city?" ranks all cities, and not only Lyon.
+        subject = (
+            self._anchors(at) if at == 0 and self.is_yes_no and last else []
         )
-        parts += context + [
-            self._group(g) for g in plain if self.nodes[g[0]].link == NOT
-        ]
-        parts += self._others(at)
-        tree = _conjunction(parts)
+        positive = [g for g in plain if self.nodes[g[0]].link != NOT]
+        parts = [] if subject else self._anchors(at)
+        parts += map(self._group, positive)
+        stands_alone = bool(last) or own.step < 0 or self.is_value(own.parent)
+        parts += self._kinds(at, plain, stands_alone, not subject) + context
+        parts += [self._group(g) for g in plain if g not in positive]
+        tree = _conjunction(parts + self._others(at))
         # What lies further down narrows the candidates of this node's own.
         for child in sorted(
             last, key=lambda c: self.is_value(c) or c in self._counted
         ):
             tree = self._ranked(tree, child)
-        return tree
+        return all_of([*subject, tree])
 
     def _is_ranking(self, at: int) -> bool:
         own = self.nodes[at]
@@ -130,7 +135,17 @@ class Compiler:
             keep = self.nodes[line[-1]].of_type(TALLY)[0].content
             if isinstance(keep, Extreme) and keep.is_rank:
                 raise Senseless
-            return Tally(among, hops, keep)
+            tally, home = (
+                Tally(among, hops, keep),
+                self.schema.home[hops[0][0]],
+            )
+            if (
+                among.op == Operator.EVERYTHING
+                and tally.admits_none
+                and home >= 0
+            ):
+                return tally._replace(among=self.schema.kinds[home].tree)
+            return tally
         if self.is_value(at):
             return _best(
                 among,
@@ -175,7 +190,11 @@ class Compiler:
         return [any_of(anchors[:_MAX_ANCHORS])] if anchors else []
 
     def _kinds(
-        self, at: int, groups: list[list[int]], stands_alone: bool
+        self,
+        at: int,
+        groups: list[list[int]],
+        stands_alone: bool,
+        is_named: bool,
     ) -> list[Tree]:
         r"""Leaves out a kind that the node's steps or names already imply."""
         own, schema = self.nodes[at], self.schema
@@ -189,7 +208,7 @@ class Compiler:
         ]
         if not stands_alone and self._flip(at) != BOTH:
             steps.append(own.step ^ self._flip(at) ^ 1)
-        ids = [e for sense in own.of_type(NAME) for e in sense.content]
+        ids = [e for s in own.of_type(NAME) for e in s.content if is_named]
         either = [schema.kinds[kind].tree for kind in own.either]
         return [any_of(either)] * bool(either) + [
             schema.kinds[kind].tree

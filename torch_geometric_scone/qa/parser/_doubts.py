@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from ._cautions import cautions
 from ._lookup import Lookup
 from ._readings import Reading
 from ._senses import BOUND, EXTREME, KIND, NAME, SKIP, STEP, VALUE, Sense
@@ -26,9 +27,7 @@ _SIGNS_OF_ERROR = (
     'dangling',
     'root root',
     'left unsaid',
-    'against its label',
     'role agrees False',
-    'both ways False',
     'who asks for value True',
 )
 
@@ -42,6 +41,7 @@ class Assessment(NamedTuple):
     rivals: list[tuple[float, Reading]]
     unused: list[Sense]
     loose: list[Sense]
+    cautions: list[str]
     features: Features
 
 
@@ -82,7 +82,10 @@ def assess(
         s
         for s in senses
         if s.type in (KIND, STEP, NAME, VALUE, BOUND, EXTREME)
-        and (lookup.words[s.start].tag not in _IDLE or s.type == EXTREME)
+        and (
+            lookup.words[s.start].tag not in _IDLE
+            or s.type in (BOUND, EXTREME)
+        )
     ]
     scored = lookup.weights.of(*_features(lookup, best, share, unused, fitted))
     confidence = 1 / (1 + math.exp(min(50, -scored.score)))
@@ -92,13 +95,14 @@ def assess(
         sorted(rivals, key=lambda r: -r[0]),
         unused,
         loose,
+        list(dict.fromkeys(cautions(readings, lookup))),
         scored.features,
     )
 
 
 def _is_loose(sense: Sense, sketch: Sketch, lookup: Lookup) -> bool:
     if sense.type in (BOUND, EXTREME):
-        return sense.match < _MIN_FIT
+        return sense.match <= _MIN_FIT
     floor = _MIN_FITS.get(lookup.words[sense.start].tag, _MIN_FIT)
     if sense in naming(sketch):
         is_backed = any(

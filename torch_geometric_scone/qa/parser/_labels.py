@@ -249,6 +249,8 @@ class Labels:
             np.maximum.at(
                 found, meanings, _ENCODED * worths * self.closeness(cosine)
             )
+            for row in self._opposites(phrase[0]):
+                found[self._aliases[row][0]] = 0
         for words, worth in [
             (_telling(' '.join(phrase)), 1.0),
             *self._other_words(phrase),
@@ -268,6 +270,13 @@ class Labels:
                     match = worth * own * share * (1 if is_same else _DERIVED)
                     found[meaning] = max(found[meaning], match)
         return found
+
+    def _opposites(self, word: str) -> Iterator[int]:
+        r"""The encoder finds "dislikes" very close to "likes"."""
+        for prefix in filter(word.startswith, lexicon.NEGATING_PREFIXES):
+            yield from self._by_root.get(
+                root_of(word.removeprefix(prefix)), ()
+            )
 
     def unsaid_share(self, at: int, roots: Collection[str]) -> float:
         r"""The share of a step's words that have none of the roots."""

@@ -136,7 +136,7 @@ class Lookup:
                         f'{type_} by {phrase}',
                         f'{type_} first {is_first}',
                     )
-                    yield Sense(type_, start, end, scored)
+                    yield Sense(type_, start, end, scored, word.text)
             is_bearing = (
                 word.text == 'of'
                 and sentence.before(start) in lexicon.BEARINGS
@@ -224,7 +224,9 @@ class Lookup:
             tag = 'operator'
         elif tag == 'grammar' and word.is_capitalised:
             tag = 'name'
-        elif tag == 'light' or word.lemma in lexicon.UNITS:
+        elif tag == 'light' or (
+            word.lemma in lexicon.UNITS and word.text != 'second'
+        ):
             is_label = (
                 match >= _IS_LABEL and word.lemma not in lexicon.ALWAYS_LIGHT
             )

@@ -2,6 +2,7 @@ r"""The ways to add a sense to a sketch."""
 
 from collections.abc import Iterator
 
+from ..text import lexicon
 from ._lookup import Lookup
 from ._move_scores import MoveScores, Place
 from ._routes import Route, Routes
@@ -17,7 +18,17 @@ from ._senses import (
     VALUE,
     Sense,
 )
-from ._sketch import FAR, FILLED, HIDDEN, NEAR, NEITHER, SAME, Move, Sketch
+from ._sketch import (
+    FAR,
+    FILLED,
+    HIDDEN,
+    NEAR,
+    NEITHER,
+    OPEN,
+    SAME,
+    Move,
+    Sketch,
+)
 from ._weights import Scored
 
 _MAX_NODES = 12
@@ -64,11 +75,15 @@ class Moves:
             yield from _rivals(sketch)
             return
         waiting = next((op for op in (OR, NOT) if sketch.waits_for(op)), '')
+        is_denied = any(
+            s.type == NOT and s.content not in lexicon.EXCEPTIONS
+            for s in sketch.waiting
+        )
         for place in places:
             if waiting == OR and not sketch.children(place.at):
                 continue
             if place.kinds & sense.kinds and waiting != OR:
-                yield from self._merges(sense, place, waiting)
+                yield from self._merges(sense, place, waiting, is_denied)
             # Only a value that is asked for has a step leave it, to its owner.
             if place.kinds & self.schema.entities or len(sketch.nodes) == 1:
                 yield from self._attachments(sense, place, waiting, floor)
@@ -78,7 +93,7 @@ class Moves:
             yield from self._explanations(sketch, sense)
 
     def _merges(
-        self, sense: Sense, place: Place, waiting: str
+        self, sense: Sense, place: Place, waiting: str, is_denied: bool
     ) -> Iterator[Option]:
         r"""A sense describes a node that the sketch has."""
         is_taken = place.status == sense.type in (NAME, EXTREME)
@@ -93,7 +108,10 @@ class Moves:
                 self.scores.merge(sense, place, waiting),
                 self.scores.lacking(sense, place.step),
             )
-            yield parts, Move(place.at, (SAME,) * (waiting == NOT))
+            if is_denied and place.status == OPEN:  # "speaks neither A nor B"
+                yield parts, Move(place.at, role=NOT)
+            else:
+                yield parts, Move(place.at, (SAME,) * (waiting == NOT))
 
     def _attachments(
         self, sense: Sense, place: Place, waiting: str, floor: float
@@ -105,6 +123,11 @@ class Moves:
         )
         if common.score + _MAX_GAIN <= floor:
             return
+        if (
+            arrival in self.schema.mutual
+            and self.words[sense.start].connector != 'of'
+        ):
+            role = ''  # Unlike "boss of Ada", "flights to Rome" has no owner.
         for scored, path in self._ranked_routes(sense, kinds):
             if common.score + scored.score + _SLACK < floor:
                 return
@@ -190,6 +213,7 @@ class Moves:
         is_listed = sense.type == KIND or (
             is_like and sense.type in (NAME, VALUE)
         )
+        is_listed &= waiting == OR or all(w.text != 'both' for w in self.words)
         if (
             is_listed
             and focus.status == sense.type

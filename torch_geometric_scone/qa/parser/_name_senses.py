@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..text import forms_of, words_of
+from ..text import forms_of, lexicon, words_of
 from ._names import ENTITY, Match, Name, Names
 from ._senses import NAME, VALUE, Sense
 from ._sentence import Sentence
 from ._weights import OWN, Feature, Weights
 
 _MAX_NAMESAKES, _MAX_PER_SPAN = 3, 10
-_TRUST = {'typo': 0.65, 'akin': 0.8}
+_TYPO, _AKIN, _LONG_NAME = 0.65, 0.8, 7
 # A name that is only close to one of the graph's is most often another thing.
 _CLOSE_NAME = 0.4
 
@@ -51,7 +51,11 @@ class NameSenses:
         for match in self._matches:
             words = self.sentence.words[match.start : match.end]
             if all(
-                w.tag in ('grammar', 'pronoun') and not w.is_capitalised
+                (
+                    w.tag in ('grammar', 'pronoun')
+                    or w.text in lexicon.OPERATORS
+                )
+                and not w.is_capitalised
                 for w in words
             ):
                 continue
@@ -114,6 +118,22 @@ class NameSenses:
             *later,
         ]
 
+    def _is_overshadowed(self, match: Match) -> bool:
+        r"""Whether its words are a whole name, or lie within a longer one."""
+        return any(
+            other.start <= match.start
+            and match.end <= other.end
+            and (
+                other.how == 'whole'
+                or (
+                    other.how == 'adjective'
+                    and other.quality == 1
+                    and other[:2] != match[:2]
+                )
+            )
+            for other in self._matches
+        )
+
     def _features(
         self, match: Match, name: Name, typed: str
     ) -> Iterator[Feature]:
@@ -142,6 +162,8 @@ class NameSenses:
                 else ()
             )
             yield f'name is number {any(map(self.schema.is_attribute, steps))}'
+        if how != 'whole' and self._is_overshadowed(match):
+            yield f'name {how} beside a whole one'
         if how == 'close':
             yield f'{OWN}name {typed.lower()} {name.text}'
         elif how == 'whole':
@@ -154,8 +176,11 @@ class NameSenses:
 
 def _trust(match: Match, typed: str) -> float:
     if match.how == 'part':
-        return 0.6 + 0.4 * match.quality
+        is_vague = not match.is_alone and match.end - match.start == 1
+        return 0.4 * match.quality + (0.2 if is_vague else 0.6)
     if match.how == 'close':
         is_ordinary = typed.islower() and forms_of(typed)
         return match.quality * (1 if is_ordinary else _CLOSE_NAME)
-    return _TRUST.get(match.how, 1.0)
+    if match.how == 'typo':  # Short names are often one letter apart.
+        return _TYPO * match.quality * (1 if len(typed) >= _LONG_NAME else 0.5)
+    return _AKIN if match.how == 'akin' else 1.0

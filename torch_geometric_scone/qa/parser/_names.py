@@ -47,13 +47,15 @@ class Name(NamedTuple):
 
 
 class Match(NamedTuple):
-    r"""``how`` is whole, typo, adjective, akin, initials, part, or close."""
+    r"""``how`` is whole, typo, adjective, akin, initials, part, or close.
+    A part ``is_alone`` if no other name has it."""
 
     start: int
     end: int
     names: Sequence[Name]
     how: str
     quality: float = 1.0
+    is_alone: bool = True
 
 
 def key_of(text: str) -> Key:
@@ -131,13 +133,7 @@ class Names:
             for at in range(m.start, m.end)
         }
         for at, word in enumerate(words):
-            for other, how in () if at in taken else self._variants(word):
-                changed = (*key[:at], singular(other), *key[at + 1 :])
-                yield from (
-                    m
-                    for m in self._whole(changed, how)
-                    if m.start <= at < m.end
-                )
+            yield from () if at in taken else self._changed(key, at, word)
             typed = sentence.typed(at, at + 1)
             if (
                 typed.isupper() or not sentence.uses_case
@@ -165,6 +161,24 @@ class Names:
                     break
                 if names := self._by_key.get(key[start:end]):
                     yield Match(start, end, names, how)
+
+    def _changed(self, key: Key, at: int, word: Word) -> list[Match]:
+        r"""Names with another word at one place. Several share the quality."""
+        found = [
+            match
+            for other, how in self._variants(word)
+            for match in self._whole(
+                (*key[:at], singular(other), *key[at + 1 :]), how
+            )
+            if match.start <= at < match.end
+        ]
+        typos = len(
+            {id(match.names) for match in found if match.how == 'typo'}
+        )
+        return [
+            m._replace(quality=1 / typos) if m.how == 'typo' else m
+            for m in found
+        ]
 
     def _variants(self, word: Word) -> Iterator[tuple[str, str]]:
         if word.tag in ('grammar', 'light', 'number'):
@@ -228,7 +242,14 @@ class Names:
             keys, key=lambda k: -shares[k] * np.log(2 + self._uses(k))
         )
         for key in keys[:_MAX_PARTS]:
-            yield Match(start, end, self._by_key[key], 'part', shares[key])
+            yield Match(
+                start,
+                end,
+                self._by_key[key],
+                'part',
+                shares[key],
+                len(keys) == 1,
+            )
 
     def _close(self, words: list[Word], taken: set[int]) -> Iterator[Match]:
         r"""Such as "Dutch" for the Netherlands, or "stolen" for theft."""

@@ -10,6 +10,8 @@ from ..text import (
     Unanswerable,
     cleaned,
     entity_text,
+    lexicon,
+    singular,
 )
 from ._amount_senses import Limit
 from ._doubts import MIN_CONFIDENCE, Assessment, assess
@@ -21,7 +23,7 @@ from ._names import Names
 from ._readings import Finisher, Reading
 from ._schema import Schema
 from ._search import search
-from ._senses import KIND, NAME, SKIP, STEP, VALUE, Sense
+from ._senses import BOUND, KIND, NAME, SKIP, STEP, VALUE, Sense
 from ._sparql import sparql_of
 from ._topics import Topics
 from ._weights import Weights, general_weights
@@ -125,6 +127,7 @@ class Parser:
                 if s.type == NAME
                 for e in s.content[:MAX_TOPICS]
             ],
+            'hints': list(self._hints(lookup, senses)),
             'warnings': list(self._warnings(lookup, found)),
             'alternatives': [
                 self._described(reading)
@@ -157,10 +160,27 @@ class Parser:
             f'{quoted(s)} was taken for {self._target(s)!r}'
             for s in found.loose
         ]
+        causes += found.cautions
         if found.confidence < MIN_CONFIDENCE and not causes:
             causes = [f'the confidence is only {found.confidence:.2f}']
         if causes:
             yield f'The question may be misread: {", and ".join(causes)}'
+
+    def _hints(self, lookup: Lookup, senses: list[Sense]) -> Iterator[str]:
+        for sense in (s for s in senses if s.type == BOUND):
+            start, end = sense.rest or (sense.start, sense.end)
+            has_unit = any(
+                singular(w.text).lstrip('0123456789') in lexicon.UNITS
+                for w in lookup.words[start:end]
+            )
+            label = self._target(sense)
+            if has_unit and lexicon.UNITS.keys().isdisjoint(
+                map(singular, label.split())
+            ):
+                yield (
+                    f'The graph names no unit for {label!r}, so the number '
+                    f'was compared as it stands'
+                )
 
     def _target(self, sense: Sense) -> str:
         if sense.type == KIND:
@@ -179,6 +199,10 @@ class Parser:
             lookup.sentence.typed(s.start, s.end)
             for s in unused
             if s.content == 'name'
+            and not any(
+                o.type in (NAME, VALUE) and o.match >= CLEAR
+                for o in lookup.senses[s.start]
+            )
         ]
         if unknown and not any(s.type in (NAME, VALUE) for s in senses):
             raise Unanswerable(

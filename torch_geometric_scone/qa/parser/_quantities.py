@@ -134,15 +134,26 @@ def _bounds(
             first, symbol = first - 1, lexicon.OPPOSITES[symbol]
         return Quantity(first, last, _tests(symbol, value), unit=unit)
 
+    if (
+        sentence.text[: sentence.words[start].start]
+        .rstrip()
+        .endswith(('!=', '≠', '<>'))
+    ):
+        return
+    if sentence.text[sentence.words[end - 1].end :].startswith('+'):
+        yield bound(start, end, '>=')
+        return
     if sign := _SIGN.search(sentence.text, 0, sentence.words[start].start):
         yield bound(start, end, sign[1] + sign[2])
         return
-    first = start - (sentence.texts(start - 1, start) == ('the',))
+    first = start - (sentence.before(start) == 'the')
+    is_time = isinstance(value, str) or 1000 <= value < 2200
+    symbols = lexicon.BOUNDS | (lexicon.DATE_BOUNDS if is_time else {})
     before = [
         bound(first - size, end, symbol)
         for size in range(1, min(first, 3) + 1)
         if (
-            symbol := lexicon.BOUNDS.get(
+            symbol := symbols.get(
                 ' '.join(sentence.texts(first - size, first))
             )
         )
@@ -180,8 +191,10 @@ def _tests(symbol: str, value: float | str) -> tuple[Test, ...]:
 
 def _scaled(sentence: Sentence, low: _Number, high: _Number) -> float | str:
     r"""In "between 1 and 2 million", the last word is meant for both."""
-    last = sentence.words[high.end - 1].text
-    if isinstance(high.value, str) or not last.endswith(('llion', 'thousand')):
+    last, scales = sentence.before(high.end), ('llion', 'thousand')
+    if sentence.before(low.end).endswith(scales):
+        return low.value
+    if isinstance(high.value, str) or not last.endswith(scales):
         return low.value
     scaled = values_of(f'{sentence.typed(low.start, low.end)} {last}')
     return (

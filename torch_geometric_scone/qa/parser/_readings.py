@@ -12,7 +12,7 @@ from ._choices import choices_of
 from ._compiler import Choices, Compiler, Senseless
 from ._lookup import Lookup
 from ._meaning import ENTITIES, VALUES, YES_NO, Executor, Meaning, Tally
-from ._senses import COUNT, MEAN, NAME, SUM, Extreme
+from ._senses import COUNT, MEAN, NAME, NOT, SUM, Extreme
 from ._shapes import is_superlative, shape_features
 from ._sketch import Sketch, naming
 from ._weights import OWN, Features, Scored
@@ -88,7 +88,10 @@ class Finisher:
     def _readings(
         self, sketch: Sketch, choices: Choices, scored: Scored
     ) -> Iterator[Reading]:
-        whole, values = Compiler(sketch, choices, self.executor).root()
+        is_yes_no = self.lookup.sentence.is_yes_no
+        whole, values = Compiler(
+            sketch, choices, self.executor, is_yes_no
+        ).root()
         if whole.op == Operator.EVERYTHING and values is None:
             return
         variants = (
@@ -110,9 +113,13 @@ class Finisher:
         self, sketch: Sketch, tree: Tree
     ) -> list[tuple[Scored, Tree]]:
         r"""What a question names is seldom meant to be among its answers."""
-        names = (
-            sense for own in sketch.nodes[1:] for sense in own.of_type(NAME)
+        nodes = sketch.nodes
+        affirmed = (
+            at
+            for at in range(1, len(nodes))
+            if all(nodes[i].link != NOT for i in sketch.lineage(at))
         )
+        names = (sense for at in affirmed for sense in nodes[at].of_type(NAME))
         topics = [entity for sense in names for entity in sense.content]
         if not len(
             both := np.intersect1d(topics, self.executor.entities(tree))
@@ -120,9 +127,13 @@ class Finisher:
             return [(self.of(), tree)]
         anchors = any_of([node(Operator.ANCHOR, arg=int(e)) for e in both])
         is_other = any(word.lemma in lexicon.OTHERS for word in self.words)
-        without = self.of(f'without topics {is_other}', f'{OWN}without topics')
+        is_mutual = any(own.step in self.lookup.schema.mutual for own in nodes)
+        without = self.of(
+            f'without topics {is_other} mutual {is_mutual}',
+            f'{OWN}without topics',
+        )
         return [
-            (self.of('topic among answers'), tree),
+            (self.of(f'topic among answers mutual {is_mutual}'), tree),
             (without, all_of([tree, node(Operator.NEGATION, anchors)])),
         ]
 

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from ._labels import CLEAR
 from ._lookup import Lookup
 from ._weights import OWN, Scored
 
@@ -13,7 +14,7 @@ _MAX_HOPS, _PER_LENGTH, _MAX_TAILS = 3, (10, 5, 3), 12
 # In a larger schema, only so many relations go unsaid, and those of the names.
 _MAX_RELATIONS = 48
 _MIN_SUPPORT = 0.4
-_TO_ONE = 1.25
+_RARE = 0.3
 
 Route = tuple[Scored, tuple[int, ...]]
 
@@ -114,8 +115,7 @@ class Routes:
         if schema.is_attribute(first) or schema.is_attribute(second):
             return Scored()
         ways = (
-            'up' if schema.fan[s] < _TO_ONE else 'down'
-            for s in (first, second)
+            'up' if schema.is_to_one(s) else 'down' for s in (first, second)
         )
         return self.weights.of(f'turn {" ".join(ways)}')
 
@@ -138,5 +138,8 @@ class Routes:
             'unsaid mutual' if step in schema.mutual else 'unsaid relation',
             ('unsaid support', support),
             ('unsaid rarity', rarity),
-            f'unsaid to one {min(schema.fan[s] for s in ends) < _TO_ONE}',
+            support < CLEAR
+            and min(schema.coverage[s] for s in ends) < _RARE
+            and 'unsaid and rare',
+            f'unsaid to one {not schema.is_many_to_many(step)}',
         ).plus(self.said(step))

@@ -10,13 +10,13 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from ...graph import KnowledgeGraph
 from ...query import Operator, Text, Tree, all_of, any_of, node
-from ..text import attribute_text, lexicon, relation_text
+from ..text import attribute_text, lexicon, relation_text, root_of
 
 # A kind has a step if this share of the rarer of the two overlaps the other.
 _MIN_OVERLAP = 0.05
 # Entities without a class join a kind that holds this share of them.
 _MIN_SHARED = 0.3
-_MIN_SYMMETRY = 0.98
+_MIN_SYMMETRY, _TO_ONE = 0.98, 1.25
 _VOCABULARY = (
     'http://www.w3.org/2000/01/rdf-schema#',
     'http://www.w3.org/2002/07/owl#',
@@ -95,6 +95,12 @@ class Schema:
 
     def is_attribute(self, step: int) -> bool:
         return step >= self._num_relations
+
+    def is_to_one(self, step: int) -> bool:
+        return self.fan[step] < _TO_ONE
+
+    def is_many_to_many(self, step: int) -> bool:
+        return not (self.is_to_one(step) or self.is_to_one(step ^ 1))
 
     def is_usable(self, step: int) -> bool:
         return step // 2 not in self._hidden and self.size[step & ~1] > 0
@@ -177,9 +183,16 @@ class Schema:
             (rows.data, rows.indices, ptr.cumsum()), (size, size)
         )
 
+    def sounds_mutual(self, relation: int) -> bool:
+        r"""Such as "knows", however its facts were written down."""
+        roots = set(map(root_of, self.labels[relation // 2].split()))
+        return not roots.isdisjoint(map(root_of, lexicon.MUTUAL_WORDS))
+
     def _is_symmetric(self, relation: int) -> bool:
+        r"""A few borders without their reverse are slips, but not routes."""
         links = self.links(relation)
-        return links.multiply(links.T).nnz >= _MIN_SYMMETRY * links.nnz
+        share = _MIN_SYMMETRY if self.sounds_mutual(relation) else 1
+        return links.multiply(links.T).nnz >= share * links.nnz
 
     def _sources(self) -> sparse.csc_array:
         r"""A row for each entity, and a column for each step."""

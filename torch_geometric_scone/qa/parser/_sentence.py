@@ -58,6 +58,9 @@ class Sentence:
                 is_capital &= own not in lexicon.GRAMMAR_WORDS and (
                     at > 0 or not forms_of(own)
                 )
+            is_capital |= (
+                own == 'us' and at > 0 and typed[at - 1].lower() == 'the'
+            )
             is_named = any(
                 start <= match.start() < end for start, end in names
             )
@@ -173,7 +176,12 @@ def _tag(word: str, before: str, is_name: bool) -> str:
     if is_name:
         return 'name'
     forms = forms_of(word)
-    if lexicon.LIGHT_WORDS.intersection([word, *forms.values()]):
+    is_filler = word == 'different' and before in lexicon.DETERMINERS - {
+        'a',
+        'an',
+    }
+    is_filler |= lemma_of(word) in lexicon.DIRECTIONS and word != 'left'
+    if is_filler or lexicon.LIGHT_WORDS.intersection([word, *forms.values()]):
         return 'light'
     if 'NOUN' in forms:
         is_noun = 'VERB' not in forms or before in lexicon.DETERMINERS

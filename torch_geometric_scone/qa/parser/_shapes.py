@@ -35,7 +35,7 @@ def shape_features(sketch: Sketch, lookup: Lookup) -> Iterator[str]:
             yield f'kind is home {sense.content in homes}'
         if at > 0:
             yield from _node_features(sketch, at, lookup)
-            yield from _extreme_features(sketch, at)
+            yield from _extreme_features(sketch, at, lookup)
 
 
 def is_superlative(sense: Sense, words: list[Word]) -> bool:
@@ -66,7 +66,14 @@ def _root_features(sketch: Sketch, lookup: Lookup) -> Iterator[str]:
         yield f'lone root {root.status}'
     elif asks == 'where':
         step = others[0].step
-        yield f'where leads up {schema.fan[step ^ 1] < schema.fan[step]}'
+        leads_up = schema.fan[step ^ 1] < schema.fan[step]
+        yield f'where leads up {leads_up}'
+        if not leads_up and all(
+            lookup.words[s.start].tag == 'pronoun'
+            for own in others
+            for s, _ in own.words
+        ):
+            yield 'bare where leads down'
 
 
 def _head_features(sketch: Sketch, words: list[Word]) -> Iterator[str]:
@@ -96,10 +103,23 @@ def _head_features(sketch: Sketch, words: list[Word]) -> Iterator[str]:
         yield 'root named late'
 
 
-def _extreme_features(sketch: Sketch, at: int) -> Iterator[str]:
+def _extreme_features(
+    sketch: Sketch, at: int, lookup: Lookup
+) -> Iterator[str]:
     r"""In "the largest town", it is the town whose value counts."""
     own = sketch.nodes[at]
     for extreme in own.of_type(EXTREME):
+        schema, owners = lookup.schema, sketch.nodes[own.parent].kinds
+        better = (
+            s
+            for s in lookup.senses[extreme.start]
+            if s.type == EXTREME and s.match > extreme.match
+        )
+        if not own.words and any(
+            schema.starts[2 * schema.meaning_of(s.kinds)] & owners
+            for s in better
+        ):
+            yield 'extreme has a better attribute'
         for i, other in enumerate(sketch.nodes):
             if any(
                 sense.start == extreme.end for sense in other.of_type(KIND)
@@ -126,7 +146,7 @@ def _node_features(sketch: Sketch, at: int, lookup: Lookup) -> Iterator[str]:
         yield feature(
             'dangling', 'value' if is_value else own.status, role, own.link
         )
-        for sense, _ in own.words[:1]:
+        for sense in [s for s, _ in own.words[:1] if s.type == STEP]:
             best = lookup.kind_matches(sense).max(initial=0)
             yield f'dangling could be kind {best >= sense.match}'
             if is_superlative(sense, lookup.words):

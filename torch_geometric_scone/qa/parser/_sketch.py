@@ -111,7 +111,8 @@ class Sketch(NamedTuple):
 class Move(NamedTuple):
     r"""Takes the ``path`` from the node ``at``, and puts a sense at its end.
     ``twins`` are the nodes whose steps the path repeats. With the role OR,
-    the sense is an alternative to the node's last."""
+    the sense is an alternative to the node's last, and with NOT, the
+    node's step is denied."""
 
     at: int
     path: tuple[int, ...] = ()
@@ -144,6 +145,8 @@ def moved(
     tallies = tuple(own for own in sketch.waiting if own.type == TALLY)
     is_counted = at > 0 and (sense.type == KIND or move.role == FAR)
     senses = node.senses + tallies * is_counted
+    if move.role == NOT:
+        node = node._replace(link=NOT)
     if sense.type == KIND and move.role == OR:
         either = (
             *(node.either or [node.of_type(KIND)[-1].content]),

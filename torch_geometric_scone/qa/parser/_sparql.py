@@ -38,7 +38,9 @@ def sparql_of(meaning: Meaning, graph: KnowledgeGraph) -> str:
         SUM: 'SELECT (SUM(?value) AS ?sum) WHERE',
         MEAN: 'SELECT (AVG(?value) AS ?mean) WHERE',
     }[meaning.form]
-    return '\n'.join([f'{head} {{', *indented(lines), '}'])
+    # The standard's mean of nothing is 0.
+    end = '} HAVING (COUNT(?value) > 0)' if meaning.form == MEAN else '}'
+    return '\n'.join([f'{head} {{', *indented(lines), end])
 
 
 class _EngineWriter(Writer):

@@ -39,20 +39,19 @@ LIGHT_WORDS = _words(
     'connect associate relate tie contain include hold own possess serve '
     'offer cover comprise feature appear occur happen fall place find spread '
     'consider classify categorize record register conduct carry handle deal '
-    'work keep help able possible available option different distinct unique '
-    'various particular specific certain individual total overall altogether '
-    'entire whole exactly currently current still ever actually really '
-    'directly direct right main primary official world earth globe graph data '
-    'database dataset catalogue catalog file others member thing one '
-    'something anything everything item entity kind sort type detail '
-    'information info value term figure part number amount count many much '
-    'same share common together match equal correspond thank thanks hi hello '
-    'ok okay kindly now today somewhere anywhere respectively mean time order '
-    'rank even though although however yet instead else far straight send '
-    'plan move depend try think guess suppose remind check become remain stay '
-    'let quick quickly simply likely usually typically anyway again exact '
-    'precise complete full several both top trip inclusive live meet show '
-    'present bring receive'
+    'work keep help able possible available option distinct unique various '
+    'particular specific certain individual total overall altogether entire '
+    'whole exactly currently current still ever actually really directly '
+    'direct right main primary official world earth globe graph data database '
+    'dataset catalogue catalog file others member thing one something '
+    'anything everything item entity kind sort type detail information info '
+    'value term figure part number amount count many much same share common '
+    'together match equal correspond thank thanks hi hello ok okay kindly '
+    'somewhere anywhere respectively mean time order rank even though '
+    'although however yet instead else straight send plan move depend try '
+    'think guess suppose remind check become remain stay let quick quickly '
+    'simply likely usually typically anyway again exact precise complete full '
+    'several both top trip inclusive live meet show present bring receive'
 )
 # These stay light even where a label has them.
 ALWAYS_LIGHT = _words(
@@ -107,6 +106,12 @@ OPERATORS = _table(
         'mean': 'average/mean',
     }
 )
+# After these, a name is an exception. After other negations, it is denied.
+EXCEPTIONS = _words(
+    'except excluding exclude other apart aside besides but non'
+)
+UNIVERSALS = _words('all every each')
+NEGATING_PREFIXES = 'dis', 'un', 'non', 'in'
 # These are often no part of an operator.
 ALSO_PLAIN = _words('of other from at but out')
 # Each is read as the noun that it stands for.
@@ -396,6 +401,7 @@ BOUNDS = _table(
         '<=': 'at most/up to/until/a maximum of',
     }
 )
+DATE_BOUNDS = {'by': '<=', 'through': '<='}
 BOUNDS_AFTER = _table(
     {
         '>=': 'or more/or above/or higher/or over/or later/or greater/plus',

@@ -1,0 +1,197 @@
+r"""What questions can say and a reading cannot. Each rule gives a warning."""
+
+from collections.abc import Iterator
+
+from ..text import lexicon
+from ._lookup import Lookup
+from ._meaning import ENTITIES, VALUES
+from ._readings import Reading
+from ._senses import BOUND, COUNT, EXTREME, KIND, NAME, NOT, STEP, VALUE, Sense
+from ._sketch import NEAR, naming
+
+_OWN_WORD, _MARGIN = 0.75, 1.5
+
+
+def cautions(readings: list[Reading], lookup: Lookup) -> Iterator[str]:
+    reading = readings[0]
+    if not reading.is_empty and any(
+        _but_for_emptiness(r, lookup) > reading.score + _MARGIN
+        for r in readings
+    ):
+        yield 'a reading that fits the words better has no answer'
+    features = {name for name, _ in reading.all_features()}
+    if features & {'against its label', 'both ways False'}:
+        yield 'a relation was followed against its direction'
+    nodes = reading.sketch.nodes
+    turns_back = any(n.step == nodes[n.parent].step ^ 1 for n in nodes[1:])
+    if 'same' in lookup.cues and not turns_back:
+        yield "the reading leaves out 'same'"
+    if any(
+        lookup.sentence.before(s.start) == 'much'
+        for n in nodes
+        for s in n.of_type(BOUND, EXTREME)
+    ):
+        yield 'a difference cannot be asked for'
+    root, *others = nodes
+    if (
+        not others
+        and len(root.of_type(NAME)) == 1
+        and reading.meaning.form == ENTITIES
+    ):
+        yield 'the reading only repeats a name'
+    if lookup.sentence.is_yes_no:
+        yield from _yes_or_no(reading, lookup)
+    yield from _quantifiers(reading, lookup)
+    yield from _lists(reading, lookup)
+    yield from _facts_as_things(reading, lookup)
+
+
+def _but_for_emptiness(reading: Reading, lookup: Lookup) -> float:
+    costs = (
+        name for name, _ in reading.features if name.startswith('no answer')
+    )
+    return reading.score - sum(lookup.weights.get(name, 0) for name in costs)
+
+
+def _quoted(sense: Sense, lookup: Lookup) -> str:
+    return repr(lookup.sentence.typed(sense.start, sense.end))
+
+
+def _yes_or_no(reading: Reading, lookup: Lookup) -> Iterator[str]:
+    senses = reading.sketch.senses()
+    if any(sense.type == NOT for sense in senses):
+        yield 'a yes or no to a negated question is unclear'
+    subject = next((s for s in senses if s.type in (KIND, NAME, STEP)), None)
+    root = reading.sketch.nodes[0]
+    if (
+        subject
+        and subject in root.of_type(NAME)
+        and lookup.sentence.before(subject.end + 1) == 'and'
+        and reading.sketch.nodes[-1].step not in lookup.schema.mutual
+    ):
+        yield 'a yes or no can be about one thing only'
+    if (
+        subject
+        and subject.type == NAME
+        and root.of_type(KIND)
+        and not root.of_type(NAME)
+    ):
+        kind = root.of_type(KIND)[0]
+        if kind.start - subject.end == 1 and lookup.sentence.before(
+            kind.start
+        ) in ('a', 'an'):
+            name, noun = _quoted(subject, lookup), _quoted(kind, lookup)
+            yield f'{name} is no {noun}, so a link to one was sought'
+
+
+def _quantifiers(reading: Reading, lookup: Lookup) -> Iterator[str]:
+    r"""A reading asks whether something holds for some, never for all."""
+    senses, words = reading.sketch.senses(), lookup.words
+    for sense in (s for s in senses if s.content == 'grammar'):
+        word = words[sense.start]
+        is_opening = not lookup.sentence.is_yes_no and not any(
+            s.type in (KIND, STEP, EXTREME)
+            for s in senses
+            if s.start < sense.start
+        )
+        is_plain = is_opening or lookup.sentence.before(sense.start) in (
+            'of',
+            'among',
+            'at',
+        )
+        is_equal = (
+            word.text == 'as'
+            and lookup.sentence.before(sense.start - 1) == 'as'
+        )
+        after = words[sense.end : sense.end + 1]
+        is_rough = word.text == 'about' and any(
+            w.tag == 'number' for w in after
+        )
+        if (
+            is_equal
+            or is_rough
+            or (word.text in lexicon.UNIVERSALS and not is_plain)
+        ):
+            yield f'the reading leaves out {word.text!r}'
+
+
+def _lists(reading: Reading, lookup: Lookup) -> Iterator[str]:
+    sketch, words = reading.sketch, lookup.words
+    asked = [
+        s for s in sketch.senses() if s in naming(sketch) or s.type == EXTREME
+    ]
+    for first in asked:
+        is_joined = lookup.sentence.before(first.end + 1) == 'and'
+        after = (
+            s
+            for s in sketch.senses()
+            if s.start > first.end and s.content != 'grammar'
+        )
+        second = next(after, None)
+        is_alike = second and second.type in (
+            (EXTREME,) if first.type == EXTREME else (KIND, STEP)
+        )
+        if (
+            is_joined
+            and second
+            and is_alike
+            and words[second.start].tag != 'verb'
+            and second.content not in sketch.nodes[0].either
+        ):
+            both = f'{_quoted(first, lookup)} and {_quoted(second, lookup)}'
+            yield f'only one of {both} can be asked for'
+    for at, node in enumerate(sketch.nodes):
+        names = node.of_type(NAME, VALUE)
+        is_united = any(
+            words[sense.start].connector == 'and' for sense in names[1:]
+        )
+        # Nothing lies in both Spain and Portugal, but something borders both.
+        could_meet = at > 0 and not lookup.schema.is_to_one(node.step)
+        if is_united and (could_meet or lookup.sentence.is_yes_no):
+            yield "'and' was read as 'or'"
+        for sense, _ in node.words[:1]:
+            is_idle = not (node.senses or node.link or sketch.children(at))
+            if is_idle and words[sense.start].connector == 'by':
+                yield f'nothing is sorted by {_quoted(sense, lookup)}'
+
+
+def _facts_as_things(reading: Reading, lookup: Lookup) -> Iterator[str]:
+    r"""A route is a fact, so a reading can neither count nor measure routes,
+    only the places at their ends."""
+    sketch, schema, form = reading.sketch, lookup.schema, reading.meaning.form
+    ends = {sense.end for sense in sketch.senses() if sense.type == EXTREME}
+    is_measured = (
+        form == VALUES
+        and lookup.sentence.asks_with == 'how'
+        and sketch.form != COUNT
+    )
+    for at, node in enumerate(sketch.nodes):
+        if (
+            node.step not in schema.mutual
+            or lookup.labels.forms[node.step // 2] != 'noun'
+        ):
+            continue
+        if not schema.is_many_to_many(node.step):
+            continue
+        for sense, role in node.words:
+            if (
+                sense.match < _OWN_WORD
+                or lookup.words[sense.start].tag == 'verb'
+            ):
+                continue
+            is_counted = form == COUNT and node.parent == 0 and role == NEAR
+            is_counted &= not sketch.nodes[0].of_type(KIND) and not _is_one(
+                reading, at, lookup
+            )
+            if is_counted or is_measured or sense.start in ends:
+                yield f'{_quoted(sense, lookup)} was taken for its ends'
+
+
+def _is_one(reading: Reading, at: int, lookup: Lookup) -> bool:
+    r"""Whether a node is a named entity, or nearly always the only one."""
+    sketch = reading.sketch
+    below = (sketch.nodes[child] for child in sketch.children(at))
+    return bool(sketch.nodes[at].of_type(NAME)) or any(
+        own.of_type(NAME, VALUE) and lookup.schema.is_to_one(own.step ^ 1)
+        for own in below
+    )
