@@ -42,6 +42,7 @@ def cautions(readings: list[Reading], lookup: Lookup) -> Iterator[str]:
     if lookup.sentence.is_yes_no:
         yield from _yes_or_no(reading, lookup)
     yield from _quantifiers(reading, lookup)
+    yield from _units(reading, lookup)
     yield from _lists(reading, lookup)
     yield from _facts_as_things(reading, lookup)
 
@@ -113,6 +114,21 @@ def _quantifiers(reading: Reading, lookup: Lookup) -> Iterator[str]:
             or (word.text in lexicon.UNIVERSALS and not is_plain)
         ):
             yield f'the reading leaves out {word.text!r}'
+
+
+def _units(reading: Reading, lookup: Lookup) -> Iterator[str]:
+    r"""A unit may be left out after "in", but not as in "opening hours"."""
+    for sense in reading.sketch.senses():
+        if (
+            sense.content == 'light'
+            and lookup.words[sense.start].lemma in lexicon.UNITS
+        ):
+            before = lookup.words[max(0, sense.start - 1)]
+            if (
+                before.tag not in ('grammar', 'light')
+                and before.lemma not in lexicon.UNITS
+            ):
+                yield f'the reading leaves out {_quoted(sense, lookup)}'
 
 
 def _lists(reading: Reading, lookup: Lookup) -> Iterator[str]:

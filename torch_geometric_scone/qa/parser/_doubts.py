@@ -18,7 +18,7 @@ _IDLE = ('grammar', 'light', 'pronoun')
 _MIN_FITS, _MIN_FIT, _MIN_HEAD_FIT = (
     {'noun': 0.42, 'name': 0.42, 'unknown': 0.42},
     0.3,
-    0.56,
+    0.62,
 )
 _SURE = 0.75
 # The features of a reading that also lower the trust in it, by their starts.
@@ -89,7 +89,12 @@ def assess(
     ]
     scored = lookup.weights.of(*_features(lookup, best, share, unused, fitted))
     confidence = 1 / (1 + math.exp(min(50, -scored.score)))
-    loose = [s for s in fitted if _is_loose(s, best.sketch, lookup)]
+    heads = [
+        s
+        for s in senses
+        if s in naming(best.sketch) and lookup.words[s.start].tag == 'light'
+    ]
+    loose = [s for s in fitted + heads if _is_loose(s, best.sketch, lookup)]
     return Assessment(
         confidence,
         sorted(rivals, key=lambda r: -r[0]),

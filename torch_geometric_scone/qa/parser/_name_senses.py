@@ -83,7 +83,7 @@ class NameSenses:
                 )
         most, trust = (
             max(name.uses for name in match.names),
-            _trust(match, typed),
+            _trust(match, typed, self.sentence.uses_case),
         )
         for (type_, kinds), group in groups.items():
             for which, names in self._namesakes(group, typed):
@@ -174,12 +174,14 @@ class NameSenses:
                 yield 'name is code'
 
 
-def _trust(match: Match, typed: str) -> float:
+def _trust(match: Match, typed: str, uses_case: bool) -> float:
+    is_ordinary = typed.islower() and bool(forms_of(typed))
     if match.how == 'part':
         is_vague = not match.is_alone and match.end - match.start == 1
-        return 0.4 * match.quality + (0.2 if is_vague else 0.6)
+        # "Grass runways" are not those of Blue Grass Airport.
+        is_vague |= is_ordinary and uses_case and match.names[0].text.istitle()
+        return 0.4 * match.quality + (0 if is_vague else 0.6)
     if match.how == 'close':
-        is_ordinary = typed.islower() and forms_of(typed)
         return match.quality * (1 if is_ordinary else _CLOSE_NAME)
     if match.how == 'typo':  # Short names are often one letter apart.
         return _TYPO * match.quality * (1 if len(typed) >= _LONG_NAME else 0.5)
