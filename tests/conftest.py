@@ -1,8 +1,15 @@
+import os
+
 import pytest
 import torch
 from helpers import random_graph, ring_triples, write_triples
 
 from torch_geometric_scone.datasets import write_benchmark
+
+# The workers share the cores, and threads that wait for each other are slow.
+if workers := int(os.environ.get('PYTEST_XDIST_WORKER_COUNT', 0)):
+    torch.set_num_threads(max(1, torch.get_num_threads() // workers))
+    os.environ['OMP_NUM_THREADS'] = str(torch.get_num_threads())
 
 
 @pytest.fixture(scope='session', autouse=True)

@@ -3,6 +3,7 @@ r"""What questions can say and a reading cannot. Each rule gives a warning."""
 from collections.abc import Iterator
 
 from ..text import lexicon
+from ._compiler import MAX_ANCHORS
 from ._lookup import Lookup
 from ._meaning import ENTITIES, VALUES
 from ._readings import Reading
@@ -32,6 +33,10 @@ def cautions(readings: list[Reading], lookup: Lookup) -> Iterator[str]:
         for s in n.of_type(BOUND, EXTREME)
     ):
         yield 'a difference cannot be asked for'
+    if any(
+        len(s.content) > MAX_ANCHORS for n in nodes for s in n.of_type(NAME)
+    ):
+        yield f'only {MAX_ANCHORS} of the entities with one name were taken'
     root, *others = nodes
     if (
         not others

@@ -9,6 +9,7 @@ from ._sketch import HIDDEN, OPEN, SAME, Sketch
 
 # In place of a direction, for a relation that is followed both ways.
 BOTH = 2
+MAX_ANCHORS = 200
 
 
 class Choices(NamedTuple):
@@ -67,7 +68,7 @@ class Compiler:
         values = self._values(0, self.nodes[owner].step)
         tree = self.entities(owner, [])
         for sense in self.nodes[0].of_type(EXTREME):
-            tree = _best(all_of([tree]), values, sense.content)
+            tree = _best(tree, values, sense.content)
         return tree, values
 
     def entities(
@@ -187,7 +188,7 @@ class Compiler:
             e for sense in self.nodes[at].of_type(NAME) for e in sense.content
         ]
         anchors = [node(Operator.ANCHOR, arg=e) for e in dict.fromkeys(ids)]
-        return [any_of(anchors[:_MAX_ANCHORS])] if anchors else []
+        return [any_of(anchors[:MAX_ANCHORS])] if anchors else []
 
     def _kinds(
         self,
@@ -272,9 +273,6 @@ class Compiler:
         return self.numbers.readable(
             attribute, values.max() if '>' in symbol else values.min()
         )
-
-
-_MAX_ANCHORS = 200
 
 
 def _conjunction(parts: list[Tree]) -> Tree:

@@ -14,12 +14,11 @@ from ._weights import Feature, Features
 
 MIN_CONFIDENCE = 0.5
 _IDLE = ('grammar', 'light', 'pronoun')
+# Examples that happen to do without such a word do not make it idle.
+_NEVER_IDLE = ('operator', 'number', 'name')
 # A word must fit so well, by its tag. More is asked of what names the answers.
-_MIN_FITS, _MIN_FIT, _MIN_HEAD_FIT = (
-    {'noun': 0.42, 'name': 0.42, 'unknown': 0.42},
-    0.3,
-    0.62,
-)
+_MIN_FITS = {'noun': 0.42, 'name': 0.42, 'unknown': 0.42}
+_MIN_FIT, _MIN_HEAD_FIT = 0.3, 0.62
 _SURE = 0.75
 # The features of a reading that also lower the trust in it, by their starts.
 _SIGNS_OF_ERROR = (
@@ -74,7 +73,10 @@ def assess(
     total = sum(odds.values())
     (share, _), *rivals = ((odds[o] / total, firsts[o]) for o in firsts)
     senses = [
-        s for s in best.sketch.senses() if use_of(s, lookup) not in familiar
+        s
+        for s in best.sketch.senses()
+        if use_of(s, lookup) not in familiar
+        or (s.type == SKIP and s.content in _NEVER_IDLE)
     ]
     unused = [s for s in senses if s.type == SKIP and s.content not in _IDLE]
     unused += best.sketch.waiting

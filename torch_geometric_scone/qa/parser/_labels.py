@@ -9,26 +9,21 @@ import numpy as np
 from ..text import (
     KINDS,
     TextEncoder,
-    entity_text,
     forms_of,
     lemma_of,
     lexicon,
-    name_text,
     root_of,
     singular,
-    words_of,
 )
+from ._nouns import Noun, Nouns
+from ._phrasing import Phrase, form_of, telling
 from ._schema import Kind, Schema
 
 # From here on, a match is more than a guess.
 CLEAR = 0.5
 # What a match is worth if it is not the very word.
 _DERIVED, _SYNONYM, _ENCODED = 0.9, 0.8, 0.9
-_ONE_OF_SEVERAL, _PROPERTIES = 0.8, 0.5
-_GUESSES, _RUNNER_UP = (0.9, 0.6), 0.9
-_NAMES_PER_LIST, _LISTS, _MAX_GUESSED = 8, 4, 200
-
-Phrase = tuple[str, ...]
+_ONE_OF_SEVERAL = 0.8
 
 
 class Labels:
@@ -46,10 +41,11 @@ class Labels:
     ) -> None:
         self.schema, self.encoder, self._own = schema, encoder, words
         self.first_kind = len(schema.labels)
-        self.forms = [_form(label) for label in schema.labels]
+        self.forms = [form_of(label) for label in schema.labels]
         # What stored weights call each meaning, whatever its number.
         self.keys = [*schema.names, *map(self._key_of, schema.kinds)]
         self._positions = {key: at for at, key in enumerate(self.keys)}
+        self._nouns = Nouns(schema, self.vectors, words)
         self.matches = lru_cache(2**14)(self._matches)
 
     def _key_of(self, kind: Kind) -> str:
@@ -77,126 +73,17 @@ class Labels:
 
     def texts(self) -> Iterator[str]:
         r"""What the encoder has to read before a first question."""
-        yield from (noun for pair in KINDS for noun in pair)
-        graph = self.schema.graph
-        classes = [
-            name_text(graph, graph.entities[k.entity])
-            for k in self.schema.kinds
-            if k.entity is not None
-        ]
-        for label in (*self.schema.labels, *classes):
-            yield from (text for text, _ in _pieces(_telling(label)))
-        for kind in self._guessed:
-            yield from filter(
-                None, [*self._lists(kind), self._properties(kind)]
-            )
+        yield from self._nouns.texts()
+        nouns = (
+            n for kind in self.schema.kinds for n in self._nouns.labelled(kind)
+        )
+        for label in (*self.schema.labels, *(text for text, _ in nouns)):
+            yield from (text for text, _ in _pieces(telling(label)))
 
     @cached_property
-    def nouns(self) -> list[list[tuple[str, float]]]:
+    def nouns(self) -> list[list[Noun]]:
         r"""What each kind is called, with the worth of each name."""
-        nouns = list(map(self._labelled, self.schema.kinds))
-        taken = {
-            singular(w)
-            for own in nouns
-            for text, _ in own
-            for w in text.split()
-        }
-        guessed = {at: self._guesses(at) for at in self._guessed}
-        # Time zones are named like cities, but another kind has that noun.
-        wanted = {
-            noun
-            for at, own in guessed.items()
-            if not nouns[at]
-            for noun in own
-        }
-        for at, guesses in guessed.items():
-            own, is_class = nouns[at], self.schema.kinds[at].entity is not None
-            worths, others = (
-                () if is_class else _GUESSES[len(own) :],
-                taken | wanted if own else taken,
-            )
-            if guesses[:1] and guesses[0] in lexicon.PEOPLE:
-                own.append(('person', _SYNONYM))
-            own += zip(
-                (n for n in guesses if n not in others), worths, strict=False
-            )
-        return [own or [('thing', 0.5)] for own in nouns]
-
-    def _labelled(self, kind: Kind) -> list[tuple[str, float]]:
-        r"""By its class, or by a relation to it such as "has genre"."""
-        graph = self.schema.graph
-        if kind.step is None:
-            name = graph.entities[kind.entity or 0]
-            return [
-                (text, 1.0)
-                for text in (name_text(graph, name), *self._own.get(name, ()))
-            ]
-        label = self.schema.labels[kind.step // 2]
-        is_noun = (
-            label.split()[-1] not in lexicon.GRAMMAR_WORDS
-            and self.forms[kind.step // 2] != 'verb'
-        )
-        return [(' '.join(_telling(label)), _DERIVED)] * (
-            is_noun and kind.step % 2
-        )
-
-    def _guesses(self, kind: int) -> list[str]:
-        r"""The nouns that a kind's members and relations are most like."""
-        own, lists = self.schema.kinds[kind], self._lists(kind)
-        if own.entity is not None and any(map(str.isdigit, lists[0])):
-            return []
-        nouns = self.vectors([pair[1] for pair in KINDS])
-        fit = nouns @ self.vectors(lists).mean(0)
-        if properties := self._properties(kind):
-            fit += _PROPERTIES * nouns @ self.vectors([properties])[0]
-        for step in self.schema.steps_from(1 << kind):
-            if (
-                step % 2 and self.forms[step // 2] == 'passive'
-            ):  # "published by"
-                root = root_of(self.schema.labels[step // 2].split()[0])
-                fit += [
-                    root_of(noun) == root and noun.endswith('r')
-                    for noun, _ in KINDS
-                ]
-        best = np.argsort(-fit)[: len(_GUESSES)]
-        return [KINDS[i][0] for i in best if fit[i] >= _RUNNER_UP * fit.max()]
-
-    def _properties(self, kind: int) -> str:
-        r"""The labels of what its members have, but not the nouns to choose
-        from, since a film has a genre and is none."""
-        schema = self.schema
-        steps = (
-            s
-            for s in schema.steps_from(1 << kind)
-            if s % 2 == 0 and schema.home[s] == kind
-        )
-        labels = (
-            ' '.join(_telling(schema.labels[step // 2])) for step in steps
-        )
-        nouns = {noun for pair in KINDS for noun in pair}
-        return ', '.join(
-            [own for own in labels if nouns.isdisjoint(own.split())][
-                :_NAMES_PER_LIST
-            ]
-        )
-
-    @cached_property
-    def _guessed(self) -> set[int]:
-        sizes = np.array([len(kind.members) for kind in self.schema.kinds])
-        return {
-            k for k in np.argsort(-sizes)[:_MAX_GUESSED].tolist() if sizes[k]
-        }
-
-    def _lists(self, kind: int) -> list[str]:
-        r"""The encoder knows a kind's best-linked members best."""
-        members = self.schema.kinds[kind].members
-        best = members[np.argsort(-self.schema.degree[members], stable=True)]
-        names = [
-            entity_text(self.schema.graph, e)[:40]
-            for e in best[: _LISTS * _NAMES_PER_LIST]
-        ]
-        count = -(-len(names) // _NAMES_PER_LIST)
-        return [', '.join(names[at::count]) for at in range(count)]
+        return self._nouns.of_kinds()
 
     @cached_property
     def _aliases(self) -> list[tuple[int, Phrase, float]]:
@@ -214,7 +101,7 @@ class Labels:
             for at, own in enumerate(self.nouns)
             for noun in own
         ]
-        return [(at, _telling(text), worth) for at, text, worth in rows]
+        return [(at, telling(text), worth) for at, text, worth in rows]
 
     @cached_property
     def _encoded(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -252,7 +139,7 @@ class Labels:
             for row in self._opposites(phrase[0]):
                 found[self._aliases[row][0]] = 0
         for words, worth in [
-            (_telling(' '.join(phrase)), 1.0),
+            (telling(' '.join(phrase)), 1.0),
             *self._other_words(phrase),
         ]:
             roots = set(map(root_of, words))
@@ -282,7 +169,7 @@ class Labels:
         r"""The share of a step's words that have none of the roots."""
         own = self.schema.labels[at]
         return float(
-            np.mean([root_of(word) not in roots for word in _telling(own)])
+            np.mean([root_of(word) not in roots for word in telling(own)])
         )
 
     def is_converse(self, word: str, step: int) -> bool:
@@ -309,7 +196,7 @@ class Labels:
         }
         for group in lexicon.SYNONYMS:
             if not forms.isdisjoint(group):
-                yield from ((_telling(other), _SYNONYM) for other in group)
+                yield from ((telling(other), _SYNONYM) for other in group)
         for word in self._converses(phrase[-1]) if len(phrase) == 1 else ():
             yield (word,), _SYNONYM
         for scale in lexicon.SCALES if len(phrase) == 1 else ():
@@ -341,35 +228,3 @@ def _pieces(label: Phrase) -> list[tuple[str, float]]:
     r"""The encoder reads a label whole, and word by word."""
     words = [(word, _ONE_OF_SEVERAL) for word in label if forms_of(word)]
     return [(' '.join(label), 1.0), *words * (len(label) > 1)]
-
-
-def _telling(label: str) -> Phrase:
-    words = tuple(lexicon.ABBREVIATIONS.get(w, w) for w in words_of(label))[
-        -6:
-    ]
-    return (
-        tuple(w for w in words if w not in lexicon.GRAMMAR_WORDS)
-        or words
-        or (label,)
-    )
-
-
-def _form(label: str) -> str:
-    r"""A label is a ``noun`` for its tail ("has manager"), a ``role`` of its
-    head ("capital of"), a ``verb`` ("borders"), or ``passive`` ("made by")."""
-    first, last = (label.split() or [''])[0], (label.split() or [''])[-1]
-    if last == 'by':
-        return 'passive'
-    forms = forms_of(first)
-    is_verb = forms.get('VERB', first) != first
-    if last in lexicon.GRAMMAR_WORDS or (first == last and is_verb):
-        return 'verb' if is_verb else 'role'
-    if first in lexicon.CONNECTORS and lexicon.CONNECTORS[first] == 'in':
-        return 'role'
-    return (
-        'noun'
-        if first in lexicon.AUXILIARIES
-        or forms_of(last).get('NOUN')
-        or not is_verb
-        else 'verb'
-    )

@@ -1,7 +1,7 @@
 r"""Fits weights under which the right readings of questions are likeliest."""
 
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 from scipy import optimize, sparse
@@ -55,17 +55,13 @@ class Evidence:
         start: Mapping[str, float],
         deadline: float = np.inf,
         fixed: Collection[str] = (),
-        shares: Mapping[object, float] | None = None,
-        spreads: Sequence[float] = _SPREADS,
     ) -> dict[str, float]:
         r"""Maximises the probability of all right readings together, with a
-        Gaussian around the ``prior``. The ``fixed`` weights keep that, and
-        ``shares`` weigh the questions."""
+        Gaussian around the ``prior``. The ``fixed`` weights keep that."""
         usable = {
             q: list(rows.values())
             for q, rows in self._rows.items()
             if any(row[2] for row in rows.values())
-            and (shares is None or shares.get(q))
         }
         if not usable:
             return dict(start)
@@ -81,12 +77,9 @@ class Evidence:
         table.sum_duplicates()
         counts = np.array(list(map(len, usable.values())))
         firsts = counts.cumsum() - counts
-        share = np.array(
-            [1.0 if shares is None else shares[q] for q in usable]
-        )
         centre = np.array([prior.get(name, 0.0) for name in names])
         spread = np.array(
-            [spreads[n.startswith(OWN)] * (n not in fixed) for n in names]
+            [_SPREADS[n.startswith(OWN)] * (n not in fixed) for n in names]
         )
 
         def softmax(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -99,10 +92,10 @@ class Evidence:
             scores = table @ (centre + spread * shift)
             every, log_every = softmax(scores)
             right, log_right = softmax(np.where(is_right, scores, -np.inf))
-            gradient = ((every - right) * share.repeat(counts)) @ table
-            return share @ (
+            gradient = (every - right) @ table
+            return (
                 log_every - log_right
-            ) + shift @ shift / 2, spread * gradient + shift
+            ).sum() + shift @ shift / 2, spread * gradient + shift
 
         def stop(_: np.ndarray) -> None:
             if time.monotonic() > deadline:

@@ -16,6 +16,7 @@ from ..text import attribute_text, lexicon, relation_text, root_of
 _MIN_OVERLAP = 0.05
 # Entities without a class join a kind that holds this share of them.
 _MIN_SHARED = 0.3
+_MAX_SUBCLASSES = 200
 _MIN_SYMMETRY, _TO_ONE = 0.98, 1.25
 _VOCABULARY = (
     'http://www.w3.org/2000/01/rdf-schema#',
@@ -222,8 +223,15 @@ class Schema:
                 family = [entity]
                 if below is not False:
                     family = breadth_first_order(below, entity)[0].tolist()
+                family = [
+                    e
+                    for e in family
+                    if e == entity or links.indptr[e + 1] > links.indptr[e]
+                ]
+                if len(family) > _MAX_SUBCLASSES:  # No query could name them.
+                    continue
                 anchors = any_of(
-                    [node(Operator.ANCHOR, arg=e) for e in family[:200]]
+                    [node(Operator.ANCHOR, arg=e) for e in family]
                 )
                 tree = node(Operator.PROJECTION, anchors, arg=relation ^ 1)
                 yield Kind(np.unique(links[family].indices), tree, entity)

@@ -11,17 +11,13 @@ SAME = -1
 # one, and "films whose director is Ang Lee" the far one. A verb names none.
 NEAR, FAR, NEITHER = 'near', 'far', 'neither'
 
-# A variable's status. The first four have no word of their own: the root, one
+# A variable's status. These four have no word of their own: the root, one
 # that a path passes through, one that a verb leads to, and one that only a
 # value describes, as in "sergeants".
-ROOT, HIDDEN, OPEN, DESCRIBED, ROLE = (
-    'root',
-    'hidden',
-    'open',
-    'described',
-    'role',
-)
+ROOT, HIDDEN, OPEN, DESCRIBED = 'root', 'hidden', 'open', 'described'
 UNNAMED = (ROOT, HIDDEN, OPEN, DESCRIBED)
+# One that a relation's noun names, as in "the director".
+ROLE = 'role'
 # The others have the type of the sense that says most about them.
 FILLED = (NAME, VALUE, BOUND, EXTREME)
 

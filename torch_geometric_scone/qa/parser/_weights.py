@@ -59,5 +59,5 @@ def feature(*parts: object) -> str:
 
 @cache
 def general_weights() -> dict[str, float]:
-    r"""Those for any graph, as ``benchmarks/fit_parser.py`` fits them."""
+    r"""Those for any graph. ``benchmarks/fit_parser.py`` refits them."""
     return json.loads(files(__package__).joinpath('weights.json').read_bytes())

@@ -1,0 +1,110 @@
+r"""What each kind is called: by its class, by a relation, or by a guess."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from ..text import KINDS, entity_text, lexicon, name_text, root_of, singular
+from ._phrasing import form_of, telling
+from ._schema import Kind, Schema
+
+# What a name is worth if it is a relation's, a person's, or a guess.
+_OF_RELATION, _PERSON, _GUESSES = 0.9, 0.8, (0.9, 0.6)
+_RUNNER_UP, _PROPERTIES = 0.9, 0.5
+_NAMES_PER_LIST, _LISTS, _MAX_GUESSED = 8, 4, 200
+
+Noun = tuple[str, float]
+
+
+class Nouns:
+    r"""``vectors`` encodes texts, and ``words`` are a user's own."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        vectors: Callable[[Sequence[str]], np.ndarray],
+        words: Mapping[str, Sequence[str]],
+    ) -> None:
+        self.schema, self.vectors, self.words = schema, vectors, words
+        sizes = np.array([len(kind.members) for kind in schema.kinds])
+        largest = np.argsort(-sizes)[:_MAX_GUESSED].tolist()
+        self._guessed = [kind for kind in largest if sizes[kind]]
+
+    def texts(self) -> Iterator[str]:
+        r"""What the encoder has to read for the guesses."""
+        yield from (noun for pair in KINDS for noun in pair)
+        for kind in self._guessed:
+            yield from self._lists(kind)
+            yield from filter(None, [self._properties(kind)])
+
+    def of_kinds(self) -> list[list[Noun]]:
+        nouns = list(map(self.labelled, self.schema.kinds))
+        texts = (text for own in nouns for text, _ in own)
+        taken = {singular(word) for text in texts for word in text.split()}
+        guessed = {at: self._guesses(at) for at in self._guessed}
+        # Time zones are named like cities, but another kind needs that noun.
+        needed = {
+            n for at, own in guessed.items() if not nouns[at] for n in own
+        }
+        for at, guesses in guessed.items():
+            own, is_class = nouns[at], self.schema.kinds[at].entity is not None
+            worths = () if is_class else _GUESSES[len(own) :]
+            others = taken | needed if own else taken
+            if guesses and guesses[0] in lexicon.PEOPLE:
+                own.append(('person', _PERSON))
+            free = (noun for noun in guesses if noun not in others)
+            own += zip(free, worths, strict=False)
+        return [own or [('thing', 0.5)] for own in nouns]
+
+    def labelled(self, kind: Kind) -> list[Noun]:
+        r"""By its class, or by a relation to it such as "has genre"."""
+        graph = self.schema.graph
+        if kind.step is None:
+            name = graph.entities[kind.entity or 0]
+            texts = name_text(graph, name), *self.words.get(name, ())
+            return [(text, 1.0) for text in texts]
+        label = self.schema.labels[kind.step // 2]
+        ends_in_noun = label.split()[-1] not in lexicon.GRAMMAR_WORDS
+        if kind.step % 2 and ends_in_noun and form_of(label) != 'verb':
+            return [(' '.join(telling(label)), _OF_RELATION)]
+        return []
+
+    def _guesses(self, kind: int) -> list[str]:
+        r"""The nouns that a kind's members and relations are most like."""
+        schema, lists = self.schema, self._lists(kind)
+        is_class = schema.kinds[kind].entity is not None
+        if is_class and any(map(str.isdigit, lists[0])):
+            return []
+        nouns = self.vectors([pair[1] for pair in KINDS])
+        fit = nouns @ self.vectors(lists).mean(0)
+        if properties := self._properties(kind):
+            fit += _PROPERTIES * nouns @ self.vectors([properties])[0]
+        for step in schema.steps_from(1 << kind):
+            label = schema.labels[step // 2]
+            # "Published by" leads to a publisher.
+            if step % 2 and form_of(label) == 'passive':
+                root = root_of(label.split()[0])
+                fit += [root_of(n) == root and n[-1] == 'r' for n, _ in KINDS]
+        best = np.argsort(-fit)[: len(_GUESSES)]
+        return [KINDS[i][0] for i in best if fit[i] >= _RUNNER_UP * fit.max()]
+
+    def _properties(self, kind: int) -> str:
+        r"""The labels of what its members have, but not the nouns to choose
+        from, since a film has a genre and is none."""
+        schema, nouns = self.schema, {n for pair in KINDS for n in pair}
+        labels = [
+            ' '.join(telling(schema.labels[step // 2]))
+            for step in schema.steps_from(1 << kind)
+            if step % 2 == 0 and schema.home[step] == kind
+        ]
+        kept = [label for label in labels if nouns.isdisjoint(label.split())]
+        return ', '.join(kept[:_NAMES_PER_LIST])
+
+    def _lists(self, kind: int) -> list[str]:
+        r"""The encoder knows a kind's best-linked members best."""
+        members = self.schema.kinds[kind].members
+        order = np.argsort(-self.schema.degree[members], stable=True)
+        best = members[order[: _LISTS * _NAMES_PER_LIST]]
+        names = [entity_text(self.schema.graph, e)[:40] for e in best]
+        count = -(-len(names) // _NAMES_PER_LIST)
+        return [', '.join(names[at::count]) for at in range(count)]
