@@ -6,6 +6,8 @@ from helpers import random_graph, ring_triples, write_triples
 
 from torch_geometric_scone.datasets import write_benchmark
 
+THREADED = ('tests/functional', 'tests/prediction', 'test_conformance')
+
 # The workers share the cores, and threads that wait for each other are slow.
 if workers := int(os.environ.get('PYTEST_XDIST_WORKER_COUNT', 0)):
     torch.set_num_threads(max(1, torch.get_num_threads() // workers))
@@ -17,6 +19,16 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv('SCONE_CACHE_DIR', str(tmp_path_factory.mktemp('cache')))
         yield
+
+
+@pytest.fixture(autouse=True)
+def several_threads(request):
+    """For the code that divides its work among them."""
+    before = torch.get_num_threads()
+    if any(part in request.node.nodeid for part in THREADED):
+        torch.set_num_threads(max(2, before))
+    yield
+    torch.set_num_threads(before)
 
 
 @pytest.fixture(autouse=True)
