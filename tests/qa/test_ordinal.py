@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import json
 
+import numpy as np
 import pytest
 import torch
 import towns
@@ -173,6 +174,9 @@ def test_without_pruning_unlikely_candidates_stay(answerer):
     paths = answerer._retrieval.search([question])
     pruning = answerer._learned['nt-nsm']
     (belief,) = pruning.base.beliefs([question], paths)
+    likely = [answerer.run.graph.entity_id(t) for t in towns_in(LANDS[5])[:2]]
+    is_likely = np.isin(belief.subgraph.nodes, likely)
+    belief = belief._replace(chances=np.where(is_likely, 0.4, 0.001))
     retrieval = copy.copy(pruning.retrieval)
     retrieval.settings = dataclasses.replace(
         retrieval.settings, without='pruning'
@@ -180,9 +184,7 @@ def test_without_pruning_unlikely_candidates_stay(answerer):
     base = copy.copy(pruning.base)
     base.retrieval = retrieval
     few, many = (
-        len(
-            own.case(question, pruning.sorting_path(paths[0]), belief).entities
-        )
+        own.case(question, pruning.sorting_path(paths[0]), belief).entities
         for own in (pruning, LearnedReasoning(base, 'nt'))
     )
-    assert few < many
+    assert set(few) == set(likely) < set(many)
