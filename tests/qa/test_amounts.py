@@ -82,6 +82,7 @@ def test_places(words, places, is_rank):
         ('largest three', 'could not be read'),
         ('twenty-first largest', 'more than one condition'),
         ('after 1/2/1940', 'could not be read'),
+        ('after 1940-13-01', 'could not be read'),
         ('after 1940-02-30', 'could not be read'),
         ('before 500 BC', 'could not be read'),
         ('larger than Xyzzy', 'could not be read'),

@@ -77,6 +77,8 @@ def test_an_adjectives_limit_is_learned(run):
     ('options', 'message'),
     [
         ({'words': {'fonded': 'x'}}, 'fonded'),
+        ({'words': {'Ashwick': 'x'}}, 'is no relation'),
+        ({'parser': True, 'beam': 2}, 'has no setting'),
         ({'words': {'founded': ['']}}, 'texts of 1 to'),
         ({'words': {'founded': 'x'}, 'beam': 2}, 'Only the parser'),
         ({'questions': [qa.Question('List the towns', ('x',))]}, 'about this'),

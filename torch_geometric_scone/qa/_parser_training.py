@@ -2,6 +2,7 @@ r"""Trains an answerer that has a parser."""
 
 import random
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 from .._budget import Budget, until
 from .._progress import say
@@ -60,6 +61,10 @@ def train_parser(
     save: Callable[[Answerer], None],
 ) -> Answerer:
     parser = Parser(run.graph, encoder, Knowledge(words))
+    kinds = (kind.entity for kind in parser.schema.kinds)
+    classes = {run.graph.entities[e] for e in kinds if e is not None}
+    for name in words.keys() - {*parser.schema.names, *classes}:
+        raise ValueError(f'{name!r} is no relation, attribute or class')
     answerer = ParsingAnswerer(run, settings, parser)
     examples, checks = list(given or ()), held_out or []
     random.Random(settings.seed).shuffle(examples)
@@ -70,7 +75,9 @@ def train_parser(
     parser.prepare(budget.after(0.5 if examples else _LEARNING))
     if examples:
         teacher = Teacher(
-            parser, lambda at: _example(examples[at], run), len(examples)
+            parser,
+            cache(lambda at: _example(examples[at], run)),
+            len(examples),
         )
         try:
             teacher.run(settings.steps, budget.after(_LEARNING))

@@ -159,8 +159,8 @@ class ParsingAnswerer(Answerer):
         for question in questions:
             try:
                 yield self._outcome(question, predicts)
-            except (TimeoutError, Unanswerable) as error:
-                cause = getattr(error, 'cause', 'takes too long')
+            except (TimeoutError, ValueError) as error:
+                cause = getattr(error, 'cause', 'is too large to run')
                 refusals[cause] += 1
                 titles[cause] = question.id or question.text[:80]
         for cause, count in refusals.items() if tells else ():

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from dateutil import parser as dates
 
+from ..._dates import parse_date
 from ..._numerals import parse_number
 from ._extra import extra
 
@@ -99,8 +100,10 @@ def _below_hundred(words: str) -> float:
 
 
 def _dates(text: str) -> list[str]:
+    if text[:4].isdigit():  # The library would read a 13th month as a day.
+        return list(filter(None, [parse_date(text)]))
     found = []
-    for is_day_first in (False,) if text[:4].isdigit() else (True, False):
+    for is_day_first in (True, False):
         with suppress(ValueError):
             # A day that the text does not give differs between the two.
             first, second = (
