@@ -61,10 +61,9 @@ def train_parser(
     save: Callable[[Answerer], None],
 ) -> Answerer:
     parser = Parser(run.graph, encoder, Knowledge(words))
-    kinds = (kind.entity for kind in parser.schema.kinds)
-    classes = {run.graph.entities[e] for e in kinds if e is not None}
-    for name in words.keys() - {*parser.schema.names, *classes}:
-        raise ValueError(f'{name!r} is no relation, attribute or class')
+    classes = {run.graph.entities[e] for e in parser.schema.classes}
+    if others := words.keys() - {*parser.schema.names, *classes}:
+        raise ValueError(f'{min(others)!r} is no relation, attribute or class')
     answerer = ParsingAnswerer(run, settings, parser)
     examples, checks = list(given or ()), held_out or []
     random.Random(settings.seed).shuffle(examples)

@@ -16,7 +16,6 @@ from ._weights import OWN, Feature, Weights
 _MAX_ATTRIBUTES = 10
 # How well "highest" fits any amount, and "latest" a date.
 _ANY_FIT, _TIME_FIT = 0.3, 0.9
-_MIRROR = str.maketrans('<>', '><')
 
 # What a word such as "major" means: an attribute, a symbol and a number.
 Limit = tuple[str, str, float]
@@ -209,5 +208,5 @@ def _signed(content: Any, sign: int) -> Any:
     if isinstance(content, Extreme):
         return content._replace(is_high=sign > 0)
     return tuple(
-        (s if sign > 0 else s.translate(_MIRROR), x) for s, x in content
+        (s if sign > 0 else s.translate(lexicon.MIRROR), x) for s, x in content
     )

@@ -7,7 +7,7 @@ from ._compiler import MAX_ANCHORS
 from ._lookup import Lookup
 from ._meaning import ENTITIES, VALUES
 from ._readings import Reading
-from ._senses import BOUND, COUNT, EXTREME, KIND, NAME, NOT, STEP, VALUE, Sense
+from ._senses import BOUND, COUNT, EXTREME, KIND, NAME, NOT, STEP, VALUE
 from ._sketch import NEAR, naming
 
 _OWN_WORD, _MARGIN = 0.75, 1.5
@@ -59,10 +59,6 @@ def _but_for_emptiness(reading: Reading, lookup: Lookup) -> float:
     return reading.score - sum(lookup.weights.get(name, 0) for name in costs)
 
 
-def _quoted(sense: Sense, lookup: Lookup) -> str:
-    return repr(lookup.sentence.typed(sense.start, sense.end))
-
-
 def _yes_or_no(reading: Reading, lookup: Lookup) -> Iterator[str]:
     senses = reading.sketch.senses()
     if any(sense.type == NOT for sense in senses):
@@ -86,7 +82,7 @@ def _yes_or_no(reading: Reading, lookup: Lookup) -> Iterator[str]:
         if kind.start - subject.end == 1 and lookup.sentence.before(
             kind.start
         ) in ('a', 'an'):
-            name, noun = _quoted(subject, lookup), _quoted(kind, lookup)
+            name, noun = lookup.quoted(subject), lookup.quoted(kind)
             yield f'{name} is no {noun}, so a link to one was sought'
 
 
@@ -133,7 +129,7 @@ def _units(reading: Reading, lookup: Lookup) -> Iterator[str]:
                 before.tag not in ('grammar', 'light')
                 and before.lemma not in lexicon.UNITS
             ):
-                yield f'the reading leaves out {_quoted(sense, lookup)}'
+                yield f'the reading leaves out {lookup.quoted(sense)}'
 
 
 def _lists(reading: Reading, lookup: Lookup) -> Iterator[str]:
@@ -159,7 +155,7 @@ def _lists(reading: Reading, lookup: Lookup) -> Iterator[str]:
             and words[second.start].tag != 'verb'
             and second.content not in sketch.nodes[0].either
         ):
-            both = f'{_quoted(first, lookup)} and {_quoted(second, lookup)}'
+            both = f'{lookup.quoted(first)} and {lookup.quoted(second)}'
             yield f'only one of {both} can be asked for'
     for at, node in enumerate(sketch.nodes):
         names = node.of_type(NAME, VALUE)
@@ -173,7 +169,7 @@ def _lists(reading: Reading, lookup: Lookup) -> Iterator[str]:
         for sense, _ in node.words[:1]:
             is_idle = not (node.senses or node.link or sketch.children(at))
             if is_idle and words[sense.start].connector == 'by':
-                yield f'nothing is sorted by {_quoted(sense, lookup)}'
+                yield f'nothing is sorted by {lookup.quoted(sense)}'
 
 
 def _facts_as_things(reading: Reading, lookup: Lookup) -> Iterator[str]:
@@ -205,7 +201,7 @@ def _facts_as_things(reading: Reading, lookup: Lookup) -> Iterator[str]:
                 reading, at, lookup
             )
             if is_counted or is_measured or sense.start in ends:
-                yield f'{_quoted(sense, lookup)} was taken for its ends'
+                yield f'{lookup.quoted(sense)} was taken for its ends'
 
 
 def _is_one(reading: Reading, at: int, lookup: Lookup) -> bool:

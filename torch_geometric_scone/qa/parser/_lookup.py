@@ -70,6 +70,9 @@ class Lookup:
         for topic in topics:
             self.senses[topic.start] += named.given(topic)
 
+    def quoted(self, sense: Sense) -> str:
+        return repr(self.sentence.typed(sense.start, sense.end))
+
     def kind_matches(self, sense: Sense) -> np.ndarray:
         r"""How well the words of a step's sense fit each kind."""
         return self._matches[sense.start, sense.end][self.labels.first_kind :]

@@ -12,11 +12,11 @@ from rapidfuzz.distance import OSA
 
 from ...query import Text
 from ..text import (
-    QUALIFIER,
     extra,
     forms_of,
     lexicon,
     local_name,
+    names_of,
     singular,
     stems_of,
     words_of,
@@ -106,15 +106,6 @@ class Names:
         )
         keys = itertools.chain([key], others)
         return next(filter(None, map(self._by_key.get, keys)), [])
-
-    def of_entity(self, entity: int) -> list[str]:
-        name = self.schema.graph.entities[entity]
-        local, label = local_name(name), self.schema.graph.labels.get(name, '')
-        return list(
-            dict.fromkeys(
-                filter(None, (local, label, QUALIFIER.sub('', label or local)))
-            )
-        )
 
     def texts(self) -> list[str]:
         r"""What the encoder has to read before a first question."""
@@ -336,15 +327,16 @@ class Names:
 
     def _all(self) -> Iterator[Name]:
         schema, graph = self.schema, self.schema.graph
-        classes = {kind.entity for kind in schema.kinds}
         degrees = schema.degree.tolist()
         entities = [
             Name(ENTITY, entity, local_name(name), degrees[entity])
             for entity, name in enumerate(graph.entities)
         ]
-        for own in (name for name in entities if name.number not in classes):
+        for own in (
+            name for name in entities if name.number not in schema.classes
+        ):
             yield from (
-                own._replace(text=text) for text in self.of_entity(own.number)
+                own._replace(text=text) for text in names_of(graph, own.number)
             )
         for kind in schema.kinds:
             yield from _spelt_out(

@@ -147,17 +147,14 @@ class Parser:
         }
 
     def _warnings(self, lookup: Lookup, found: Assessment) -> Iterator[str]:
-        def quoted(sense: Sense) -> str:
-            return repr(lookup.sentence.typed(sense.start, sense.end))
-
         causes = []
         if found.unused:
             words = ', '.join(
-                map(quoted, sorted(found.unused, key=lambda s: s.start))
+                map(lookup.quoted, sorted(found.unused, key=lambda s: s.start))
             )
             causes.append(f'the reading leaves out {words}')
         causes += [
-            f'{quoted(s)} was taken for {self._target(s)!r}'
+            f'{lookup.quoted(s)} was taken for {self._target(s)!r}'
             for s in found.loose
         ]
         causes += found.cautions

@@ -8,6 +8,7 @@ import numpy as np
 
 from ._labels import CLEAR
 from ._lookup import Lookup
+from ._senses import NAME
 from ._weights import OWN, Scored
 
 _MAX_HOPS, _PER_LENGTH, _MAX_TAILS = 3, (10, 5, 3), 12
@@ -37,7 +38,7 @@ class Routes:
             + np.log1p(schema.size[: 2 * count : 2]) / 100
         )
         for sense in (
-            s for own in lookup.senses for s in own if s.type == 'name'
+            s for own in lookup.senses for s in own if s.type == NAME
         ):
             own = [
                 s // 2

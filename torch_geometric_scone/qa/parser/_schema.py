@@ -76,6 +76,7 @@ class Schema:
             if name.startswith(_VOCABULARY)
         }
         self.kinds = list(self._classes())
+        self.classes = {k.entity for k in self.kinds if k.entity is not None}
         self.kinds += self._kinds_without_class()
         self._relate_kinds()
         self.mutual = {

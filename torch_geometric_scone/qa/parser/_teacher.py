@@ -87,7 +87,7 @@ class Teacher:
         ):
             if time.monotonic() > last_search:
                 break
-            if step == next_fit or (self._has_gaps and not self._ignores_gaps):
+            if step == next_fit or self._has_new_gaps:
                 self._fit(last_search)
                 next_fit = step + min(step, self.count)
             self._read(step % self.count)
@@ -142,11 +142,11 @@ class Teacher:
         return alike if any(alike) else rights
 
     @property
-    def _has_gaps(self) -> bool:
+    def _has_new_gaps(self) -> bool:
         found = self._is_complete
-        return len(found) >= _MIN_SEEN and sum(
-            found.values()
-        ) < _MIN_COMPLETE * len(found)
+        if self._ignores_gaps or len(found) < _MIN_SEEN:
+            return False
+        return sum(found.values()) < _MIN_COMPLETE * len(found)
 
     def _has_terms(self, reading: Reading, example: Example) -> bool:
         names = self.parser.schema.names
@@ -157,7 +157,7 @@ class Teacher:
 
     def _fit(self, deadline: float) -> None:
         general, parser = general_weights(), self.parser
-        if self._has_gaps and not self._ignores_gaps:  # All so far is suspect.
+        if self._has_new_gaps:  # All so far is suspect.
             self.evidence, self._ignores_gaps = Evidence(), True
             self._uses = dict.fromkeys(self._uses)
         # With gaps, an empty answer says little against a reading.

@@ -9,6 +9,7 @@ from ..text import (
     WORD,
     Unanswerable,
     entity_text,
+    names_of,
     words_of,
 )
 from ._name_senses import Topic
@@ -43,12 +44,11 @@ class Topics:
             m.span(1): self._entities(m[1].strip())
             for m in BRACKETED.finditer(text)
         }
-        classes = {kind.entity for kind in self.schema.kinds}
         for entities in sorted(
             map(self._entities, names),
             key=lambda ids: -len(entity_text(self.graph, ids[0])),
         ):
-            if entities[0] in classes:
+            if entities[0] in self.schema.classes:
                 continue
             span = self._place(text, entities[0], marked)
             if span is None:
@@ -67,7 +67,7 @@ class Topics:
     def _place(
         self, text: str, entity: int, taken: dict[tuple[int, int], Any]
     ) -> tuple[int, int] | None:
-        for name in self.names.of_entity(entity):
+        for name in names_of(self.graph, entity):
             for span in _spans(name, text):
                 if span in taken or all(
                     span[1] <= a or b <= span[0] for a, b in taken

@@ -5,11 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...query import Operator, Tree, all_of, any_of, having, node
-from ..text import ANYTHING, Amount, attribute_text, is_age, only_names
+from ..text import (
+    ANYTHING,
+    Amount,
+    attribute_text,
+    is_age,
+    lexicon,
+    only_names,
+)
 from ._linked import LinkedQuestion
 from ._paths import Path, PathIndex
-
-_MIRROR = str.maketrans('<>', '><')
 
 
 def paths_tree(
@@ -97,7 +102,9 @@ def bounded(index: PathIndex, step: int, amount: Amount) -> Tree:
         if amount.is_age and not is_age(
             attribute_text(index.graph, attribute)
         ):
-            symbol = symbol.translate(_MIRROR)  # The older have earlier dates.
+            symbol = symbol.translate(
+                lexicon.MIRROR
+            )  # The older have earlier dates.
         tests.append(
             any_of(
                 [

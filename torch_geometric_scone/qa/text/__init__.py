@@ -48,7 +48,6 @@ from ._superlatives import (
 from ._words import (
     ANYTHING as ANYTHING,
     BRACKETED as BRACKETED,
-    QUALIFIER as QUALIFIER,
     WORD as WORD,
     Mention as Mention,
     attribute_text as attribute_text,
@@ -58,6 +57,7 @@ from ._words import (
     local_name as local_name,
     masks as masks,
     name_text as name_text,
+    names_of as names_of,
     relation_text as relation_text,
     replaced as replaced,
     stems_of as stems_of,

@@ -1,4 +1,4 @@
-r"""All the English that is written by hand. None of it names a graph."""
+r"""The words that the parser and the retrievers know. None names a graph."""
 
 from typing import NamedTuple
 
@@ -410,5 +410,6 @@ BOUNDS_AFTER = _table(
 )
 TRUTHS = {'true': True, 'yes': True, 'false': False, 'no': False}
 OPPOSITES = {'>': '<=', '<': '>=', '>=': '<', '<=': '>'}
+MIRROR = str.maketrans('<>', '><')
 # Names for a value of an attribute.
 LEVELS = {'sea level': ('elevation', 0), 'equator': ('latitude', 0)}

@@ -13,12 +13,11 @@ from ...graph import KnowledgeGraph
 from ._lexicon import FUNCTION_WORDS, MEASURE_WORDS
 from ._words import (
     ANYTHING,
-    QUALIFIER,
     WORD,
     Mention,
     fold,
     is_membership,
-    local_name,
+    names_of,
     relation_text,
     stems_of,
     words_of,
@@ -273,10 +272,7 @@ class Linker:
         return tuple(sorted(entities, key=merit, reverse=True))
 
     def _names(self, entity: int) -> list[str]:
-        name = self.graph.entities[entity]
-        label, local = self.graph.labels.get(name), local_name(name)
-        names = [local, label, QUALIFIER.sub('', label or local)]
-        return list(dict.fromkeys(filter(None, names))) or [name]
+        return names_of(self.graph, entity) or [self.graph.entities[entity]]
 
     @cached_property
     def _entities(self) -> dict[Key, list[int]]:

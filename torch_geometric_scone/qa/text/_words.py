@@ -15,7 +15,7 @@ from ._lexicon import MEMBERSHIPS, NAME_ENDINGS
 BRACKETED = re.compile(r'\[((?:[^\[\]]|\[[^\[\]]*\])+)\]')
 # Chinese and Japanese have no spaces, so each character counts as a word.
 WORD = re.compile(r'[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+')
-QUALIFIER = re.compile(r'[ _]\([^()]*\)$')
+_QUALIFIER = re.compile(r'[ _]\([^()]*\)$')
 _CAMEL_HUMP = re.compile('(?<=[a-z])(?=[A-Z])')
 
 # In place of a topic, for a path that starts from all entities.
@@ -63,6 +63,14 @@ def local_name(name: str) -> str:
 def entity_text(graph: KnowledgeGraph, entity: int) -> str:
     name = graph.entities[entity]
     return graph.labels.get(name) or local_name(name).replace('_', ' ')
+
+
+def names_of(graph: KnowledgeGraph, entity: int) -> list[str]:
+    r"""What a text may call an entity."""
+    name = graph.entities[entity]
+    label, local = graph.labels.get(name), local_name(name)
+    names = [local, label, _QUALIFIER.sub('', label or local)]
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def relation_text(graph: KnowledgeGraph, relation: int) -> str:
