@@ -17,7 +17,7 @@ from common import report
 
 from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.datasets import load_graph
-from torch_geometric_scone.prediction import PathIndex, fact_ranks
+from torch_geometric_scone.prediction import fact_ranks
 from torch_geometric_scone.reasoning import one_hop
 from torch_geometric_scone.training import Run, load_run, train
 
@@ -55,7 +55,7 @@ def report_ranks(run: Run, facts: np.ndarray, **others: Callable) -> None:
         **others,
     }
     for name, score in scorers.items():
-        ranks = fact_ranks(score, facts, PathIndex.of(whole._index('train')))
+        ranks = fact_ranks(score, facts, whole._index('train'))
         title = f'MRR of {len(facts):,} facts, {name.replace("_", " ")}'
         report(title, 100 * (1 / ranks).mean(), '%')
 

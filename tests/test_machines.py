@@ -1,5 +1,6 @@
 """Processes and consoles unlike the developer's."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -107,3 +108,24 @@ def test_the_text_encoder_fetches_no_kernels(monkeypatch):
         _encoder.TextEncoder.download('some/model')
     options = hub.AutoModel.from_pretrained.call_args.kwargs
     assert options['use_kernels'] is options['trust_remote_code'] is False
+
+
+KERNEL = """
+from typing import NamedTuple
+from torch_geometric_scone._compiled import compiled
+class {name}(NamedTuple):
+    value: int
+@compiled()
+def double(box: {name}) -> int:
+    return 2 * box.value
+"""
+
+
+def test_an_upgrade_survives_the_cache_of_older_kernels(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    for name in ('Old', 'Renamed'):
+        (tmp_path / 'kernels.py').write_text(KERNEL.format(name=name))
+        monkeypatch.delitem(sys.modules, 'kernels', raising=False)
+        kernels = importlib.import_module('kernels')
+        assert kernels.double(getattr(kernels, name)(4)) == 8
+    assert list(tmp_path.rglob('*.nbi'))

@@ -2,6 +2,7 @@ r"""Compiles loops with numba, on whatever machine and in whatever process."""
 
 import functools
 import os
+import zlib
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -16,6 +17,10 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     r"""Is :func:`numba.njit`, with a cache where one can be written."""
 
     def decorate(function: Callable[..., Any]) -> Any:
+        # The cache goes by this name. numba fails on an older version's cache
+        # if that names a class which is gone.
+        types = repr(function.__annotations__).encode()
+        function.__qualname__ += f'_{zlib.crc32(types):x}'
         try:
             return numba.njit(cache=True, **options)(function)
         except RuntimeError:  # Neither the install nor the home is writable.
@@ -30,7 +35,7 @@ def compiled_in_parallel(**options: Any) -> Callable[[Any], Any]:
 
     def decorate(function: FunctionType) -> Callable[..., Any]:
         twin = FunctionType(function.__code__, function.__globals__)
-        twin.__qualname__ += '_serial'  # The cache goes by this name.
+        twin.__qualname__ += '_serial'
         serial = compiled(**options)(twin)
         parallel = compiled(parallel=True, **options)(function)
         return lambda *args: (serial if _is_forked else parallel)(*args)

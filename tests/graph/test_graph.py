@@ -1,5 +1,6 @@
 import random
 
+import numpy as np
 import pytest
 from helpers import (
     fact_set,
@@ -80,3 +81,38 @@ def test_split_leaks_nothing_and_strands_nothing(seed):
         assert {f[column] for f in val | test} <= {f[column] for f in train}
     assert graph.fingerprint == whole.split(0.2, seed).fingerprint
     assert graph.fingerprint != whole.split(0.2, seed + 1).fingerprint
+
+
+@pytest.mark.parametrize('seed', range(3))
+def test_every_reading_of_the_index_equals_the_set_of_facts(seed):
+    graph = random_graph(seed, 20, num_facts=40)
+    index, facts = graph._index('train'), sorted(fact_set(graph, 'train'))
+    some = np.array([7, 3, 19, 3])
+
+    def rows(*columns):
+        return list(map(tuple, np.column_stack(columns).tolist()))
+
+    assert rows(*index.leaving()) == facts
+    assert rows(*index.leaving(some)) == [
+        fact for source in some for fact in facts if fact[0] == source
+    ]
+    assert index.degree.tolist() == [
+        sum(head == source for head, _, _ in facts) for source in range(20)
+    ]
+    assert set(index.relations_of(some)) == {
+        relation for head, relation, _ in facts if head in some
+    }
+    slots = {fact[:2] for fact in facts}
+    assert set(rows(*index.incidence(graph.num_relations).nonzero())) == slots
+    for relation in range(graph.num_relations):
+        pairs = [(h, t) for h, r, t in facts if r == relation]
+        assert rows(*index.edges(relation)) == pairs
+        assert rows(*index.matrix(relation).nonzero()) == pairs
+        assert rows(*index.edges(relation, some)) == [
+            pair for source in some for pair in pairs if pair[0] == source
+        ]
+        tails = [[t for h, t in pairs if h == head] for head in range(20)]
+        assert [index.tails(h, relation).tolist() for h in range(20)] == tails
+        assert index.counts(relation).tolist() == list(map(len, tails))
+    every = np.argwhere(np.ones((20, graph.num_relations, 20)))
+    assert rows(every[index.are_stated(every)]) == facts

@@ -11,7 +11,6 @@ from torch.testing import assert_close
 from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.models import ComplEx
 from torch_geometric_scone.prediction import (
-    PathIndex,
     Probabilities,
     _check,
     _fit,
@@ -21,6 +20,7 @@ from torch_geometric_scone.prediction import (
 )
 from torch_geometric_scone.prediction._gaps import find_gaps
 from torch_geometric_scone.prediction._odds import FactOdds
+from torch_geometric_scone.prediction._paths import WeightedFacts
 from torch_geometric_scone.reasoning import GraphReasoner, one_hop
 from torch_geometric_scone.training import calibrate, load_run
 
@@ -164,7 +164,8 @@ def test_a_relation_that_ranks_worse_follows_the_model(run):
     spoilt[lives_in] *= -10
     follow_model(torch.zeros(len(sound), dtype=torch.bool))
     gaps = find_gaps(graph, 0.1, 0)
-    odds = FactOdds(predictor, PathIndex.of(graph._index('train')))
+    index = graph._index('train')
+    odds = FactOdds(predictor, index, WeightedFacts.of(index))
     rows = _check.check_relations(odds, gaps, graph.relations, follow_model, 1)
     assert [row['relation'] for row in rows if row['follows_model']] == [
         'lives_in'

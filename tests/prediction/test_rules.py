@@ -7,7 +7,6 @@ from company import company_triples
 from helpers import fact_set, random_graph
 
 from torch_geometric_scone import KnowledgeGraph
-from torch_geometric_scone.prediction import PathIndex
 from torch_geometric_scone.prediction._kinds import Kinds
 from torch_geometric_scone.prediction._mining import (
     count_rule,
@@ -15,6 +14,7 @@ from torch_geometric_scone.prediction._mining import (
     narrow_directions,
 )
 from torch_geometric_scone.prediction._paths import (
+    WeightedFacts,
     best_path,
     follow,
     inverse,
@@ -24,6 +24,7 @@ from torch_geometric_scone.prediction._rules import NUM_LEVELS, level_of
 
 GRAPH = random_graph(num_nodes=12, num_relations=2, num_facts=60)
 FACTS = fact_set(GRAPH, 'train', 'val', 'test')
+PATHS = WeightedFacts.of(GRAPH._index('test'))
 BODIES = [[0], [1], [0, 1], [2, 0], [0, 0, 0], [0, 1, 0], [1, 2, 3], [0, 3, 2]]
 
 
@@ -62,13 +63,12 @@ def padded(body):
 
 @pytest.mark.parametrize('body', BODIES, ids=str)
 def test_strengths_equal_naive_ones_from_both_ends(body):
-    index = PathIndex.of(GRAPH._index('test'))
 
     def table(hops):
         rows = []
         for source in range(12):
-            weights, nodes = workspace(index)
-            follow(index, source, hops, weights, nodes)
+            weights, nodes = workspace(PATHS.facts)
+            follow(PATHS, source, hops, weights, nodes)
             assert not weights[1:].any()
             rows.append(weights[0, :12])
         return np.array(rows)
@@ -80,7 +80,7 @@ def test_strengths_equal_naive_ones_from_both_ends(body):
     backwards = table(inverse(padded(body)[None])[0])
     assert pytest.approx(expected, rel=1e-5) == backwards.T
     for source, target in np.argwhere(expected).tolist():
-        path = best_path(index, source, body, target)
+        path = best_path(PATHS.facts, source, body, target)
         assert tuple(path) in naive_paths(source, body)
 
 
@@ -93,18 +93,17 @@ def test_rules_are_counted_without_the_fact_itself(body):
             near = slice(max(0, level - 1), level + 2)
             cases[near] += 1
             hits[near] += (source, 0, target) in FACTS
-    index = PathIndex.of(GRAPH._index('test'))
-    counted = count_rule(index, tuple(padded(body)), 0)
+    counted = count_rule(PATHS, tuple(padded(body)), 0)
     assert np.array_equal(counted[:2], [hits, cases])
 
 
 @pytest.mark.parametrize('use_links', [True, False])
 def test_mining_finds_what_the_graph_was_built_from(use_links):
     graph = KnowledgeGraph.from_triples(company_triples())
-    index, ids = PathIndex.of(graph._index('test')), graph.relation_id
+    index, ids = graph._index('test'), graph.relation_id
     narrow = narrow_directions(index, graph.num_relations)
     assert ids('lives_in') in narrow
-    rules = mine_rules(index, narrow, 0, use_links=use_links)
+    rules = mine_rules(WeightedFacts.of(index), narrow, 0, use_links=use_links)
 
     def sure(relation):
         own = slice(*rules.ptr[ids(relation) // 2 :][:2])
@@ -119,7 +118,7 @@ def test_mining_finds_what_the_graph_was_built_from(use_links):
 def test_only_people_are_in_the_domain_of_knowing():
     lonely = [t for t in company_triples() if t[1] != 'knows' or 'p0' not in t]
     graph = KnowledgeGraph.from_triples(lonely)
-    index = PathIndex.of(graph._index('test'))
+    index = graph._index('test')
     is_outside = Kinds(index, None).is_foreign(graph.relation_id('knows'))
     inside = {graph.entities[i] for i in np.flatnonzero(~is_outside)}
     assert inside == {f'p{i}' for i in range(300)}
@@ -128,7 +127,7 @@ def test_only_people_are_in_the_domain_of_knowing():
 def test_an_entity_unlike_all_members_does_not_fit_a_class():
     odd = [('licence', 'covers', 'p1'), ('newcomer', 'works_in', 'team0')]
     graph = KnowledgeGraph.from_triples(company_triples() + odd)
-    index, is_a = PathIndex.of(graph._index('test')), graph.relation_id('is_a')
+    index, is_a = graph._index('test'), graph.relation_id('is_a')
     kinds = Kinds(index, narrow_directions(index, graph.num_relations))
     everyone, person = np.arange(graph.num_nodes), graph.entity_id('person')
     misfits = kinds.misfits(np.array([person]), np.array([is_a ^ 1]))

@@ -37,7 +37,9 @@ def naive_score(retrieval, topic, path, max_hops):
     retriever, score = retrieval.retriever, 0.0
     for hop, choice in enumerate([*path, -1][:max_hops]):
         ends = films.naive_ends(retrieval.graph, topic, path[:hop])
-        stated = retrieval.index.relations(np.array(sorted(ends), int))
+        stated = retrieval.index.facts.relations_of(
+            np.array(sorted(ends), int)
+        )
         choices = retriever.choices(stated, path[:hop]).tolist()
         if choice not in choices:
             return -math.inf

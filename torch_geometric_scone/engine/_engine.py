@@ -182,7 +182,7 @@ class SparqlEngine:
                 own = Probabilities(
                     self.predictor, self.graph, self.split, missing
                 )
-                self._facts = missing, Facts(own, self.split)
+                self._facts = missing, Facts(own)
             yield self._facts[1]
 
     def _predict(

@@ -21,18 +21,14 @@ _MAX_LIKELY = 1_000_000
 
 
 class Facts:
-    def __init__(self, probabilities: Probabilities, split: str) -> None:
+    def __init__(self, probabilities: Probabilities) -> None:
         self.probabilities, self.graph = probabilities, probabilities.graph
         self.size = self.graph.num_nodes
         self._likely: dict[int, tuple[float, np.ndarray, np.ndarray]] = {}
         cached = lru_cache(_CACHED_RELATIONS)
-        self._ends = cached(partial(_ends, self.graph._facts_up_to(split)))
+        self.stated = cached(probabilities.index.edges)
         self.lack = cached(partial(expected_lack, probabilities))
         self.promise = cached(partial(promise_of, probabilities))
-
-    def stated(self, relation: int) -> tuple[np.ndarray, np.ndarray]:
-        heads, tails = self._ends(relation & ~1)
-        return (tails, heads) if relation % 2 else (heads, tails)
 
     def predicted(self, sources: np.ndarray, relation: int) -> np.ndarray:
         r"""Each source's probabilities for all targets, and 0 if stated."""
@@ -89,8 +85,3 @@ class Facts:
         for entity in entities if relations else ():
             found.append(search(relations, entity)[0])
         return np.unique(np.concatenate(found), axis=0)
-
-
-def _ends(facts: np.ndarray, relation: int) -> tuple[np.ndarray, np.ndarray]:
-    own = facts[facts[:, 1] == relation]
-    return own[:, 0].copy(), own[:, 2].copy()

@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..prediction import PathIndex, fact_ranks
+from ..prediction import fact_ranks
 from ..reasoning import Reasoner, check_scores, one_hop
 from ._metrics import METRICS, evaluation_mode, rank_metrics
 
@@ -32,7 +32,7 @@ def evaluate_triples(
         check_scores(scores, len(source), graph.num_nodes)
         return scores
 
-    truth = PathIndex.of(graph._index('test'))
+    truth = graph._index('test')
     with evaluation_mode(reasoner), torch.no_grad():
         ranks = fact_ranks(score, facts, truth, progress=progress)
     values = rank_metrics(ranks).mean(axis=1)

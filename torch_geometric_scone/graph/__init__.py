@@ -1,6 +1,6 @@
 r"""Knowledge graphs: names, facts, and the exact answers to queries."""
 
-from ._adjacency import Adjacency as Adjacency, by_relation as by_relation
+from ._adjacency import Adjacency as Adjacency, find_slot as find_slot
 from ._asked import asked_edges as asked_edges
 from ._graph import (
     SPLITS as SPLITS,

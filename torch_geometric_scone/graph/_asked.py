@@ -6,7 +6,7 @@ import numpy as np
 
 from .._compiled import compiled
 from ..query import Operator, QueryArrays, Tree, by_shape, tree_arrays
-from ._adjacency import Adjacency
+from ._adjacency import Adjacency, find_slot
 from ._traversal import exact_answers
 
 
@@ -39,14 +39,6 @@ def _last_hops(tree: Tree, start: int) -> Iterator[tuple[Tree, int]]:
 
 
 @compiled(nogil=True)
-def _edges_of(facts: Adjacency, head: int, relation: int) -> tuple[int, int]:
-    for slot in range(facts.node_ptr[head], facts.node_ptr[head + 1]):
-        if facts.relation[slot] == relation:
-            return facts.slot_ptr[slot], facts.slot_ptr[slot + 1]
-    return 0, 0
-
-
-@compiled(nogil=True)
 def _between(
     facts: Adjacency,
     sources: np.ndarray,
@@ -60,11 +52,11 @@ def _between(
         for source in sources[ptr[row] : ptr[row + 1]]:
             last_row[source] = row
         for answer in answers[row]:
-            first, last = _edges_of(facts, answer, relation ^ 1)
+            first, last = find_slot(facts, answer, relation ^ 1)
             for inverse in range(first, last):
                 source = np.int64(facts.tail[inverse])
                 if last_row[source] == row:
-                    start, end = _edges_of(facts, source, relation)
+                    start, end = find_slot(facts, source, relation)
                     place = np.searchsorted(facts.tail[start:end], answer)
                     edges.append(start + place)
                     edges.append(inverse)

@@ -3,7 +3,6 @@ r"""How many facts outside the train split an answer needs."""
 import numpy as np
 
 from ..query import AnsweredQueries, Operator, Tree, to_tree
-from ._adjacency import by_relation
 from ._graph import KnowledgeGraph
 
 
@@ -12,11 +11,8 @@ class MissingFacts:
     train fact and a negation are free, and any other fact costs 1 per use."""
 
     def __init__(self, graph: KnowledgeGraph, split: str) -> None:
-        facts = graph._facts_up_to(split)
-        order, self.ptr = by_relation(facts, graph.num_relations)
         self.num_nodes = graph.num_nodes
-        self.ends = facts[order][:, ::2]
-        self.cost = order >= len(graph.facts['train'])
+        self.by_cost = graph._index('train'), graph._index(split)
 
     def __call__(self, answered: AnsweredQueries) -> np.ndarray:
         r"""Returns a cost per answer, which is infinite if it has no proof."""
@@ -37,10 +33,10 @@ class MissingFacts:
             return np.min(operands, axis=0)
         costs = np.full(self.num_nodes, np.inf)
         if tree.op == Operator.PROJECTION:
-            relation, side = divmod(tree.arg, 2)
-            facts = slice(*self.ptr[relation : relation + 2])
-            reached = operands[0][self.ends[facts, side]] + self.cost[facts]
-            np.minimum.at(costs, self.ends[facts, 1 - side], reached)
+            reached = np.flatnonzero(np.isfinite(operands[0]))
+            for cost, index in enumerate(self.by_cost):
+                source, target = index.edges(tree.arg, reached)
+                np.minimum.at(costs, target, operands[0][source] + cost)
         elif tree.op == Operator.NEGATION:
             costs[np.isinf(operands[0])] = 0
         else:

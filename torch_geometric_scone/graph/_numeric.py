@@ -11,7 +11,7 @@ from ..query import (
     tree_arrays,
 )
 from ._adjacency import Adjacency
-from ._traversal import exact_answers, image
+from ._traversal import exact_answers
 
 
 def members(
@@ -31,7 +31,7 @@ def members(
     if tree.op == Operator.NEGATION:
         return ~first
     if tree.op == Operator.PROJECTION:
-        is_answer[image(adjacency, np.flatnonzero(first), tree.arg)] = True
+        is_answer[adjacency.edges(tree.arg, np.flatnonzero(first))[1]] = True
         return is_answer
     others = [members(t, adjacency, attributes) for t in tree.operands[1:]]
     join = np.all if tree.op == Operator.CONJUNCTION else np.any

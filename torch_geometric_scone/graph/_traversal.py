@@ -7,9 +7,9 @@ usual ``a & ~b`` never lists the entities outside ``b``.
 import numpy as np
 
 from .._compiled import compiled
-from .._ragged import Ragged, positions
+from .._ragged import Ragged
 from ..query import MAX_OPERATORS, Operator, QueryArrays
-from ._adjacency import Adjacency
+from ._adjacency import Adjacency, find_slot
 
 UNLIMITED = 2**62
 
@@ -32,18 +32,9 @@ def answers_within(
     r"""Once the queries have read ``total`` facts, each may read only
     ``lean_facts``. Also returns what is left of the total."""
     values, ptr, left = _answer(
-        *adjacency, *queries, max_facts, total, lean_facts
+        adjacency, *queries, max_facts, total, lean_facts
     )
     return Ragged(values, ptr), left
-
-
-def image(
-    adjacency: Adjacency, sources: np.ndarray, relation: int
-) -> np.ndarray:
-    r"""The entities that a relation leads to, with repeats."""
-    slots, _ = positions(adjacency.node_ptr, sources)
-    own = slots[adjacency.relation[slots] == relation]
-    return adjacency.tail[positions(adjacency.slot_ptr, own)[0]]
 
 
 def difference(a: Ragged, b: Ragged, num_nodes: int) -> Ragged:
@@ -78,7 +69,7 @@ def _complement(
 
 @compiled(nogil=True)
 def _follow(
-    graph: tuple[np.ndarray, ...],
+    graph: Adjacency,
     wanted: int,
     buffer: np.ndarray,
     start: int,
@@ -87,23 +78,13 @@ def _follow(
     budget: int,
 ) -> tuple[int, int]:
     r"""Replaces a set by its image. Returns its end and the budget left."""
-    node_ptr, relation, slot_ptr, tail = graph
-    found = end
+    tail, found = graph.tail, end
     for i in range(start, end):
-        slot, last = node_ptr[buffer[i]], node_ptr[buffer[i] + 1]
-        above = last
-        while slot < above:
-            middle = (slot + above) // 2
-            if relation[middle] < wanted:
-                slot = middle + 1
-            else:
-                above = middle
-        if slot == last or relation[slot] != wanted:
-            continue
-        budget -= slot_ptr[slot + 1] - slot_ptr[slot]
+        first, last = find_slot(graph, buffer[i], wanted)
+        budget -= last - first
         if budget < 0:
             break
-        for fact in range(slot_ptr[slot], slot_ptr[slot + 1]):
+        for fact in range(first, last):
             buffer[found] = tail[fact]
             found += 1 - tally[tail[fact]]
             tally[tail[fact]] = 1
@@ -141,10 +122,7 @@ def _join(
 
 @compiled(nogil=True)
 def _answer(
-    node_ptr: np.ndarray,
-    relation: np.ndarray,
-    slot_ptr: np.ndarray,
-    tail: np.ndarray,
+    graph: Adjacency,
     op: np.ndarray,
     arg: np.ndarray,
     ptr: np.ndarray,
@@ -152,8 +130,7 @@ def _answer(
     total: int,
     lean_facts: int,
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    graph = (node_ptr, relation, slot_ptr, tail)
-    tally = np.zeros(len(node_ptr) - 1, np.int16)
+    tally = np.zeros(len(graph.node_ptr) - 1, np.int16)
     # Finished answers stay at the bottom of the buffer, under the stack.
     buffer = np.empty(0, np.int32)
     answer_ptr = np.zeros(len(ptr), np.int64)

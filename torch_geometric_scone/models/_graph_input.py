@@ -62,11 +62,9 @@ class GraphInput(Module):
     ) -> None:
         self._facts = facts = graph._index(split)
         self.num_nodes, self.split = graph.num_nodes, split
-        slots = facts.slots(np.arange(len(facts.relation)))
-        head, relation = np.repeat(slots, np.diff(facts.slot_ptr), axis=0).T
-        ends = np.stack([head, facts.tail])
-        self.edge_index = torch.tensor(ends, device=device)
-        self.edge_type = torch.tensor(relation, device=device)
+        head, relation, tail = facts.leaving()
+        self.edge_index = torch.tensor(np.stack([head, tail]), device=device)
+        self.edge_type = torch.tensor(relation, device=device).long()
         self.x = None if graph.x is None else graph.x.to(device)
 
     def _hide(self, queries: QueryArrays, answers: Tensor) -> None:

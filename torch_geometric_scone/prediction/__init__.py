@@ -7,7 +7,6 @@ from ._gaps import (
     with_single_gaps as with_single_gaps,
     withheld_facts as withheld_facts,
 )
-from ._paths import PathIndex as PathIndex
 from ._predictor import (
     MISSING as MISSING,
     UNFITTED as UNFITTED,

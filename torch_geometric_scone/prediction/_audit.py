@@ -21,7 +21,7 @@ from ._descent import fit_correction
 from ._examples import Examples
 from ._mining import mine_rules, narrow_directions
 from ._networks import Correction
-from ._paths import PathIndex, chunks
+from ._paths import WeightedFacts, chunks
 from ._predictor import log_rate
 from ._ranks import both_ways, by_slot, model_scores
 from ._reasons import REASON_KEYS, Reasons, named
@@ -57,10 +57,11 @@ class Audit:
                 f'An audit learns what is usual from the graph, and needs at '
                 f'least {_FEW_FACTS * _FOLDS} facts (got {len(self.facts)})'
             )
-        self.index = PathIndex.of(graph._index('test'))
+        self.index = graph._index('test')
+        paths = WeightedFacts.of(self.index)
         self.narrow = narrow_directions(self.index, graph.num_relations)
-        self.rules = mine_rules(self.index, self.narrow, seed, effort=0.5)
-        self.reason = Reasons(graph, self.index, self.rules, self.narrow)
+        self.rules = mine_rules(paths, self.narrow, seed, effort=0.5)
+        self.reason = Reasons(graph, paths, self.rules, self.narrow)
         rng = np.random.default_rng((seed, 9))
         directed = both_ways(self.facts)
         mistakes = _mistakes(directed, graph.num_nodes, rng)
@@ -175,7 +176,8 @@ class _Fold:
     def __init__(
         self, graph: KnowledgeGraph, model: ComplEx, rules: Rules
     ) -> None:
-        self.index = PathIndex.of(graph._index('train'))
+        self.index = graph._index('train')
+        self.paths = WeightedFacts.of(self.index)
         self.model, self.rules = model, rules
 
     @torch.no_grad()
@@ -207,7 +209,7 @@ class _Fold:
     ) -> tuple[np.ndarray, np.ndarray]:
         size, (source, relation) = self.index.num_nodes, slots.T.copy()
         cell, signals, is_stated = self.rules.fire(
-            self.index, source, relation
+            self.paths, source, relation
         )
         device = self.model.node_emb.weight.device
         ids = torch.from_numpy(slots.T.copy()).to(device)

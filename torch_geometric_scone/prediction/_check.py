@@ -11,7 +11,6 @@ from ..graph import Adjacency
 from ._examples import quotas
 from ._gaps import Gaps
 from ._odds import FactOdds
-from ._paths import PathIndex
 from ._ranks import RowScorer, fact_ranks, model_scores
 
 _FACTS = 4000
@@ -35,9 +34,7 @@ def check_relations(
         for i in range(len(names))
     ]
     true = np.concatenate([gaps.stated, gaps.facts])
-    truth = PathIndex.of(
-        Adjacency.of(true, odds.index.num_nodes, 2 * len(own))
-    )
+    truth = Adjacency.of(true, odds.index.num_nodes, 2 * len(own))
 
     def reciprocal(
         score: RowScorer, relations: np.ndarray

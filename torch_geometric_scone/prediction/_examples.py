@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..graph import Adjacency
 from ._gaps import Gaps
 from ._odds import FactOdds
-from ._paths import PathIndex, chunks
+from ._paths import chunks
 from ._predictor import NORM, SLOT_LACK
 from ._slots import LACK, slot_features
 
@@ -78,7 +79,7 @@ def _draw_slots(
 
 
 def slot_examples(
-    index: PathIndex, gaps: Gaps, num_relations: int, rng: np.random.Generator
+    index: Adjacency, gaps: Gaps, num_relations: int, rng: np.random.Generator
 ) -> Examples:
     quota = quotas(gaps, num_relations, _SLOTS)
 

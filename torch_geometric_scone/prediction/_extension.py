@@ -6,7 +6,6 @@ import torch
 from ..graph import KnowledgeGraph
 from ..models import ComplEx
 from ._mining import mine_rules, narrow_directions
-from ._paths import PathIndex
 from ._predictor import Predictor
 from ._rules import Rules
 from ._shared_values import SharedValues
@@ -22,7 +21,7 @@ def extended_predictor(
     tensors, notes = old._state()
     count = len(old._narrow)
     if len(graph.relations) > count:
-        index = PathIndex.of(graph._index('train'))
+        index = graph._index('train')
         narrow = narrow_directions(index, graph.num_relations)[count:]
         values = SharedValues(graph, old._attributes)
         paths = values.paths(index, graph.facts['train'])

@@ -20,7 +20,6 @@ from ._examples import (
 from ._gaps import find_gaps
 from ._mining import mine_rules, narrow_directions
 from ._odds import FactOdds
-from ._paths import PathIndex
 from ._predictor import (
     LOOPS,
     MISSING,
@@ -79,7 +78,7 @@ def fit_predictor(
         raise ValueError(f'{model} is not a model of {graph}')
     gaps = find_gaps(graph, missing, seed)
     device = model.node_emb.weight.device
-    index = PathIndex.of(Adjacency.of(gaps.stated, *sizes))
+    index = Adjacency.of(gaps.stated, *sizes)
     narrow = narrow_directions(index, graph.num_relations)
     values = SharedValues(
         graph, telling_attributes(graph) if use_values else ()

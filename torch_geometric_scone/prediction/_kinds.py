@@ -8,7 +8,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from ._paths import PathIndex
+from ..graph import Adjacency
 
 # Where chance would give so many facts two relations, none is a rule.
 _NO_COINCIDENCE = 100
@@ -17,9 +17,9 @@ _MIN_MEMBERS, _MAX_CLASSES = 50, 64
 
 
 class Kinds:
-    def __init__(self, index: PathIndex, narrow: np.ndarray) -> None:
+    def __init__(self, index: Adjacency, narrow: np.ndarray) -> None:
         self.narrow = narrow
-        owner = np.repeat(np.arange(index.num_nodes), np.diff(index.node_ptr))
+        owner = index.slot_head
         self.is_foreign = partial(_is_foreign, index, owner)
         self._classes = cache(partial(_classes, index, owner))
         self._size = index.num_nodes
@@ -46,19 +46,19 @@ class Kinds:
 
 
 def _is_foreign(
-    index: PathIndex, owner: np.ndarray, relation: int
+    index: Adjacency, owner: np.ndarray, relation: int
 ) -> np.ndarray:
     r"""Marks the entities that are plainly outside a relation's domain: they
     have another relation that never comes with it, though it often could."""
     has = index.counts(relation) > 0
     sharers = np.bincount(index.relation, has[owner])
-    sizes = np.bincount(index.relation, np.diff(index.slot_ptr))
+    sizes = np.bincount(index.relation, index.slot_size)
     excludes = (sharers == 0) & (sizes * has.mean() >= _NO_COINCIDENCE)
     return np.bincount(owner, excludes[index.relation], len(has)) > 0
 
 
 def _classes(
-    index: PathIndex, owner: np.ndarray, relation: int
+    index: Adjacency, owner: np.ndarray, relation: int
 ) -> tuple[np.ndarray, np.ndarray]:
     r"""Returns a relation's largest classes, and for each entity a mask of
     those whose members are all unlike it."""

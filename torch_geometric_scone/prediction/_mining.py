@@ -7,11 +7,11 @@ import torch
 
 from .._compiled import compiled
 from .._ragged import offsets
+from ..graph import Adjacency, find_slot
 from ._paths import (
     MAX_LENGTH,
     NO_HOP,
-    PathIndex,
-    find_slot,
+    WeightedFacts,
     follow,
     inverse,
     workspace,
@@ -30,7 +30,7 @@ _WORK_TO_RECOUNT = 5e6
 _PILOT_SOURCES = 12
 
 
-def narrow_directions(index: PathIndex, num_relations: int) -> np.ndarray:
+def narrow_directions(index: Adjacency, num_relations: int) -> np.ndarray:
     r"""Of each relation and its inverse, the one with more sources, which
     therefore has fewer targets for each."""
     sources = np.bincount(index.relation, minlength=num_relations)
@@ -38,7 +38,7 @@ def narrow_directions(index: PathIndex, num_relations: int) -> np.ndarray:
 
 
 def mine_rules(
-    index: PathIndex,
+    paths: WeightedFacts,
     narrow: np.ndarray,
     seed: int,
     effort: float = 1.0,
@@ -47,15 +47,16 @@ def mine_rules(
     r"""A rule's cases are the pairs that its body joins, among the sources
     that have some fact of the narrow direction. Of the others, the graph may
     simply say nothing."""
+    index = paths.facts
     sizes = np.bincount(
-        index.relation, np.diff(index.slot_ptr), minlength=1 + narrow.max()
+        index.relation, index.slot_size, minlength=1 + narrow.max()
     )[narrow]
     shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
 
     def mine(relation: int, share: float) -> list[np.ndarray]:
         rng = np.random.default_rng((seed, relation, 5))
         work = effort * _WORK_TO_COUNT * share
-        bodies, *counts = _rules_of(index, relation, work, use_links, rng)
+        bodies, *counts = _rules_of(paths, relation, work, use_links, rng)
         return [inverse(bodies) if relation % 2 else bodies, *counts]
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
@@ -65,12 +66,13 @@ def mine_rules(
 
 
 def _rules_of(
-    index: PathIndex,
+    paths: WeightedFacts,
     relation: int,
     work: float,
     use_links: bool,
     rng: np.random.Generator,
 ) -> list[np.ndarray]:
+    index = paths.facts
     counts = index.counts(relation)
     sources = rng.permutation(np.flatnonzero(counts))
     heads = sources[:_FACTS_TO_PROPOSE_FROM]
@@ -86,7 +88,7 @@ def _rules_of(
         bodies: np.ndarray, relation: int, sources: np.ndarray
     ) -> tuple[np.ndarray, ...]:
         each = work / max(1, len(bodies))
-        hits, cases, *rest = _count(index, bodies, relation, sources, each)
+        hits, cases, *rest = _count(paths, bodies, relation, sources, each)
         return hits, _pooled(hits), _pooled(cases), *rest
 
     hits, *pooled, num_facts, cost = count(bodies, relation, sources)
@@ -102,15 +104,15 @@ def _rules_of(
 
 
 def count_rule(
-    index: PathIndex, body: tuple[int, ...], narrow: int
+    paths: WeightedFacts, body: tuple[int, ...], narrow: int
 ) -> tuple[np.ndarray, np.ndarray, float]:
     r"""The hits and cases at each level of a body from head to tail, and the
     share of the relation's facts that come with it."""
     bodies = inverse(np.array([body])) if narrow % 2 else np.array([body])
-    sources = np.flatnonzero(index.counts(narrow))
+    sources = np.flatnonzero(paths.facts.counts(narrow))
     sources = np.random.default_rng(0).permutation(sources)
     hits, cases, total, _ = _count(
-        index, bodies, narrow, sources, _WORK_TO_RECOUNT
+        paths, bodies, narrow, sources, _WORK_TO_RECOUNT
     )
     return _pooled(hits)[0], _pooled(cases)[0], hits.sum() / max(1, total[0])
 
@@ -133,7 +135,7 @@ def _pooled(counts: np.ndarray) -> np.ndarray:
 
 @compiled(nogil=True)
 def _count(
-    index: PathIndex,
+    paths: WeightedFacts,
     bodies: np.ndarray,
     relation: int,
     sources: np.ndarray,
@@ -144,15 +146,15 @@ def _count(
     hits = np.zeros((len(bodies), NUM_LEVELS), np.int64)
     cases = np.zeros((len(bodies), NUM_LEVELS), np.int64)
     num_facts, cost = np.zeros(len(bodies)), np.zeros(len(bodies))
-    weights, nodes = workspace(index)
+    weights, nodes = workspace(paths.facts)
     for rule in range(len(bodies)):
         spent, taken = 0, 0
         while taken < len(sources) and spent < work:
             source = sources[taken]
-            found, read = follow(index, source, bodies[rule], weights, nodes)
-            start, end = find_slot(index, source, relation)
+            found, read = follow(paths, source, bodies[rule], weights, nodes)
+            start, end = find_slot(paths.facts, source, relation)
             for edge in range(start, end):
-                strength = weights[0, index.tail[edge]]
+                strength = weights[0, paths.facts.tail[edge]]
                 if strength > 0:
                     hits[rule, round(level_of(strength))] += 1
             for place in range(found):
@@ -168,7 +170,7 @@ def _count(
 
 @compiled(nogil=True)
 def _propose(
-    index: PathIndex, heads: np.ndarray, relation: int, tails: np.ndarray
+    index: Adjacency, heads: np.ndarray, relation: int, tails: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     r"""Lists the bodies that join some of these facts' ends. Their promise
     grows with the chance that a random walk along them finds the tail."""

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from ..functional import complex_product
+from ..graph import Adjacency
 from ._kinds import Kinds
-from ._paths import PathIndex
+from ._paths import WeightedFacts
 from ._predictor import (
     NORM,
     NUM_PAIR_FEATURES,
@@ -63,19 +64,17 @@ class FactOdds:
     def __init__(
         self,
         predictor: Predictor,
-        index: PathIndex,
-        paths: PathIndex | None = None,
+        index: Adjacency,
+        paths: WeightedFacts,
     ) -> None:
         self.predictor, self.index = predictor, index
-        self.paths = paths or index
+        self.paths = paths
         self.slots = SlotTables(predictor, index)
         self._kinds = Kinds(index, predictor._narrow.cpu().numpy())
-        degree = index.degree
-        relation = np.repeat(index.relation, np.diff(index.slot_ptr))
-        is_loop = index.tail == np.repeat(np.arange(len(degree)), degree)
+        head, relation, tail = index.leaving()
         loops, sources = (
             np.bincount(ids // 2, minlength=len(predictor._narrow))
-            for ids in (relation[is_loop], index.relation)
+            for ids in (relation[head == tail], index.relation)
         )
         rate = (loops + 1e-3) / (sources + 4)
         self._log_loop_rate = torch.from_numpy(np.log(rate)).float()

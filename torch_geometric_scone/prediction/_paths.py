@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._compiled import compiled
-from ..graph import Adjacency
+from ..graph import Adjacency, find_slot
 
 MAX_LENGTH = 3
 # Fills up a shorter body.
@@ -20,38 +20,15 @@ NO_HOP = -1
 _MAX_CELLS = 2**21
 
 
-class PathIndex(NamedTuple):
-    r"""An :class:`Adjacency`, and :math:`1 / \sqrt{a}` for each tail."""
+class WeightedFacts(NamedTuple):
+    r"""Facts, and :math:`1 / \sqrt{a}` for each of their tails."""
 
-    node_ptr: np.ndarray
-    relation: np.ndarray
-    slot_ptr: np.ndarray
-    tail: np.ndarray
+    facts: Adjacency
     arrival: np.ndarray
 
     @staticmethod
-    def of(adjacency: Adjacency) -> 'PathIndex':
-        index = PathIndex(*adjacency, np.ones(len(adjacency.tail), np.float32))
-        _weigh_arrivals(index)
-        return index
-
-    @property
-    def num_nodes(self) -> int:
-        return len(self.node_ptr) - 1
-
-    @property
-    def degree(self) -> np.ndarray:
-        return np.diff(self.slot_ptr[self.node_ptr])
-
-    def tails(self, head: int, relation: int) -> np.ndarray:
-        return self.tail[slice(*find_slot(self, head, relation))]
-
-    def counts(self, relation: int) -> np.ndarray:
-        r"""How many facts of a relation leave each entity."""
-        return _count_facts(self, relation)
-
-    def are_stated(self, facts: np.ndarray) -> np.ndarray:
-        return _are_stated(self, np.ascontiguousarray(facts, np.int64))
+    def of(facts: Adjacency) -> 'WeightedFacts':
+        return WeightedFacts(facts, _arrivals(facts))
 
 
 def chunks(num_rows: int, num_nodes: int) -> list[np.ndarray]:
@@ -72,7 +49,7 @@ def inverse(bodies: np.ndarray) -> np.ndarray:
 
 
 def best_path(
-    index: PathIndex, source: int, body: list[int], target: int
+    index: Adjacency, source: int, body: list[int], target: int
 ) -> list[int]:
     r"""The entities of the path that meets the smallest hubs."""
     if len(body) == 1:
@@ -94,25 +71,9 @@ def best_path(
     return [source, *ways[sizes.argmin()].tolist(), target]
 
 
-@compiled(nogil=True, inline='always')
-def find_slot(index: PathIndex, head: int, relation: int) -> tuple[int, int]:
-    r"""Where ``index.tail`` holds the tails of a head and a relation."""
-    low, end = index.node_ptr[head], index.node_ptr[head + 1]
-    high = end
-    while low < high:
-        middle = (low + high) >> 1
-        if index.relation[middle] < relation:
-            low = middle + 1
-        else:
-            high = middle
-    if low < end and index.relation[low] == relation:
-        return index.slot_ptr[low], index.slot_ptr[low + 1]
-    return 0, 0
-
-
 @compiled(nogil=True)
 def follow(
-    index: PathIndex,
+    paths: WeightedFacts,
     source: int,
     body: np.ndarray,
     weights: np.ndarray,
@@ -124,7 +85,8 @@ def follow(
     each, which may be zero. Both arrays have the shape :math:`(3, N)`, and
     the caller must set those strengths back to zero.
     """
-    tail, arrival = index.tail, index.arrival
+    index, arrival = paths
+    tail = index.tail
     length = 1 + (body[1] != NO_HOP) + (body[2] != NO_HOP)
     nodes_here, here = nodes[length - 1], weights[length - 1]
     start, end = find_slot(index, source, body[0])
@@ -156,7 +118,7 @@ def follow(
         for edge in range(start, end):
             node = tail[edge]
             if here[node] > 0.0:
-                loops = arrival[edge] * _returns(index, source, node, body)
+                loops = arrival[edge] * _returns(paths, source, node, body)
                 rest = here[node] - loops
                 here[node] = rest if rest > 1e-6 * loops else 0.0
     return count, work
@@ -164,51 +126,35 @@ def follow(
 
 @compiled(nogil=True)
 def _returns(
-    index: PathIndex, source: int, node: int, body: np.ndarray
+    paths: WeightedFacts, source: int, node: int, body: np.ndarray
 ) -> float:
     r"""The weight of a body's last two hops from ``node`` back to itself."""
+    index, arrival = paths
     edge, end = find_slot(index, node, body[1])
     back, back_end = find_slot(index, node, body[2] ^ 1)
     total, size = 0.0, max(1, end - edge)
     while edge < end and back < back_end:
         there, other = index.tail[edge], index.tail[back]
         if there == other and there != source and there != node:
-            total += np.float64(index.arrival[edge]) * index.arrival[back]
+            total += np.float64(arrival[edge]) * arrival[back]
         edge += there <= other
         back += other <= there
     return total / np.sqrt(size)
 
 
 @compiled(nogil=True)
-def workspace(index: PathIndex) -> tuple[np.ndarray, np.ndarray]:
+def workspace(index: Adjacency) -> tuple[np.ndarray, np.ndarray]:
     r"""The two arrays that :func:`follow` needs."""
     shape = (MAX_LENGTH, len(index.node_ptr))
     return np.zeros(shape), np.empty(shape, np.int32)
 
 
 @compiled()
-def _weigh_arrivals(index: PathIndex) -> None:
+def _arrivals(index: Adjacency) -> np.ndarray:
+    arrival = np.empty(len(index.tail), np.float32)
     for slot in range(len(index.relation)):
         for edge in range(index.slot_ptr[slot], index.slot_ptr[slot + 1]):
             back = index.relation[slot] ^ 1
             start, end = find_slot(index, index.tail[edge], back)
-            index.arrival[edge] = 1 / np.sqrt(end - start)
-
-
-@compiled(nogil=True)
-def _count_facts(index: PathIndex, relation: int) -> np.ndarray:
-    counts = np.empty(len(index.node_ptr) - 1, np.int64)
-    for head in range(len(counts)):
-        start, end = find_slot(index, head, relation)
-        counts[head] = end - start
-    return counts
-
-
-@compiled(nogil=True)
-def _are_stated(index: PathIndex, facts: np.ndarray) -> np.ndarray:
-    found = np.zeros(len(facts), np.bool_)
-    for row in range(len(facts)):
-        start, end = find_slot(index, facts[row, 0], facts[row, 1])
-        place = start + np.searchsorted(index.tail[start:end], facts[row, 2])
-        found[row] = place < end and index.tail[place] == facts[row, 2]
-    return found
+            arrival[edge] = 1 / np.sqrt(end - start)
+    return arrival

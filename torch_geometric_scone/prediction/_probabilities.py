@@ -4,7 +4,7 @@ from torch import Tensor
 
 from ..graph import KnowledgeGraph
 from ._odds import FactOdds
-from ._paths import PathIndex, chunks
+from ._paths import chunks
 from ._predictor import NORM, SLOT_COUNT, SLOT_LACK, Predictor, check_missing
 from ._ranks import by_slot
 from ._reasons import Reasons
@@ -33,7 +33,7 @@ class Probabilities:
         if (model.num_nodes, model.num_relations) != sizes:
             raise ValueError(f'{predictor} is not a predictor of {graph}')
         self.predictor, self.graph, self.missing = predictor, graph, missing
-        self.index = PathIndex.of(graph._index(split))
+        self.index = graph._index(split)
         values = SharedValues(graph, predictor._attributes)
         paths = values.paths(self.index, graph._facts_up_to(split))
         self.odds = FactOdds(predictor, self.index, paths)

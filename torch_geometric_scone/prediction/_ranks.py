@@ -9,8 +9,9 @@ from tqdm import tqdm
 
 from .._ragged import Ragged, offsets
 from .._ranking import filtered_ranks
+from ..graph import Adjacency
 from ..models import ComplEx
-from ._paths import PathIndex, chunks
+from ._paths import chunks
 
 # From sources and relations to a row of scores for each.
 RowScorer = Callable[[Tensor, Tensor], Tensor]
@@ -41,7 +42,7 @@ def by_slot(facts: np.ndarray) -> tuple[np.ndarray, Ragged]:
 def fact_ranks(
     score: RowScorer,
     facts: np.ndarray,
-    truth: PathIndex,
+    truth: Adjacency,
     device: torch.device | str = 'cpu',
     progress: bool = False,
 ) -> np.ndarray:

@@ -9,7 +9,7 @@ from ..graph import KnowledgeGraph
 from ..query import Text
 from ..sparql import spell
 from ._mining import count_rule
-from ._paths import NO_HOP, PathIndex, best_path
+from ._paths import NO_HOP, WeightedFacts, best_path
 from ._rules import Rules
 from ._shared_values import SharedValues
 
@@ -41,26 +41,26 @@ def named(
 
 
 class Reasons:
-    r"""A rule is counted anew on ``index``, since mining saw fewer facts."""
+    r"""A rule is counted anew on ``paths``, since mining saw fewer facts."""
 
     def __init__(
         self,
         graph: KnowledgeGraph,
-        index: PathIndex,
+        paths: WeightedFacts,
         rules: Rules,
         narrow: np.ndarray,
         values: SharedValues | None = None,
     ) -> None:
-        self.graph, self.index = graph, index
+        self.graph, self.paths = graph, paths
         self.rules, self.narrow = rules, narrow
         self.values = values or SharedValues(graph, ())
         self._relations = graph.relations + self.values.attributes
-        self._count = cache(partial(count_rule, index))
+        self._count = cache(partial(count_rule, paths))
 
     def __call__(self, head: int, relation: int, tail: int) -> dict[str, Any]:
         if relation % 2:
             head, relation, tail = tail, relation ^ 1, head
-        found = self.rules.strongest(self.index, head, relation, tail)
+        found = self.rules.strongest(self.paths, head, relation, tail)
         if found is None:
             return only_embedding()
         padded, level = found
@@ -70,7 +70,7 @@ class Reasons:
             return only_embedding()
 
         body = [hop for hop in padded if hop != NO_HOP]
-        path = best_path(self.index, head, body, tail)
+        path = best_path(self.paths.facts, head, body, tail)
         rule = self._spelled(padded)
         return {
             'reason': f'The rule {rule} holds in {hits:,} of {cases:,} such '
@@ -86,7 +86,7 @@ class Reasons:
 
     def against(self, head: int, relation: int, tail: int) -> dict[str, Any]:
         r"""Names a path that nearly all such facts have, and this one not."""
-        for body in self.rules.silent(self.index, head, relation, tail):
+        for body in self.rules.silent(self.paths, head, relation, tail):
             *_, share = self._count(body, int(self.narrow[relation // 2]))
             if share >= _USUAL:
                 return without_rule(

@@ -5,7 +5,6 @@ import pandas as pd
 
 from ..graph import KnowledgeGraph, pair_sizes
 from ._gaps import TOGETHER, held_out_rate
-from ._paths import PathIndex
 from ._predictor import Predictor
 from ._probabilities import Probabilities
 from ._search import likeliest
@@ -32,7 +31,7 @@ def reliability(predictor: Predictor, graph: KnowledgeGraph) -> pd.DataFrame:
         min(_MAX_FACTS, 10 * len(test)),
         0.01,
     )
-    found = PathIndex.of(graph._index('test')).are_stated(facts).astype(float)
+    found = graph._index('test').are_stated(facts).astype(float)
     if predictor._is_split_by_pair:
         # No test fact joins linked entities, and whole pairs are too many.
         read = graph._facts_up_to('val')

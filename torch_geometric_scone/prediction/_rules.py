@@ -7,7 +7,15 @@ import numpy as np
 import torch
 
 from .._compiled import compiled
-from ._paths import MAX_LENGTH, NO_HOP, PathIndex, follow, inverse, workspace
+from ..graph import Adjacency
+from ._paths import (
+    MAX_LENGTH,
+    NO_HOP,
+    WeightedFacts,
+    follow,
+    inverse,
+    workspace,
+)
 
 # A rule is counted apart for each level of strength, two to an octave.
 NUM_LEVELS = 36
@@ -64,7 +72,7 @@ class Rules:
 
     def fire(
         self,
-        index: PathIndex,
+        paths: WeightedFacts,
         source: np.ndarray,
         relation: np.ndarray,
         floor: np.ndarray | float = MIN_CONFIDENCE,
@@ -73,12 +81,12 @@ class Rules:
         r"""Lists the targets of each source and relation that a rule of at
         least the confidence ``floor`` reaches, or that a fact links to it.
         Nodes from ``num_entities`` on are values, and no targets."""
-        size = num_entities or index.num_nodes
+        size = num_entities or paths.facts.num_nodes
         floors = np.full(len(source), floor, np.float64)
         tables = self.ptr, self._both_ways, self._confidence
 
         def fire(rows: np.ndarray) -> tuple[np.ndarray, ...]:
-            return _fire(index, size, rows, source, relation, floors, *tables)
+            return _fire(paths, size, rows, source, relation, floors, *tables)
 
         count = min(torch.get_num_threads(), 1 + len(source) // _ROWS_A_THREAD)
         shares = [np.arange(i, len(source), count) for i in range(count)]
@@ -89,21 +97,21 @@ class Rules:
         return Firings(*map(np.concatenate, parts))
 
     def sources(
-        self, index: PathIndex, relation: int, floor: float
+        self, index: Adjacency, relation: int, floor: float
     ) -> np.ndarray:
         r"""The entities at which a rule of that confidence can start."""
         own = slice(*self.ptr[relation // 2 :][:2])
         is_sure = self._confidence[own].max(axis=1, initial=0) >= floor
         first = self._both_ways[relation % 2, own][is_sure, 0]
         slots = np.flatnonzero(np.isin(index.relation, first))
-        return np.unique(np.searchsorted(index.node_ptr, slots, 'right') - 1)
+        return np.unique(index.slots(slots)[:, 0])
 
     def strongest(
-        self, index: PathIndex, head: int, relation: int, tail: int
+        self, paths: WeightedFacts, head: int, relation: int, tail: int
     ) -> tuple[tuple[int, ...], int] | None:
         r"""The body and level of the surest rule that joins a fact's ends."""
         own = slice(*self.ptr[relation // 2 :][:2])
-        levels = _levels(index, head, self.bodies[own], tail)
+        levels = _levels(paths, head, self.bodies[own], tail)
         fired = np.flatnonzero(levels >= 0)
         if len(fired) == 0:
             return None
@@ -111,13 +119,13 @@ class Rules:
         return tuple(self.bodies[own][best].tolist()), int(levels[best])
 
     def silent(
-        self, index: PathIndex, head: int, relation: int, tail: int
+        self, paths: WeightedFacts, head: int, relation: int, tail: int
     ) -> list[tuple[int, ...]]:
         r"""The bodies that do not join a fact's ends, the surest first."""
         own = slice(*self.ptr[relation // 2 :][:2])
         order = np.argsort(-self._confidence[own].max(axis=1, initial=0))
         bodies = self.bodies[own][order]
-        levels = _levels(index, head, bodies, tail)
+        levels = _levels(paths, head, bodies, tail)
         return list(map(tuple, bodies[levels < 0].tolist()))
 
 
@@ -133,13 +141,13 @@ def level_of(strength: float) -> float:
 
 @compiled(nogil=True)
 def _levels(
-    index: PathIndex, source: int, bodies: np.ndarray, target: int
+    paths: WeightedFacts, source: int, bodies: np.ndarray, target: int
 ) -> np.ndarray:
     r"""Each body's level between two entities, or -1 if it has no path."""
-    weights, nodes = workspace(index)
+    weights, nodes = workspace(paths.facts)
     levels = np.full(len(bodies), -1)
     for rule in range(len(bodies)):
-        found, _ = follow(index, source, bodies[rule], weights, nodes)
+        found, _ = follow(paths, source, bodies[rule], weights, nodes)
         if weights[0, target] > 0:
             levels[rule] = round(level_of(weights[0, target]))
         for place in range(found):
@@ -149,7 +157,7 @@ def _levels(
 
 @compiled(nogil=True)
 def _fire(
-    index: PathIndex,
+    paths: WeightedFacts,
     size: int,
     rows: np.ndarray,
     sources: np.ndarray,
@@ -159,6 +167,7 @@ def _fire(
     bodies: np.ndarray,
     confidence: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    index = paths.facts
     weights, nodes = workspace(index)
     # Only the pages that are written to take up memory.
     cells = np.empty(len(rows) * size, np.int64)
@@ -192,7 +201,7 @@ def _fire(
                 continue
             least = 2 ** ((weakest - 1) / 2 + _WEAKEST) if weakest else 0.0
             column = TOTAL + 1 + (body[1] != NO_HOP) + (body[2] != NO_HOP)
-            found, _ = follow(index, source, body, weights, nodes)
+            found, _ = follow(paths, source, body, weights, nodes)
             for place in range(found):
                 target = nodes[0, place]
                 strength, weights[0, target] = weights[0, target], 0.0

@@ -116,7 +116,7 @@ def _by_rules(probabilities: Probabilities, relation: int) -> np.ndarray:
     for a fact that is not stated."""
     index, rules = probabilities.index, probabilities.predictor._rules
     paths = probabilities.odds.paths
-    sources = rules.sources(paths, relation, _PROMISING_RULE)
+    sources = rules.sources(paths.facts, relation, _PROMISING_RULE)
     best = np.zeros(index.num_nodes, np.float32)
     for rows in chunks(len(sources), index.num_nodes):
         own = sources[rows]

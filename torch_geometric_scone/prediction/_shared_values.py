@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..graph import Adjacency, KnowledgeGraph
 from ..query import XSD
-from ._paths import PathIndex
+from ._paths import WeightedFacts
 
 _MAX_ATTRIBUTES = 32
 # An attribute takes part if this share of its values is shared.
@@ -69,13 +69,13 @@ class SharedValues:
                 list(map(str, texts)),
             )
 
-    def paths(self, index: PathIndex, stated: np.ndarray) -> PathIndex:
+    def paths(self, index: Adjacency, stated: np.ndarray) -> WeightedFacts:
         r"""Extends the ``index`` of the ``stated`` facts."""
         if len(self.facts) == 0:
-            return index
+            return WeightedFacts.of(index)
         sizes = (
             self.graph.num_nodes + len(self.texts),
             self.graph.num_relations + 2 * len(self.attributes),
         )
         facts = np.concatenate([stated, self.facts])
-        return PathIndex.of(Adjacency.of(facts, *sizes))
+        return WeightedFacts.of(Adjacency.of(facts, *sizes))

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
-from .._ragged import positions
 from ..functional import complex_product
-from ._paths import PathIndex
+from ..graph import Adjacency
 from ._predictor import NUM_END_FEATURES, Predictor
 from ._slots import LOG_COUNT, slot_features
 
@@ -26,7 +25,7 @@ class SlotTables:
     r"""The end features of every entity's slot of a relation, from ``NORM``
     on. A relation's table is made when it is first needed."""
 
-    def __init__(self, predictor: Predictor, index: PathIndex) -> None:
+    def __init__(self, predictor: Predictor, index: Adjacency) -> None:
         self.predictor, self.index = predictor, index
         self._log_degree = torch.from_numpy(np.log1p(index.degree)).float()
         self._cached: dict[int, tuple[Tensor, dict[Hashable, Tensor]]] = {}
@@ -90,10 +89,7 @@ class SlotTables:
         index, model = self.index, self.predictor.model
         entities = model.node_emb.weight
         factor = model.rel_emb.weight[relation].unsqueeze(0)
-        slots = np.flatnonzero(index.relation == relation)
-        edges, ptr = positions(index.slot_ptr, slots)
-        heads = np.searchsorted(index.node_ptr, slots, side='right') - 1
-        ends = np.stack([np.repeat(heads, np.diff(ptr)), index.tail[edges]])
+        ends = np.stack(index.edges(relation))
         head, tail = torch.from_numpy(ends).to(self.device)
 
         popularity = tail.bincount(minlength=len(entities))

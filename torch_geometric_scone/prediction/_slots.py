@@ -7,7 +7,7 @@ domain or, for an inverse, its range, and whether it has room for another.
 import numpy as np
 
 from .._compiled import compiled
-from ._paths import PathIndex
+from ..graph import Adjacency
 
 NUM_SLOT_FEATURES = 17
 # Three features are logs: of the facts that a slot would lack if as many were
@@ -20,7 +20,7 @@ _MAX_COUNT = 12
 _MIN_PEERS = 4
 
 
-def slot_features(index: PathIndex, relation: int) -> np.ndarray:
+def slot_features(index: Adjacency, relation: int) -> np.ndarray:
     r"""Returns features of shape :math:`(N, F)`. None but the counts depends
     on whether the entity itself has the relation."""
     count, degree = index.counts(relation), index.degree
@@ -57,7 +57,7 @@ def slot_features(index: PathIndex, relation: int) -> np.ndarray:
 
 @compiled(nogil=True)
 def _likeness(
-    index: PathIndex, relation: int, count: np.ndarray
+    index: Adjacency, relation: int, count: np.ndarray
 ) -> np.ndarray:
     r"""For each entity, the share of others like it that have the relation.
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._ragged import offsets, positions
 from ..graph import Adjacency
-from ._facts import keep, spans
+from ._facts import StatedFacts, keep
 
 # Entities with more facts of a relation than this are counted together.
 _MAX_COUNT = 16
@@ -34,20 +34,16 @@ class Evidence(torch.nn.Module):
     a fact of ``a`` comes with one of ``b`` between the same two entities.
     """
 
-    ptr: Tensor
-    relation: Tensor
-    tail: Tensor
     more: Tensor
     loops: Tensor
     rules: Tensor
     confidence: Tensor
 
-    def __init__(self, adjacency: Adjacency, num_relations: int) -> None:
+    def __init__(self, facts: StatedFacts, num_relations: int) -> None:
         super().__init__()
-        self.num_nodes, self.num_relations = adjacency.num_nodes, num_relations
-        ptr, tail = adjacency.slot_ptr[adjacency.node_ptr], adjacency.tail
-        head = np.repeat(np.arange(self.num_nodes), np.diff(ptr))
-        relation = np.repeat(adjacency.relation, np.diff(adjacency.slot_ptr))
+        self.facts, adjacency = facts, facts.index
+        self.num_nodes, self.num_relations = facts.num_nodes, num_relations
+        head, relation, tail = adjacency.leaving()
 
         at_least = _sources_with_at_least(adjacency, num_relations)
         more = (at_least[:, 1:] + 0.5) / (at_least[:, :-1] + 1)
@@ -55,9 +51,9 @@ class Evidence(torch.nn.Module):
         rules, confidence = _rules(
             head * self.num_nodes + tail, relation, num_relations
         )
-        keep(self, ptr=ptr, relation=relation, tail=tail, rules=rules)
         keep(
             self,
+            rules=rules,
             more=more.astype(np.float32),
             loops=(loops / (at_least[:, 1] + _DOUBT)).astype(np.float32),
             confidence=confidence.astype(np.float32),
@@ -70,9 +66,8 @@ class Evidence(torch.nn.Module):
 
     def links(self, source: Tensor, relation: Tensor) -> Links:
         r"""Finds each source's facts of its relation, and of other ones."""
-        row, fact = spans(self.ptr, source)
-        cell = row * self.num_nodes + self.tail[fact]
-        found, wanted = self.relation[fact].long(), relation[row]
+        row, found, tail = self.facts.leaving(source)
+        cell, wanted = row * self.num_nodes + tail, relation[row]
         is_other = found != wanted
         rule = (found * self.num_relations + wanted)[is_other]
         place = torch.searchsorted(self.rules, rule)
@@ -87,7 +82,7 @@ def _sources_with_at_least(
     adjacency: Adjacency, num_relations: int
 ) -> np.ndarray:
     exactly = np.zeros((num_relations, _MAX_COUNT + 2))
-    counts = np.diff(adjacency.slot_ptr).clip(max=_MAX_COUNT + 1)
+    counts = adjacency.slot_size.clip(max=_MAX_COUNT + 1)
     np.add.at(exactly, (adjacency.relation, counts), 1)
     exactly[:, 0] = adjacency.num_nodes - exactly.sum(axis=1)
     return exactly[:, ::-1].cumsum(axis=1)[:, ::-1]

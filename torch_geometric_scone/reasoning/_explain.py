@@ -3,6 +3,8 @@ r"""Retraces a walk, from an answer to the facts behind it."""
 import json
 from typing import Any
 
+import torch
+
 from ..graph import KnowledgeGraph
 from ..prediction import named
 from ..query import Operator, Tree, measured
@@ -55,7 +57,8 @@ def _last_hop(
 ) -> tuple[int, Step]:
     (start,), relation = reached.operands, reached.tree.arg
     degree, is_known = start.degree[0], bool(reached.known[0, entity])
-    stated = walker.edges.sources(relation, entity)
+    sources = walker.facts.index.tails(entity, relation ^ 1)
+    stated = torch.tensor(sources, device=walker.device).long()
     if is_known:
         stated = stated[start.known[0, stated]]
     options = []

@@ -1,4 +1,4 @@
-r"""Stated facts as tensors, gathered for a batch at a time."""
+r"""A graph's index on a device, read for a batch at a time."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..graph import by_relation
+from ..graph import Adjacency
 
 
 class Edges(NamedTuple):
@@ -17,39 +17,47 @@ class Edges(NamedTuple):
     target: Tensor
 
 
-class FactsByRelation(torch.nn.Module):
-    ptr: Tensor
-    ends: Tensor
+class StatedFacts(torch.nn.Module):
+    r"""On the CPU, its tensors are the arrays of ``index`` themselves."""
 
-    def __init__(
-        self, facts: np.ndarray, num_nodes: int, num_relations: int
-    ) -> None:
+    node_ptr: Tensor
+    relation: Tensor
+    slot_ptr: Tensor
+    tail: Tensor
+    head: Tensor
+    by_relation: Tensor
+    relation_ptr: Tensor
+
+    def __init__(self, index: Adjacency, num_relations: int) -> None:
         super().__init__()
-        self.num_nodes = num_nodes
-        order, ptr = by_relation(facts, num_relations)
-        keep(self, ptr=ptr, ends=facts[order][:, ::2].ravel())
+        self.index, self.num_nodes = index, index.num_nodes
+        order, ptr = index.slots_by_relation(num_relations)
+        keep(self, **index._asdict())
+        keep(self, head=index.slot_head, by_relation=order, relation_ptr=ptr)
 
-    def forward(self, relation: Tensor) -> Edges:
-        row, fact = spans(self.ptr, relation // 2)
-        source = 2 * fact + (relation % 2).index_select(0, row)
+    def edges(self, relation: Tensor) -> Edges:
+        row, place = spans(self.relation_ptr, relation)
+        slots = self.by_relation.index_select(0, place)
+        owner, fact = spans(self.slot_ptr, slots)
         start = row * self.num_nodes
         return Edges(
-            start + self.ends.index_select(0, source),
-            start + self.ends.index_select(0, source ^ 1),
+            (start + self.head.index_select(0, slots)).index_select(0, owner),
+            start.index_select(0, owner) + self.tail.index_select(0, fact),
         )
 
-    def sources(self, relation: int, target: int) -> Tensor:
-        r"""The entities from which a stated fact leads to ``target``."""
-        start, end = self.ptr[relation // 2 :][:2].tolist()
-        ends, side = self.ends.view(-1, 2)[start:end], relation % 2
-        return ends[ends[:, 1 - side] == target, side]
+    def leaving(self, source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        r"""For each fact of the sources: which of them it leaves, its
+        relation and its tail."""
+        row, slots = spans(self.node_ptr, source)
+        owner, fact = spans(self.slot_ptr, slots)
+        return row[owner], self.relation[slots][owner].long(), self.tail[fact]
 
 
 def spans(ptr: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
     r"""Lists ``ptr[i]:ptr[i + 1]`` for each of ``ids``. Returns which of them
     every position belongs to, and the positions."""
-    start = ptr[ids]
-    counts = ptr[ids + 1] - start
+    start = ptr.index_select(0, ids)
+    counts = ptr[1:].index_select(0, ids) - start
     owner = torch.repeat_interleave(counts)
     shift = (start + counts - counts.cumsum(0)).index_select(0, owner)
     return owner, shift + torch.arange(len(owner), device=ptr.device)

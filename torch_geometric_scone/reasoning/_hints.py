@@ -14,7 +14,7 @@ def hints(graph: KnowledgeGraph, split: str, tree: Tree) -> list[str]:
     index, found = graph._index(split), []
     for entity, relation in dict.fromkeys(_first_hops(tree)):
         counts = [
-            index.num_tails(entity, relation & ~1 | side) for side in (0, 1)
+            len(index.tails(entity, relation & ~1 | side)) for side in (0, 1)
         ]
         own = relation % 2
         if counts[own] > 0:

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
-from ..graph import KnowledgeGraph
 from ..prediction import Probabilities, only_embedding
 from ._calibration import Calibration
 from ._evidence import Evidence
-from ._facts import count_cells
+from ._facts import StatedFacts, count_cells
 from ._scores import Scorer, check_scores, one_hop
 
 # A chance stays below that of a stated fact, and a product of a few stays
@@ -69,11 +68,11 @@ class CalibratedScores(torch.nn.Module):
     r"""Any model's one-hop scores, under a :class:`Calibration`."""
 
     def __init__(
-        self, scorer: Scorer, graph: KnowledgeGraph, split: str
+        self, scorer: Scorer, facts: StatedFacts, num_relations: int
     ) -> None:
         super().__init__()
         self.scorer = scorer
-        self.evidence = Evidence(graph._index(split), graph.num_relations)
+        self.evidence = Evidence(facts, num_relations)
 
     def forward(self, hop: Hop, weights: Calibration) -> Tensor:
         r"""Returns chances of shape :math:`(B, S, N)`, which are next to zero

@@ -182,7 +182,8 @@ class GraphReasoner(Reasoner):
             model = self.model
             if isinstance(model, KGEModel):
                 model = KGEScorer(model, self.graph)
-            self._walk_on(CalibratedScores(model, self.graph, self.split))
+            facts, count = self._walker.facts, self.graph.num_relations
+            self._walk_on(CalibratedScores(model, facts, count))
 
     def _walk_on(self, chances: CalibratedScores | FactChances) -> None:
         self._walker.predictor = chances

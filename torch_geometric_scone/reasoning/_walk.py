@@ -11,7 +11,7 @@ from torch import Tensor
 from ..graph import KnowledgeGraph
 from ..query import Operator, Tree, best_of, fuzzy_best_of
 from ._calibration import Calibration
-from ._facts import FactsByRelation, count_cells
+from ._facts import StatedFacts, count_cells
 from ._predict import CalibratedScores, FactChances, Hop
 
 # How much a source's stated facts of a relation raise its claim to the beam.
@@ -47,13 +47,11 @@ class Walker(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.graph, self.predictor = graph, predictor
-        self.edges = FactsByRelation(
-            graph._facts_up_to(split), graph.num_nodes, graph.num_relations
-        )
+        self.facts = StatedFacts(graph._index(split), graph.num_relations)
 
     @property
     def device(self) -> torch.device:
-        return self.edges.ptr.device
+        return self.facts.tail.device
 
     def forward(
         self,
@@ -113,7 +111,7 @@ class Walker(torch.nn.Module):
         beam: int,
         trace: bool,
     ) -> tuple[Tensor, Tensor, Guess | None]:
-        edges = self.edges(relation)
+        edges = self.facts.edges(relation)
         known = torch.zeros_like(start.known)
         known.view(-1)[edges.target[start.known.view(-1)[edges.source]]] = True
         if self.predictor is None:

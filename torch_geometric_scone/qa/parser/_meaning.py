@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..._ragged import positions
 from ...query import Operator, Tree, best_of
 from ._schema import Schema
 from ._senses import COUNT, SUM, Extreme, Test
@@ -129,11 +128,9 @@ class Executor:
             case Operator.PROJECTION:
                 if tree.operands[0].op == Operator.EVERYTHING:
                     return self.schema.sources(tree.arg ^ 1).astype(int)
-                links = self.schema.links(tree.arg)
-                cells, _ = positions(
-                    links.indptr, self.entities(tree.operands[0])
-                )
-                return _distinct(links.indices[cells], size)
+                sources = self.entities(tree.operands[0])
+                _, targets = self.schema.facts.edges(tree.arg, sources)
+                return _distinct(targets, size)
             case Operator.NEGATION:
                 return np.delete(
                     np.arange(size), self.entities(tree.operands[0])
@@ -165,7 +162,7 @@ class Executor:
         among, size = self.entities(tally.among), self.schema.graph.num_nodes
         reached = None
         for relation, condition in tally.hops:
-            links = self.schema.links(relation)
+            links = self.schema.facts.matrix(relation)
             reached = links[among] if reached is None else reached @ links
             is_kept = np.zeros(size, bool)
             is_kept[self.entities(condition)] = True

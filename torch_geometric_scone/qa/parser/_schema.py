@@ -54,9 +54,8 @@ class Schema:
             *(attribute_text(graph, a) for a in range(len(self.columns))),
         ]
         self._num_relations = graph.num_relations
-        self._facts = graph._index('test')
-        self.degree = np.diff(self._facts.slot_ptr[self._facts.node_ptr])
-        self.links = lru_cache(64)(self._links)
+        self.facts = graph._index('test')
+        self.degree = self.facts.degree
         self.steps_from = lru_cache(2**12)(self._steps_from)
         self.implies = lru_cache(2**12)(self._implies)
 
@@ -89,8 +88,9 @@ class Schema:
                 self.starts[r] | self.starts[r ^ 1]
             )
         self.symmetric = set(filter(self._is_symmetric, self.mutual))
-        counts = np.diff(self._facts.slot_ptr)
-        facts = np.bincount(self._facts.relation, counts, graph.num_relations)
+        facts = np.bincount(
+            self.facts.relation, self.facts.slot_size, graph.num_relations
+        )
         values = np.repeat([len(c.entity) for c in self.columns], 2)
         # How many entities or values a step leads to, on average.
         self.fan = np.append(facts, values) / self.size.clip(1)
@@ -171,20 +171,6 @@ class Schema:
             return True
         return bool(np.isin(self.sources(step), own.members).all())
 
-    def _links(self, relation: int) -> sparse.csr_array:
-        facts, size = self._facts, self.graph.num_nodes
-        slots = np.flatnonzero(facts.relation == relation)
-        shape = len(facts.relation), size
-        ones = np.broadcast_to(np.float32(1), len(facts.tail))
-        rows = sparse.csr_array((ones, facts.tail, facts.slot_ptr), shape)[
-            slots
-        ]
-        ptr = np.zeros(size + 1, np.int64)
-        ptr[facts.slots(slots)[:, 0] + 1] = np.diff(rows.indptr)
-        return sparse.csr_array(
-            (rows.data, rows.indices, ptr.cumsum()), (size, size)
-        )
-
     def sounds_mutual(self, relation: int) -> bool:
         r"""Such as "knows", however its facts were written down."""
         roots = set(map(root_of, self.labels[relation // 2].split()))
@@ -192,31 +178,28 @@ class Schema:
 
     def _is_symmetric(self, relation: int) -> bool:
         r"""A few borders without their reverse are slips, but not routes."""
-        links = self.links(relation)
+        links = self.facts.matrix(relation)
         share = _MIN_SYMMETRY if self.sounds_mutual(relation) else 1
         return links.multiply(links.T).nnz >= share * links.nnz
 
     def _sources(self) -> sparse.csc_array:
         r"""A row for each entity, and a column for each step."""
-        facts, size = self._facts, self.graph.num_nodes
-        ones = np.ones(len(facts.relation))
-        relations = sparse.csr_array(
-            (ones, facts.relation, facts.node_ptr),
-            (size, self.graph.num_relations),
-        )
+        relations = self.facts.incidence(self.graph.num_relations)
         none = np.empty(0, int)
         owners = [
             ids for c in self.columns for ids in (np.unique(c.entity), none)
         ]
-        return sparse.hstack([relations, _columns(owners, size)], 'csc')
+        return sparse.hstack(
+            [relations, _columns(owners, self.graph.num_nodes)], 'csc'
+        )
 
     def _classes(self) -> Iterator[Kind]:
         name = f'{_VOCABULARY[0]}subClassOf'
-        below = name in self.names and self.links(
+        below = name in self.names and self.facts.matrix(
             2 * self.names.index(name) + 1
         )
         for relation in self._types:
-            links = self.links(relation ^ 1)
+            links = self.facts.matrix(relation ^ 1)
             named = set(self.sources(relation ^ 1).tolist())
             if below is not False:
                 named.update(np.flatnonzero(np.diff(below.indptr)).tolist())

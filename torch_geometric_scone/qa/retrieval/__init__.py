@@ -26,7 +26,7 @@ from ._path_queries import (
 from ._paths import (
     MAX_NUMBER_STEPS as MAX_NUMBER_STEPS,
     Path as Path,
-    PathIndex as PathIndex,
+    PathFinder as PathFinder,
 )
 from ._queries import QueryReasoning as QueryReasoning
 from ._ranking import Ranking as Ranking, Reasoning as Reasoning

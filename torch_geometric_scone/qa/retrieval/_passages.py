@@ -15,7 +15,7 @@ from ...graph import KnowledgeGraph
 from .._lines import as_names, as_text, field, read_records
 from .._settings import Settings
 from ..text import Linker, Mention, replaced
-from ._paths import PathIndex
+from ._paths import PathFinder
 
 MAX_PASSAGE = 5000
 # In characters: how far apart two names may be, and what is read around them.
@@ -148,7 +148,7 @@ class Corpus:
                         yield Pair(passage, source, target, own, other)
 
     def candidates(
-        self, index: PathIndex, sources: np.ndarray, relation: int
+        self, index: PathFinder, sources: np.ndarray, relation: int
     ) -> Iterator[Pair]:
         r"""The pairs whose target a relation could lead to, and at most one
         for a mention."""

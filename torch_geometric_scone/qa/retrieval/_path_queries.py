@@ -14,11 +14,13 @@ from ..text import (
     only_names,
 )
 from ._linked import LinkedQuestion
-from ._paths import Path, PathIndex
+from ._paths import Path, PathFinder
 
 
 def paths_tree(
-    index: PathIndex, starts: Sequence[tuple[int, Path]], amount: Amount | None
+    index: PathFinder,
+    starts: Sequence[tuple[int, Path]],
+    amount: Amount | None,
 ) -> Tree:
     r"""Intersects the paths' ends. A number step that ends a path ranks that
     intersection, and the ``amount`` belongs to the last number step."""
@@ -34,7 +36,7 @@ def paths_tree(
 
 
 def _path_tree(
-    index: PathIndex, topic: int, path: Path, amount: Amount | None
+    index: PathFinder, topic: int, path: Path, amount: Amount | None
 ) -> Tree:
     r"""It bars the topic only where the path could come back to it, which
     keeps the SPARQL short."""
@@ -54,7 +56,7 @@ def _path_tree(
 
 
 def _ranked(
-    index: PathIndex, among: Tree, step: int, amount: Amount | None
+    index: PathFinder, among: Tree, step: int, amount: Amount | None
 ) -> Tree:
     attribute, is_high = index.attribute_of(step)
     if amount and amount.bounds:
@@ -70,7 +72,7 @@ def _ranked(
     return tree
 
 
-def value_tree(index: PathIndex, question: LinkedQuestion) -> Tree | None:
+def value_tree(index: PathFinder, question: LinkedQuestion) -> Tree | None:
     r"""For a question such as "What is the area of Peru?", the topic with that
     value. No path is needed."""
     if len(question.topics) > 1 or question.needs_number:
@@ -86,12 +88,12 @@ def value_tree(index: PathIndex, question: LinkedQuestion) -> Tree | None:
     return None
 
 
-def extreme(index: PathIndex, step: int) -> Tree:
+def extreme(index: PathFinder, step: int) -> Tree:
     r"""What a number step keeps of all entities."""
     return _ranked(index, all_of([]), step, None)
 
 
-def bounded(index: PathIndex, step: int, amount: Amount) -> Tree:
+def bounded(index: PathFinder, step: int, amount: Amount) -> Tree:
     r"""The entities within an amount's bounds."""
     numbers, (attribute, _) = index.graph._numbers, index.attribute_of(step)
     entity, value, *_ = numbers.columns[attribute]
@@ -117,7 +119,7 @@ def bounded(index: PathIndex, step: int, amount: Amount) -> Tree:
 
 
 def with_rival(
-    index: PathIndex, amount: Amount, step: int, candidates: np.ndarray
+    index: PathFinder, amount: Amount, step: int, candidates: np.ndarray
 ) -> Amount:
     r"""Of a rival's namesakes, prefers one that has a value, and then one of
     the candidates: a city in Canada is compared with the London there."""

@@ -1,4 +1,4 @@
-r"""Follows paths of relations, and knows which relations fit an entity."""
+r"""Follows the paths of a retriever, and knows which steps fit an entity."""
 
 import random
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ MAX_NUMBER_STEPS = 2
 _MIN_OVERLAP = 0.05
 
 
-class PathIndex:
+class PathFinder:
     r"""Reads all of a graph's facts. A path never returns to its topic: the
     films that share a director with Jaws do not include Jaws.
 
@@ -31,17 +31,10 @@ class PathIndex:
 
     def __init__(self, graph: KnowledgeGraph) -> None:
         self.graph, self.facts = graph, graph._index('test')
-        size, ptr = graph.num_relations, self.facts.node_ptr
-        heads = np.repeat(np.arange(graph.num_nodes), np.diff(ptr))
-        self._slot_keys = heads * size + self.facts.relation
-
-        has = sparse.csr_array(
-            (np.ones(len(heads)), self.facts.relation, ptr),
-            shape=(graph.num_nodes, size),
-        )
+        size = graph.num_relations
         self.num_steps = size + 2 * graph._numbers.num_measured
         self._has_value = _has_value(graph)
-        has = sparse.hstack([has, self._has_value])
+        has = sparse.hstack([self.facts.incidence(size), self._has_value])
         both = (has.T @ has).tocoo()
         self._num_sources = sources = both.diagonal()
         rarer = np.minimum(sources[both.row], sources[both.col])
@@ -74,7 +67,7 @@ class PathIndex:
 
     def steps(self, entities: np.ndarray) -> np.ndarray:
         r"""The relations and number steps that any of the entities has."""
-        relations = self.relations(entities)
+        relations = self.facts.relations_of(entities)
         return np.concatenate([relations, self.number_steps(entities)])
 
     def number_steps(self, entities: np.ndarray) -> np.ndarray:
@@ -87,17 +80,6 @@ class PathIndex:
         return {
             attribute_text(self.graph, self.attribute_of(s)[0]) for s in steps
         }
-
-    def relations(self, entities: np.ndarray) -> np.ndarray:
-        r"""The relations of the facts that leave any of the entities."""
-        slots, _ = positions(self.facts.node_ptr, entities)
-        return np.flatnonzero(np.bincount(self.facts.relation[slots]))
-
-    def links(self, source: int, target: int) -> bool:
-        r"""Whether a fact of any relation joins two entities."""
-        facts = self.facts
-        first, last = facts.slot_ptr[facts.node_ptr[source : source + 2]]
-        return target in facts.tail[first:last]
 
     def plausible(self, stated: np.ndarray, path: Path = ()) -> np.ndarray:
         r"""Adds, to the ``stated`` relations at the end of a path, those that
@@ -119,14 +101,16 @@ class PathIndex:
 
     def _plausible_for(self, entity: int) -> set[int]:
         return set(
-            self.plausible(self.relations(self.start([entity]))).tolist()
+            self.plausible(
+                self.facts.relations_of(self.start([entity]))
+            ).tolist()
         )
 
     def may_return(self, topic: int, relation: int, is_first: bool) -> bool:
         if topic == ANYTHING:
             return False
         if is_first:
-            return topic in self.edges(np.array([topic]), relation)[1]
+            return topic in self.facts.tails(topic, relation)
         return self.fits(topic, relation ^ 1)
 
     def _keys(self, step: int) -> np.ndarray:
@@ -135,23 +119,13 @@ class PathIndex:
         extreme = node(op, all_of([]), having(attribute, []))
         return self.graph._numbers.keys(extreme)
 
-    def edges(
-        self, sources: np.ndarray, relation: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        r"""The two ends of a relation's facts from the given sources."""
-        keys = sources.astype(int) * self.graph.num_relations + relation
-        slots = self._slot_keys[:-1].searchsorted(keys)
-        is_found = self._slot_keys[slots] == keys
-        cells, ptr = positions(self.facts.slot_ptr, slots[is_found])
-        return sources[is_found].repeat(np.diff(ptr)), self.facts.tail[cells]
-
     def step(
         self, sources: np.ndarray, relation: int, topic: Sequence[int]
     ) -> np.ndarray:
         if self.is_number(relation):
             keys = self.keys(relation)[sources]
             return sources[best_of(np.ones(len(keys), bool), keys, 1)]
-        targets = self.edges(sources, relation)[1]
+        targets = self.facts.edges(relation, sources)[1]
         for entity in topic:
             targets = targets[targets != entity]
         return np.unique(targets) if len(sources) > 1 else targets
@@ -185,7 +159,7 @@ class PathIndex:
         return max(
             topic,
             key=lambda e: (
-                path[0] in self.relations(np.array([e])),
+                path[0] in self.facts.relations_of(np.array([e])),
                 self.fits(e, path[0]),
             ),
         )

@@ -12,7 +12,7 @@ from ...runs import Run
 from ..text import ANYTHING, Amount
 from ._linked import LinkedQuestion
 from ._path_queries import paths_tree, value_tree, with_rival
-from ._paths import Path, PathIndex
+from ._paths import Path, PathFinder
 from ._ranking import Ranking
 from ._retrieval import Paths, Retrieval
 from ._trails import Hop, retrace
@@ -168,7 +168,7 @@ def _best_reading(
 
 
 def _settled(
-    index: PathIndex, amount: Amount | None, starts: list[tuple[int, Path]]
+    index: PathFinder, amount: Amount | None, starts: list[tuple[int, Path]]
 ) -> tuple[Amount | None, int]:
     r"""The amount with one rival at most, and the step that it is for."""
     for topic, path in sorted(

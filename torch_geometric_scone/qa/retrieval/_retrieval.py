@@ -11,7 +11,7 @@ from .._settings import Settings
 from ..text import TextEncoder
 from ._linked import LinkedQuestion
 from ._passages import Corpus
-from ._paths import Path, PathIndex
+from ._paths import Path, PathFinder
 from ._retriever import PathRetriever, ScoredPath
 from ._subgraphs import PageRank, Subgraph, merge, unite
 from ._trails import Edges, Hop, follow
@@ -32,7 +32,7 @@ class Retrieval:
     ) -> None:
         self.graph, self.encoder, self.corpus = graph, encoder, corpus
         self.settings = settings
-        self.index = PathIndex(graph)
+        self.index = PathFinder(graph)
         self.retriever = PathRetriever(encoder, self.index, settings)
 
     @cached_property

@@ -19,7 +19,7 @@ from ..text import (
     relation_text,
 )
 from ._linked import LinkedQuestion
-from ._paths import MAX_NUMBER_STEPS, Path, PathIndex
+from ._paths import MAX_NUMBER_STEPS, Path, PathFinder
 
 # As an index, it picks the last row of the relations' vectors.
 END = -1
@@ -49,7 +49,7 @@ class PathRetriever:
     """
 
     def __init__(
-        self, encoder: TextEncoder, index: PathIndex, settings: Settings
+        self, encoder: TextEncoder, index: PathFinder, settings: Settings
     ) -> None:
         self.encoder, self.index, self.settings = encoder, index, settings
         graph = index.graph

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..._ragged import positions
 from ...graph import KnowledgeGraph
 from ._trails import Edges, Hop
 
@@ -87,13 +86,11 @@ class PageRank:
     most, and all facts between them."""
 
     def __init__(self, graph: KnowledgeGraph) -> None:
-        facts = graph._index('test')
-        self.ptr, self.tail = facts.slot_ptr[facts.node_ptr], facts.tail
-        self.relation = facts.relation.repeat(np.diff(facts.slot_ptr))
-        degree = np.diff(self.ptr)
+        self.facts = facts = graph._index('test')
+        degree = facts.degree
         share = (1 - _RESTART) / degree.repeat(degree).astype(np.float32)
         self.walk = sparse.csc_array(
-            (share, self.tail, self.ptr), shape=(graph.num_nodes,) * 2
+            (share, facts.tail, facts.fact_ptr), shape=(graph.num_nodes,) * 2
         ).tocsr()
 
     def ranked(
@@ -117,11 +114,9 @@ class PageRank:
 
     def subgraph(self, nodes: np.ndarray, topics: list[int]) -> Subgraph:
         nodes = np.union1d(nodes, topics)
-        cells, ptr = positions(self.ptr, nodes)
-        relation, target = self.relation[cells], self.tail[cells]
+        source, relation, target = self.facts.leaving(nodes)
         kept = np.flatnonzero((relation % 2 == 0) & np.isin(target, nodes))
-        source = nodes.repeat(np.diff(ptr))[kept]
-        edges = Edges.stated(source, relation[kept], target[kept])
+        edges = Edges.stated(source[kept], relation[kept], target[kept])
         return Subgraph(nodes, edges, topics)
 
 

@@ -76,7 +76,7 @@ def follow(
 ) -> list[Hop]:
     ends, chance, hops = np.array([topic]), np.ones(1), []
     for relation in path:
-        source, target = retriever.index.edges(ends, relation)
+        source, target = retriever.index.facts.edges(relation, ends)
         edges = Edges.stated(source, relation, target)
         if corpus.texts:
             likeliest = ends[np.argsort(-chance, kind='stable')]

@@ -35,7 +35,9 @@ def add_passage_lessons(
         pairs = corpus.candidates(index, sources, relation)
         for pair in itertools.islice(pairs, _MAX_PAIRS):
             if pair.target in question.entities or (
-                are_generated and not index.links(pair.source, pair.target)
+                are_generated
+                and pair.target
+                not in index.facts.leaving(np.array([pair.source]))[2]
             ):
                 continue
             holds = pair.target in question.answers

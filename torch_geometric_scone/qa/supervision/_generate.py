@@ -62,9 +62,8 @@ class _Generator:
         self.graph, self.index = retrieval.graph, retrieval.index
         self.rng = random.Random(seed)
         self.phrases = Phrases(retrieval, self.rng)
-        order = np.argsort(self.index.facts.relation, kind='stable')
-        counts = np.bincount(self.index.facts.relation)
-        groups = np.split(order, counts.cumsum()[:-1])
+        slots = self.index.facts.slots_by_relation(self.graph.num_relations)
+        groups = np.split(slots.values, slots.ptr[1:-1])
         self.slots_by_relation = [slots for slots in groups if len(slots)]
         self.quoted = list(retrieval.corpus.about)
 
@@ -113,9 +112,11 @@ class _Generator:
         pairs = list(itertools.islice(self.retrieval.corpus.pairs(source), 50))
         stated = [
             (pair, relation)
-            for relation in self.index.relations(np.array([source])).tolist()
+            for relation in self.index.facts.relations_of(
+                np.array([source])
+            ).tolist()
             for pair in pairs
-            if pair.target in self.index.edges(np.array([source]), relation)[1]
+            if pair.target in self.index.facts.tails(source, relation)
         ]
         return self.rng.choice(stated) if stated else None
 

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._ragged import positions
 from .._settings import Settings
-from ..retrieval import LinkedQuestion, Path, PathIndex
+from ..retrieval import LinkedQuestion, Path, PathFinder
 from ..text import signs_in
 from ._ordinal_labels import fitness, sorted_paths
 
@@ -45,20 +44,20 @@ class _Case(NamedTuple):
             return 0.0
         return 1.25 * right / (len(ends) + 0.25 * len(self.answers))
 
-    def leads_anywhere(self, index: PathIndex, path: Path) -> bool:
+    def leads_anywhere(self, index: PathFinder, path: Path) -> bool:
         return (
             path in self.merits
             or len(index.frontiers(self.topic, path)[-1]) > 0
         )
 
-    def may_lack(self, index: PathIndex, path: Path) -> bool:
+    def may_lack(self, index: PathFinder, path: Path) -> bool:
         r"""Whether missing facts alone could keep a path from the answers."""
         fits = index.fits(self.topic[0], path[0])
         return fits and not self.leads_anywhere(index, path)
 
 
 def weak_labels(
-    index: PathIndex, questions: Iterable[LinkedQuestion], settings: Settings
+    index: PathFinder, questions: Iterable[LinkedQuestion], settings: Settings
 ) -> list[Label]:
     r"""A path can reach the answers by chance, as when a film's writer also
     directed it. So questions that differ only in their topics vote."""
@@ -85,7 +84,7 @@ def weak_labels(
 
 
 def _cases(
-    index: PathIndex, question: LinkedQuestion, settings: Settings
+    index: PathFinder, question: LinkedQuestion, settings: Settings
 ) -> list[_Case]:
     topics = [topic.entities for topic in question.topics]
     answers = np.setdiff1d(question.answers, question.entities)
@@ -133,18 +132,15 @@ def _signs(question: LinkedQuestion) -> list[int]:
 
 
 def _reaching(
-    index: PathIndex,
+    index: PathFinder,
     topic: tuple[int, ...],
     answers: np.ndarray,
     settings: Settings,
 ) -> Iterator[tuple[Path, np.ndarray]]:
     r"""Yields each path that reaches an answer, and all its ends. The last
     hop is found backwards, from the answers."""
-    facts = index.facts
-    slots, _ = positions(facts.node_ptr, answers)
-    cells, ptr = positions(facts.slot_ptr, slots)
-    neighbour = facts.tail[cells]
-    last_hop = facts.relation[slots].repeat(np.diff(ptr)) ^ 1
+    _, back, neighbour = index.facts.leaving(answers)
+    last_hop = back ^ 1
     is_reached = np.zeros(index.graph.num_nodes, bool)
 
     prefixes: list[tuple[Path, np.ndarray]] = [((), index.start(topic))]
@@ -154,7 +150,7 @@ def _reaching(
         is_reached[ends] = False
         may_go_on = len(prefix) + 1 < settings.max_hops
         for relation in (
-            index.relations(ends) if may_go_on else hits
+            index.facts.relations_of(ends) if may_go_on else hits
         ).tolist():
             longer = (*prefix, relation), index.step(ends, relation, topic)
             if relation in hits:
@@ -163,7 +159,7 @@ def _reaching(
                 prefixes.append(longer)
 
 
-def _standing(index: PathIndex, cases: list[_Case]) -> dict[Path, float]:
+def _standing(index: PathFinder, cases: list[_Case]) -> dict[Path, float]:
     r"""Each good path's mean merit, over the cases where it leads anywhere."""
     totals: Counter[Path] = Counter()
     for case in cases:

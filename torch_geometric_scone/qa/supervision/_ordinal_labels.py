@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from .._settings import Settings
-from ..retrieval import MAX_NUMBER_STEPS, LinkedQuestion, Path, PathIndex
+from ..retrieval import MAX_NUMBER_STEPS, LinkedQuestion, Path, PathFinder
 from ..text import (
     FUNCTION_WORDS,
     attribute_text,
@@ -25,7 +25,7 @@ _STEM = 4
 
 
 def sorted_paths(
-    index: PathIndex,
+    index: PathFinder,
     topic: tuple[int, ...],
     answers: np.ndarray,
     settings: Settings,
@@ -45,7 +45,7 @@ def sorted_paths(
         if num_hops < settings.max_hops and (
             not path or len(ends) <= settings.max_frontier
         ):
-            for relation in index.relations(ends).tolist():
+            for relation in index.facts.relations_of(ends).tolist():
                 reached = index.step(ends, relation, topic)
                 is_last = num_hops + 1 == settings.max_hops
                 if is_answer[reached].any() if is_last else len(reached):
@@ -63,7 +63,7 @@ def sorted_paths(
 
 
 def fitness(
-    index: PathIndex,
+    index: PathFinder,
     question: LinkedQuestion,
     topic: tuple[int, ...],
     path: Path,

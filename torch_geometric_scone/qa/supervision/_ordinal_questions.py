@@ -124,7 +124,7 @@ class OrdinalQuestions:
         if is_last:
             return text, [(hub, path)]
         best = index.step(ends, step, [hub])
-        onward = int(rng.choice(index.relations(best)))
+        onward = int(rng.choice(index.facts.relations_of(best)))
         if may_compare:
             question = self.phrases.question(text, (onward,))
             return question, [(hub, (*path, onward))]

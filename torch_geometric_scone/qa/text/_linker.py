@@ -284,10 +284,13 @@ class Linker:
 
     @cached_property
     def _classes(self) -> set[int]:
-        facts = self.graph._facts_up_to('test')
-        ids = range(0, self.graph.num_relations, 2)
-        kinds = [r for r in ids if is_membership(self.graph, r)]
-        return set(facts[np.isin(facts[:, 1], kinds), 2].tolist())
+        index = self.graph._index('test')
+        return {
+            entity
+            for relation in range(0, self.graph.num_relations, 2)
+            if is_membership(self.graph, relation)
+            for entity in np.flatnonzero(index.counts(relation ^ 1)).tolist()
+        }
 
     @cached_property
     def _prefixes(self) -> set[Key]:
@@ -300,8 +303,7 @@ class Linker:
 
     @cached_property
     def _degree(self) -> np.ndarray:
-        index = self.graph._index('test')
-        return np.diff(index.slot_ptr[index.node_ptr])
+        return self.graph._index('test').degree
 
 
 def _typos(key: Key, words: Sequence[str]) -> int:
