@@ -12,8 +12,7 @@ from unittest import mock
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from torch_geometric_scone import SConE
-from torch_geometric_scone.nn import _bases
+from torch_geometric_scone import SConE, _products
 from torch_geometric_scone.training import TrainBatch, Updater
 
 SCONE = ['-m', 'torch_geometric_scone']
@@ -83,7 +82,7 @@ def product_floor(updater: Updater, batches: list[TrainBatch]) -> float:
     """The seconds that an update's matrix products would take at the rate of
     one large square product."""
     device = updater.device
-    only_torch_mm = mock.patch.object(_bases, '_USE_ONEDNN', False)
+    only_torch_mm = mock.patch.object(_products, '_USE_ONEDNN', False)
     with FlopCounterMode(display=False) as counter, only_torch_mm:
         for batch in batches:
             scores = batch.to(device).scores(updater.model)
@@ -95,7 +94,7 @@ def product_floor(updater: Updater, batches: list[TrainBatch]) -> float:
     a, b, out = torch.randn(3, size, size, dtype=dtype, device=device)
     best = seconds(lambda: torch.mm(a, b, out=out), 9)
     if a.is_cpu and dtype == torch.float32:
-        best = min(best, seconds(lambda: _bases._product(a, b), 9))
+        best = min(best, seconds(lambda: _products.product(a, b), 9))
     rate = 2 * size**3 / best
     return counter.get_total_flops() / len(batches) / rate
 

@@ -7,13 +7,12 @@ from helpers import random_cone
 from torch.testing import assert_close
 from torch_geometric.nn import MessagePassing
 
-from torch_geometric_scone import Cone
+from torch_geometric_scone import Cone, _products
 from torch_geometric_scone.functional import intersection
 from torch_geometric_scone.nn import (
     ConeEmbedding,
     ConeIntersection,
     RelationProjection,
-    _bases,
 )
 from torch_geometric_scone.nn._branches import RelationTransform
 
@@ -42,7 +41,7 @@ def test_transform_equals_a_matrix_per_row(form, width, monkeypatch):
     layer._composing_is_cheaper = lambda *_: form == 'composed'
     layer._taking_turns_is_cheaper = lambda _: form.startswith('turns')
     if form == 'turns-mm':
-        monkeypatch.setattr(_bases, '_USE_ONEDNN', False)
+        monkeypatch.setattr(_products, '_USE_ONEDNN', False)
     x = torch.randn(20, width, requires_grad=True)
     rel_type = torch.randint(5, (20,))
     bases = layer.bases.view(8, 3, 8).transpose(0, 1)

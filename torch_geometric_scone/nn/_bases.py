@@ -9,11 +9,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-# MKL, behind `torch.mm`, leaves AVX-512 unused on AMD processors.
-_USE_ONEDNN = (
-    torch.backends.mkldnn.is_available()
-    and torch.backends.cpu.get_cpu_capability() == 'AVX512'
-)
+from .._products import product
+
 # A backward pass needs two gradients at a time: the sum and the next term.
 _spare: deque[np.ndarray] = deque(maxlen=2)
 
@@ -34,7 +31,7 @@ class BasisByBasis(torch.autograd.Function):
         ctx.save_for_backward(x, mix, bases)
         out = x.new_zeros(len(x), len(bases))
         for k, basis in enumerate(_split(bases, x.size(1))):
-            out.addcmul_(mix[:, k, None], _product(x, basis.contiguous()))
+            out.addcmul_(mix[:, k, None], product(x, basis.contiguous()))
         return out
 
     @staticmethod
@@ -48,10 +45,10 @@ class BasisByBasis(torch.autograd.Function):
         columns, mix_rows = x.T.contiguous(), mix.T.contiguous()
         pairs = zip(_split(bases, used), _split(grad_bases, used), strict=True)
         for k, (basis, grad_basis) in enumerate(pairs):
-            back = _product(grad, basis.contiguous().T)
+            back = product(grad, basis.contiguous().T)
             grad_x.addcmul_(mix[:, k, None], back)
             grad_mix[:, k] = back.mul_(x).sum(dim=1)
-            grad_basis.copy_(_product(columns * mix_rows[k], grad))
+            grad_basis.copy_(product(columns * mix_rows[k], grad))
         return grad_x, grad_mix, grad_bases
 
 
@@ -70,10 +67,3 @@ def _recycled(shape: tuple[int, ...]) -> Tensor:
 
 def _split(bases: Tensor, num_rows: int) -> tuple[Tensor, ...]:
     return bases[:num_rows].split(len(bases), dim=1)
-
-
-def _product(a: Tensor, b: Tensor) -> Tensor:
-    r"""``b`` or its transpose must be contiguous, or oneDNN crawls."""
-    if _USE_ONEDNN and len(a) > 0 and a.size(1) > 0:
-        return torch.ops.mkldnn._linear_pointwise(a, b.T, None, 'none', [], '')
-    return a @ b

@@ -7,6 +7,7 @@ reliably. An entity's kind is told by the other relations that it has.
 from functools import cache, partial
 
 import numpy as np
+from scipy import sparse
 
 from ..graph import Adjacency
 
@@ -20,7 +21,10 @@ class Kinds:
     def __init__(self, index: Adjacency, narrow: np.ndarray) -> None:
         self.narrow = narrow
         owner = index.slot_head
-        self.is_foreign = partial(_is_foreign, index, owner)
+        sizes = np.bincount(index.relation, index.slot_size)
+        self.is_foreign = partial(
+            _is_foreign, index, index.incidence(len(sizes)), sizes
+        )
         self._classes = cache(partial(_classes, index, owner))
         self._size = index.num_nodes
 
@@ -46,15 +50,14 @@ class Kinds:
 
 
 def _is_foreign(
-    index: Adjacency, owner: np.ndarray, relation: int
+    index: Adjacency, owns: sparse.csr_array, sizes: np.ndarray, relation: int
 ) -> np.ndarray:
     r"""Marks the entities that are plainly outside a relation's domain: they
     have another relation that never comes with it, though it often could."""
     has = index.counts(relation) > 0
-    sharers = np.bincount(index.relation, has[owner])
-    sizes = np.bincount(index.relation, index.slot_size)
-    excludes = (sharers == 0) & (sizes * has.mean() >= _NO_COINCIDENCE)
-    return np.bincount(owner, excludes[index.relation], len(has)) > 0
+    excludes = sizes * has.mean() >= _NO_COINCIDENCE
+    excludes[index.relations_of(np.flatnonzero(has))] = False
+    return owns @ excludes > 0
 
 
 def _classes(

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._products import product
 from ..functional import complex_product
 from ..graph import Adjacency
 from ._kinds import Kinds
@@ -139,7 +140,7 @@ class FactOdds:
         of_source = offset[2 * place, source] + predictor._bias[relation // 2]
 
         factors = of_score.view(-1, 2, 1)[place]
-        scores = (queries * factors).sum(dim=1) @ entities.T
+        scores = product((queries * factors).sum(dim=1), entities.T)
         guess = offset.index_select(0, 2 * place + 1)
         guess.add_(of_source.unsqueeze(1)).add_(scores)
 

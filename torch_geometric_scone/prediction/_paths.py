@@ -106,12 +106,13 @@ def follow(
             first, last = find_slot(index, node, body[hop])
             work += 8 + last - first
             weight /= np.sqrt(max(1, last - first))
-            for edge in range(first, last):
-                other = tail[edge]
+            # Unsigned places spare numba its test for negative ones.
+            for edge in range(np.uint64(first), np.uint64(last)):
+                other = np.uint32(tail[edge])
                 if other != source and other != node:
-                    nodes_there[found] = other
+                    nodes_there[np.uint64(found)] = other
                     found += there[other] == 0.0
-                    there[other] += weight * (arrival[edge] if layer else 1.0)
+                    there[other] += weight * arrival[edge] if layer else weight
         nodes_here, here, count = nodes_there, there, found
 
     if length == MAX_LENGTH:

@@ -174,6 +174,7 @@ def _fire(
     signals = np.empty((len(cells), NUM_SIGNALS), np.float32)
     stated = np.empty(len(cells), np.bool_)
     place_of, count = np.full(size, -1), 0
+    reached, strengths = nodes[0], weights[0]
 
     for row in rows:
         source, relation, floor = sources[row], relations[row], floors[row]
@@ -203,8 +204,8 @@ def _fire(
             column = TOTAL + 1 + (body[1] != NO_HOP) + (body[2] != NO_HOP)
             found, _ = follow(paths, source, body, weights, nodes)
             for place in range(found):
-                target = nodes[0, place]
-                strength, weights[0, target] = weights[0, target], 0.0
+                target = np.uint32(reached[place])
+                strength, strengths[target] = strengths[target], 0.0
                 if strength <= least or target >= size:
                     continue
                 level = level_of(strength)
@@ -217,7 +218,7 @@ def _fire(
                     place_of[target], cells[count] = count, row * size + target
                     signals[count], stated[count] = 0.0, False
                     count += 1
-                at = place_of[target]
+                at = np.uint64(place_of[target])
                 signals[at, TOTAL] += rate
                 signals[at, column] = max(signals[at, column], rate)
                 for rank in range(TOTAL):

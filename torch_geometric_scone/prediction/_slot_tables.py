@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
+from .._products import product
 from ..functional import complex_product
 from ..graph import Adjacency
 from ._predictor import NUM_END_FEATURES, Predictor
@@ -97,7 +98,7 @@ class SlotTables:
         landmarks = popularity.argsort(descending=True, stable=True)
         landmarks = landmarks[:_LANDMARKS]
         keys = complex_product(factor, entities[landmarks], conjugate=True)
-        scores = entities @ keys.T
+        scores = product(entities, keys.T)
         column = torch.full_like(popularity, -1)
         column[landmarks] = torch.arange(len(landmarks), device=self.device)
         is_landmark = column[tail] >= 0

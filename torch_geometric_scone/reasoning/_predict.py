@@ -36,6 +36,15 @@ class Hop(NamedTuple):
     targets: Tensor
 
 
+class Chances(NamedTuple):
+    r"""The chances of the facts from some of a hop's sources to all entities,
+    and the ``row`` and ``column`` of each source."""
+
+    row: Tensor
+    column: Tensor
+    values: Tensor
+
+
 class FactChances(torch.nn.Module):
     r"""A predictor's probabilities."""
 
@@ -44,16 +53,16 @@ class FactChances(torch.nn.Module):
         self.probabilities = probabilities
         self.predictor = probabilities.predictor  # So that it moves along.
 
-    def forward(self, hop: Hop, weights: Calibration) -> Tensor:
+    def forward(self, hop: Hop, weights: Calibration) -> Chances:
         claim = hop.degree / hop.degree.sum(dim=1, keepdim=True)
         row, column = (claim >= _MIN_CLAIM).nonzero().T
-        size = self.probabilities.index.num_nodes
-        chances = hop.degree.new_zeros(*hop.source.shape, size)
-        if len(row) > 0:
-            chances[row, column] = self.probabilities(
-                hop.source[row, column], hop.relation[row], claim[row, column]
-            )
-        return chances
+        if len(row) == 0:
+            size = self.probabilities.index.num_nodes
+            return Chances(row, column, claim.new_zeros(0, size))
+        chances = self.probabilities(
+            hop.source[row, column], hop.relation[row], claim[row, column]
+        )
+        return Chances(row, column, chances)
 
     def justify(
         self, source: int, relation: int, target: int
@@ -74,9 +83,8 @@ class CalibratedScores(torch.nn.Module):
         self.scorer = scorer
         self.evidence = Evidence(facts, num_relations)
 
-    def forward(self, hop: Hop, weights: Calibration) -> Tensor:
-        r"""Returns chances of shape :math:`(B, S, N)`, which are next to zero
-        for stated facts."""
+    def forward(self, hop: Hop, weights: Calibration) -> Chances:
+        r"""The chances of stated facts are next to zero."""
         source, _, source_count, relation, targets = hop
         w, evidence, size = weights, self.evidence, self.evidence.num_nodes
         target_count = count_cells(targets, len(source), size)
@@ -115,7 +123,9 @@ class CalibratedScores(torch.nn.Module):
             odds.new_full(links.stated.shape, -math.inf),
         ]
         odds.view(-1).index_add_(0, cells, torch.cat(changes))
-        return odds.clamp_(*_LOG_ODDS).sigmoid_()
+        row, column = torch.ones_like(source).nonzero().T
+        chances = odds.clamp_(*_LOG_ODDS).sigmoid_()
+        return Chances(row, column, chances.view(-1, size))
 
     def justify(
         self, source: int, relation: int, target: int

@@ -62,8 +62,8 @@ class Walker(torch.nn.Module):
         trace: bool = False,
     ) -> FuzzySet:
         r"""``tree`` gives the shape, and each row of ``args`` a query's ids.
-        A tree with numbers must be the one query itself. With ``trace``, the
-        result keeps what an explanation needs."""
+        A tree with numbers must be the one query itself. With ``trace``, which
+        is for one query too, the result keeps what an explanation needs."""
         if tree.op == Operator.ATTRIBUTE:
             is_met = self.graph._numbers.keys(tree) > -np.inf
             known = torch.tensor(is_met[None], device=self.device)
@@ -127,14 +127,13 @@ class Walker(torch.nn.Module):
         source = _likeliest(x.detach(), leaving, beam)
         degree, count = x.gather(1, source), leaving.gather(1, source)
         hop = Hop(source, degree, count, relation, edges.target)
-        chances = self.predictor(hop, weights)
-        chains = chances * -degree.unsqueeze(2)
+        row, column, chances = self.predictor(hop, weights)
+        chains = chances * -degree[row, column].unsqueeze(1)
         guess = None
-        if trace:
-            best = chains.min(dim=1).indices
-            chance = chances.gather(1, best.unsqueeze(1)).squeeze(1)
-            guess = Guess(source.gather(1, best), chance)
-        fails = fails + chains.log1p_().sum(dim=1)
+        if trace and len(row) > 0:
+            best = chains.min(dim=0, keepdim=True).indices
+            guess = Guess(source[0, column[best]], chances.gather(0, best))
+        fails = fails.index_add_(0, row, chains.log1p_())
         return fails.expm1().abs(), known, guess
 
 
@@ -152,7 +151,9 @@ def _are_anchors(trees: Sequence[Tree]) -> bool:
 def _likeliest(degree: Tensor, count: Tensor, beam: int) -> Tensor:
     r"""Gives a bonus to sources that the relation is known to apply to."""
     width = int(degree.count_nonzero(dim=1).max().clamp(1, beam))
-    return (degree * (1 + count) ** _EXPERIENCE).topk(width).indices
+    counts = torch.arange(int(count.max()) + 1, device=count.device)
+    bonus = ((1 + counts) ** _EXPERIENCE).index_select(0, count.view(-1))
+    return (degree * bonus.view_as(degree)).topk(width).indices
 
 
 def _connect(
