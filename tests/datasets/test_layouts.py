@@ -6,6 +6,7 @@ import lzma
 import pickle
 import re
 import shlex
+from contextlib import nullcontext
 from datetime import date
 
 import pandas as pd
@@ -335,6 +336,26 @@ def test_options_settle_values(tmp_path):
         with_attributes(tmp_path, 'k1,v,2001-02-03\nk2,v,36925')
     with pytest.raises(ValueError, match='a column for each attribute'):
         with_attributes(tmp_path, 'kiln,what,much\nk1,heat,5\nk2,heat,6')
+
+
+@pytest.mark.parametrize(
+    ('column', 'warning'),
+    [
+        ('firingDate 36925 36926.5', 'a spreadsheet made them from dates'),
+        ('opened_on 36925 40000', 'a spreadsheet made them from dates'),
+        ('heat 900°C 1200°C', "move '°C' into the name"),
+        ('price $12.50 $8', r"move '\$' into the name"),
+        ('founded 1850 1912', None),
+        ('created 1700000000 1700000060', None),
+        ('candidates 36925 40000', None),
+        ('seat 12A 14C', None),
+    ],
+)
+@pytest.mark.filterwarnings('error')
+def test_values_that_lost_their_kind_are_named(tmp_path, column, warning):
+    text = 'entity,{}\nk1,{}\nk2,{}\n'.format(*column.split())
+    with pytest.warns(match=warning) if warning else nullcontext():
+        assert len(with_attributes(tmp_path, text).values) == 2
 
 
 def test_numbers_stay_exact_and_keep_their_kind(tmp_path):

@@ -171,7 +171,7 @@ def test_pole_keeps_every_node_edge_and_property():
 def test_numbers_in_a_column_of_dates_get_a_warning(tmp_path):
     nodes = ':ID,built:date,sold:date,lost:date\n0,20030,1954,NA\n1,,1991,\n'
     write_files(tmp_path, LAYOUTS['neo4j'] | {'n.csv': nodes})
-    with pytest.warns(UserWarning, match="'built' are numbers such") as seen:
+    with pytest.warns(UserWarning, match="'built' has numbers such") as seen:
         load_graph(tmp_path)
     assert len(seen) == 1
 

@@ -269,3 +269,26 @@ def test_an_empty_json_file_is_called_empty(tmp_path):
     (tmp_path / 'facts.jsonl').touch()
     with pytest.raises(ValueError, match='is empty'):
         load_graph(tmp_path / 'facts.jsonl')
+
+
+def test_classes_that_outnumber_their_things_hint_at_swapped_ends(tmp_path):
+    text = ''.join(f'kiln\tis_a\tk{i}\n' for i in range(4))
+    with pytest.warns(UserWarning, match='--columns tail,relation,head'):
+        read(tmp_path, text)
+    graph = load_graph(tmp_path / 'facts.tsv', columns='tail,relation,head')
+    assert ('k0', 'is_a', 'kiln') in fact_set(graph)
+
+
+@pytest.mark.parametrize(
+    ('text', 'cause'),
+    [
+        ('a\0\tr\tb\n', 'line 1: there is a zero byte'),
+        (
+            'Id,Labels,Start,End,Type\n0,:Kiln,,,\n1,:Pot,,,\n,,0,1,FIRES\n',
+            "line 2: the column 'Start' is empty.*as Neo4j does",
+        ),
+    ],
+)
+def test_a_refusal_names_its_cause(tmp_path, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(tmp_path, text)

@@ -75,10 +75,11 @@ def test_layouts_with_subgraphs(tmp_path, layout):
         ('[' * 100_000, 'one JSON object'),
         ({'question': 'a'}, "'answers' is missing"),
         ({'question': None, 'answers': []}, 'question must be text'),
+        ({'question': ' ', 'answers': []}, 'question is empty'),
         ({'question': 'a', 'answers': [[1]]}, 'answer must be text'),
         ({'question': 'a', 'answers': [], 'entities': [3]}, 'entities.txt'),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_malformed_line_is_named(tmp_path, line, message):
     path = write(tmp_path / 'q.jsonl', {'question': 'a', 'answers': []}, line)

@@ -135,7 +135,7 @@ def read_subgraph_facts(*paths: PathLike) -> list[Triple]:
 def _from_json(
     names: Names, ordinal: set[str], record: dict[str, Any]
 ) -> Question | SparqlQuestion:
-    text = as_text(field(record, 'question'), 'the question')
+    text = _filled(as_text(field(record, 'question'), 'the question'))
     own_id = '' if record.get('id') is None else str(record['id'])
     if 'sparql' in record and 'answers' not in record:
         return SparqlQuestion(
@@ -150,6 +150,12 @@ def _from_json(
         record['ordinal'] = True
     marks = tuple(mark for mark in _MARKS if record.get(mark) is True)
     return Question(text, tuple(filter(None, answers)), topics, own_id, marks)
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError('the question is empty')
+    return text.strip()
 
 
 def _answer(item: Any) -> str:
@@ -182,7 +188,7 @@ def _from_text(line: str) -> Question | None:
         BRACKETED.search(cells[1]) and ' ' not in cells[0].strip()
     ):
         raise ValueError('expected the question first, and its answers second')
-    text, answers = cells[0].strip(), map(str.strip, cells[1].split('|'))
+    text, answers = _filled(cells[0]), map(str.strip, cells[1].split('|'))
     return Question(
         BRACKETED.sub(r'\1', text),
         tuple(filter(None, answers)),

@@ -63,6 +63,7 @@ from ._tree import (
 )
 from ._values import (
     BOOLEAN as BOOLEAN,
+    CLASS_RELATIONS as CLASS_RELATIONS,
     FACT_VALUE_COLUMNS as FACT_VALUE_COLUMNS,
     LABEL_PROPERTIES as LABEL_PROPERTIES,
     RDF as RDF,

@@ -14,6 +14,7 @@ from .._numerals import parse_number
 
 XSD = 'http://www.w3.org/2001/XMLSchema#'
 RDF = 'http://www.w3.org/1999/02/22-rdf-syntax-ns#'
+CLASS_RELATIONS = (RDF + 'type', 'type', 'is_a', 'isa', 'instance_of', 'P31')
 STRING, BOOLEAN, TAGGED = XSD + 'string', XSD + 'boolean', RDF + 'langString'
 LABEL_PROPERTIES = (
     'http://www.w3.org/2000/01/rdf-schema#label',

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..graph import KnowledgeGraph
-from ..query import RDF, family
+from ..query import CLASS_RELATIONS, RDF, family
 from ..sparql import spell
 
 Json = dict[str, Any]
 
-_OF_CLASSES = (RDF + 'type', 'type', 'is_a', 'isa', 'instance_of', 'P31')
 _MAX_LISTED, _MAX_PER_RELATION = 200, 50
 
 
@@ -28,7 +27,7 @@ def schema(graph: KnowledgeGraph) -> Json:
             f'?x\n}}'
         )
         relations.append(_property(graph, name, sizes[at], query))
-        if name in _OF_CLASSES and not classes:
+        if name in CLASS_RELATIONS and not classes:
             tails, counts = np.unique(
                 facts[facts[:, 1] == kinds[at], 2], return_counts=True
             )

@@ -150,8 +150,10 @@ def _is_wide(sheet: Sheet, options: Options) -> bool:
         raise ValueError(f'{sheet.name} lacks the column for the values')
     if sheet.header is None:
         rows = sheet.cells.iloc[1 + widest_row(sheet) :]
-        if find_header(sheet, ATTRIBUTES) or rows.empty:
+        if find_header(sheet, ATTRIBUTES):
             return False
+        if rows.empty:
+            return len(places) > len(ATTRIBUTES.words)
         recurs = any(header[i] in rows[i][:200].tolist() for i in places)
         if recurs or options.knows(header[places[0]]):
             return False

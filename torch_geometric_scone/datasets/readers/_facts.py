@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...query import TEXT, joined
+from ...query import CLASS_RELATIONS, TEXT, joined
 from ._annotations import kgtk_values
 from ._notes import Notes
 from ._options import Options
@@ -20,6 +20,7 @@ _ENDS = ('head', 'tail')
 # From this many facts, a first row of names seen nowhere else is suspect.
 _ENOUGH_TO_DOUBT = 10
 _FEW_RELATIONS = 3
+_MEMBERS = 3  # The least size of a usual class.
 _TRUE = {'1', '+1', '1.0', 'true', 't', 'yes', 'y', 'positive', 'pos'}
 _FALSE = {'0', '-1', '0.0', '-1.0', 'false', 'f', 'no', 'n', 'negative', 'neg'}
 _OF_TRUTH = re.compile(
@@ -66,6 +67,7 @@ def read_facts(
     statements.is_doubtful = bool(unnamed)
     if unnamed and not options.known:
         _check_order(statements, unnamed[0].sheet, notes)
+        _check_direction(statements, unnamed[0].sheet, notes)
     return statements
 
 
@@ -286,6 +288,25 @@ def _check_order(statements: Statements, sheet: Sheet, notes: Notes) -> None:
         if sheet.name != FRAME:
             raise ValueError(text)
         notes.doubts.append(text)  # A program has chosen these columns.
+
+
+def _check_direction(
+    statements: Statements, sheet: Sheet, notes: Notes
+) -> None:
+    r"""Things outnumber their classes, unless heads and tails are swapped."""
+    rows = statements.facts['train']
+    for name in CLASS_RELATIONS:
+        if name not in statements.relations:
+            continue
+        own = rows[rows[:, 1] == statements.relations.index(name)]
+        num_heads, num_tails = (len(np.unique(own[:, i])) for i in (0, 2))
+        if num_tails > _MEMBERS * num_heads:
+            head, tail = (statements.entities[i][:40] for i in own[0, ::2])
+            return notes.doubts.append(
+                f'{sheet.title} has more classes than things in them, as in '
+                f'{f"{head} {name} {tail}"!r}. If its tails come first, pass '
+                f'--columns tail,relation,head'
+            )
 
 
 def _mostly_among(names: Sequence[str], others: Sequence[str]) -> bool:

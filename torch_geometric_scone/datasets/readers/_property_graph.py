@@ -23,7 +23,7 @@ from ._parts import SUFFIX, Part, marked_places, with_labels_apart
 from ._roles import TRIPLES, word_of
 from ._sheet import ITEMS
 from ._statements import Statements
-from ._values import LAST_YEAR
+from ._values import ANY_DATE
 
 _PROPERTY = re.compile(
     r'(?P<name>.+):(?P<type>byte|short|int|long|float|double|bool|boolean|char'
@@ -35,7 +35,7 @@ _DATATYPES = {
     **dict.fromkeys(('byte', 'short', 'int', 'long'), XSD + 'integer'),
     **dict.fromkeys(('float', 'double'), XSD + 'double'),
     **dict.fromkeys(('bool', 'boolean'), BOOLEAN),
-    **dict.fromkeys(('date', 'datetime', 'localdatetime'), ''),
+    **dict.fromkeys(('date', 'datetime', 'localdatetime'), ANY_DATE),
 }
 _NAMES = ('label', 'displayname', 'fullname', 'name', 'title')
 _MAX_LABEL = 80
@@ -131,7 +131,7 @@ def _check_truth(part: Part) -> None:
 def _properties(
     part: Part, owners: pd.DataFrame, options: Options, notes: Notes
 ) -> pd.DataFrame:
-    columns, dates = {}, []
+    columns = {}
     for place, cell in enumerate(part.header):
         has_role = place in part.places.values()
         if named_id := re.fullmatch(f'(.+):ID{SUFFIX}', cell, re.IGNORECASE):
@@ -144,27 +144,9 @@ def _properties(
             datatype = _DATATYPES.get(match['type'].lower(), STRING)
             between = ITEMS + ';' * bool(match['list'])
             columns[place] = match['name'], datatype, between
-            if not datatype:
-                dates.append(match['name'])
         else:
             columns[place] = cell.removeprefix('~'), '', ITEMS
-    values = column_values(part.sheet, owners, columns, options, notes)
-    for name in dates:
-        _check_serials(part, name, values[values['attribute'] == name], notes)
-    return values
-
-
-def _check_serials(
-    part: Part, name: str, values: pd.DataFrame, notes: Notes
-) -> None:
-    r"""Only the header shows that a column of numbers once held dates."""
-    is_number = values['datatype'].isin([XSD + 'integer', XSD + 'decimal'])
-    if is_number.all() and (values['value'].map(float) > LAST_YEAR).any():
-        notes.doubts.append(
-            f'In {part.sheet.title}, the dates of {name!r} are numbers such '
-            f'as {max(values["value"], key=float)[:60]}, and are read as '
-            f'numbers. Write them as in 1912-06-23'
-        )
+    return column_values(part.sheet, owners, columns, options, notes)
 
 
 def _classes(part: Part, ids: pd.Series, taken: set[str]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ._notes import Notes
-from ._roles import OTHER_ROLES, Places, Roles, word_of
+from ._roles import OTHER_ROLES, TRIPLES, Places, Roles, word_of
 from ._sheet import FRAME, Sheet, filled, without
 
 MAX_TITLE_ROWS = 20
@@ -261,7 +261,7 @@ def _checked(table: Table, roles: Roles, notes: Notes, is_told: bool) -> Table:
     is_faulty |= np.delete(is_filled, list(allowed), axis=1).any(axis=1)
     if is_faulty.any():
         raise _misfit(
-            sheet, roles, int(is_faulty.argmax()), bool(is_faulty.all())
+            table, roles, int(is_faulty.argmax()), bool(is_faulty.all())
         )
     is_empty = ~is_filled[:, last]
     notes.dropped[f'rows with an empty {[*roles.words][-1]}'] += int(
@@ -272,8 +272,9 @@ def _checked(table: Table, roles: Roles, notes: Notes, is_told: bool) -> Table:
 
 
 def _misfit(
-    sheet: Sheet, roles: Roles, row: int, is_usual: bool
+    table: Table, roles: Roles, row: int, is_usual: bool
 ) -> ValueError:
+    sheet = table.sheet
     line, cells = sheet.cells.index[row], sheet.cells.iloc[row].tolist()
     if sheet.separator is None:
         advice = (
@@ -283,6 +284,7 @@ def _misfit(
         is_frame = sheet.name == FRAME
         return sheet.error(line, 'a value is missing' + advice * is_frame)
     count, text = len(_filled(cells)), sheet.separator.join(cells)
+    gaps = [table.places[r] for r in roles.words if not cells[table.places[r]]]
     advice = 'Fill in or delete the row'
     if count > len(_filled(sheet.header or [*roles.words])):
         advice = 'Put quotes around a name that holds the separator'
@@ -290,6 +292,15 @@ def _misfit(
         advice = 'Name the separator with --separator'
     elif is_usual:
         advice = 'The table seems to lack a column'
+    elif sheet.header and table.others and gaps:
+        if roles is TRIPLES and len(gaps) == len(roles.words):
+            advice += (
+                '. If such rows are nodes, name the columns as Neo4j does: '
+                '_id, _labels, _start, _end and _type'
+            )
+        return sheet.error(
+            line, f'the column {sheet.header[gaps[0]]!r} is empty. {advice}'
+        )
     return sheet.error(
         line,
         f'expected {roles.expected}, {sheet.how}, but found {count} filled '

@@ -41,20 +41,22 @@ def opened(path: Path, mode: str = 'rb', **kwargs: Any) -> Iterator[IO[Any]]:
 
 
 def read_lines(
-    path: Path, encoding: str | None = None, advice: str = ''
+    path: Path, encoding: str | None = None, advice: str = 'Save it as UTF-8'
 ) -> Generator[str, None, None]:
     try:
         with opened(path, 'rt', encoding=encoding or 'utf-8', newline='') as f:
             first = f.readline().removeprefix('\ufeff')
             if '\0' in first:
-                raise UnicodeError('it holds zero bytes')
+                raise ValueError(
+                    f'{path}, line 1: there is a zero byte, so this is '
+                    f'UTF-16, damaged or no text. {advice}'
+                )
             # An accent has two encodings; keep one.
             normalize = partial(unicodedata.normalize, 'NFC')
             yield from map(normalize, itertools.chain([first], f))
     except UnicodeError as error:
         raise ValueError(
-            f'{path} is not {encoding or "UTF-8"} text. '
-            + (advice or 'Save it as UTF-8')
+            f'{path} is not {encoding or "UTF-8"} text. {advice}'
         ) from error
 
 

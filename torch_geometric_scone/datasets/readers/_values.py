@@ -1,5 +1,6 @@
 r"""Tells numbers, dates and booleans from text, as people write them."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,7 +18,7 @@ from ._options import Options
 from ._sheet import Sheet
 
 # What a column's ``datatype`` can say beside a real one, or nothing.
-ANY_NUMBER, NO_NUMBER = 'any number', 'no number'
+ANY_NUMBER, NO_NUMBER, ANY_DATE = 'any number', 'no number', 'any date'
 
 _NO_VALUE = {'#n/a', 'n/a', 'na', 'nan', 'none', 'null', '\\n'}
 _YEAR_LAST = re.compile(r'(\d\d?)([-/.])(\d\d?)\2(\d{4})( .*)?', re.ASCII)
@@ -30,7 +31,19 @@ _OF_CODES = re.compile(
     r'zip|post|plz|code|phone|fax|(?<![a-z])(id|no|tel)\b', re.I
 )
 
-LAST_YEAR = 2200
+_WITH_UNIT = re.compile(
+    r'(?P<before>[$€£¥] ?)?[+-]?\d[\d.,]*'
+    r'(?(before)|(?P<after>\s?[^\d\s.,]{1,6}))'
+)
+_OF_DATES = re.compile(
+    r'\b(date|dated|dob|birth(day|date)?|born|died|founded|established|opened'
+    r'|closed|created|updated|modified|published|released|issued|joined|hired'
+    r'|discovered|built|launched|started|ended|since|until|expires|deadline)'
+    r'( on| at)?$|^date\b'
+)
+# A spreadsheet counts the days since 1900. Smaller numbers may be years.
+_LAST_YEAR, _LAST_SERIAL = 2200, 110_000
+
 _DECLARED = {
     XSD + 'integer': re.compile(r'[+-]?\d+', re.ASCII),
     XSD + 'double': re.compile(r'[+-]?\d+(\.\d+)?([eE][+-]?\d+)?', re.ASCII),
@@ -85,8 +98,11 @@ def typed_values(
     for cell in numbers:
         found[cell.at] = _number(str(plain_number(cell.text, point)))
 
-    for (name, _), places in groups.items():
-        _check_dates(name, [found[at] for at in places], sheet, notes)
+    for (name, datatype), places in groups.items():
+        literals = [found[at] for at in places]
+        _check_dates(name, datatype, literals, sheet, notes)
+        if datatype in ('', ANY_NUMBER, NO_NUMBER):
+            _check_units(name, literals, sheet, notes)
 
     value, datatype = np.array(found, object).reshape(-1, 2)[codes].T
     notes.dropped['rows with an empty value'] += int((datatype == '').sum())
@@ -94,16 +110,48 @@ def typed_values(
 
 
 def _check_dates(
+    name: str,
+    hint: str,
+    literals: list[tuple[str, str]],
+    sheet: Sheet,
+    notes: Notes,
+) -> None:
+    r"""A spreadsheet may have turned dates into their serial numbers. Other
+    dates, the declared type or the attribute's name show it."""
+    has_dates = any(kind.startswith(XSD + 'date') for _, kind in literals)
+    words = re.sub(r'[\W_]+|(?<=[a-z])(?=[A-Z])', ' ', name).strip().lower()
+    is_named = hint in ('', ANY_NUMBER) and _OF_DATES.search(words)
+    if not (has_dates or is_named or hint == ANY_DATE):
+        return
+    limit = _LAST_SERIAL if is_named and not has_dates else math.inf
+    for text, kind in literals:
+        is_number = kind in (XSD + 'integer', XSD + 'decimal')
+        if is_number and _LAST_YEAR < float(text) < limit:
+            return notes.doubts.append(
+                f'In {sheet.title}, {text[:60]} stands among the dates of '
+                f'{name!r}, and is compared as a year'
+                if has_dates
+                else f'In {sheet.title}, {name!r} has numbers such as '
+                f'{text[:60]}. If a spreadsheet made them from dates, write '
+                f'those as in 1912-06-23'
+            )
+
+
+def _check_units(
     name: str, literals: list[tuple[str, str]], sheet: Sheet, notes: Notes
 ) -> None:
-    r"""A spreadsheet may have turned a date into its serial number."""
-    if any(kind.startswith(XSD + 'date') for _, kind in literals):
-        for text, kind in literals:
-            if kind == XSD + 'integer' and float(text) > LAST_YEAR:
-                return notes.doubts.append(
-                    f'In {sheet.title}, {text[:60]} stands among the dates of '
-                    f'{name!r}, and is compared as a year'
-                )
+    r"""Codes such as ``12 B`` are no measures, since their letters vary."""
+    units = set()
+    for text, kind in literals:
+        if kind != STRING or not (match := _WITH_UNIT.fullmatch(text)):
+            return
+        units.add(match['before'] or match['after'])
+    if len(units) == 1 and len(literals) > 1:
+        notes.doubts.append(
+            f'In {sheet.title}, the values of {name!r}, such as '
+            f'{literals[0][0][:60]!r}, are kept as text. To compare and sort '
+            f'them, move {units.pop().strip()!r} into the name'
+        )
 
 
 def _settle(
@@ -114,7 +162,7 @@ def _settle(
 ) -> list[_Cell]:
     r"""Reads the values of one attribute into ``found``, and adds to
     ``unsettled`` what depends on the sheet. Returns text among numbers."""
-    is_declared = datatype not in ('', ANY_NUMBER, NO_NUMBER)
+    is_declared = datatype not in ('', ANY_NUMBER, NO_NUMBER, ANY_DATE)
     if is_declared:
         form = _DECLARED.get(datatype)
         for cell in cells:
