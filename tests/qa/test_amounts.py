@@ -13,6 +13,7 @@ from torch_geometric_scone.datasets import load_graph
 from torch_geometric_scone.qa.retrieval._linked import resolve
 from torch_geometric_scone.qa.supervision._generate import ordinal_questions
 from torch_geometric_scone.qa.supervision._labels import weak_labels
+from torch_geometric_scone.qa.text import lexicon
 from torch_geometric_scone.qa.text._linker import Linker
 
 GRAPH = towns.graph()
@@ -54,6 +55,19 @@ def amount_of(words):
 )
 def test_bounds(words, bounds):
     assert list(amount_of(words).bounds) == bounds
+
+
+@pytest.mark.parametrize(
+    'wordings',
+    [lexicon.BOUNDED_COUNTS, lexicon.BOUNDED_AMOUNTS, lexicon.BOUNDED_DATES],
+)
+def test_generated_bounds_are_read_as_they_were_meant(wordings):
+    for sign, own in zip('<>', wordings, strict=True):
+        for words in own:
+            words = words.replace('between N', 'between N and 1950')
+            symbol, value = amount_of(words.replace('N', '1900')).bounds[0]
+            assert symbol[0] == sign or 'between' in words
+            assert value == 1900
 
 
 @pytest.mark.parametrize(

@@ -135,11 +135,20 @@ def test_the_answerer_follows_an_update(trained, tmp_path):
                 'Who directed Glass Meadow?', reasoner=reasoner
             )
             assert best['entity'][0] == 'Ivo Renn'
+        answers = answerer.ask('What did Zora Pell direct?', 1)
+        assert list(answers['entity']) == ['Iron Tide']
         read = answerer._retrieval  # Only a passage named Zora Pell at first.
         ids = [mention.entities[0] for mention in read.corpus.mentions[-1]]
         names = {read.graph.entities[i] for i in ids}
         assert names == {'Zora Pell', 'Iron Tide'}
         assert read.graph.entities.count('Zora Pell') == 1
+
+
+def test_a_relation_that_does_not_fit_the_topic_is_warned_of(answerer):
+    with pytest.warns(UserWarning, match="'directed_by', which does not fit"):
+        answerer.ask(f'What did {films.ACTORS[0]} direct?')
+    for question in UNSEEN:
+        assert answerer.ask(question.text).attrs['warnings'] == []
 
 
 def test_failures_are_misses(answerer, capsys):

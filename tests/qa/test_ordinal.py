@@ -161,7 +161,12 @@ def outcome(run, tmp_path_factory):
 
 def test_training_repeats_with_nothing_left_out(outcome):
     assert outcome() == outcome(reasoner='nt-nsm')
-    assert outcome(reasoner='embedkgqa+num') != outcome()
+
+
+@pytest.mark.parametrize('reasoner', ['nt-graftnet', 'embedkgqa+num'])
+def test_other_networks_learn_numbers_too(outcome, reasoner):
+    learned = outcome(reasoner=reasoner)
+    assert learned not in (outcome(), outcome('da', reasoner=reasoner))
 
 
 @pytest.mark.parametrize('part', sorted({*ABLATIONS} - {'numbers', 'pruning'}))

@@ -1,7 +1,6 @@
 r"""Answers a question by running the query that the parser reads in it."""
 
 import dataclasses
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -11,8 +10,6 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from .._progress import say
-from .._text import printable
 from ..engine import MAX_PREDICTED, Limits
 from ..query import from_tree
 from ..reasoning import usual_count
@@ -20,6 +17,7 @@ from ..runs import Run
 from ._answerer import Answerer, Outcome
 from ._expected import Expected
 from ._questions import Question
+from ._refusals import Refusals
 from ._settings import QUERY_REASONERS, Settings
 from .parser import (
     ENTITIES,
@@ -155,21 +153,15 @@ class ParsingAnswerer(Answerer):
         tells: bool = True,
     ) -> Iterator[Outcome]:
         predicts = self._chosen(reasoner, QUERY_REASONERS) == 'graph'
-        refusals, titles = Counter[str](), {}
+        refusals = Refusals()
         for question in questions:
             try:
                 yield self._outcome(question, predicts)
             except (TimeoutError, ValueError) as error:
                 cause = getattr(error, 'cause', 'is too large to run')
-                refusals[cause] += 1
-                titles[cause] = question.id or question.text[:80]
-        for cause, count in refusals.items() if tells else ():
-            example = f'{count:,} in all, such as {titles[cause]!r}'
-            say(
-                printable(
-                    f'A question counts as a miss if it {cause}: {example}.'
-                )
-            )
+                refusals.add(question, cause)
+        if tells:
+            refusals.report('counts as a miss')
 
     def _outcome(self, question: Question, predicts: bool) -> Outcome:
         limits = Limits()

@@ -108,8 +108,25 @@ class RetrievingAnswerer(Answerer):
             'hints': unmatched,
             'topics': self._linked(asked, ranking),
             'sparql': None if query is None else graph.to_sparql(query),
+            'warnings': self._doubts(asked, ranking),
         }
         return answers
+
+    @torch.no_grad()
+    def _doubts(self, asked: LinkedQuestion, ranking: Ranking) -> list[str]:
+        if not self.settings.has_paths:
+            return []
+        graph = self._retrieval.graph
+        return [
+            f'The question seems to ask for the relation '
+            f'{graph.relations[relation // 2]!r}, which does not fit '
+            f'{graph.entities[ranking.topics[at]]!r} that way. The answers '
+            f'follow another relation'
+            for at, relation in self._retrieval.retriever.misfits(
+                asked
+            ).items()
+            if at in ranking.topics and not asked.topics[at].is_class
+        ]
 
     def _linked(
         self, asked: LinkedQuestion, ranking: Ranking

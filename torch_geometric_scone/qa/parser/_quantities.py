@@ -28,9 +28,6 @@ _METRES = re.compile(r'(?<=\d)m$')
 _COUNT, _RANK = re.compile(COUNT, re.I), re.compile(RANK, re.I)
 _SIGN = re.compile(r'([<>])(=?)\s*$')
 _MAX_GAP = 5
-# They grade the adjective after them, and "less" turns it round.
-_DEGREES = {'more': 1, 'further': 1, 'farther': 1, 'less': -1}
-_TOP_DEGREES = {'most': 1, 'furthest': 1, 'farthest': 1, 'least': -1}
 
 
 class Grade(NamedTuple):
@@ -210,7 +207,7 @@ def _graded(
     if sentence.texts(at - 1, at) == ('at',) and word in ('least', 'most'):
         return
     factor, forms = (
-        (_DEGREES, _TOP_DEGREES)[degree - 1].get(word),
+        (lexicon.DEGREES, lexicon.TOP_DEGREES)[degree - 1].get(word),
         forms_of(word),
     )
     if factor and rest and (grades := plain_grades(rest[0])):

@@ -10,6 +10,7 @@ import numpy as np
 from ..._progress import say
 from ..._text import printable
 from .._questions import Question
+from .._refusals import Refusals, title_of
 from ..text import (
     ANYTHING,
     BRACKETED,
@@ -186,21 +187,18 @@ def resolve_all(
 ) -> list[LinkedQuestion]:
     r"""Leaves out the failures, and says what failed and why."""
     resolved = []
-    failures, lacking = defaultdict(list), []
+    refusals, lacking = Refusals(), []
     for question in questions:
-        title = question.id or question.text[:80]
         try:
             asked = resolve(linker, question, needs_topic)
         except Unanswerable as error:
-            failures[error.cause].append(title)
+            refusals.add(question, error.cause)
             continue
         resolved.append(asked)
         if asked.num_answers > len(asked.answers):
             name = next(n for n in question.answers if not linker.named(n))
-            lacking.append(f'{name[:80]!r} of {title!r}')
-    for cause, titles in failures.items():
-        example = f'{len(titles):,} in all, such as {titles[0]!r}'
-        say(printable(f'A question {fate} if it {cause}: {example}.'))
+            lacking.append(f'{name[:80]!r} of {title_of(question)!r}')
+    refusals.report(fate)
     if lacking:
         example = f'{len(lacking):,} in all, such as {lacking[0]}'
         say(printable(f'An answer is not in the graph: {example}.'))

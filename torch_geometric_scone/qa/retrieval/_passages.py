@@ -18,6 +18,7 @@ from ..text import Linker, Mention, replaced
 from ._paths import PathFinder
 
 MAX_PASSAGE = 5000
+MAX_PAIRS = 500  # Of names, looked at for one hop.
 # In characters: how far apart two names may be, and what is read around them.
 _MAX_APART, _CONTEXT = 200, 80
 
@@ -159,6 +160,15 @@ class Corpus:
                 if place != last and index.fits(pair.target, relation ^ 1):
                     last = place
                     yield pair
+
+    def relations_from(
+        self, index: PathFinder, sources: Iterable[int]
+    ) -> np.ndarray:
+        r"""Those that could lead to what a passage names beside a source."""
+        pairs = itertools.chain.from_iterable(map(self.pairs, sources))
+        targets = {p.target for p in itertools.islice(pairs, MAX_PAIRS)}
+        steps = set().union(*map(index.fitting, targets))
+        return np.array([s ^ 1 for s in steps if not index.is_number(s)], int)
 
     def prompt(self, pair: Pair) -> str:
         return f'passage: {self.around(pair, "X", "Y")}'

@@ -41,7 +41,7 @@ class PathFinder:
         both.data = both.data >= _MIN_OVERLAP * rarer
         self._together = both.tocsr()
         self._together.eliminate_zeros()
-        self._fitting = lru_cache(2**14)(self._plausible_for)
+        self.fitting = lru_cache(2**14)(self._plausible_for)
         self.keys = lru_cache(64)(self._keys)
 
     def is_number(self, step: int) -> bool:
@@ -97,7 +97,7 @@ class PathFinder:
         return int(alike[self._num_sources[alike].argmax()]) ^ 1
 
     def fits(self, entity: int, relation: int) -> bool:
-        return relation in self._fitting(entity)
+        return relation in self.fitting(entity)
 
     def _plausible_for(self, entity: int) -> set[int]:
         return set(

@@ -33,7 +33,7 @@ class Retrieval:
         self.graph, self.encoder, self.corpus = graph, encoder, corpus
         self.settings = settings
         self.index = PathFinder(graph)
-        self.retriever = PathRetriever(encoder, self.index, settings)
+        self.retriever = PathRetriever(encoder, self.index, corpus, settings)
 
     @cached_property
     def pagerank(self) -> PageRank:
@@ -53,7 +53,7 @@ class Retrieval:
         return self.retriever.search(questions, gap_cost=cost)
 
     def follow(self, topic: int, path: Path) -> list[Hop]:
-        return follow(self.retriever, self.corpus, topic, path)
+        return follow(self.retriever, topic, path)
 
     def subgraphs(
         self, questions: Sequence[LinkedQuestion], paths: Sequence[Paths]

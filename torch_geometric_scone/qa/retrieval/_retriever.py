@@ -19,11 +19,13 @@ from ..text import (
     relation_text,
 )
 from ._linked import LinkedQuestion
+from ._passages import Corpus
 from ._paths import MAX_NUMBER_STEPS, Path, PathFinder
 
 # As an index, it picks the last row of the relations' vectors.
 END = -1
 TEMPERATURE = 0.05
+_PLAIN = 0.9  # A relation's chance, from which no other can be meant.
 
 
 class ScoredPath(NamedTuple):
@@ -49,8 +51,13 @@ class PathRetriever:
     """
 
     def __init__(
-        self, encoder: TextEncoder, index: PathFinder, settings: Settings
+        self,
+        encoder: TextEncoder,
+        index: PathFinder,
+        corpus: Corpus,
+        settings: Settings,
     ) -> None:
+        self.corpus = corpus
         self.encoder, self.index, self.settings = encoder, index, settings
         graph = index.graph
         self.names = [
@@ -85,6 +92,25 @@ class PathRetriever:
         is_hop = steps < index.graph.num_relations
         steps = steps[np.where(is_hop, may_hop, may_sort)]
         return np.append(steps, END) if path else steps
+
+    def first_choices(self, topic: Sequence[int]) -> np.ndarray:
+        r"""A passage may give a topic a role that the facts never hint at."""
+        stated = self.index.steps(self.index.start(topic))
+        quoted = self.corpus.relations_from(self.index, topic)
+        return np.union1d(self.choices(stated, ()), quoted)
+
+    def misfits(self, question: LinkedQuestion) -> dict[int, int]:
+        r"""Maps the place of a topic to the relation that is plainly asked of
+        it, if the search cannot start with that."""
+        size = self.index.graph.num_relations
+        logits = self.logits(question.wordings)[:, :size]
+        chances, wanted = logits.softmax(dim=1).max(dim=1)
+        return {
+            at: int(wanted[at])
+            for at, topic in enumerate(question.topics)
+            if chances[at] >= _PLAIN
+            and int(wanted[at]) not in self.first_choices(topic.entities)
+        }
 
     def is_complete(self, path: Path, ends: np.ndarray) -> bool:
         r"""Whether nothing but END may follow."""
@@ -146,7 +172,10 @@ class PathRetriever:
         options = []
         for found, row in zip(search.open, logits, strict=True):
             stated = self.index.steps(found.ends)
-            choices = self.choices(stated, found.path)
+            if found.path:
+                choices = self.choices(stated, found.path)
+            else:
+                choices = self.first_choices(search.topic)
             scores = found.score + self._log_chances(row, choices)
             is_gap = np.zeros(len(row), bool)
             is_gap[:END] = len(found.ends) > 0

@@ -7,13 +7,12 @@ import numpy as np
 
 from ...graph import KnowledgeGraph
 from ...reasoning import Step
-from ._passages import Corpus
+from ._passages import MAX_PAIRS, Corpus
 from ._paths import Path
 from ._retriever import END, PathRetriever
 
 STATED = -1
-# At one hop: the pairs of names looked at, and the texts that are encoded.
-_MAX_PAIRS, _MAX_PROMPTS = 500, 32
+_MAX_PROMPTS = 32  # The texts that are encoded for one hop.
 _MIN_CHANCE = 0.1
 
 
@@ -71,16 +70,14 @@ class Hop(NamedTuple):
     best: np.ndarray
 
 
-def follow(
-    retriever: PathRetriever, corpus: Corpus, topic: int, path: Path
-) -> list[Hop]:
+def follow(retriever: PathRetriever, topic: int, path: Path) -> list[Hop]:
     ends, chance, hops = np.array([topic]), np.ones(1), []
     for relation in path:
         source, target = retriever.index.facts.edges(relation, ends)
         edges = Edges.stated(source, relation, target)
-        if corpus.texts:
+        if retriever.corpus.texts:
             likeliest = ends[np.argsort(-chance, kind='stable')]
-            quoted = _quoted(retriever, corpus, likeliest, relation)
+            quoted = _quoted(retriever, likeliest, relation)
             edges = Edges.concat([edges, *quoted])
         edges = edges.take(edges.target != topic)
         chains = chance[ends.searchsorted(edges.source)] * edges.chance
@@ -93,12 +90,12 @@ def follow(
 
 def _quoted(
     retriever: PathRetriever,
-    corpus: Corpus,
     sources: np.ndarray,
     relation: int,
 ) -> list[Edges]:
+    corpus = retriever.corpus
     candidates = corpus.candidates(retriever.index, sources, relation)
-    pairs = list(itertools.islice(candidates, _MAX_PAIRS))
+    pairs = list(itertools.islice(candidates, MAX_PAIRS))
     if not pairs:
         return []
     prompts = list(map(corpus.prompt, pairs))

@@ -14,6 +14,7 @@ from ..text import (
     entity_text,
     is_membership,
     is_time,
+    lexicon,
     nouns_for,
     scales_for,
 )
@@ -65,17 +66,6 @@ _ASK_COMPARED = (
     'which {kinds} {scope} are {better}',
     '{kinds} {scope} with {more} {noun}',
 )
-# For each direction. A question's own number is read as N too.
-_MORE = (
-    ('less than N', 'fewer than N', 'under N', 'at most N', 'between N'),
-    ('more than N', 'more than N', 'over N', 'at least N', 'between N'),
-)
-_THAN = (
-    ('below N', 'under N', 'less than N', 'smaller than N'),
-    ('above N', 'over N', 'of more than N', 'greater than N', 'between N'),
-)
-_WHEN = (('before N', 'earlier than N'), ('after N', 'since N', 'between N'))
-_EVERYWHERE = ('', '', 'in the world', 'of all', 'overall', 'on earth')
 _OPTIONAL = ('best', 'better', 'owner')
 
 Made = tuple[str, list[tuple[int, Path]]]
@@ -169,9 +159,9 @@ class OrdinalQuestions:
         rng, last, owner = self.rng, way[-1], ''
         kind, kinds = self.phrases.kind(last)
         if hub == ANYTHING:
-            scope = rng.choice(_EVERYWHERE)
+            scope = rng.choice(lexicon.EVERYWHERE)
         elif len(way) == 1 and last % 2 and is_membership(self.graph, last):
-            kind, kinds, scope = name, name, rng.choice(_EVERYWHERE)
+            kind, kinds, scope = name, name, rng.choice(lexicon.EVERYWHERE)
         elif rng.random() < 0.5 and self._is_obvious(hub, way):
             scope, owner = f'{rng.choice(["in", "in", "of"])} {name}', name
         elif rng.random() < 0.5 and len(way) == 1 and last % 2 == 0:
@@ -214,6 +204,16 @@ class OrdinalQuestions:
             'better': best and f'{better} than N',
             'most': rng.choice(general.superlatives(is_high)),
             'noun': rng.choice([own, rng.choice([own, *nouns_for(own)])]),
-            'more': rng.choice((_WHEN if is_date else _MORE)[is_high]),
-            'than': rng.choice((_WHEN if is_date else _THAN)[is_high]),
+            'more': rng.choice(
+                (lexicon.BOUNDED_DATES if is_date else lexicon.BOUNDED_COUNTS)[
+                    is_high
+                ]
+            ),
+            'than': rng.choice(
+                (
+                    lexicon.BOUNDED_DATES
+                    if is_date
+                    else lexicon.BOUNDED_AMOUNTS
+                )[is_high]
+            ),
         }

@@ -88,6 +88,7 @@ CONNECTORS = _table(
     }
 )
 PARTICLES = _words('to from by with at')
+BEFORE_NAMES = _words('in of on at near from to with than')
 BEARINGS = _words('north south east west')
 DIRECTIONS = _table(
     {
@@ -389,6 +390,9 @@ ANY_DATE = _scale(
     f'late later latest/new newer newest/most recent/{_YOUNG}/late later last',
     '',
 )
+# They grade the adjective after them, and "less" turns it round.
+DEGREES = {'more': 1, 'further': 1, 'farther': 1, 'less': -1}
+TOP_DEGREES = {'most': 1, 'furthest': 1, 'farthest': 1, 'least': -1}
 COUNT_GRADES = _words('more most less least fewer fewest')
 TIME_BOUNDS = _words('before after since until prior')
 DATE_WORDS = _words('year date')
@@ -408,8 +412,44 @@ BOUNDS_AFTER = _table(
         '<=': 'or less/or fewer/or below/or lower/or under/or earlier',
     }
 )
+# How generated questions word an upper and a lower bound. N is the number.
+BOUNDED_COUNTS = (
+    ('less than N', 'fewer than N', 'under N', 'at most N', 'between N'),
+    ('more than N', 'more than N', 'over N', 'at least N', 'between N'),
+)
+BOUNDED_AMOUNTS = (
+    ('below N', 'under N', 'less than N', 'smaller than N'),
+    ('above N', 'over N', 'of more than N', 'greater than N', 'between N'),
+)
+BOUNDED_DATES = (
+    ('before N', 'earlier than N'),
+    ('after N', 'since N', 'between N'),
+)
+EVERYWHERE = ('', '', 'in the world', 'of all', 'overall', 'on earth')
 TRUTHS = {'true': True, 'yes': True, 'false': False, 'no': False}
 OPPOSITES = {'>': '<=', '<': '>=', '>=': '<', '<=': '>'}
 MIRROR = str.maketrans('<>', '><')
 # Names for a value of an attribute.
 LEVELS = {'sea level': ('elevation', 0), 'equator': ('latitude', 0)}
+
+# These only find the numbers. Libraries read them.
+ONES = (
+    'one two three four five six seven eight nine ten eleven twelve thirteen '
+    'fourteen fifteen sixteen seventeen eighteen nineteen'
+)
+TENS = 'twenty thirty forty fifty sixty seventy eighty ninety'
+RANKS = (
+    'first second third fourth fifth sixth seventh eighth ninth tenth '
+    'eleventh twelfth'
+)
+MULTIPLES = {
+    word: size
+    for size, words in {
+        1e2: 'hundred',
+        1e3: 'thousand k',
+        1e6: 'million mln m',
+        1e9: 'billion bn b',
+        1e12: 'trillion',
+    }.items()
+    for word in words.split()
+}

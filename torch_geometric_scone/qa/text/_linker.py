@@ -10,7 +10,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from ...graph import KnowledgeGraph
-from ._lexicon import FUNCTION_WORDS, MEASURE_WORDS
+from ._lexicon import BEFORE_NAMES, FUNCTION_WORDS, MEASURE_WORDS
 from ._words import (
     ANYTHING,
     WORD,
@@ -23,7 +23,6 @@ from ._words import (
     words_of,
 )
 
-_BEFORE_NAMES = {'in', 'of', 'on', 'at', 'near', 'from', 'to', 'with', 'than'}
 _MAX_TYPOS = 2
 # A word needs this many letters for one wrong letter alone, and for two.
 _SHORT, _LONG = 4, 9
@@ -145,7 +144,7 @@ class Linker:
             before = [w.text for w in words[:at] if w.text != 'the'][-1:]
             is_odd = word.is_capitalised and at > 0
             is_odd |= word.text not in self.dictionary
-            is_odd |= not _BEFORE_NAMES.isdisjoint(before)
+            is_odd |= not BEFORE_NAMES.isdisjoint(before)
             if word.is_telling and is_odd and word.text not in MEASURE_WORDS:
                 return True
         return False

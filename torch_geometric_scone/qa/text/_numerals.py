@@ -10,31 +10,10 @@ from dateutil import parser as dates
 from ..._dates import parse_date
 from ..._numerals import parse_number
 from ._extra import extra
+from ._lexicon import MULTIPLES, ONES, RANKS, TENS
 
-# These only find the numbers. Libraries read them.
-_ONES = (
-    'one two three four five six seven eight nine ten eleven twelve thirteen '
-    'fourteen fifteen sixteen seventeen eighteen nineteen'
-)
-_TENS = 'twenty thirty forty fifty sixty seventy eighty ninety'
-_RANKS = (
-    'first second third fourth fifth sixth seventh eighth ninth tenth '
-    'eleventh twelfth'
-)
-_UNITS = {
-    word: size
-    for size, words in {
-        1e2: 'hundred',
-        1e3: 'thousand k',
-        1e6: 'million mln m',
-        1e9: 'billion bn b',
-        1e12: 'trillion',
-    }.items()
-    for word in words.split()
-}
-
-_ONE, _TEN, _RANK = (w.replace(' ', '|') for w in (_ONES, _TENS, _RANKS))
-_LONG_UNIT = '|'.join(word for word in _UNITS if len(word) > 1)
+_ONE, _TEN, _RANK = (w.replace(' ', '|') for w in (ONES, TENS, RANKS))
+_LONG_UNIT = '|'.join(word for word in MULTIPLES if len(word) > 1)
 _DIGITS = r'[-−]?\d(?:[\d,.]*\d)?(?: \d\d\d\b)*(?:e\d+)?'
 _SPELT = rf'(?:(?:{_TEN})(?:[ -](?:{_ONE}))?|{_ONE})\b'
 _MONTH = (
@@ -82,9 +61,9 @@ def values_of(text: str) -> list[float] | list[str]:
         if at % 2 == 0:
             part += _below_hundred(piece)
             continue
-        size = _UNITS[piece.removesuffix('s')]
+        size = MULTIPLES[piece.removesuffix('s')]
         part = (part or 1) * size
-        if size > _UNITS['hundred']:
+        if size > MULTIPLES['hundred']:
             total, part = total + part, 0
     return (
         [float(f'{total + part:.15g}')] if math.isfinite(total + part) else []
