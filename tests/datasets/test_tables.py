@@ -276,7 +276,9 @@ def test_classes_that_outnumber_their_things_hint_at_swapped_ends(tmp_path):
     with pytest.warns(UserWarning, match='--columns tail,relation,head'):
         read(tmp_path, text)
     graph = load_graph(tmp_path / 'facts.tsv', columns='tail,relation,head')
-    assert ('k0', 'is_a', 'kiln') in fact_set(graph)
+    head, _, tail = graph.facts['train'].T
+    assert {graph.entities[i] for i in head} == {'k0', 'k1', 'k2', 'k3'}
+    assert {graph.entities[i] for i in tail} == {'kiln'}
 
 
 @pytest.mark.parametrize(
