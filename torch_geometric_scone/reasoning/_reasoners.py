@@ -31,7 +31,7 @@ from ._scores import Scorer, check_scores
 from ._walk import Walker, widest_hop
 
 # Chances held at once: enough rows for a fast matrix product.
-_CHANCES_ON_CPU, _CHANCES_ON_GPU = 2**22, 2**27
+_CHANCES_ON_CPU, _CHANCES_ON_GPU = 2**23, 2**27
 
 
 class ExactReasoner(Reasoner):
@@ -132,7 +132,8 @@ class GraphReasoner(Reasoner):
             graph's relation ids, or one for each of :obj:`graph.relations`.
         graph, split: As in :class:`Reasoner`.
         beam (int, optional): The number of sources to predict from at each
-            hop. Stated facts are followed from all. (default: :obj:`16`)
+            hop. Stated facts are followed from all. (default: :obj:`8` with a
+            predictor, and :obj:`16` without)
         calibration (Calibration, optional): The weights. (default: neutral
             ones)
         predictor (Predictor, optional): Is asked in place of the model, until
@@ -147,12 +148,15 @@ class GraphReasoner(Reasoner):
         graph: KnowledgeGraph,
         split: str = 'test',
         *,
-        beam: int = 16,
+        beam: int | None = None,
         calibration: Calibration | None = None,
         predictor: Predictor | None = None,
         missing: float | None = None,
     ) -> None:
         super().__init__(graph, split)
+        if beam is None:
+            # A predictor's rows cost more, and further ones add little.
+            beam = 16 if predictor is None else 8
         if beam < 1:
             raise ValueError(f"'beam' must be positive (got {beam})")
         self.model = model
