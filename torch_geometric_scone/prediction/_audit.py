@@ -88,8 +88,8 @@ class Audit:
         odds *= sizes / (sizes + _FEW_FACTS)
         # Of an entity with no other fact, nothing is known.
         odds[(x[:, 0, :2] == 0).any(dim=1).numpy()] = 0
-        # Either end may be the wrong one.
-        doubt = np.exp(-odds).reshape(2, -1).mean(axis=0) * WRONG / (1 - WRONG)
+        # The two ends judge one fact, so their mean is the steadier estimate.
+        doubt = np.exp(-odds.reshape(2, -1).mean(axis=0)) * WRONG / (1 - WRONG)
         self.probability = 1 / (1 + doubt)
 
     def table(self, relation: int | None, top: int) -> pd.DataFrame:
@@ -165,7 +165,7 @@ def _odds_of_being_right(
             network(some.x, some.relation), some.found, reduction='none'
         )
 
-    steps = min(2000, 200 + count // 50)
+    steps = min(6000, 200 + count // 50)
     fit_correction(network, loss, examples, steps, 0.1)
     return network(x[:, 0], relation).double().numpy()
 
