@@ -241,6 +241,7 @@ def test_learns_umls(name, tmp_path, capsys):
         embedding_lr=0.03,
         valid_queries=5,
         calibration_share=0.0,
+        precision='fp32',  # The default depends on the processor.
     )
     metrics = evaluate(run.model, run.dataset('val').select(per_shape=50))
     assert metrics['avg_p']['mrr'] > 0.25  # Untrained, it is about 0.06.
