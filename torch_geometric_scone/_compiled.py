@@ -13,8 +13,14 @@ import torch
 _is_forked = False
 
 
-def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    r"""Is :func:`numba.njit`, with a cache where one can be written."""
+def compiled(
+    allocates: bool = True, **options: Any
+) -> Callable[[Callable[..., Any]], Any]:
+    r"""Is :func:`numba.njit`, with a cache where one can be written. A loop
+    that neither ``allocates`` nor returns arrays is spared the counting of
+    references, which can take half of its time."""
+    if not allocates:
+        options['_nrt'] = False
 
     def decorate(function: Callable[..., Any]) -> Any:
         # The cache goes by this name. numba fails on an older version's cache

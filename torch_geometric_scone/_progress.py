@@ -1,11 +1,17 @@
 import sys
+from collections.abc import Iterable
+from typing import TypeVar
 
 from tqdm import tqdm
 
 from ._processes import rank
 
+Item = TypeVar('Item')
+
 # A log file gets a line this often, where a terminal gets a moving bar.
 _LOG_SECONDS = 30.0
+# Shorter work gets no bar, which would only flicker.
+_QUIET_SECONDS = 0.5
 
 
 class ProgressBar:
@@ -47,6 +53,19 @@ class ProgressBar:
 
     def close(self) -> None:
         self.bar.close()
+
+
+def tracked(
+    items: Iterable[Item],
+    title: str,
+    total: int | None = None,
+    shown: bool = True,
+) -> Iterable[Item]:
+    r"""Shows a bar on a terminal while the items are worked through."""
+    hide = None if shown and rank() == 0 else True
+    return tqdm(
+        items, title, total, leave=False, disable=hide, delay=_QUIET_SECONDS
+    )
 
 
 def say(message: str) -> None:

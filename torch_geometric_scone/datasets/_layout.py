@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._progress import tracked
 from .._ragged import Ragged, offsets
 from ..graph import SPLITS, KnowledgeGraph, answer_for_split
 from ..query import (
@@ -98,7 +99,7 @@ def read_queries(
     skipped = [] if de_morgan else [SHAPES[name] for name in DE_MORGAN_SHAPES]
     tuples: list[Any] = []
     parts = []
-    for path, shape, members in listed:
+    for path, shape, members in tracked(listed, 'Reading shapes'):
         if shape in skipped:
             continue
         try:

@@ -3,10 +3,10 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from .._files import PathLike
 from .._processes import rank, reduce, world_size
+from .._progress import tracked
 from ..datasets import DEFAULT_ROOT, OGBFolder, import_ogb, locate
 from ..graph import check_split
 from ..query import SHAPES, Query, QueryArrays, template
@@ -55,10 +55,9 @@ def evaluate_ogb(
     evaluator = import_ogb('linkproppred').Evaluator('ogbl-wikikg2')
     inverses = facts[:, ::-1] ^ [0, 1, 0]
     starts = range(0, len(facts), _BATCH_SIZE)[rank() :: world_size()]
-    hide = None if progress and rank() == 0 else True
     sums = torch.zeros(len(METRICS), dtype=torch.float64)
     with evaluation_mode(reasoner):
-        for start in tqdm(starts, 'Ranking', leave=False, disable=hide):
+        for start in tracked(starts, 'Ranking', shown=progress):
             rows = slice(start, start + _BATCH_SIZE)
             for true, false in ((facts, false_tails), (inverses, false_heads)):
                 scores = _score(reasoner, true[rows], false[rows])

@@ -20,7 +20,7 @@ def ground(
     return _ground(*adjacency, op, arg, draws)
 
 
-@compiled(nogil=True)
+@compiled(nogil=True, allocates=False)
 def _siblings_differ(
     op: np.ndarray, arg: np.ndarray, starts: np.ndarray
 ) -> bool:

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 from pandas.util import hash_array
 
+from .._progress import tracked
 from .._ragged import Ragged
 from ..query import (
     DE_MORGAN_SHAPES,
@@ -89,7 +90,7 @@ def sample_split(
             count = min(HELD_OUT_COUNTS[split], len(pairs))
         counts = dict.fromkeys(POSITIVE_SHAPES + NEGATION_SHAPES, count)
     del counts['1p']
-    for name, wanted in counts.items():
+    for name, wanted in tracked(counts.items(), 'Sampling'):
         sampled[name] = sample_shape(graph, split, name, wanted, seed)
     return sampled
 

@@ -52,7 +52,7 @@ def _reserve(buffer: np.ndarray, used: int, needed: int) -> np.ndarray:
     return larger
 
 
-@compiled(nogil=True)
+@compiled(nogil=True, allocates=False)
 def _complement(
     buffer: np.ndarray, start: int, end: int, tally: np.ndarray
 ) -> int:
@@ -67,7 +67,7 @@ def _complement(
     return end
 
 
-@compiled(nogil=True)
+@compiled(nogil=True, allocates=False)
 def _follow(
     graph: Adjacency,
     wanted: int,
@@ -84,17 +84,19 @@ def _follow(
         budget -= last - first
         if budget < 0:
             break
-        for fact in range(first, last):
-            buffer[found] = tail[fact]
-            found += 1 - tally[tail[fact]]
-            tally[tail[fact]] = 1
+        # Unsigned places spare numba its test for negative ones.
+        for fact in range(np.uint64(first), np.uint64(last)):
+            entity = np.uint32(tail[fact])
+            buffer[np.uint64(found)] = entity
+            found += 1 - tally[entity]
+            tally[entity] = 1
     for i in range(found - end):
-        tally[buffer[end + i]] = 0
-        buffer[start + i] = buffer[end + i]
+        entity = np.uint32(buffer[np.uint64(end + i)])
+        tally[entity], buffer[np.uint64(start + i)] = 0, entity
     return start + found - end, budget
 
 
-@compiled(nogil=True)
+@compiled(nogil=True, allocates=False)
 def _join(
     buffer: np.ndarray,
     starts: np.ndarray,

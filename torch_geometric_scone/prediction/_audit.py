@@ -12,8 +12,8 @@ import pandas as pd
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from tqdm import tqdm
 
+from .._progress import tracked
 from .._ragged import Ragged
 from ..graph import KnowledgeGraph, deal_apart
 from ..models import ComplEx
@@ -70,9 +70,7 @@ class Audit:
 
         x = torch.empty(*targets.shape, _NUM_FEATURES)
         self.expected = np.empty(len(directed), np.int64)
-        for number in tqdm(
-            range(_FOLDS), 'Auditing', leave=False, disable=None
-        ):
+        for number in tracked(range(_FOLDS), 'Auditing'):
             rest = {'train': self.facts[fold != number]}
             hidden = np.flatnonzero(np.tile(fold == number, 2))
             others = KnowledgeGraph(graph.entities, graph.relations, rest)

@@ -40,7 +40,8 @@ def check_relations(
         score: RowScorer, relations: np.ndarray
     ) -> list[np.ndarray]:
         chosen = [own[i] for i in relations]
-        ranks = fact_ranks(score, np.concatenate(chosen), truth, odds.device)
+        held_out = np.concatenate(chosen)
+        ranks = fact_ranks(score, held_out, truth, odds.device, progress=True)
         values = (1 / ranks).mean(axis=1)
         return np.split(values, np.cumsum([len(rows) for rows in chosen])[:-1])
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._progress import tracked
 from ._examples import Examples
 from ._networks import Correction
 
@@ -34,7 +35,7 @@ def descend(
     generator = torch.Generator().manual_seed(0)
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0)
     weights = [weight for group in groups for weight in group['params']]
-    for step in range(steps):
+    for step in tracked(range(steps), 'Fitting'):
         draws = torch.rand(size, generator=generator, dtype=torch.float64)
         rows = torch.searchsorted(cumulative, draws * total)
         batch = examples.take(rows.to(need.device))

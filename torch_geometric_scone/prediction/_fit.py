@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Parameter
 
+from .._progress import tracked
 from ..graph import Adjacency, KnowledgeGraph
 from ..models import ComplEx
 from ._check import check_relations
@@ -105,10 +106,11 @@ def fit_predictor(
     odds = FactOdds(predictor, index, paths)
     rows = max(_MIN_ROWS, effort * min(_ROWS, 8 * len(gaps.facts)))
     quota = quotas(gaps, graph.num_relations, rows)
+    gaps_by_relation = list(by_relation(gaps, graph.num_relations))
     examples = Examples.concat(
         [
             part
-            for targets in by_relation(gaps, graph.num_relations)
+            for targets in tracked(gaps_by_relation, 'Drawing examples')
             for part in fact_examples(
                 odds, targets, quota[targets.relation], rng
             )

@@ -9,6 +9,7 @@ from functools import cache, partial
 import numpy as np
 from scipy import sparse
 
+from .._compiled import compiled
 from ..graph import Adjacency
 
 # Where chance would give so many facts two relations, none is a rule.
@@ -20,12 +21,11 @@ _MIN_MEMBERS, _MAX_CLASSES = 50, 64
 class Kinds:
     def __init__(self, index: Adjacency, narrow: np.ndarray) -> None:
         self.narrow = narrow
-        owner = index.slot_head
         sizes = np.bincount(index.relation, index.slot_size)
         self.is_foreign = partial(
             _is_foreign, index, index.incidence(len(sizes)), sizes
         )
-        self._classes = cache(partial(_classes, index, owner))
+        self._classes = cache(partial(_classes, index))
         self._size = index.num_nodes
 
     def misfits(self, source: np.ndarray, relation: np.ndarray) -> np.ndarray:
@@ -60,9 +60,7 @@ def _is_foreign(
     return owns @ excludes > 0
 
 
-def _classes(
-    index: Adjacency, owner: np.ndarray, relation: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _classes(index: Adjacency, relation: int) -> tuple[np.ndarray, np.ndarray]:
     r"""Returns a relation's largest classes, and for each entity a mask of
     those whose members are all unlike it."""
     sizes = index.counts(relation ^ 1)
@@ -72,13 +70,26 @@ def _classes(
     ]
     if len(classes) == 0:
         return classes, np.broadcast_to(np.uint64(0), len(sizes))
-    member_of, alike = np.zeros((2, len(sizes)), np.uint64)
+    member_of = np.zeros(len(sizes), np.uint64)
     for bit, target in enumerate(classes.tolist()):
         member_of[index.tails(target, relation ^ 1)] |= np.uint64(1 << bit)
-    is_other = index.relation != relation
-    entity, other = owner[is_other], index.relation[is_other]
+    return classes, _unlike(index, int(relation), member_of)
+
+
+@compiled(nogil=True)
+def _unlike(
+    index: Adjacency, relation: int, member_of: np.ndarray
+) -> np.ndarray:
     found_in = np.zeros(index.relation.max() + 1, np.uint64)
-    np.bitwise_or.at(found_in, other, member_of[entity])
-    np.bitwise_or.at(alike, entity, found_in[other])
-    has_other = np.bincount(entity, minlength=len(sizes)) > 0
-    return classes, np.where(has_other, ~alike, np.uint64(0))
+    for node, classes in enumerate(member_of):
+        for slot in range(index.node_ptr[node], index.node_ptr[node + 1]):
+            found_in[index.relation[slot]] |= classes
+    unlike = np.zeros_like(member_of)
+    for node in range(len(unlike)):
+        alike, has_other = np.uint64(0), False
+        for slot in range(index.node_ptr[node], index.node_ptr[node + 1]):
+            if index.relation[slot] != relation:
+                alike, has_other = alike | found_in[index.relation[slot]], True
+        if has_other:
+            unlike[node] = ~alike
+    return unlike

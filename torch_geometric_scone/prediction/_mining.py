@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from .._compiled import compiled
+from .._progress import tracked
 from .._ragged import offsets
 from ..graph import Adjacency, find_slot
 from ._paths import (
@@ -60,7 +61,8 @@ def mine_rules(
         return [inverse(bodies) if relation % 2 else bodies, *counts]
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        parts = list(pool.map(mine, narrow.tolist(), shares))
+        mined = pool.map(mine, narrow.tolist(), shares)
+        parts = list(tracked(mined, 'Mining rules', len(narrow)))
     ptr = offsets(np.array([len(bodies) for bodies, *_ in parts]))
     return Rules(ptr, *map(np.concatenate, zip(*parts, strict=True)))
 

@@ -71,7 +71,7 @@ def best_path(
     return [source, *ways[sizes.argmin()].tolist(), target]
 
 
-@compiled(nogil=True)
+@compiled(nogil=True, allocates=False)
 def follow(
     paths: WeightedFacts,
     source: int,
@@ -125,7 +125,7 @@ def follow(
     return count, work
 
 
-@compiled(nogil=True)
+@compiled(nogil=True, allocates=False)
 def _returns(
     paths: WeightedFacts, source: int, node: int, body: np.ndarray
 ) -> float:

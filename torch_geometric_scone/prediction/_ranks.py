@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
+from .._progress import tracked
 from .._ragged import Ragged, offsets
 from .._ranking import filtered_ranks
 from ..graph import Adjacency
@@ -52,8 +52,7 @@ def fact_ranks(
     slots, members = by_slot(facts)
     ranks = np.empty(len(facts))
     parts = chunks(len(slots), truth.num_nodes)
-    hide = None if progress else True
-    for rows in tqdm(parts, 'Ranking', leave=False, disable=hide):
+    for rows in tracked(parts, 'Ranking', shown=progress):
         own = members.take(rows)
         true = [truth.tails(*slot) for slot in slots[rows].tolist()]
         others = Ragged(

@@ -167,61 +167,91 @@ def _fire(
     bodies: np.ndarray,
     confidence: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    index = paths.facts
-    weights, nodes = workspace(index)
+    space = workspace(paths.facts)
     # Only the pages that are written to take up memory.
     cells = np.empty(len(rows) * size, np.int64)
     signals = np.empty((len(cells), NUM_SIGNALS), np.float32)
     stated = np.empty(len(cells), np.bool_)
-    place_of, count = np.full(size, -1), 0
-    reached, strengths = nodes[0], weights[0]
-
+    place_of, count = np.empty(size, np.int32), 0
     for row in rows:
-        source, relation, floor = sources[row], relations[row], floors[row]
-        first = count
-        for slot in range(index.node_ptr[source], index.node_ptr[source + 1]):
-            for edge in range(index.slot_ptr[slot], index.slot_ptr[slot + 1]):
-                target = index.tail[edge]
-                if target >= size:
-                    continue
-                if place_of[target] < first:
-                    place_of[target], cells[count] = count, row * size + target
-                    signals[count], stated[count] = 0.0, False
-                    count += 1
-                if index.relation[slot] == relation:
-                    stated[place_of[target]] = True
-                else:
-                    signals[place_of[target], LINKED] = 1.0
-
-        for rule in range(ptr[relation // 2], ptr[relation // 2 + 1]):
-            body, rates = bodies[relation % 2, rule], confidence[rule]
-            weakest = 0
-            while weakest < NUM_LEVELS and rates[weakest] < floor:
-                weakest += 1
-            if weakest == NUM_LEVELS:
-                continue
-            least = 2 ** ((weakest - 1) / 2 + _WEAKEST) if weakest else 0.0
-            column = TOTAL + 1 + (body[1] != NO_HOP) + (body[2] != NO_HOP)
-            found, _ = follow(paths, source, body, weights, nodes)
-            for place in range(found):
-                target = np.uint32(reached[place])
-                strength, strengths[target] = strengths[target], 0.0
-                if strength <= least or target >= size:
-                    continue
-                level = level_of(strength)
-                low = int(level)
-                rate = rates[low]
-                rate += (level - low) * (rates[low + 1] - rate)
-                if rate < floor:
-                    continue
-                if place_of[target] < first:
-                    place_of[target], cells[count] = count, row * size + target
-                    signals[count], stated[count] = 0.0, False
-                    count += 1
-                at = np.uint64(place_of[target])
-                signals[at, TOTAL] += rate
-                signals[at, column] = max(signals[at, column], rate)
-                for rank in range(TOTAL):
-                    held = signals[at, rank]
-                    signals[at, rank], rate = max(held, rate), min(held, rate)
+        source, relation = sources[row], relations[row]
+        first, last = ptr[relation // 2], ptr[relation // 2 + 1]
+        rules = bodies[relation % 2, first:last], confidence[first:last]
+        place_of[:] = -1
+        out = cells[count:], signals[count:], stated[count:], place_of
+        found = _fire_row(
+            paths, source, relation, floors[row], rules, space, out
+        )
+        cells[count : count + found] += row * size
+        count += found
     return cells[:count], signals[:count], stated[:count]
+
+
+@compiled(nogil=True, allocates=False)
+def _fire_row(
+    paths: WeightedFacts,
+    source: int,
+    relation: int,
+    floor: float,
+    rules: tuple[np.ndarray, ...],
+    space: tuple[np.ndarray, ...],
+    out: tuple[np.ndarray, ...],
+) -> int:
+    r"""Returns the number of targets that it has written."""
+    index, (bodies, confidence), (weights, nodes) = paths.facts, rules, space
+    _, signals, stated, place_of = out
+    size, count = len(place_of), 0
+    for slot in range(index.node_ptr[source], index.node_ptr[source + 1]):
+        for edge in range(index.slot_ptr[slot], index.slot_ptr[slot + 1]):
+            target = np.uint32(index.tail[edge])
+            if target >= size:
+                continue
+            count = _listed(target, count, out)
+            if index.relation[slot] == relation:
+                stated[place_of[target]] = True
+            else:
+                signals[place_of[target], LINKED] = 1.0
+
+    for rule in range(len(bodies)):
+        body, rates, weakest = bodies[rule], confidence[rule], 0
+        while weakest < NUM_LEVELS and rates[weakest] < floor:
+            weakest += 1
+        if weakest == NUM_LEVELS:
+            continue
+        least = 2 ** ((weakest - 1) / 2 + _WEAKEST) if weakest else 0.0
+        column = TOTAL + 1 + (body[1] != NO_HOP) + (body[2] != NO_HOP)
+        found, _ = follow(paths, source, body, weights, nodes)
+        last = rate = 0.0
+        for place in range(found):
+            target = np.uint32(nodes[0, place])
+            strength, weights[0, target] = weights[0, target], 0.0
+            if strength <= least or target >= size:
+                continue
+            if strength != last:  # The tails of one hub come in a run.
+                level, last = level_of(strength), strength
+                low = int(level)
+                rate = rates[low] + (level - low) * (
+                    rates[low + 1] - rates[low]
+                )
+            if rate < floor:
+                continue
+            count = _listed(target, count, out)
+            at, own = np.uint32(place_of[target]), np.float32(rate)
+            signals[at, TOTAL] += own
+            signals[at, column] = max(signals[at, column], own)
+            for rank in range(TOTAL):
+                held = signals[at, rank]
+                signals[at, rank], own = max(held, own), min(held, own)
+    return count
+
+
+@compiled(inline='always')
+def _listed(target: int, count: int, out: tuple[np.ndarray, ...]) -> int:
+    r"""Gives a new target the next place. Returns the number of places."""
+    targets, signals, stated, place_of = out
+    if place_of[target] >= 0:
+        return count
+    place_of[target], targets[count], stated[count] = count, target, False
+    for signal in range(NUM_SIGNALS):
+        signals[count, signal] = 0.0
+    return count + 1

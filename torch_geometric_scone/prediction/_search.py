@@ -3,8 +3,8 @@ r"""Finds the likeliest missing facts without scoring every pair."""
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from tqdm import tqdm
 
+from .._progress import tracked
 from ._paths import chunks
 from ._predictor import NORM, SLOT_LACK
 from ._probabilities import Probabilities
@@ -45,7 +45,7 @@ def likeliest(
     facts, chances = np.empty((0, 3), np.int64), np.empty(0, np.float32)
     floor = max(floor, _NEGLIGIBLE)
     parts = chunks(len(slots), size)
-    for rows in tqdm(parts, 'Completing', leave=False, disable=None):
+    for rows in tracked(parts, 'Completing'):
         check_time()
         if promise[rows[0]] < _SLACK * floor:
             break
@@ -80,7 +80,7 @@ def _promising_slots(
     limit = int(max(_MAX_SCORES / size, _ROWS_PER_FACT * top))
     narrow = predictor._narrow.tolist()
     slots, promise = np.empty((0, 2), np.int64), np.empty(0, np.float32)
-    for relation in tqdm(relations, 'Surveying', leave=False, disable=None):
+    for relation in tracked(relations, 'Surveying'):
         check_time()
         relation = narrow[relation // 2]
         lack = promise_of(probabilities, relation)

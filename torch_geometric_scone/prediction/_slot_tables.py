@@ -1,4 +1,4 @@
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -20,6 +20,8 @@ _NO_SCORE = -28.0
 _MAX_CACHED_VALUES, _VALUES_PER_SLOT = 2**28, NUM_END_FEATURES + 1
 # So many stay in the cache of a CPU.
 _GATHERED_VALUES = 2**17
+# Several relations share one pass over the entities, for so many scores.
+_LANDMARK_SCORES = 2**22
 
 
 class SlotTables:
@@ -64,56 +66,83 @@ class SlotTables:
             del cached[relation]
         return torch.stack(parts)
 
+    @torch.no_grad()
     def _add(self, relations: list[int]) -> None:
         describe = partial(slot_features, self.index)
-        count = torch.get_num_threads()
-        with ThreadPoolExecutor(count) as pool:
+        threads = torch.get_num_threads()
+        fitting = _LANDMARK_SCORES // (_LANDMARKS * self.index.num_nodes)
+        count = max(threads, fitting)
+        with ThreadPoolExecutor(threads) as pool:
             for start in range(0, len(relations), count):
                 some = relations[start : start + count]
                 # Whole, or the pool would fight torch for the cores.
                 features = list(pool.map(describe, some))
-                for relation, x in zip(some, features, strict=True):
-                    self._cached[relation] = self._describe(relation, x), {}
+                sums = self._softmax_sums(some)
+                for relation, x, own in zip(some, features, sums, strict=True):
+                    table = self._describe(relation, x, *own)
+                    self._cached[relation] = table, {}
 
-    @torch.no_grad()
-    def _describe(self, relation: int, features: np.ndarray) -> Tensor:
+    def _describe(
+        self,
+        relation: int,
+        features: np.ndarray,
+        stated: Tensor,
+        others: Tensor,
+    ) -> Tensor:
         x = torch.from_numpy(features).to(self.device)
         lack = self.predictor._log_lack(x, x.new_tensor([relation]).long())
-        stated, others = self._softmax_sums(relation)
         norm = torch.logaddexp(stated, others)
         columns = [norm, (stated - norm).exp(), lack, x[:, LOG_COUNT]]
         return torch.stack([*columns, self._log_degree.to(x)], dim=1)
 
-    def _softmax_sums(self, relation: int) -> tuple[Tensor, Tensor]:
-        r"""The logs of each slot's sum over its stated targets, and over the
-        other landmarks."""
-        index, model = self.index, self.predictor.model
-        entities = model.node_emb.weight
-        factor = model.rel_emb.weight[relation].unsqueeze(0)
-        ends = np.stack(index.edges(relation))
-        head, tail = torch.from_numpy(ends).to(self.device)
-
-        popularity = tail.bincount(minlength=len(entities))
-        # Ties go by id, so that every device picks the same ones.
-        landmarks = popularity.argsort(descending=True, stable=True)
-        landmarks = landmarks[:_LANDMARKS]
-        keys = complex_product(factor, entities[landmarks], conjugate=True)
-        scores = product(entities, keys.T)
-        column = torch.full_like(popularity, -1)
-        column[landmarks] = torch.arange(len(landmarks), device=self.device)
-        is_landmark = column[tail] >= 0
-        scores[head[is_landmark], column[tail[is_landmark]]] = _NO_SCORE
-
-        size = _GATHERED_VALUES if entities.is_cpu else 2**26
-        size = max(1, size // entities.size(1))
-        own = torch.cat(
-            [
-                (complex_product(entities[h], factor) * entities[t]).sum(dim=1)
-                for h, t in zip(
-                    head.split(size), tail.split(size), strict=True
-                )
-            ]
+    def _softmax_sums(
+        self, relations: list[int]
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        r"""For each relation, the logs of each slot's sum over its stated
+        targets, and over the other landmarks."""
+        model = self.predictor.model
+        entities, factors = model.node_emb.weight, model.rel_emb.weight
+        edges = [self.index.edges(relation) for relation in relations]
+        landmarks = [_commonest(tail, len(entities)) for _, tail in edges]
+        keys = complex_product(
+            factors[np.repeat(relations, len(landmarks[0]))],
+            entities[np.concatenate(landmarks)],
+            conjugate=True,
         )
-        highest = scatter(own, head, dim_size=len(entities), reduce='max')
-        total = scatter((own - highest[head]).exp(), head, 0, len(entities))
-        return total.log() + highest, scores.logsumexp(dim=1)
+        tables = product(keys, entities.T).chunk(len(relations))
+        for relation, (head, tail), own, scores in zip(
+            relations, edges, landmarks, tables, strict=True
+        ):
+            place = np.full(len(entities), -1)
+            place[own] = np.arange(len(own))
+            is_landmark = place[tail] >= 0
+            scores[place[tail[is_landmark]], head[is_landmark]] = _NO_SCORE
+            ends = torch.from_numpy(np.stack([head, tail])).to(self.device)
+            stated = _stated_sums(entities, factors[relation, None], *ends)
+            yield stated, scores.logsumexp(dim=0)
+
+
+def _commonest(tail: np.ndarray, num_nodes: int) -> np.ndarray:
+    r"""The landmarks. Ties go by id."""
+    keys = np.arange(num_nodes) - num_nodes * np.bincount(
+        tail, None, num_nodes
+    )
+    count = min(_LANDMARKS, num_nodes)
+    return np.sort(np.partition(keys, count - 1)[:count]) % num_nodes
+
+
+def _stated_sums(
+    entities: Tensor, factor: Tensor, head: Tensor, tail: Tensor
+) -> Tensor:
+    size = _GATHERED_VALUES if entities.is_cpu else 2**26
+    size = max(1, size // entities.size(1))
+    parts = []
+    for heads, tails in zip(head.split(size), tail.split(size), strict=True):
+        distinct, place = heads.unique_consecutive(return_inverse=True)
+        queries = complex_product(entities.index_select(0, distinct), factor)
+        targets = entities.index_select(0, tails)
+        parts.append(targets.mul_(queries.index_select(0, place)).sum(dim=1))
+    scores = torch.cat(parts)
+    highest = scatter(scores, head, dim_size=len(entities), reduce='max')
+    total = scatter((scores - highest[head]).exp(), head, 0, len(entities))
+    return total.log() + highest

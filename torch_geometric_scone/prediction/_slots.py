@@ -80,29 +80,34 @@ def _likeness(
     groups = np.zeros((size, 2), np.float32)
     for node in range(size):
         for slot in range(node_ptr[node], node_ptr[node + 1]):
-            other = index.relation[slot]
+            other = np.uint32(index.relation[slot])
             if other != relation:
                 share = (sharers[other] - has[node] + overall) / owners[other]
-                out[node, 0] = max(out[node, 0], share)
-                out[node, 1] = min(out[node, 1], share)
-                out[node, 2] += share
-                groups[node, 0] += 1
-            start, end = slot_ptr[slot], slot_ptr[slot + 1]
+                out[node, 0] = max(out[node, 0], np.float32(share))
+                out[node, 1] = min(out[node, 1], np.float32(share))
+                out[node, 2] += np.float32(share)
+                groups[node, 0] += np.float32(1)
+            # Unsigned places spare numba its test for negative ones.
+            start, end = (
+                np.uint64(slot_ptr[slot]),
+                np.uint64(slot_ptr[slot + 1]),
+            )
             if end - start <= _MIN_PEERS or other == relation ^ 1:
                 continue
             having, total = 0, 0
             for edge in range(start, end):
-                having += has[tail[edge]]
-                total += count[tail[edge]]
-            each = 1 / (end - start)
+                own = count[np.uint32(tail[edge])]
+                having, total = having + min(own, 1), total + own
+            each, prior = np.float32(1 / (end - start)), np.float32(overall)
             for edge in range(start, end):
-                peer = tail[edge]
-                share = (having - has[peer] + overall) * each
-                out[peer, 3] += (total - count[peer] + overall) * each
-                out[peer, 4] = max(out[peer, 4], share)
-                out[peer, 5] = min(out[peer, 5], share)
-                out[peer, 6] += share
-                groups[peer, 1] += 1
+                peer = np.uint32(tail[edge])
+                own = count[peer]
+                part = (np.float32(having - min(own, 1)) + prior) * each
+                out[peer, 3] += (np.float32(total - own) + prior) * each
+                out[peer, 4] = max(out[peer, 4], part)
+                out[peer, 5] = min(out[peer, 5], part)
+                out[peer, 6] += part
+                groups[peer, 1] += np.float32(1)
 
     for node in range(size):
         if groups[node, 0] == 0:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
+from .._progress import tracked
 from ._answerer import Answerer, Outcome
 from ._parsing import ParsingAnswerer
 from ._questions import Question, Questions, answered, as_questions
@@ -67,15 +67,7 @@ def evaluate(
     for kind, own in groups.items():
         own = [q._replace(topics=()) if link else q for q in own]
         found = answerer._outcomes(own, reasoner)
-        outcomes[kind] = list(
-            tqdm(
-                found,
-                total=len(own),
-                unit=' questions',
-                disable=None,
-                leave=False,
-            )
-        )
+        outcomes[kind] = list(tracked(found, 'Asking', len(own)))
 
     def mean(part: str, field: int) -> float:
         kinds = [kind for kind in groups if kind != 'empty' and part in kind]
@@ -145,7 +137,7 @@ def coverage(
         answers = np.setdiff1d(question.answers, question.entities)
         sums[key] += len(nodes), bool(np.isin(answers, nodes).any())
 
-    for at in tqdm(range(0, len(asked), CHUNK), disable=None, leave=False):
+    for at in tracked(range(0, len(asked), CHUNK), 'Retrieving'):
         chunk = asked[at : at + CHUNK]
         for beam, one, nodes in _subgraphs(answerer, chunk, set(beams)):
             add(('paths', beam), one, nodes)

@@ -31,7 +31,7 @@ from ._scores import Scorer, check_scores
 from ._walk import Walker, widest_hop
 
 # Chances held at once: enough rows for a fast matrix product.
-_CHANCES_ON_CPU, _CHANCES_ON_GPU = 2**23, 2**27
+_CHANCES_ON_CPU, _CHANCES_ON_GPU = 2**22, 2**27
 
 
 class ExactReasoner(Reasoner):

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import Module
 
 from .._budget import schedule
-from .._progress import say
+from .._progress import ProgressBar, say
 from ..datasets import QueryDataset
 from ..graph import KnowledgeGraph
 from ..models import ComplEx
@@ -105,9 +105,12 @@ def _train(
     loader = TrainLoader(data, settings, updater.device, updater.step, model)
     say(f'Training {type(model).__name__} on for {seconds:.0f} seconds.')
     first = updater.step
-    with closing(iter(loader)) as batches, torch.enable_grad():
+    bar = ProgressBar(0.0, first, 0.0, settings.batch_size)
+    with closing(iter(loader)) as batches, closing(bar), torch.enable_grad():
         for spent in schedule(2**62, seconds):
-            updater(next(batches), _FROM + (1 - _FROM) * spent)
+            loss = updater(next(batches), _FROM + (1 - _FROM) * spent)
+            if spent > 0 and updater.step % 20 == 0:  # A GPU must wait for it.
+                bar.show(spent, updater.step, spent * seconds, float(loss))
     if not all(weight.isfinite().all() for weight in model.parameters()):
         raise FloatingPointError(
             'A weight became NaN or infinite, so the run stays as it was'

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import Module
 
 from .._budget import schedule
+from .._progress import tracked
 from ..graph import KnowledgeGraph
 from ..models import asked_facts_hidden
 from ..query import as_batch, from_tuples
@@ -142,7 +143,8 @@ def _fit(
     model.eval()
     epochs = -(-int(is_own.sum()) // _OWN_FACTS)
     steps = max(_STEPS, 4 * epochs)
-    for progress in schedule(steps, _SECONDS * (steps / _STEPS) ** 0.5):
+    shares = schedule(steps, _SECONDS * (steps / _STEPS) ** 0.5)
+    for progress in tracked(shares, 'Placing entities', steps):
         model.zero_grad()
         _loss(model, graph, pools, entities, rng).backward()
         for table, own in rows.items():

@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from tqdm import tqdm
-
+from ..._progress import tracked
 from ..text import Unanswerable, local_name
 from ._doubts import use_of
 from ._learning import Evidence
@@ -82,9 +81,7 @@ class Teacher:
             else math.inf
         )
         next_fit = min(_FIRST_ROUND, self.count)
-        for step in tqdm(
-            range(total), unit=' questions', disable=None, leave=False
-        ):
+        for step in tracked(range(total), 'Learning'):
             if time.monotonic() > last_search:
                 break
             if step == next_fit or self._has_new_gaps:
