@@ -16,6 +16,15 @@ from torch_geometric_scone import SConE, _products
 from torch_geometric_scone.training import TrainBatch, Updater
 
 SCONE = ['-m', 'torch_geometric_scone']
+UNTIL_FIRST_UPDATE = """
+import os, sys
+from torch_geometric_scone.cli import main
+from torch_geometric_scone.training import Updater
+
+update = Updater.__call__
+Updater.__call__ = lambda *args: (update(*args), os._exit(0))
+sys.exit(main(sys.argv[1:]))
+"""
 DTYPES = {'fp32': torch.float32, 'bf16': torch.bfloat16}
 PRODUCTS = (
     'aten::mm',

@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 from common import (
     SCONE,
+    UNTIL_FIRST_UPDATE,
     product_floor,
     product_seconds,
     ranking_floor,
@@ -28,16 +29,6 @@ from torch_geometric_scone.training import (
     evaluate,
     preset,
 )
-
-UNTIL_FIRST_UPDATE = """
-import os, sys
-from torch_geometric_scone.cli import main
-from torch_geometric_scone.training import Updater
-
-update = Updater.__call__
-Updater.__call__ = lambda *args: (update(*args), os._exit(0))
-sys.exit(main(sys.argv[1:]))
-"""
 
 
 def measure_commands(data: str, folder: Path) -> None:

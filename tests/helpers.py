@@ -2,7 +2,10 @@
 
 import json
 import math
+import os
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import pyoxigraph as ox
@@ -218,6 +221,24 @@ def assert_same_run(a, b):
         torch.testing.assert_close(*tensors, atol=0, rtol=0)
     logs = [[(e['step'], e['valid']) for e in read_log(run)] for run in (a, b)]
     assert logs[0] == logs[1]
+
+
+def run_ranks(source, count, folder, *arguments):
+    """Runs a script under torchrun, on loopback."""
+    (folder / 'rank.py').write_text(source)
+    launch = (
+        f'-m torch.distributed.run --nproc-per-node {count} --rdzv-backend '
+        f'c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1'
+    )
+    env = os.environ | (
+        {'GLOO_SOCKET_IFNAME': 'lo'} if sys.platform == 'linux' else {}
+    )
+    subprocess.run(
+        [sys.executable, *launch.split(), folder / 'rank.py', *arguments],
+        check=True,
+        timeout=600,
+        env=env,
+    )
 
 
 def read_log(run):

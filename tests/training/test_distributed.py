@@ -1,11 +1,16 @@
 import json
 import os
-import subprocess
-import sys
 
 import pytest
 import torch
-from helpers import SOFTMAX, TINY, assert_same_run, random_graph, read_log
+from helpers import (
+    SOFTMAX,
+    TINY,
+    assert_same_run,
+    random_graph,
+    read_log,
+    run_ranks,
+)
 
 from torch_geometric_scone.training import (
     evaluate,
@@ -64,22 +69,7 @@ dist.destroy_process_group()
 @pytest.fixture(scope='module')
 def out(benchmark_folder, tmp_path_factory):
     out = tmp_path_factory.mktemp('ranks')
-    (out / 'rank.py').write_text(RANK)
-    launch = (
-        '-m torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d '
-        '--rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1'
-    )
-    options = json.dumps(TINY | SOFTMAX)
-    arguments = [out / 'rank.py', benchmark_folder, out, options]
-    env = os.environ | (
-        {'GLOO_SOCKET_IFNAME': 'lo'} if sys.platform == 'linux' else {}
-    )
-    subprocess.run(
-        [sys.executable, *launch.split(), *arguments],
-        check=True,
-        timeout=600,
-        env=env,
-    )
+    run_ranks(RANK, 2, out, benchmark_folder, out, json.dumps(TINY | SOFTMAX))
     return out
 
 

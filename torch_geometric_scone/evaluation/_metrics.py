@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from .._processes import gather_objects, rank, world_size
-from .._progress import say
+from .._progress import say, tracked
 from .._ragged import Ragged
 from .._ranking import filtered_ranks
 from .._text import aligned
@@ -159,16 +158,14 @@ def _ranked(
     own = range(rank(), len(dataset), world_size())
     if len(own) == 0:
         return
-    hide = None if progress and rank() == 0 else True
     with evaluation_mode(reasoner):
         if isinstance(dataset, QueryDataset):
             num_nodes = dataset.graph.num_nodes
         else:  # Only the scores can tell.
             num_nodes = reasoner(gather(dataset, [0])).size(-1)
-        fitting = int(np.clip(_MAX_SCORES // num_nodes, *_BATCH_SIZES))
-        size = batch_size or fitting
+        size = batch_size or ranking_size(num_nodes)
         starts = range(0, len(own), size)
-        for start in tqdm(starts, 'Ranking', leave=False, disable=hide):
+        for start in tracked(starts, 'Ranking', shown=progress):
             rows = own[start : start + size]
             batch = gather(dataset, rows)
             answered, scores = to_answered(batch), reasoner(batch)
@@ -178,6 +175,11 @@ def _ranked(
             yield RankedBatch(answered, chosen.rows[rows], ranks)
 
 
+def ranking_size(num_nodes: int) -> int:
+    r"""How many queries to rank at once."""
+    return int(np.clip(_MAX_SCORES // num_nodes, *_BATCH_SIZES))
+
+
 def rank_queries(
     reasoner: Callable[[Query], Tensor],
     chosen: Answerable,
@@ -185,8 +187,18 @@ def rank_queries(
     progress: bool = False,
     breakdown: Breakdown | None = None,
 ) -> Metrics:
+    batches = _ranked(reasoner, chosen, batch_size, progress)
+    return metrics_of(batches, chosen, breakdown)
+
+
+def metrics_of(
+    batches: Iterable[RankedBatch],
+    chosen: Answerable,
+    breakdown: Breakdown | None = None,
+) -> Metrics:
+    r"""Sums up the batches of all ranks."""
     totals: dict[str, np.ndarray] = {}
-    for answered, _, ranks in _ranked(reasoner, chosen, batch_size, progress):
+    for answered, _, ranks in batches:
         values = _per_query(ranks, answered.answers)
         names = shape_names(answered.queries)
         for name in set(names):

@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 from torch.nn import Module
 
+from .._processes import world_size
 from ..graph import KnowledgeGraph
 from ..models import BUILT_IN, Builder
 from ..prediction import Predictor
@@ -56,8 +57,14 @@ def _read(folder: Path, device: torch.device, model: Builder | None) -> Parts:
     if settings.model not in BUILT_IN:
         other_cause = f', or the model {settings.model!r} has changed'
     with reading(folder / WEIGHTS, other_cause):
-        module = empty_model(settings, graph)
-        module.load_state_dict(weights)
+        if settings.sharded and world_size() > 1:
+            # No rank need have room for the table, so it stays in its file.
+            with torch.device('meta'):
+                module = settings._construct(graph, graph.num_nodes)
+            module.load_state_dict(weights, assign=True)
+        else:
+            module = empty_model(settings, graph)
+            module.load_state_dict(weights)
         calibration = None
         if learned := read_notes(folder / WEIGHTS).get('calibration'):
             values = {name: float(value) for name, value in learned.items()}

@@ -112,6 +112,9 @@ class Settings:
             by it. By default, they are the benchmarks' ten.
         max_grad_norm (float, optional): The norm that the whole gradient is
             clipped to.
+        sharded (bool): Whether several ranks share out the entity table and
+            its moments, where each would otherwise hold a copy. It needs SConE
+            or ComplEx with :obj:`sparse=True`.
     """
 
     preset: str = 'default'
@@ -147,6 +150,7 @@ class Settings:
     use_values: bool = True
     shapes: list[str] | dict[str, float] | None = None
     max_grad_norm: float | None = None
+    sharded: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, 'model', model_name(self.model))
@@ -237,6 +241,14 @@ class Settings:
         own = 1 - self._complex_share - self.calibration_share
         allowed = self.minutes and 60 * own * self.minutes - self._fit_seconds
         return share_spent(step, self.steps, seconds, allowed)
+
+    @property
+    def _can_be_sharded(self) -> bool:
+        return (
+            self.model in ('scone', 'complex')
+            and self.model_args.get('sparse', False)
+            and self.optimizer != OWN
+        )
 
     @property
     def _complex_share(self) -> float:

@@ -47,6 +47,7 @@ _ADJUSTABLE = (
     'missing',
     'use_links',
     'use_values',
+    'sharded',
 )
 
 
@@ -153,14 +154,14 @@ def train(
         if settings._complex_share > 0:
             pretrain(trainer.model, source, files)
         trainer.run()
-        valid = trainer.held_out
+        valid, is_sharded = trainer.held_out, trainer.shard is not None
         del trainer  # Its memory is needed for the best weights.
         with first_rank_first():
             if rank() == 0:
                 keep_predictor(files, source.graph, device)
                 shutil.rmtree(files / PRETRAINING, ignore_errors=True)
                 calibrate_run(files, valid, device)
-            return load_run(out, device)
+            return load_run(out, 'cpu' if is_sharded else device)
 
 
 def stored_and_own(

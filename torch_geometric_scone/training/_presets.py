@@ -60,6 +60,8 @@ def preset(
     if changes.get('optimizer') == OWN and 'sparse' in settings.model_args:
         settings = settings.replace(sparse=False)  # Few optimisers take that.
     settings = settings.replace(**{'preset': name} | changes)
+    if graph.num_nodes >= _HUGE_FROM and 'sharded' not in changes:
+        settings = settings.replace(sharded=settings._can_be_sharded)
     if model not in BUILT_IN and name != 'paper':
         return _sparing_the_graph(settings, graph, changes)
     return settings

@@ -1,13 +1,14 @@
 r"""What a run does before and after the training of its model."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
 from .._budget import schedule
-from .._progress import say
+from .._progress import say, tracked
 from ..datasets import QueryDataset, Source
 from ..graph import KnowledgeGraph, one_per_pair
 from ..models import ComplEx, SConE, warm_start
@@ -47,7 +48,10 @@ def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> None:
         Record.read(folder).settings,
         next(model.parameters()).device,
     )
-    is_started, changes = (folder / STATE).exists(), {}
+    is_started = (folder / STATE).exists()
+    changes: dict[str, Any] = {'sharded': settings.sharded}
+    if settings.sharded:
+        changes['sparse'] = True
     if settings.pretraining_share > 0:
         assert isinstance(model, SConE)
         model.node_emb.requires_grad_(not settings.freeze_entities)
@@ -171,7 +175,7 @@ def calibrate_run(
     run = load_run(folder, device)
     valid = _with_both_gaps(valid, settings.seed)
     reasoner = GraphReasoner(run.model, valid.graph, 'train')
-    shares = schedule(steps, seconds or None)
+    shares = tracked(schedule(steps, seconds or None), 'Calibrating', steps)
     weights = fit(reasoner, valid, shares, settings.seed)
     notes['calibration'] = weights._asdict()
     notes['calibration_budget'] = [steps, seconds]

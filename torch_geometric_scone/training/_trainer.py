@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from .._processes import rank, reduce, world_size
 from .._progress import ProgressBar, say
 from ..datasets import QueryDataset, Source
-from ..evaluation import AVERAGES, answerable, rank_queries
+from ..evaluation import AVERAGES, answerable, metrics_of, rank_queries
 from ..prediction import with_single_gaps
 from ..runs import (
     STATE,
@@ -29,6 +30,8 @@ from ._batches import TrainLoader
 from ._callbacks import Callback, Validation, mean_mrr
 from ._losses import Loss
 from ._optimizers import OptimizerFactory
+from ._shard import model_and_shard
+from ._sharded import ShardedUpdater, sharded_ranks
 from ._signals import deferred_signals
 from ._updater import Updater, check_own_parts
 
@@ -67,7 +70,8 @@ class Trainer:
         check_own_parts(settings, own.loss, own.optimizer)
         self.own = own
         self.settings, self.device, self.folder = settings, device, folder
-        self.model = settings._seeded_model(source.graph).to(device)
+        model, self.shard = model_and_shard(settings, source.graph)
+        self.model = model.to(device)
         valid = QueryDataset(source, 'val')
         self.held_out = valid
         self.valid = answerable(
@@ -89,15 +93,10 @@ class Trainer:
         self.loss_count = 0
 
     def run(self) -> None:
-        self.updater = Updater(
-            self.model,
-            self.settings,
-            loss=self.own.loss,
-            optimizer=self.own.optimizer,
-        )
+        self.updater = self._make_updater()
         if (self.folder / STATE).exists():
             self._restore()
-        elif rank() == 0:  # So that weights never lack a state to resume.
+        else:  # So that weights never lack a state to resume.
             self._write_state()
         is_predictor = self.settings.queries == 'facts'
         examples = 'facts' if is_predictor else f'{self.origin} queries'
@@ -105,6 +104,11 @@ class Trainer:
             f'Training {_title(self.model)} on {self.device} in '
             f'{self.updater.precision}, with {examples}.'
         )
+        if self.shard is not None:
+            say(
+                f'Each of the {world_size()} ranks holds such a part of the '
+                f'{self.shard.num_nodes:,} entities.'
+            )
         if self.valid.notice:
             say(self.valid.notice)
         if len(self.valid.dataset) == 0:
@@ -120,6 +124,14 @@ class Trainer:
         if reduce(torch.tensor(int(signalled.is_set())), 'MAX'):
             say(f'Saved update {self.updater.step:,}. Continue with --resume.')
             raise KeyboardInterrupt
+
+    def _make_updater(self) -> Updater:
+        loss, optimizer, _ = self.own
+        if self.shard is not None:
+            return ShardedUpdater(self.shard, self.settings, loss)
+        return Updater(
+            self.model, self.settings, loss=loss, optimizer=optimizer
+        )
 
     def _update_until_done(self, signalled: threading.Event) -> bool:
         updater, settings = self.updater, self.settings
@@ -192,7 +204,11 @@ class Trainer:
         self._check_finite()
         step, loss = self.updater.step, self._loss()
         self.model.zero_grad()  # Ranking needs their memory.
-        metrics = rank_queries(self.model, self.valid)
+        if self.shard is None:
+            metrics = rank_queries(self.model, self.valid, progress=True)
+        else:
+            ranks = sharded_ranks(self.shard, self.valid)
+            metrics = metrics_of(ranks, self.valid)
         mrr = mean_mrr(metrics)
         is_best = mrr >= self.best
         if is_best:
@@ -207,8 +223,8 @@ class Trainer:
                 'valid': metrics,
             }
             log_metrics(self.folder, entry, after=self.validated_at)
-            if is_best:  # Before the state, which is what commits a save.
-                self._write_weights(valid_mrr=mrr)
+        if is_best:  # Before the state, which is what commits a save.
+            self._write_weights(valid_mrr=mrr)
         self.validated_at, self.loss_count = step, 0
         self.loss_sum.zero_()
         self._save()
@@ -230,19 +246,25 @@ class Trainer:
 
     def _save(self) -> None:
         self._check_finite()
-        if rank() > 0:
-            return
         if self.best == -math.inf:  # Not validated yet, but usable already.
             self._write_weights()
         self._write_state()
 
     def _write_weights(self, **notes: float) -> None:
         notes['step'] = self.updater.step
-        write_tensors(self.folder / WEIGHTS, self.model.state_dict(), notes)
+        self._write(WEIGHTS, self.model.state_dict(), notes)
 
     def _write_state(self) -> None:
         notes = {'seconds': self.seconds, 'validated_at': self.validated_at}
-        write_tensors(self.folder / STATE, self.updater.state_dict(), notes)
+        self._write(STATE, self.updater.state_dict(), notes)
+
+    def _write(
+        self, name: str, tensors: dict[str, Tensor], notes: dict[str, float]
+    ) -> None:
+        if self.shard is not None:
+            tensors = self.shard.joined(tensors, self.folder)
+        if rank() == 0:
+            write_tensors(self.folder / name, tensors, notes)
 
     def _restore(self) -> None:
         if (self.folder / WEIGHTS).exists():

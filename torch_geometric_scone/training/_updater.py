@@ -1,6 +1,7 @@
 import torch
 from torch import Tensor
 from torch.nn import Module
+from torch.nn.utils import get_total_norm
 
 from .._device import fastest_precision
 from .._processes import (
@@ -82,12 +83,7 @@ class Updater:
 
         self._objective: Module = _Objective(model, loss or settings.loss)
         if world_size() > 1:
-            # A batch may lack an operator that another model has to learn.
-            is_known = type(model) in (SConE, ComplEx)
-            may_skip = not is_known or settings.model not in BUILT_IN
-            self._objective = distribute(
-                self._objective, self._sparse, may_skip
-            )
+            self._objective = self._distributed(self._objective)
         self._optimizers = make_optimizers(
             model, settings, self._sparse, optimizer
         )
@@ -119,9 +115,23 @@ class Updater:
             return self._graphs(self._eager_update, batch)
         return self._eager_update(batch)
 
+    def _distributed(self, objective: Module) -> Module:
+        # A batch may lack an operator that another model has to learn.
+        is_known = type(self.model) in (SConE, ComplEx)
+        may_skip = not is_known or self.settings.model not in BUILT_IN
+        return distribute(objective, self._sparse, may_skip)
+
     def _eager_update(self, batch: TrainBatch | FactBatch) -> Tensor:
-        batch = batch.to(self.device)
         self.model.zero_grad()
+        loss = self._backward(batch)
+        if self.settings.max_grad_norm is not None:
+            self._clip_gradients(self.settings.max_grad_norm)
+        for optimizer in self._optimizers:
+            optimizer.step()
+        return loss.detach()
+
+    def _backward(self, batch: TrainBatch | FactBatch) -> Tensor:
+        batch = batch.to(self.device)
         is_bf16 = self.precision == 'bf16'
         with torch.autocast(self.device.type, torch.bfloat16, is_bf16):
             loss = self._objective(batch)
@@ -129,14 +139,31 @@ class Updater:
             own = batch.weight.sum()
             share = own / reduce(own.clone(), 'SUM')
             (loss * share * world_size()).backward()
-            average_sparse_gradients(self._sparse)
+            self._average_tables()
         else:
             loss.backward()
-        if self.settings.max_grad_norm is not None:
-            _clip_gradients(self.model, self.settings.max_grad_norm)
-        for optimizer in self._optimizers:
-            optimizer.step()
-        return loss.detach()
+        return loss
+
+    def _average_tables(self) -> None:
+        average_sparse_gradients(self._sparse)
+
+    def _clip_gradients(self, max_norm: float) -> None:
+        r"""Unlike torch's function, this takes sparse gradients."""
+        dense, sparse = [], []
+        for parameter in self.model.parameters():
+            if parameter.grad is not None and parameter.grad.is_sparse:
+                parameter.grad = parameter.grad.coalesce()
+                sparse.append(parameter.grad.values())
+            elif parameter.grad is not None:
+                dense.append(parameter.grad)
+        tables = [self._norm_of_tables(sparse)] if sparse else []
+        norm = get_total_norm(dense + tables)
+        factor = (max_norm / (norm + 1e-6)).clamp(max=1)
+        for value in dense + sparse:
+            value.mul_(factor)
+
+    def _norm_of_tables(self, values: list[Tensor]) -> Tensor:
+        return get_total_norm(values)
 
     def _follow_schedule(self, progress: float) -> None:
         if self.settings.schedule == 'linear':
@@ -188,18 +215,3 @@ def check_own_parts(
             'A loss is neither trained nor saved: move its parameters into '
             'the model'
         )
-
-
-def _clip_gradients(model: Module, max_norm: float) -> None:
-    r"""Unlike torch's function, this takes sparse gradients."""
-    values = []
-    for parameter in model.parameters():
-        if parameter.grad is not None and parameter.grad.is_sparse:
-            parameter.grad = parameter.grad.coalesce()
-            values.append(parameter.grad.values())
-        elif parameter.grad is not None:
-            values.append(parameter.grad)
-    norm = torch.nn.utils.get_total_norm(values)
-    factor = (max_norm / (norm + 1e-6)).clamp(max=1)
-    for value in values:
-        value.mul_(factor)

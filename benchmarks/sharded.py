@@ -1,0 +1,85 @@
+"""Measures what a rank holds and sends while it trains on a made-up graph.
+
+torchrun --nproc-per-node 2 benchmarks/sharded.py [--copies] [--model complex]
+
+It reads the memory from /proc, so it needs Linux.
+"""
+
+import argparse
+import re
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import torch
+import torch.distributed as dist
+from common import report, seconds
+from large import CHANNELS, UPDATES, make_graph
+
+from torch_geometric_scone._processes import process_group, rank, world_size
+from torch_geometric_scone.datasets import Source
+from torch_geometric_scone.training import preset
+from torch_geometric_scone.training._trainer import Trainer
+
+
+def own_gigabytes() -> float:
+    """Leaves out mapped files, which the system can drop."""
+    status = Path('/proc/self/status').read_text()
+    return int(re.findall(r'RssAnon:\s+(\d+)', status)[0]) * 1024 / 1e9
+
+
+def measure(args: argparse.Namespace, folder: Path) -> None:
+    graph = make_graph(args.scale)
+    graph._index('train')
+    before = own_gigabytes()
+    settings = preset(
+        'default',
+        graph,
+        model=args.model,
+        hidden_channels=CHANNELS // (2 if args.model == 'complex' else 1),
+        sharded=not args.copies,
+    )
+    source = Source(graph, name=graph.fingerprint)
+    trainer = Trainer(source, settings, torch.device('cpu'), folder)
+    updater = trainer._make_updater()
+    batches = [trainer.loader[step] for step in range(UPDATES)]
+    updater(batches[0])
+
+    exchange, sent = dist.all_to_all_single, []
+
+    def counted(out: torch.Tensor, x: torch.Tensor, *sizes: list[int]) -> None:
+        sent.append(x.nbytes * (1 - sizes[1][rank()] / max(1, len(x))))
+        exchange(out, x, *sizes)
+
+    with mock.patch.object(dist, 'all_to_all_single', counted):
+        total = seconds(lambda: [updater(batch) for batch in batches])
+    state = updater.state_dict()
+    held = sum(x.nbytes for name, x in state.items() if 'node_emb' in name)
+    others = [p for p in trainer.model.parameters() if not p.grad.is_sparse]
+    if rank() == 0:
+        print(f'{graph}, {world_size()} ranks')
+        report('Entity table and moments, a rank', held / 1e9, 'GB')
+        report('Memory with only the graph, a rank', before, 'GB')
+        report('Memory in training, a rank', own_gigabytes(), 'GB')
+        report('Update', 1e3 * total / UPDATES, 'ms')
+        report(
+            'Rows and their gradients sent', sum(sent) / UPDATES / 1e6, 'MB'
+        )
+        report('Other gradients', sum(p.nbytes for p in others) / 1e6, 'MB')
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--scale', type=float, default=1.0)
+    parser.add_argument('--model', default='scone')
+    parser.add_argument('--copies', action='store_true', help='do not shard')
+    args = parser.parse_args()
+    with (
+        process_group(torch.device('cpu')),
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        measure(args, Path(folder))
+
+
+if __name__ == '__main__':
+    main()
