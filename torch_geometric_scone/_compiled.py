@@ -9,6 +9,7 @@ from typing import Any
 
 import numba
 import torch
+from numba.extending import intrinsic
 
 _is_forked = False
 
@@ -47,6 +48,19 @@ def compiled_in_parallel(**options: Any) -> Callable[[Any], Any]:
         return lambda *args: (serial if _is_forked else parallel)(*args)
 
     return decorate
+
+
+@intrinsic
+def prefer_wide_vectors(typing_context: Any) -> Any:
+    r"""Lets the calling kernel use AVX-512, where LLVM would keep to half of
+    its width on Intel's processors. Others are not affected."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        # llvmlite's own `add` knows no attributes with a value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        return context.get_dummy_value()
+
+    return numba.void(), generate
 
 
 @functools.cache

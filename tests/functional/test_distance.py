@@ -174,6 +174,31 @@ def test_nan_propagates():
     assert out.isnan().tolist() == [[True, False]]
 
 
+@pytest.mark.parametrize(
+    ('psi', 'inside_weight'), [(0.9, 0.02), (0, 1), (0.5, 0), (1, 0.02)]
+)
+@pytest.mark.parametrize('size', [256, 600])
+def test_many_cones_against_many_entities(size, psi, inside_weight):
+    entity = random_cone(size, 13).axis
+    axis, aperture = random_cone(37, 13)
+    aperture = 2 * aperture - math.pi
+    aperture[0], aperture[1], axis[2] = 0, 2 * math.pi, entity[0]
+    found = pairwise_distance(
+        entity, Cone(axis, aperture), psi=psi, inside_weight=inside_weight
+    )
+    exact = Cone(axis[:, None].double(), aperture[:, None].double())
+    expected = naive_distance(entity.double(), exact, psi, inside_weight)
+    assert_close(found, expected.float())
+
+
+def test_nan_stays_in_its_row_or_column_among_many():
+    entity, cone = random_cone(300, 4).axis, random_cone(40, 4)
+    entity[299, 0] = cone.axis[3, 1] = cone.aperture[39, 2] = math.nan
+    expected = torch.zeros(40, 300, dtype=torch.bool)
+    expected[:, 299] = expected[3] = expected[39] = True
+    assert torch.equal(pairwise_distance(entity, cone).isnan(), expected)
+
+
 def test_bad_arguments():
     entity, cone = torch.rand(5, 8), random_cone(2, 8)
     for bad in (5, -1):

@@ -12,6 +12,7 @@ from numba import prange
 from torch import Tensor
 
 from .._compiled import compiled, compiled_in_parallel, prepare_for_forks
+from ._cpu_tiles import suits_tiles, tiled_forward
 
 Tables = tuple[np.ndarray, ...]
 Scalars = tuple[np.float32, ...]
@@ -43,7 +44,11 @@ def forward(
                 f'(got values from {low} to {high})'
             )
     with _threads():
-        _forward(*_arguments(entity, axis, trig, index, weights), out.numpy())
+        if index is None and suits_tiles(len(axis), len(entity), weights):
+            tiled_forward(entity, axis, trig, weights, out)
+        else:
+            arguments = _arguments(entity, axis, trig, index, weights)
+            _forward(*arguments, out.numpy())
 
 
 def backward(
