@@ -11,7 +11,12 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from .._compiled import compiled, compiled_in_parallel, prepare_for_forks
+from .._compiled import (
+    compiled,
+    compiled_in_parallel,
+    prefer_wide_vectors,
+    prepare_for_forks,
+)
 from ._cpu_tiles import suits_tiles, tiled_forward
 
 Tables = tuple[np.ndarray, ...]
@@ -129,6 +134,7 @@ def _forward(
     w_out, w_in, w_axis = weights[0], weights[1], weights[2]
     num_cones, width = out.shape
     for task in prange((width + block - 1) // block * num_cones):
+        prefer_wide_vectors()
         q, start = np.int64(task) % num_cones, task // num_cones * block
         for k in range(np.int64(start), min(np.int64(start) + block, width)):
             n = index[q, k] if index.size else k
@@ -172,6 +178,7 @@ def _backward(
     num_cones, width = grad.shape
     num_threads = len(copies) + 1
     for task in prange(num_threads):
+        prefer_wide_vectors()
         thread = np.int64(task)
         own = grad_entity if thread == 0 else copies[thread - 1]
         first = num_cones * thread // num_threads
