@@ -138,3 +138,19 @@ def test_ranking_follows_changed_weights():
             scores = model(query)
         assert_close(scores, model(query, torch.arange(20)))
         model.node_emb.weight.data[5] *= -1
+
+
+def test_a_softmax_union_adds_up_the_disjuncts_softmaxes():
+    model = small_model(union='softmax')
+    a, b = Query.anchor(3).project(0), Query.anchor(5).project(2).project(1)
+    batch = Batch.from_data_list([a | b, a, (a | b).project(4)])
+    found = model(batch)
+    for row, parts in ((0, (a, b)), (2, (a.project(4), b.project(4)))):
+        mean = sum(model(part)[0].softmax(0) for part in parts) / 2
+        assert_close(found[row].softmax(0), mean)
+    assert_close(found[1], model(a)[0])
+    shared, own = torch.tensor([7, 2]), torch.tensor([[1], [2], [3]])
+    assert_close(model(batch, shared), found[:, shared])
+    assert_close(model(batch, own), found.gather(1, own))
+    with pytest.raises(ValueError, match="'union' must be"):
+        small_model(union='sum')

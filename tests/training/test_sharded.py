@@ -76,9 +76,10 @@ for name in ('scone', 'complex'):
     run = train(graph, out / name, **cases[name], **budget)
     assert run.model.node_emb.weight.size(0) == 61
 warm = {'branches': ['diagonal'], 'pretraining_share': 0.5}
+warm |= {'predictor_share': 0.1, 'guess_share': 0.5}
 train(
-    graph, out / 'warm', **cases['scone'], **budget, **warm,
-    freeze_entities=True,
+    graph, out / 'warm', **cases['scone'] | warm, **budget,
+    freeze_entities=True, union='softmax',
 )
 
 update = Updater.__call__

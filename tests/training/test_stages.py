@@ -116,9 +116,9 @@ def test_our_own_split_does_not_hide_that_facts_come_together(tmp_path):
 def test_a_signal_at_the_end_of_pretraining_stops_the_run(
     benchmark_folder, tmp_path, monkeypatch
 ):
-    def signalled(*args):
+    def signalled(*args, **options):
         signal.raise_signal(signal.SIGINT)
-        return rank_queries(*args)
+        return rank_queries(*args, **options)
 
     rank_queries = _trainer.rank_queries
     monkeypatch.setattr(_trainer, 'rank_queries', signalled)

@@ -13,6 +13,7 @@ from ._named import Named as Named
 from ._ntriples import NTriples as NTriples, iri_term as iri_term
 from ._numeric import members as members
 from ._sampler import (
+    MAX_CHANGED_ANSWERS as MAX_CHANGED_ANSWERS,
     NEGATION_RATIO as NEGATION_RATIO,
     SAMPLER_VERSION as SAMPLER_VERSION,
     answer_for_split as answer_for_split,

@@ -29,7 +29,7 @@ from ._registry import (
     register_model,
     stand_in as stand_in,
 )
-from ._scone import SConE
+from ._scone import SConE, mixed_softmaxes as mixed_softmaxes
 from ._warm_start import warm_start
 
 __all__ = [

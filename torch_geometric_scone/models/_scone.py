@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
+from torch_geometric.utils import scatter
 
 from ..functional import Cone, distance_from_trig, fused_distance, negation
 from ..nn import (
@@ -15,6 +16,7 @@ from ..nn import (
     RelationProjection,
     embedding_range,
 )
+from ..query import Plan
 from ._base import QueryEmbedding, check_positive, ignores_padding
 from ._encoded import EncodedEntities
 
@@ -54,6 +56,11 @@ class SConE(QueryEmbedding):
         distance (str, optional): :obj:`"paper"`, or :obj:`"mean"` for
             :func:`~torch_geometric_scone.functional.mean_distance`.
             (default: :obj:`"paper"`)
+        union (str, optional): :obj:`"max"` gives an entity its best score
+            among a query's disjuncts. :obj:`"softmax"` adds up its shares of
+            their softmaxes, for a loss that leaves each on a scale of its own.
+            That scores all entities, whatever the candidates.
+            (default: :obj:`"max"`)
         psi, inside_weight (optional): As in
             :func:`~torch_geometric_scone.functional.distance`.
         sparse (bool, optional): Whether the entity table's gradient is sparse.
@@ -92,6 +99,7 @@ class SConE(QueryEmbedding):
         inside_weight: float = 0.02,
         sparse: bool = False,
         encoder: Module | None = None,
+        union: str = 'max',
     ) -> None:
         super().__init__(num_nodes, num_relations)
         check_positive(
@@ -106,7 +114,12 @@ class SConE(QueryEmbedding):
             raise ValueError(
                 f"'distance' must be 'paper' or 'mean' (got {distance!r})"
             )
+        if union not in ('max', 'softmax'):
+            raise ValueError(
+                f"'union' must be 'max' or 'softmax' (got {union!r})"
+            )
         self.hidden_channels = hidden_channels
+        self.union = union
         self.distance = distance
         self.margin = margin
         self.psi = psi
@@ -190,6 +203,17 @@ class SConE(QueryEmbedding):
             distance = distance_from_trig(cos, sin, cone)
         return self.margin - self.scale * distance
 
+    def _score_queries(
+        self, plan: Plan, x: Tensor, candidates: Tensor | None
+    ) -> Tensor:
+        if self.union == 'max' or plan.num_disjuncts == plan.num_queries:
+            return super()._score_queries(plan, x, candidates)
+        scores = self.score(x, None)
+        scores = mixed_softmaxes(plan, scores, scores.logsumexp(1, True))
+        if candidates is None:
+            return scores
+        return scores.gather(1, candidates.expand(len(scores), -1))
+
     @property
     def _has_plain_table(self) -> bool:
         r"""Whether the axes are known to follow from the table's weight."""
@@ -233,3 +257,13 @@ class SConE(QueryEmbedding):
             axis = self.node_emb.axis()
             self._kept = [weight.clone(), axis, axis.cos(), axis.sin()]
         return self._kept[1:]
+
+
+def mixed_softmaxes(plan: Plan, scores: Tensor, log_total: Tensor) -> Tensor:
+    r"""Joins the disjuncts' scores, given the log of each one's softmax sum.
+    A query with one disjunct keeps its scores."""
+    owner, size = plan.disjuncts[1], plan.num_queries
+    shares = scores - log_total
+    best = scatter(shares.detach(), owner, 0, size, reduce='max')
+    total = scatter((shares - best[owner]).exp(), owner, 0, size)
+    return best + total.log() + scatter(log_total, owner, 0, size, 'mean')

@@ -27,6 +27,7 @@ def likeliest(
     top: int,
     floor: float,
     check_time: Callable[[], object] = lambda: None,
+    max_slots: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     r"""Returns up to ``top`` facts of at least the probability ``floor``,
     and their probabilities, likeliest first.
@@ -36,8 +37,9 @@ def likeliest(
     """
     size = probabilities.index.num_nodes
     if entity is None:
+        limit = max_slots or int(max(_MAX_SCORES / size, _ROWS_PER_FACT * top))
         slots, promise = _promising_slots(
-            probabilities, relations, top, check_time
+            probabilities, relations, limit, check_time
         )
     else:
         slots = np.array([(entity, r ^ e) for r in relations for e in (0, 1)])
@@ -71,13 +73,12 @@ def likeliest(
 def _promising_slots(
     probabilities: Probabilities,
     relations: Sequence[int],
-    top: int,
+    limit: int,
     check_time: Callable[[], object],
 ) -> tuple[np.ndarray, np.ndarray]:
     r"""The slots of narrow directions, in which every fact lies once."""
     predictor, index = probabilities.predictor, probabilities.index
     size = index.num_nodes
-    limit = int(max(_MAX_SCORES / size, _ROWS_PER_FACT * top))
     narrow = predictor._narrow.tolist()
     slots, promise = np.empty((0, 2), np.int64), np.empty(0, np.float32)
     for relation in tracked(relations, 'Surveying'):

@@ -8,6 +8,7 @@ from ._run import Run, load_run
 from ._settings import OWN as OWN, Settings
 from ._sources import own_source as own_source
 from ._storage import (
+    GUESSES as GUESSES,
     METRICS as METRICS,
     PREDICTOR as PREDICTOR,
     RECORD as RECORD,
@@ -24,6 +25,7 @@ from ._storage import (
     read_graph as read_graph,
     read_metrics as read_metrics,
     read_notes as read_notes,
+    read_predictor as read_predictor,
     read_tensors as read_tensors,
     reading as reading,
     write_graph as write_graph,

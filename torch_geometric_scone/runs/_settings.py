@@ -31,9 +31,12 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     'precision': ('fp32', 'bf16', None),
 }
 _SHARES = ('pretraining_share', 'calibration_share')
-_MAY_BE_ZERO = ('seed', 'steps', 'negation_ratio', 'predictor_share', *_SHARES)
+_MAY_BE_ZERO: tuple[str, ...] = ('seed', 'steps', 'negation_ratio', *_SHARES)
+_MAY_BE_ZERO += ('predictor_share', 'guess_share')
 # Fitting a predictor gains nothing from more time than this.
 _MAX_FIT_SECONDS = 150.0
+# Of the time for the predictor's fit, so much again goes to its guesses.
+_GUESSING = 0.6
 _OF_QUERIES = (
     'negation_ratio',
     'num_positives',
@@ -43,6 +46,7 @@ _OF_QUERIES = (
     'loss',
     'weigh_queries',
     'shapes',
+    'guess_share',
 )
 
 
@@ -115,6 +119,10 @@ class Settings:
         sharded (bool): Whether several ranks share out the entity table and
             its moments, where each would otherwise hold a copy. It needs SConE
             or ComplEx with :obj:`sparse=True`.
+        guess_share (float): The most of each batch whose positives need a
+            fact that the predictor guesses. Above 0, the predictor is fitted
+            first, and no answer that its guesses give counts as false. It has
+            no effect without a predictor, or on stored queries.
     """
 
     preset: str = 'default'
@@ -151,6 +159,7 @@ class Settings:
     shapes: list[str] | dict[str, float] | None = None
     max_grad_norm: float | None = None
     sharded: bool = False
+    guess_share: float = 0.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, 'model', model_name(self.model))
@@ -192,6 +201,8 @@ class Settings:
             raise ValueError(f'{" and ".join(_SHARES)} must leave some budget')
         if self.predictor_share >= 1:
             raise ValueError("'predictor_share' must leave some budget")
+        if self.guess_share > 1:
+            raise ValueError("'guess_share' is a share of a batch, at most 1")
         check_missing(self.missing)
         if (self.model == 'complex') != (self.queries == 'facts'):
             raise ValueError(
@@ -239,7 +250,8 @@ class Settings:
     def progress(self, step: int, seconds: float) -> float:
         r"""The share of the model's own budget that has been spent."""
         own = 1 - self._complex_share - self.calibration_share
-        allowed = self.minutes and 60 * own * self.minutes - self._fit_seconds
+        others = self._fit_seconds + self._guess_seconds
+        allowed = self.minutes and 60 * own * self.minutes - others
         return share_spent(step, self.steps, seconds, allowed)
 
     @property
@@ -273,6 +285,17 @@ class Settings:
     @property
     def _fit_seconds(self) -> float:
         return 60 * self._fit_share * (self.minutes or 0)
+
+    @property
+    def _guesses(self) -> bool:
+        shares = self.guess_share, self.predictor_share
+        return min(shares) > 0 and self.queries == 'online'
+
+    @property
+    def _guess_seconds(self) -> float:
+        rest = 1 - self._complex_share - self.calibration_share
+        left = 60 * rest * (self.minutes or 0) - self._fit_seconds
+        return self._guesses * min(_GUESSING * self._fit_seconds, left / 2)
 
     @property
     def _shape_shares(self) -> dict[str, float]:

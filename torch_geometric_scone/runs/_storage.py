@@ -43,11 +43,12 @@ FACTS = 'facts.safetensors'
 FEATURES = 'features.safetensors'
 WEIGHTS = 'model.safetensors'
 PREDICTOR = 'predictor.safetensors'
+GUESSES = 'guesses.safetensors'
 STATE = 'state.safetensors'
 METRICS = 'metrics.jsonl'
 _SINCE_FORMAT_2 = ('relation_labels', 'prefixes', '_iris', '_lacks_spellings')
 _TABLES = ('values', 'fact_values')
-FILES = {NAMES, FACTS, FEATURES, WEIGHTS, PREDICTOR, STATE, METRICS}
+FILES = {NAMES, FACTS, FEATURES, WEIGHTS, PREDICTOR, GUESSES, STATE, METRICS}
 FILES |= {f'{name}.parquet' for name in _TABLES}
 
 
@@ -156,14 +157,14 @@ def write_predictor(
     write_tensors(folder / PREDICTOR, tensors, notes)
 
 
-def read_predictor(folder: Path, model: Module) -> Predictor | None:
+def read_predictor(folder: Path, model: Module | None) -> Predictor | None:
     r"""Returns none if ``model`` has trained on since it was fitted."""
     path = folder / PREDICTOR
     if not path.exists():
         return None
     tensors, notes = read_tensors(path), read_notes(path)
-    step = read_notes(folder / WEIGHTS).get('step')
-    if notes.get('step', step) != step:
+    step = notes.get('step')
+    if step is not None and step != read_notes(folder / WEIGHTS).get('step'):
         return None
     with reading(path):
         if not isinstance(model, ComplEx):

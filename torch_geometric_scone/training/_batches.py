@@ -13,6 +13,7 @@ from torch.nn import Module
 from torch.utils.data import Subset
 
 from .._processes import rank, world_size
+from .._ragged import Ragged
 from ..datasets import QueryDataset
 from ..evaluation import listed
 from ..graph import KnowledgeGraph, sample_batch
@@ -33,6 +34,7 @@ from ..query import (
 )
 from ..runs import Settings
 from ._fact_batches import FactBatch, FactEpochs
+from ._guesses import GuessedQueries, Guesses
 from ._negatives import draw_hard_negatives, draw_negatives
 from ._stored import StoredQueries
 
@@ -160,6 +162,7 @@ class TrainLoader:
         self._for_gpu = torch.device(device).type == 'cuda'
         self._rank, self._world_size = rank(), world_size()
         self._stored = self._facts = self._popularity = None
+        self._guessed: GuessedQueries | None = None
         is_whole = isinstance(data, KnowledgeGraph) or data._is_whole_split
         negates = _negates(model or model_builder(settings.model))
         if settings.queries == 'facts':
@@ -179,11 +182,16 @@ class TrainLoader:
         if settings.hard_negatives and self._facts is None:
             self._popularity = self._measure_popularity()
 
+    def _learn_from(self, guesses: Guesses) -> None:
+        self._guessed = GuessedQueries(self.graph, guesses, self.settings)
+        if self._popularity is not None:
+            self._popularity = self._measure_popularity()
+
     def __getitem__(self, step: int) -> TrainBatch | FactBatch:
         rng = np.random.default_rng((self.settings.seed, step, self._rank, 1))
         batch: TrainBatch | FactBatch
         if self._facts is None:
-            batch = self._contrast(self._queries(step, rng), rng)
+            batch = self._contrast(*self._queries(step, rng), rng)
         else:
             batch = self._facts.batch(
                 step * self._world_size + self._rank, rng
@@ -201,36 +209,42 @@ class TrainLoader:
                 ahead.append(job)
                 yield ahead.popleft().result()
 
-    def _queries(self, step: int, rng: np.random.Generator) -> AnsweredQueries:
-        settings = self.settings
+    def _queries(
+        self, step: int, rng: np.random.Generator
+    ) -> tuple[AnsweredQueries, Ragged]:
+        r"""Also returns the answers that the positives are drawn from."""
         if self._stored is not None:
-            return self._stored.batch(step, self._rank, self._world_size)
-        return sample_batch(
-            self._adjacency,
-            settings.batch_size,
-            rng,
-            MAX_FACTS_ONLINE,
-            self._shares,
+            answered = self._stored.batch(step, self._rank, self._world_size)
+            return answered, answered.answers
+        how = rng, MAX_FACTS_ONLINE, self._shares
+        if self._guessed is not None:
+            return self._guessed.batch(step, *how)
+        answered = sample_batch(
+            self._adjacency, self.settings.batch_size, *how
         )
+        return answered, answered.answers
 
     def _measure_popularity(self) -> np.ndarray:
         r"""How often each entity is drawn as a positive, per batch."""
         rng = np.random.default_rng((self.settings.seed, 4))
         total = np.zeros(self.graph.num_nodes)
         for step in range(_POPULARITY_BATCHES):
-            answers = self._queries(step, rng).answers
+            _, answers = self._queries(step, rng)
             shares = np.repeat(1 / answers.counts, answers.counts)
             np.add.at(total, answers.values, shares)
         return total * self.settings.num_positives / _POPULARITY_BATCHES
 
     def _contrast(
-        self, answered: AnsweredQueries, rng: np.random.Generator
+        self,
+        answered: AnsweredQueries,
+        targets: Ragged,
+        rng: np.random.Generator,
     ) -> TrainBatch:
         settings, answers = self.settings, answered.answers
         num_nodes, counts = self.graph.num_nodes, answers.counts
         draws = rng.random((len(counts), settings.num_positives))
-        picks = (draws * counts[:, None]).astype(np.int64)
-        positive = answers.values[answers.ptr[:-1, None] + picks]
+        picks = (draws * targets.counts[:, None]).astype(np.int64)
+        positive = targets.values[targets.ptr[:-1, None] + picks]
         positive = positive.astype(np.int64)
 
         if self._popularity is None:

@@ -32,7 +32,13 @@ from ..runs import (
 )
 from . import _presets
 from ._callbacks import Callback, TensorBoardLog
-from ._stages import PRETRAINING, calibrate_run, keep_predictor, pretrain
+from ._stages import (
+    PRETRAINING,
+    calibrate_run,
+    keep_predictor,
+    kept_guesses,
+    pretrain,
+)
 from ._trainer import OwnParts, Trainer
 
 # What may change when a run is resumed.
@@ -153,6 +159,10 @@ def train(
             say("Warning: this model does not read the node features 'x'.")
         if settings._complex_share > 0:
             pretrain(trainer.model, source, files)
+        with first_rank_first():
+            guesses = kept_guesses(files, source.graph, device)
+        if guesses is not None:
+            trainer.loader._learn_from(guesses)
         trainer.run()
         valid, is_sharded = trainer.held_out, trainer.shard is not None
         del trainer  # Its memory is needed for the best weights.

@@ -11,12 +11,13 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from .._processes import rank, reduce, world_size
+from .._processes import gather_objects, rank, reduce, world_size
 from .._progress import tracked
 from .._ragged import Ragged, offsets
 from .._ranking import filtered_ranks
 from ..evaluation import Answerable, RankedBatch, evaluation_mode, ranking_size
 from ..loader import gather
+from ..models import mixed_softmaxes
 from ..query import (
     AnsweredQueries,
     Operator,
@@ -90,7 +91,11 @@ def _own_scores(shard: Shard, queries: QueryArrays) -> Tensor:
     plan = _renumbered_plan(plan, entities).to(shard.table.device)
     with shard.replaced_by(shard.borrow(entities).rows):
         x = shard.model._execute(plan)
-    return shard.model._score_queries(plan, x, None)
+    if getattr(shard.model, 'union', None) != 'softmax':
+        return shard.model._score_queries(plan, x, None)
+    scores = shard.model.score(x, None)
+    totals = torch.stack(gather_objects(scores.logsumexp(1, True).cpu()))
+    return mixed_softmaxes(plan, scores, totals.logsumexp(0).to(scores))
 
 
 def _ranks(
@@ -101,7 +106,8 @@ def _ranks(
     column = answers.values.astype(np.int64) - start
     is_own = (column >= 0) & (column < width)
     targets = scores.new_zeros(len(row))
-    targets[is_own] = scores[row[is_own], column[is_own]]
+    own = torch.from_numpy(is_own).to(scores.device)
+    targets[own] = scores[row[is_own], column[is_own]]
 
     # Every answer gets a further column, with the score that its owner gave.
     place = np.arange(len(row)) - answers.ptr[row]

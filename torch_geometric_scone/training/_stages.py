@@ -14,12 +14,16 @@ from ..graph import KnowledgeGraph, one_per_pair
 from ..models import ComplEx, SConE, warm_start
 from ..prediction import (
     UNFITTED,
+    Predictor,
+    Probabilities,
     affordable_effort,
     fit_predictor,
+    likeliest,
     with_single_gaps,
 )
 from ..reasoning import GraphReasoner
 from ..runs import (
+    GUESSES,
     PREDICTOR,
     STATE,
     WEIGHTS,
@@ -28,17 +32,25 @@ from ..runs import (
     complex_from,
     load_run,
     read_notes,
+    read_predictor,
     read_tensors,
+    reading,
     write_predictor,
     write_tensors,
 )
 from ._calibrate import MAX_STEPS, fit
+from ._guesses import Guesses, checked_guesses
 from ._presets import preset
 from ._trainer import Trainer
 
 PRETRAINING = 'pretraining'
 _FINISHED = 'finished'
 _STEPS_FOR_FULL_FIT = 200
+_GUESSES_A_FACT, _LEAST_GUESS = 2, 0.01
+# What two cores of a laptop need for a slot, and for each of its targets.
+_SLOT_SECONDS, _SCORE_SECONDS = 3e-4, 4e-8
+# The search is sized for this long if the budget is in steps.
+_GUESS_SECONDS = 90.0
 
 
 def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> None:
@@ -99,15 +111,13 @@ def _lacks_complex(folder: Path, settings: Settings) -> bool:
 
 def keep_predictor(
     folder: Path, graph: KnowledgeGraph, device: torch.device
-) -> None:
+) -> Predictor | None:
     r"""Fits and saves a predictor, unless the run has one with the same
     settings."""
     settings = Record.read(folder).settings
     if settings.predictor_share == 0:
-        return
-    effort = 1.0
-    if settings.steps is not None:
-        effort = min(effort, max(0.05, settings.steps / _STEPS_FOR_FULL_FIT))
+        return None
+    effort = _effort_in_steps(settings)
     if settings.minutes is not None:
         effort = min(effort, affordable_effort(graph, settings._fit_seconds))
     choices = {
@@ -116,20 +126,20 @@ def keep_predictor(
         'use_links': settings.use_links,
         'use_values': settings.use_values,
     }
-    run = load_run(folder, device)
-    model = run.model
-    if run.predictor is not None:
+    own = None
+    if settings.model == 'complex':
+        own = load_run(folder, device).model
+    if (kept := read_predictor(folder, own)) is not None:
         if read_notes(folder / PREDICTOR)['choices'] == choices:
-            return
-        model = run.predictor.model
-    elif not isinstance(model, ComplEx):
-        weights = read_tensors(folder / PRETRAINING / WEIGHTS)
-        model = complex_from(weights).to(device)
-    assert isinstance(model, ComplEx)
+            return kept.to(device)
+        own = kept.model
+    elif own is None:
+        own = complex_from(read_tensors(folder / PRETRAINING / WEIGHTS))
+    assert isinstance(own, ComplEx)
 
     say('Fitting the predictor on the valid facts.')
     predictor = fit_predictor(
-        model,
+        own.to(device),
         with_single_gaps(graph, settings.seed),
         missing=settings.missing,
         use_links=settings.use_links,
@@ -139,6 +149,43 @@ def keep_predictor(
     )
     write_predictor(folder, predictor, settings, choices=choices)
     say(_verdict(predictor.checks))
+    return predictor
+
+
+def _effort_in_steps(settings: Settings) -> float:
+    if settings.steps is None:
+        return 1.0
+    return min(1.0, max(0.05, settings.steps / _STEPS_FOR_FULL_FIT))
+
+
+def kept_guesses(
+    folder: Path, graph: KnowledgeGraph, device: torch.device
+) -> Guesses | None:
+    r"""A run guesses once, before its model's first update."""
+    settings, path = Record.read(folder).settings, folder / GUESSES
+    if settings._guesses and not (path.exists() or (folder / STATE).exists()):
+        predictor = keep_predictor(folder, graph, device)
+        assert predictor is not None
+        say('Guessing missing facts to train on.')
+        seconds = settings._guess_seconds or _GUESS_SECONDS
+        slots = seconds / (_SLOT_SECONDS + _SCORE_SECONDS * graph.num_nodes)
+        found = likeliest(
+            Probabilities(predictor, graph, 'train'),
+            range(0, graph.num_relations, 2),
+            None,
+            _GUESSES_A_FACT * len(graph.facts['train']),
+            _LEAST_GUESS,
+            max_slots=1 + int(slots * _effort_in_steps(settings)),
+        )
+        tensors = map(torch.from_numpy, found)
+        write_tensors(
+            path, dict(zip(Guesses._fields, tensors, strict=True)), {}
+        )
+    if not path.exists():
+        return None
+    stored = read_tensors(path)
+    with reading(path):
+        return checked_guesses(stored, graph)
 
 
 def _verdict(checks: pd.DataFrame) -> str:
