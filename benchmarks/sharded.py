@@ -13,7 +13,7 @@ from unittest import mock
 
 import torch
 import torch.distributed as dist
-from common import report, seconds
+from common import report
 from large import CHANNELS, UPDATES, make_graph
 
 from torch_geometric_scone._processes import process_group, rank, world_size
@@ -52,7 +52,8 @@ def measure(args: argparse.Namespace, folder: Path) -> None:
         exchange(out, x, *sizes)
 
     with mock.patch.object(dist, 'all_to_all_single', counted):
-        total = seconds(lambda: [updater(batch) for batch in batches])
+        for batch in batches:
+            updater(batch)
     state = updater.state_dict()
     held = sum(x.nbytes for name, x in state.items() if 'node_emb' in name)
     others = [p for p in trainer.model.parameters() if not p.grad.is_sparse]
@@ -61,7 +62,6 @@ def measure(args: argparse.Namespace, folder: Path) -> None:
         report('Entity table and moments, a rank', held / 1e9, 'GB')
         report('Memory with only the graph, a rank', before, 'GB')
         report('Memory in training, a rank', own_gigabytes(), 'GB')
-        report('Update', 1e3 * total / UPDATES, 'ms')
         report(
             'Rows and their gradients sent', sum(sent) / UPDATES / 1e6, 'MB'
         )

@@ -125,7 +125,7 @@ def test_sigkill_during_a_save(benchmark_folder, finished, tmp_path, save):
 def test_keeps_the_best_weights(benchmark_folder, tmp_path, monkeypatch):
     scores, seen = iter([0.1, 0.3, 0.2]), []
 
-    def scripted(model, _):
+    def scripted(model, _, progress):
         seen.append(model.scale.item())
         return {'1p': {'mrr': next(scores)}}
 

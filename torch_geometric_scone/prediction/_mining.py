@@ -52,7 +52,7 @@ def mine_rules(
     sizes = np.bincount(
         index.relation, index.slot_size, minlength=1 + narrow.max()
     )[narrow]
-    shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
+    shares = np.sqrt(sizes) / max(1, np.sqrt(sizes).sum())
 
     def mine(relation: int, share: float) -> list[np.ndarray]:
         rng = np.random.default_rng((seed, relation, 5))

@@ -158,6 +158,8 @@ def _default(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
         axis_scale=0.2,
         distance='mean',
         rule='circular',
+        union='softmax',
+        guess_share=0.5,
         hard_negatives=True,
         num_positives=4,
         num_negatives=256,
