@@ -83,10 +83,11 @@ def test_an_epoch_holds_each_fact_once(graph):
     assert sorted(seen.tolist()) == sorted(facts.tolist())
 
 
-def test_a_warm_start_ranks_like_its_predictor():
+@pytest.mark.parametrize('branches', [['diagonal', 'mlp'], ['residual']])
+def test_a_warm_start_ranks_like_its_predictor(branches):
     predictor = random_model(200, 32)
     model = SConE(
-        200, 6, 64, branches=['diagonal', 'mlp'], axis_scale=0.2,
+        200, 6, 64, branches=branches, axis_scale=0.2,
         distance='mean', mlp_channels=16,
     )  # fmt: skip
 

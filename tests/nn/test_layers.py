@@ -14,7 +14,10 @@ from torch_geometric_scone.nn import (
     ConeIntersection,
     RelationProjection,
 )
-from torch_geometric_scone.nn._branches import RelationTransform
+from torch_geometric_scone.nn._branches import (
+    RelationResidual,
+    RelationTransform,
+)
 
 
 @pytest.mark.parametrize('sparse', [False, True])
@@ -60,6 +63,22 @@ def test_transform_equals_a_matrix_per_row(form, width, monkeypatch):
         atol=1e-3,
         rtol=1e-4,
     )
+
+
+def test_the_residual_branch_starts_as_the_diagonal_and_follows_its_formula():
+    branch = RelationResidual(6, num_relations=3, hidden_channels=5)
+    x, rel_type = torch.randn(4, 12), torch.tensor([2, 0, 2, 1])
+    assert_close(branch(x, rel_type), branch.diagonal(x, rel_type))
+
+    for weight in branch.parameters():
+        torch.nn.init.normal_(weight)
+    for row, r, found in zip(x, rel_type, branch(x, rel_type), strict=True):
+        moved = branch.diagonal(row[None], r[None])[0]
+        axes = [(a - a.mean()) / a.std(False) for a in (row[:6], moved[:6])]
+        gain, shift = 4 * branch.modulation.weight[r].view(2, 5)
+        hidden = (1 + gain) * branch.lin_in(torch.cat(axes)) + shift
+        expected = moved + branch.lin_out(hidden.clamp(min=0))
+        assert_close(found, expected, atol=1e-3, rtol=1e-3)
 
 
 def test_a_kept_gradient_is_not_recycled():

@@ -15,6 +15,7 @@ from .._ranking import filtered_ranks
 from .._text import aligned
 from ..datasets import QueryDataset
 from ..loader import gather
+from ..models import SConE
 from ..query import (
     NEGATION_SHAPES,
     POSITIVE_SHAPES,
@@ -39,6 +40,8 @@ Metrics = dict[str, dict[str, Any]]
 # Scores held at once, which sets the batch size.
 _MAX_SCORES = 2**25
 _BATCH_SIZES = (16, 512)
+# SConE works out every entity's angles for each batch, so it takes more.
+_CONE_BATCH, _MAX_CONE_SCORES = 80, 2**28
 _COLUMNS = ['query', 'shape', 'notation', 'answer', 'rank']
 
 
@@ -163,7 +166,7 @@ def _ranked(
             num_nodes = dataset.graph.num_nodes
         else:  # Only the scores can tell.
             num_nodes = reasoner(gather(dataset, [0])).size(-1)
-        size = batch_size or ranking_size(num_nodes)
+        size = batch_size or _batch_size(reasoner, num_nodes)
         starts = range(0, len(own), size)
         for start in tracked(starts, 'Ranking', shown=progress):
             rows = own[start : start + size]
@@ -178,6 +181,13 @@ def _ranked(
 def ranking_size(num_nodes: int) -> int:
     r"""How many queries to rank at once."""
     return int(np.clip(_MAX_SCORES // num_nodes, *_BATCH_SIZES))
+
+
+def _batch_size(reasoner: object, num_nodes: int) -> int:
+    size = ranking_size(num_nodes)
+    if isinstance(reasoner, SConE):
+        return max(size, min(_CONE_BATCH, _MAX_CONE_SCORES // num_nodes))
+    return size
 
 
 def rank_queries(

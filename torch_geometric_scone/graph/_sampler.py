@@ -32,6 +32,8 @@ TRAIN_MIX = {
 }
 # Held-out queries of each shape, unless there are fewer one-hop queries.
 HELD_OUT_COUNTS = {'val': 1000, 'test': 5000}
+# From so many entities, few queries can be ranked, so this many are valid.
+_HUGE_FROM, _HUGE_COUNT = 1_000_000, 100
 MAX_CHANGED_ANSWERS = 100
 # A sampled query reads at most this many facts. That is more than FB15k-237
 # has; through the hubs of a large graph a query could read millions.
@@ -87,7 +89,7 @@ def sample_split(
         usable = sampled['1p'].answers.counts <= MAX_CHANGED_ANSWERS
         sampled['1p'] = sampled['1p'].take(np.flatnonzero(usable))
         if count is None or len(pairs) == 0:
-            count = min(HELD_OUT_COUNTS[split], len(pairs))
+            count = min(_held_out_count(graph, split), len(pairs))
         counts = dict.fromkeys(POSITIVE_SHAPES + NEGATION_SHAPES, count)
     del counts['1p']
     for name, wanted in tracked(counts.items(), 'Sampling'):
@@ -152,6 +154,11 @@ def sample_batch(
     return AnsweredQueries.concat(parts)
 
 
+def _held_out_count(graph: KnowledgeGraph, split: str) -> int:
+    is_cut = split == 'val' and graph.num_nodes >= _HUGE_FROM
+    return _HUGE_COUNT if is_cut else HELD_OUT_COUNTS[split]
+
+
 def _index_before(graph: KnowledgeGraph, split: str) -> Adjacency:
     return graph._index(SPLITS[SPLITS.index(split) - 1])
 
@@ -166,7 +173,8 @@ def sample_shape(
     rounds = wanted * _WALKS_PER_QUERY // _WALKS_PER_ROUND + _BARREN_ROUNDS
     parts: list[AnsweredQueries] = []
     seen: set[int] = set()
-    barren, left = 0, max(wanted, 1000) * _FACTS_PER_QUERY
+    barren = 0
+    left = max(wanted, _held_out_count(graph, 'val')) * _FACTS_PER_QUERY
     for _ in range(rounds):
         if len(seen) == wanted or barren == _BARREN_ROUNDS:
             break

@@ -18,6 +18,7 @@ from ..query import (
     make_plan,
     to_arrays,
 )
+from ._rows import GrowingTable
 
 Method = TypeVar('Method', bound=Callable[..., Tensor])
 
@@ -181,9 +182,10 @@ class QueryEmbedding(torch.nn.Module, ABC):
         steps = plan.steps()
         first, _, ids = next(steps)
         is_anchored = first.op == Operator.ANCHOR
-        table = self.anchor(ids) if is_anchored else self.everything(len(ids))
+        x = self.anchor(ids) if is_anchored else self.everything(len(ids))
+        table = GrowingTable(x)
         for number, (stage, operands, ids) in enumerate(steps):
-            x = table.index_select(0, operands)
+            x = table.take(operands)
             if stage.op == Operator.ANCHOR:
                 x = self.anchor(ids)
             elif stage.op == Operator.NEGATION:
@@ -194,8 +196,8 @@ class QueryEmbedding(torch.nn.Module, ABC):
                 x = self.project_anchors(x, ids)
             else:
                 x = self.project(x, ids)
-            table = torch.cat([table, x])
-        return table.index_select(0, plan.disjuncts[0])
+            table.append(x)
+        return table.take(plan.disjuncts[0])
 
     def _score_queries(
         self, plan: Plan, x: Tensor, candidates: Tensor | None

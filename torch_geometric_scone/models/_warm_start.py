@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..functional import complex_product
-from ..nn import RelationDiagonal, RelationMLP
+from ..nn import RelationDiagonal, RelationMLP, RelationResidual
 from ._complex import ComplEx
 from ._scone import SConE
 
@@ -28,15 +28,17 @@ def warm_start(model: SConE, predictor: ComplEx) -> None:
     r"""Initialises SConE from a trained one-hop predictor.
 
     Args:
-        model (SConE): A model with the branch :obj:`"diagonal"`. It works best
-            with :obj:`distance="mean"` and an :obj:`axis_scale` near 0.2.
+        model (SConE): A model with the branch :obj:`"diagonal"` or
+            :obj:`"residual"`. It works best with :obj:`distance="mean"` and an
+            :obj:`axis_scale` near 0.2.
         predictor (ComplEx): A model of the same graph, with half as many
             :obj:`hidden_channels`.
     """
     projection, width = model.projection, model.hidden_channels
-    if not any(isinstance(b, RelationDiagonal) for b in projection.branches):
+    if not any(isinstance(b, RelationDiagonal) for b in projection.modules()):
         raise ValueError(
-            "To start from ComplEx, SConE needs the branch 'diagonal'"
+            "To start from ComplEx, SConE needs the branch 'diagonal' or "
+            "'residual'"
         )
     if (
         predictor.node_emb.weight.shape != model.node_emb.weight.shape
@@ -58,6 +60,9 @@ def warm_start(model: SConE, predictor: ComplEx) -> None:
 
     offset = axis.new_tensor([_OFFSET, -_OFFSET]).repeat_interleave(width)
     for branch in projection.branches:
+        if isinstance(branch, RelationResidual):
+            branch.reset_parameters()
+            branch = branch.diagonal
         if isinstance(branch, RelationDiagonal):
             factors = _unit_spread(predictor.rel_emb.weight) / deviation
             factors /= math.sqrt(2)

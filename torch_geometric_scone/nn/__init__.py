@@ -5,6 +5,7 @@ from ._branches import (
     Perceptron as Perceptron,
     RelationDiagonal as RelationDiagonal,
     RelationMLP as RelationMLP,
+    RelationResidual as RelationResidual,
     side_by_side as side_by_side,
 )
 from ._embedding import ConeEmbedding, embedding_range as embedding_range

@@ -5,8 +5,9 @@ import math
 from itertools import pairwise
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
-from torch.nn import Linear, Parameter, ReLU, Sequential
+from torch.nn import Embedding, Linear, Parameter, ReLU, Sequential
 
 from ..functional import complex_product
 from ._bases import BasisByBasis
@@ -20,6 +21,8 @@ _CALL_MULTIPLIES = 2**21
 _MAX_COMPOSED = 2**26
 # A CPU takes the bases in turn once each has this many rows.
 _IN_TURN_FROM = 512
+# A relation is in few rows of a batch, so its gains and shifts learn faster.
+_MODULATION = 4.0
 
 
 class Perceptron(Sequential):
@@ -92,6 +95,36 @@ class RelationDiagonal(torch.nn.Module):
         turn, stretch = self.weight.index_select(0, rel_type).chunk(2, dim=1)
         out = torch.cat([complex_product(axis, turn), half * stretch], dim=1)
         return out + self.bias.index_select(0, rel_type)
+
+
+class RelationResidual(torch.nn.Module):
+    r"""Corrects :class:`RelationDiagonal` by a perceptron that sees the axes
+    before and after it. The relation scales and shifts its hidden units."""
+
+    def __init__(
+        self, channels: int, num_relations: int, hidden_channels: int
+    ) -> None:
+        super().__init__()
+        self.diagonal = RelationDiagonal(channels, num_relations)
+        self.modulation = Embedding(num_relations, 2 * hidden_channels)
+        self.lin_in = Linear(2 * channels, hidden_channels)
+        self.lin_out = Linear(hidden_channels, 2 * channels)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        self.diagonal.reset_parameters()
+        self.lin_in.reset_parameters()
+        torch.nn.init.xavier_uniform_(self.lin_in.weight)
+        for weight in (self.modulation.weight, *self.lin_out.parameters()):
+            torch.nn.init.zeros_(weight)
+
+    def forward(self, x: Tensor, rel_type: Tensor) -> Tensor:
+        out, size = self.diagonal(x, rel_type), x.size(1) // 2
+        axes = [F.layer_norm(rows[:, :size], [size]) for rows in (x, out)]
+        own = _MODULATION * self.modulation.weight.index_select(0, rel_type)
+        gain, shift = own.chunk(2, dim=1)
+        hidden = self.lin_in(torch.cat(axes, dim=1))
+        return out + self.lin_out(shift.addcmul(hidden, 1 + gain).relu())
 
 
 class RelationTransform(torch.nn.Module):

@@ -12,6 +12,7 @@ from ._branches import (
     Perceptron,
     RelationDiagonal,
     RelationMLP,
+    RelationResidual,
     RelationTransform,
 )
 
@@ -37,8 +38,9 @@ class RelationProjection(Module):
         num_relations (int): The number of relations, inverses included.
         branches ([str or torch.nn.Module], optional): Any of
             :obj:`"transform"` (the relation transformation), :obj:`"mlp"`,
-            :obj:`"diagonal"` (ComplEx's product, not in the paper), and
-            modules that map :obj:`x` of shape :math:`(B, 2d)` and
+            :obj:`"diagonal"` (ComplEx's product, not in the paper),
+            :obj:`"residual"` (that product, corrected by one hidden layer),
+            and modules that map :obj:`x` of shape :math:`(B, 2d)` and
             :obj:`rel_type` of shape :math:`(B)` to shape :math:`(B, 2d)`.
             (default: :obj:`("transform", "mlp")`)
         num_bases (int, optional): The number of bases of the relation
@@ -91,10 +93,14 @@ class RelationProjection(Module):
                 )
             elif branch == 'diagonal':
                 branch = RelationDiagonal(channels, num_relations)
+            elif branch == 'residual':
+                branch = RelationResidual(
+                    channels, num_relations, mlp_channels
+                )
             elif not isinstance(branch, Module):
                 raise ValueError(
-                    f"A branch is 'transform', 'mlp', 'diagonal' or a module "
-                    f'(got {branch!r})'
+                    f"A branch is 'transform', 'mlp', 'diagonal', 'residual' "
+                    f'or a module (got {branch!r})'
                 )
             self.branches.append(branch)
         if len(self.branches) == 0:

@@ -19,7 +19,11 @@ def export_embeddings(
     r"""Parquet, unlike CSV, keeps a name such as ``007`` or ``=1+1`` text."""
     if not is_vacant(out):
         raise FileExistsError(f'{out} is not empty: choose another folder')
-    tables = {'node_emb': 'entities', 'rel_emb': 'relations'}
+    tables = {
+        'node_emb': 'entities',
+        'rel_emb': 'relations',
+        'diagonal': 'relations',
+    }
     found = {
         stem: _rows(module).float().cpu().numpy()
         for path, module in model.named_modules()

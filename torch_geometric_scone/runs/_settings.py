@@ -218,10 +218,12 @@ class Settings:
                     f"the preset 'small'"
                 )
         branches = str(self.model_args.get('branches'))
-        if self.pretraining_share > 0 and 'diagonal' not in branches:
+        can_start = 'diagonal' in branches or 'residual' in branches
+        if self.pretraining_share > 0 and not can_start:
             raise ValueError(
-                "Pretraining needs a SConE with the branch 'diagonal': set "
-                "pretraining_share=0, or start from the preset 'small'"
+                "Pretraining needs a SConE with the branch 'diagonal' or "
+                "'residual': set pretraining_share=0, or start from the "
+                "preset 'small'"
             )
         if self.freeze_entities and self.pretraining_share == 0:
             raise ValueError(

@@ -59,6 +59,8 @@ def preset(
     settings = presets[name](model, graph, on_cpu)
     if changes.get('optimizer') == OWN and 'sparse' in settings.model_args:
         settings = settings.replace(sparse=False)  # Few optimisers take that.
+    if settings.pretraining_share and changes.get('pretraining_share') == 0:
+        settings = settings.replace(embedding_lr=None)
     settings = settings.replace(**{'preset': name} | changes)
     if graph.num_nodes >= _HUGE_FROM and 'sharded' not in changes:
         settings = settings.replace(sharded=settings._can_be_sharded)
@@ -150,10 +152,11 @@ def _default(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
         return settings
     if graph.num_nodes < _LARGE_FROM:
         return settings.replace(predictor_share=0.5)
+    is_dense = _is_dense(graph)
     return _laptop(graph, on_cpu).replace(
         hidden_channels=512,
-        branches=['diagonal', 'mlp'],
-        mlp_channels=512,
+        branches=['residual'],
+        mlp_channels=1024,
         num_layers=1,
         axis_scale=0.2,
         distance='mean',
@@ -163,10 +166,11 @@ def _default(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
         hard_negatives=True,
         num_positives=4,
         num_negatives=256,
-        negation_ratio=0.3,
-        embedding_lr=None,
+        negation_ratio=0.5,
+        # Pretrained entities with few facts soon learn those by heart.
+        lr=2e-3 if is_dense else 1e-3,
+        embedding_lr=5e-5 if is_dense else 1e-5,
         pretraining_share=0.35,
-        freeze_entities=True,
         predictor_share=0.35,
     )
 
@@ -213,16 +217,18 @@ def _predictor(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
 def _full_predictor(
     model: str, graph: KnowledgeGraph, on_cpu: bool
 ) -> Settings:
-    num_facts = len(graph.facts['train'])
-    is_dense = num_facts >= _DENSE_FROM * graph.num_nodes
     return _predictor(model, graph, on_cpu).replace(
         hidden_channels=1000,
-        relation_weight=4.0 if is_dense else 0.1,
+        relation_weight=4.0 if _is_dense(graph) else 0.1,
         sparse=False,
         num_negatives=graph.num_nodes,
         lr=0.1,
-        steps=num_facts,  # With 500 facts each, 500 epochs.
+        steps=len(graph.facts['train']),  # With 500 facts each, 500 epochs.
     )
+
+
+def _is_dense(graph: KnowledgeGraph) -> bool:
+    return len(graph.facts['train']) >= _DENSE_FROM * graph.num_nodes
 
 
 _Presets = dict[str, Callable[[str, KnowledgeGraph, bool], Settings]]
