@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from .._ragged import Ragged
 from ..datasets import QueryDataset
 from ..loader import whole
 from ..query import (
@@ -55,7 +56,16 @@ class StoredQueries:
         per_epoch = math.ceil(len(self.pools[pool]) / size)
         epoch, number = divmod(turn * world_size + rank, per_epoch)
         rows = self.shuffled(pool, epoch)[number * size :][:size]
-        return self.answered.take(rows)
+        taken = self.answered.take(rows)
+        values, ptr = taken.answers
+        return taken._replace(answers=Ragged(values.astype(np.int32), ptr))
+
+    def compact(self, num_nodes: int) -> None:
+        r"""Halves the answers' memory, if nothing else holds them."""
+        if num_nodes <= 2**16:
+            values, ptr = self.answered.answers
+            narrow = Ragged(values.astype(np.uint16), ptr)
+            self.answered = self.answered._replace(answers=narrow)
 
     def _shuffle(self, pool: int, epoch: int) -> np.ndarray:
         rng = np.random.default_rng((self.settings.seed, epoch, pool, 2))

@@ -85,6 +85,8 @@ class Trainer:
         if is_for_predictor:
             data = with_single_gaps(source.graph, settings.seed)
         self.loader = TrainLoader(data, settings, device, model=self.model)
+        if self.loader._stored is not None:
+            self.loader._stored.compact(source.graph.num_nodes)
 
         self.seconds = 0.0
         self.validated_at = 0
