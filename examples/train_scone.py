@@ -18,6 +18,7 @@ from torch_geometric_scone.training import (
     Updater,
     evaluate,
     format_metrics,
+    guess_facts,
     preset,
 )
 
@@ -41,7 +42,13 @@ settings = preset(recipe, graph, device=device)
 if args.minutes or args.steps:
     settings = settings.replace(minutes=args.minutes, steps=args.steps)
 elif recipe == 'small':
-    settings = settings.replace(minutes=1)
+    settings = settings.replace(minutes=0.7)
+
+# A model that sees only the stated answers learns the missing ones as false.
+guesses, share = None, preset('default', graph).guess_share
+if args.preset is None and not is_published and share > 0:
+    settings = settings.replace(guess_share=share, union='softmax')
+    guesses = guess_facts(graph, (settings.minutes or 1) / 2, device=device)
 
 torch.manual_seed(settings.seed)
 model = SConE(graph.num_nodes, graph.num_relations, **settings.model_args)
@@ -50,7 +57,7 @@ updater = Updater(model, settings)  # The loss, Adam and its schedule.
 
 is_stored = settings.queries == 'stored'
 train_data = QueryDataset(args.dataset, split='train') if is_stored else graph
-batches = iter(TrainLoader(train_data, settings, device))
+batches = iter(TrainLoader(train_data, settings, device, guesses=guesses))
 updater(next(batches))  # Compiles the kernels, before the clock starts.
 start = time.monotonic()
 

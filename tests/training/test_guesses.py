@@ -11,8 +11,14 @@ from safetensors.torch import load_file, save_file
 from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.query import from_arrays
 from torch_geometric_scone.reasoning import ExactReasoner
-from torch_geometric_scone.training import TrainLoader, Updater, preset, train
-from torch_geometric_scone.training._guesses import Guesses
+from torch_geometric_scone.training import (
+    Guesses,
+    TrainLoader,
+    Updater,
+    guess_facts,
+    preset,
+    train,
+)
 
 GUESSING = TINY | SOFTMAX | {'predictor_share': 0.5, 'guess_share': 0.5}
 GUESSING |= {'steps': 20, 'device': 'cpu', 'calibration_share': 0.0}
@@ -33,11 +39,8 @@ def test_positives_need_a_guess_and_no_answer_counts_as_false(hard_negatives):
         np.repeat([1.0, 0.0], [len(sure), len(hopeless)]),
     )
     options = TINY | SOFTMAX | {'hard_negatives': hard_negatives}
-    loader = TrainLoader(
-        graph, preset('default', graph, **options, guess_share=0.25)
-    )
-    loader._learn_from(guesses)
-    batch = loader[3]
+    settings = preset('default', graph, **options, guess_share=0.25)
+    batch = TrainLoader(graph, settings, guesses=guesses)[3]
 
     stated, guessed = (answers(graph, batch, s) for s in ('train', 'val'))
     assert len(batch.positive) == 32
@@ -45,6 +48,31 @@ def test_positives_need_a_guess_and_no_answer_counts_as_false(hard_negatives):
     is_stated = stated.gather(1, batch.positive)
     assert not is_stated[:8].any() and is_stated[8:].float().mean() > 0.5
     assert torch.equal(batch.ignore, guessed[:, batch.negative])
+
+
+def test_a_loader_refuses_guesses_that_it_cannot_use():
+    graph = random_graph()
+    settings, facts = preset('small', graph), graph.facts['val']
+    guesses = Guesses(facts, np.ones(len(facts)))
+    with pytest.raises(ValueError, match='sampled afresh'):
+        TrainLoader(graph, preset('paper', graph), guesses=guesses)
+    with pytest.raises(ValueError, match='not those of this graph'):
+        TrainLoader(
+            graph, settings, guesses=guesses._replace(facts=facts + 999)
+        )
+
+
+def test_guessed_facts_are_the_held_out_halves_of_mutual_ones():
+    rng = np.random.default_rng(0)
+    pairs = np.unique(np.sort(rng.integers(200, size=(900, 2))), axis=0)
+    pairs = rng.permutation(pairs[pairs[:, 0] != pairs[:, 1]])
+    there = np.insert(pairs, 1, 0, axis=1)
+    val, test, back = np.split(there[:, ::-1], [60, 120])
+    facts = {'train': np.concatenate([there, back]), 'val': val, 'test': test}
+    graph = KnowledgeGraph([f'e{i}' for i in range(200)], ['knows'], facts)
+    guesses = guess_facts(graph, 0.02, device='cpu')
+    likeliest = guesses.facts[:120].tolist()
+    assert np.mean([fact in likeliest for fact in test.tolist()]) > 0.8
 
 
 @pytest.fixture(scope='module')

@@ -10,6 +10,8 @@ from ._calibrate import calibrate
 from ._callbacks import EarlyStopping, Validation
 from ._fact_batches import FactBatch
 from ._grid import compare
+from ._guess_facts import guess_facts
+from ._guesses import Guesses
 from ._loop import train
 from ._losses import sigmoid_loss, softmax_loss
 from ._presets import preset
@@ -21,6 +23,7 @@ from ._updater import Updater
 __all__ = [
     'EarlyStopping',
     'FactBatch',
+    'Guesses',
     'Run',
     'Settings',
     'TrainBatch',
@@ -33,6 +36,7 @@ __all__ = [
     'evaluate_ogb',
     'format_comparison',
     'format_metrics',
+    'guess_facts',
     'import_checkpoint',
     'load_run',
     'preset',

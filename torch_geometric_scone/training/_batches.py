@@ -34,7 +34,7 @@ from ..query import (
 )
 from ..runs import Settings
 from ._fact_batches import FactBatch, FactEpochs
-from ._guesses import GuessedQueries, Guesses
+from ._guesses import GuessedQueries, Guesses, checked_guesses
 from ._negatives import draw_hard_negatives, draw_negatives
 from ._stored import StoredQueries
 
@@ -139,6 +139,10 @@ class TrainLoader:
         start (int, optional): The step to iterate from. (default: :obj:`0`)
         model (torch.nn.Module, optional): The model, so that it gets no
             negations if it cannot negate. (default: that of the settings)
+        guesses (Guesses, optional): Likely missing facts, as from
+            :func:`guess_facts`. The sampled queries count them as true by
+            their probabilities, and :obj:`settings.guess_share` of a batch
+            learns from the answers that need one. (default: :obj:`None`)
     """
 
     def __init__(
@@ -148,6 +152,7 @@ class TrainLoader:
         device: torch.device | str = 'cpu',
         start: int = 0,
         model: Module | None = None,
+        guesses: Guesses | None = None,
     ) -> None:
         if isinstance(data, Subset):
             data = cast(QueryDataset, listed(data))
@@ -181,8 +186,12 @@ class TrainLoader:
             self._stored = StoredQueries(data, settings, negates)
         if settings.hard_negatives and self._facts is None:
             self._popularity = self._measure_popularity()
+        if guesses is not None:
+            self._learn_from(checked_guesses(guesses._asdict(), self.graph))
 
     def _learn_from(self, guesses: Guesses) -> None:
+        if self._stored is not None or self._facts is not None:
+            raise ValueError('Guesses need queries that are sampled afresh')
         self._guessed = GuessedQueries(self.graph, guesses, self.settings)
         if self._popularity is not None:
             self._popularity = self._measure_popularity()

@@ -21,6 +21,7 @@ from ..graph import (
     exact_answers,
     sample_batch,
 )
+from ..prediction import Predictor, Probabilities, likeliest
 from ..query import AnsweredQueries
 from ..runs import Settings
 
@@ -29,26 +30,48 @@ from ..runs import Settings
 _UPDATES_A_DRAW, _FACTS_AN_UPDATE = 50, 5000
 # So many queries are sampled for each one that is to need a guess.
 _SURPLUS = 5
+_GUESSES_A_FACT, _LEAST_GUESS = 2, 0.01
+# What two cores of a laptop need for a slot, and for each of its targets.
+_SLOT_SECONDS, _SCORE_SECONDS = 3e-4, 4e-8
 
 
 class Guesses(NamedTuple):
-    r"""Facts that the train split does not state, and their probabilities."""
+    r"""Facts that the train split does not state, and their probabilities.
+
+    :obj:`facts` has a row of ids for each: a head, a relation and a tail.
+    """
 
     facts: np.ndarray
     probability: np.ndarray
 
 
-def checked_guesses(
-    tensors: dict[str, Tensor], graph: KnowledgeGraph
+def likely_facts(
+    predictor: Predictor, graph: KnowledgeGraph, seconds: float
 ) -> Guesses:
-    r"""The kernels trust the ids, which come from a file."""
-    facts, probability = (tensors[name].numpy() for name in Guesses._fields)
+    slots = seconds / (_SLOT_SECONDS + _SCORE_SECONDS * graph.num_nodes)
+    return Guesses(
+        *likeliest(
+            Probabilities(predictor, graph, 'train'),
+            range(0, graph.num_relations, 2),
+            None,
+            _GUESSES_A_FACT * len(graph.facts['train']),
+            _LEAST_GUESS,
+            max_slots=1 + int(slots),
+        )
+    )
+
+
+def checked_guesses(
+    arrays: Mapping[str, Tensor | np.ndarray], graph: KnowledgeGraph
+) -> Guesses:
+    r"""The kernels trust the ids, which come from a file or a user."""
+    facts, probability = (np.asarray(arrays[name]) for name in Guesses._fields)
     sizes = [graph.num_nodes, graph.num_relations, graph.num_nodes]
     if (
         facts.shape != (len(probability), 3)
         or not ((facts >= 0) & (facts < sizes)).all()
     ):
-        raise ValueError('its facts are not those of this graph')
+        raise ValueError('The guessed facts are not those of this graph')
     return Guesses(facts, probability)
 
 

@@ -150,8 +150,12 @@ def _default(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
     settings = _small(model, graph, on_cpu)
     if model != 'scone' or graph.num_nodes >= _HUGE_FROM:
         return settings
-    if graph.num_nodes < _LARGE_FROM:
+    if settings.loss == 'sigmoid':  # Which learns little by heart.
         return settings.replace(predictor_share=0.5)
+    if graph.num_nodes < _LARGE_FROM:
+        return settings.replace(
+            predictor_share=0.5, guess_share=0.5, union='softmax'
+        )
     is_dense = _is_dense(graph)
     return _laptop(graph, on_cpu).replace(
         hidden_channels=512,

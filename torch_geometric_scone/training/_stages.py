@@ -15,10 +15,8 @@ from ..models import ComplEx, SConE, warm_start
 from ..prediction import (
     UNFITTED,
     Predictor,
-    Probabilities,
     affordable_effort,
     fit_predictor,
-    likeliest,
     with_single_gaps,
 )
 from ..reasoning import GraphReasoner
@@ -39,16 +37,13 @@ from ..runs import (
     write_tensors,
 )
 from ._calibrate import MAX_STEPS, fit
-from ._guesses import Guesses, checked_guesses
+from ._guesses import Guesses, checked_guesses, likely_facts
 from ._presets import preset
 from ._trainer import Trainer
 
 PRETRAINING = 'pretraining'
 _FINISHED = 'finished'
 _STEPS_FOR_FULL_FIT = 200
-_GUESSES_A_FACT, _LEAST_GUESS = 2, 0.01
-# What two cores of a laptop need for a slot, and for each of its targets.
-_SLOT_SECONDS, _SCORE_SECONDS = 3e-4, 4e-8
 # The search is sized for this long if the budget is in steps.
 _GUESS_SECONDS = 90.0
 
@@ -168,15 +163,8 @@ def kept_guesses(
         assert predictor is not None
         say('Guessing missing facts to train on.')
         seconds = settings._guess_seconds or _GUESS_SECONDS
-        slots = seconds / (_SLOT_SECONDS + _SCORE_SECONDS * graph.num_nodes)
-        found = likeliest(
-            Probabilities(predictor, graph, 'train'),
-            range(0, graph.num_relations, 2),
-            None,
-            _GUESSES_A_FACT * len(graph.facts['train']),
-            _LEAST_GUESS,
-            max_slots=1 + int(slots * _effort_in_steps(settings)),
-        )
+        seconds *= _effort_in_steps(settings)
+        found = likely_facts(predictor, graph, seconds)
         tensors = map(torch.from_numpy, found)
         write_tensors(
             path, dict(zip(Guesses._fields, tensors, strict=True)), {}
