@@ -92,6 +92,23 @@ def test_a_graph_without_some_shapes_ends():
     )
 
 
+def test_a_class_of_all_entities_leaves_every_shape_its_queries():
+    size, rng = _sampler._HUB_SIZE + 2000, np.random.default_rng(0)
+    facts = np.unique(
+        rng.integers([size, 5, size], size=(4 * size, 3)), axis=0
+    )
+    val, train = np.split(rng.permutation(facts * [1, 2, 1]), [size // 2])
+    members = [(entity, 10, size) for entity in range(size)]
+    graph = KnowledgeGraph(
+        [f'e{i}' for i in range(size + 1)],
+        [f'r{i}' for i in range(6)],
+        {'train': np.concatenate([train, members]), 'val': val},
+    )
+    for name in ('2p', '3p', '2i', 'ip', 'up', 'inp'):
+        sampled = _sampler.sample_shape(graph, 'val', name, 200, seed=0)
+        assert sampled.queries.size == 200
+
+
 def test_online_queries_avoid_hubs():
     graph = KnowledgeGraph.from_triples(
         [('hub', 'r', str(i)) for i in range(50)]

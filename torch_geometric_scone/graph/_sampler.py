@@ -41,6 +41,9 @@ MAX_FACTS_READ = 2**20
 # A shape's walks read this many facts for each query asked for. After that,
 # those that would read more than a few are passed over, so hubs cost no time.
 _FACTS_PER_QUERY, _LEAN_FACTS = 50_000, 500
+# Where one hop can reach so many entities, as from a class, most of those
+# facts would go to queries with too many answers. The walks then get fewer.
+_HUB_SIZE, _FACTS_BESIDE_A_HUB = 10_000, 2_000
 
 # Raised when a seed gives other queries, so that cached ones are drawn anew.
 SAMPLER_VERSION = 3
@@ -173,8 +176,9 @@ def sample_shape(
     rounds = wanted * _WALKS_PER_QUERY // _WALKS_PER_ROUND + _BARREN_ROUNDS
     parts: list[AnsweredQueries] = []
     seen: set[int] = set()
-    barren = 0
-    left = max(wanted, _held_out_count(graph, 'val')) * _FACTS_PER_QUERY
+    has_hub = adjacency.slot_size.max(initial=0) >= _HUB_SIZE
+    each = _FACTS_BESIDE_A_HUB if has_hub else _FACTS_PER_QUERY
+    barren, left = 0, each * max(wanted, _held_out_count(graph, 'val'))
     for _ in range(rounds):
         if len(seen) == wanted or barren == _BARREN_ROUNDS:
             break

@@ -18,7 +18,6 @@ from ..query import (
     make_plan,
     to_arrays,
 )
-from ._rows import GrowingTable
 
 Method = TypeVar('Method', bound=Callable[..., Tensor])
 
@@ -182,10 +181,9 @@ class QueryEmbedding(torch.nn.Module, ABC):
         steps = plan.steps()
         first, _, ids = next(steps)
         is_anchored = first.op == Operator.ANCHOR
-        x = self.anchor(ids) if is_anchored else self.everything(len(ids))
-        table = GrowingTable(x)
+        table = self.anchor(ids) if is_anchored else self.everything(len(ids))
         for number, (stage, operands, ids) in enumerate(steps):
-            x = table.take(operands)
+            x = table.index_select(0, operands)
             if stage.op == Operator.ANCHOR:
                 x = self.anchor(ids)
             elif stage.op == Operator.NEGATION:
@@ -196,8 +194,8 @@ class QueryEmbedding(torch.nn.Module, ABC):
                 x = self.project_anchors(x, ids)
             else:
                 x = self.project(x, ids)
-            table.append(x)
-        return table.take(plan.disjuncts[0])
+            table = torch.cat([table, x])
+        return table.index_select(0, plan.disjuncts[0])
 
     def _score_queries(
         self, plan: Plan, x: Tensor, candidates: Tensor | None

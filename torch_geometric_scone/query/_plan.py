@@ -105,10 +105,8 @@ def _operator_at(level: int) -> Operator:
 
 
 def _pad(values: np.ndarray, multiple: int) -> np.ndarray:
-    r"""Repeats the last value, so that padding reads no other stage."""
-    return np.concatenate(
-        [values, values[-1:].repeat(-len(values) % multiple)]
-    )
+    padding = np.zeros(-len(values) % multiple, np.int64)
+    return np.concatenate([values, padding])
 
 
 @compiled(nogil=True)
