@@ -7,10 +7,11 @@ import torch
 from company import company_triples
 from helpers import AWKWARD_NAMES, TINY, fact_set
 
-from torch_geometric_scone import KnowledgeGraph
+from torch_geometric_scone import KnowledgeGraph, SConE
 from torch_geometric_scone.cli import main
 from torch_geometric_scone.prediction import _search
 from torch_geometric_scone.reasoning import one_hop
+from torch_geometric_scone.runs._export import export_embeddings
 from torch_geometric_scone.training import load_run, train
 
 NAMES = ['head', 'relation', 'tail']
@@ -219,6 +220,17 @@ def test_awkward_names_stay_text(scone, tmp_path):
         assert list(relations['inverse']) == [False, True]
     err = scone('export', run.folder, '--out', tmp_path, status=1).err
     assert 'not empty' in err
+
+
+def test_the_residual_branch_exports_its_relations(run, tmp_path):
+    graph = run.graph
+    sizes = graph.num_nodes, graph.num_relations, 4
+    model = SConE(*sizes, branches=['residual'], mlp_channels=4)
+    export_embeddings(model, graph, tmp_path / 'out')
+    assert np.array_equal(
+        np.load(tmp_path / 'out/relations.npy'),
+        model.projection.branches[0].diagonal.weight.detach(),
+    )
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ _FACTS_PER_QUERY, _LEAN_FACTS = 50_000, 500
 _HUB_SIZE, _FACTS_BESIDE_A_HUB = 10_000, 2_000
 
 # Raised when a seed gives other queries, so that cached ones are drawn anew.
-SAMPLER_VERSION = 3
+SAMPLER_VERSION = 4
 
 _template = lru_cache(maxsize=256)(named_template)
 _WALKS_PER_ROUND = 4096

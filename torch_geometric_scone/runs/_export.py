@@ -10,7 +10,7 @@ from torch import Tensor
 from .._files import atomic_write, is_vacant
 from ..graph import KnowledgeGraph
 from ..models import EncodedEntities
-from ..nn import ConeEmbedding
+from ..nn import ConeEmbedding, RelationResidual
 
 
 def export_embeddings(
@@ -19,16 +19,15 @@ def export_embeddings(
     r"""Parquet, unlike CSV, keeps a name such as ``007`` or ``=1+1`` text."""
     if not is_vacant(out):
         raise FileExistsError(f'{out} is not empty: choose another folder')
-    tables = {
-        'node_emb': 'entities',
-        'rel_emb': 'relations',
-        'diagonal': 'relations',
-    }
+    tables = {'node_emb': 'entities', 'rel_emb': 'relations'}
     found = {
-        stem: _rows(module).float().cpu().numpy()
+        stem: module
         for path, module in model.named_modules()
         if (stem := tables.pop(path.rpartition('.')[2], None))
     }
+    for module in model.modules():
+        if isinstance(module, RelationResidual):
+            found.setdefault('relations', module.diagonal)
     if not found:
         raise ValueError("The model has no 'node_emb' or 'rel_emb' to export")
     out.mkdir(parents=True, exist_ok=True)
@@ -41,7 +40,8 @@ def export_embeddings(
         }
     )
     frames = {'entities': entities, 'relations': relations}
-    for stem, rows in found.items():
+    for stem, table in found.items():
+        rows = _rows(table).float().cpu().numpy()
         frames[stem]['embedding'] = list(rows)
         with atomic_write(out / f'{stem}.npy') as file:
             np.save(file, rows)

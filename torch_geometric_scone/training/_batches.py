@@ -184,10 +184,10 @@ class TrainLoader:
             if isinstance(data, KnowledgeGraph):
                 data = QueryDataset(data, 'train')
             self._stored = StoredQueries(data, settings, negates)
-        if settings.hard_negatives and self._facts is None:
-            self._popularity = self._measure_popularity()
         if guesses is not None:
             self._learn_from(checked_guesses(guesses._asdict(), self.graph))
+        if settings.hard_negatives and self._facts is None:
+            self._popularity = self._measure_popularity()
 
     def _learn_from(self, guesses: Guesses) -> None:
         if self._stored is not None or self._facts is not None:
