@@ -16,6 +16,7 @@ from torch_geometric_scone.functional import (
     distance_parts,
     pairwise_distance,
 )
+from torch_geometric_scone.functional._cpu_tiles import suits_tiles
 
 
 def test_distance_matches_the_equations():
@@ -76,6 +77,26 @@ def check_pairwise(function, device, sizes, indexed, atol=1e-4):
 def test_fused_values_and_gradients(device, sizes, indexed):
     assert _pairwise._has_kernels(device)
     check_pairwise(pairwise_distance, device, sizes, indexed)
+
+
+@pytest.mark.parametrize('sizes', [(32, 64, 32), (520, 135, 37), (40, 70, 1)])
+def test_many_cones_are_compared_in_tiles(sizes):
+    num_cones, num_entities, channels = sizes
+    assert suits_tiles(num_cones, num_entities, [0.7, 0.28, 0.3])
+    entity = random_cone(num_entities, channels).axis
+    axis, aperture = random_cone(num_cones, channels)
+    aperture = 2 * aperture - math.pi
+    entity[3, 0] = axis[5, -1] = aperture[7, 0] = math.nan
+    exact = Cone(axis[:, None].double(), aperture[:, None].double())
+    assert_close(
+        pairwise_distance(
+            entity, Cone(axis, aperture), psi=0.3, inside_weight=0.4
+        ),
+        naive_distance(entity.double(), exact, 0.3, 0.4).float(),
+        atol=1e-4,
+        rtol=1e-5,
+        equal_nan=True,
+    )
 
 
 @pytest.mark.parametrize('indexed', [False, True])

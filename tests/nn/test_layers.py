@@ -17,6 +17,7 @@ from torch_geometric_scone.nn import (
 from torch_geometric_scone.nn._branches import (
     RelationResidual,
     RelationTransform,
+    WideLinear,
 )
 
 
@@ -62,6 +63,41 @@ def test_transform_equals_a_matrix_per_row(form, width, monkeypatch):
         torch.autograd.grad(expected.square().sum(), parameters),
         atol=1e-3,
         rtol=1e-4,
+    )
+
+
+@pytest.mark.parametrize('width', [4, 8])
+def test_taking_turns_in_half_precision(width):
+    layer = RelationTransform(4, num_relations=5, num_bases=3, margin=6)
+    layer._composing_is_cheaper = lambda *_: False
+    layer._taking_turns_is_cheaper = lambda _: True
+    x = torch.randn(20, width, requires_grad=True)
+    rel_type, found = torch.randint(5, (20,)), []
+    for is_half in (False, True):
+        with torch.autocast('cpu', torch.bfloat16, is_half):
+            out = layer(x, rel_type).float()
+        inputs = [x, *layer.parameters()]
+        found.append([out, *torch.autograd.grad(out.square().sum(), inputs)])
+    for exact, rounded in zip(*found, strict=True):
+        assert 0 < (rounded - exact).norm() < 0.02 * exact.norm()
+
+
+def test_a_wide_layer_equals_a_plain_one_to_the_second_derivative():
+    layer = WideLinear(512, 520)
+    x = torch.randn(2, 40, 512, requires_grad=True)
+    inputs = [x, layer.weight, layer.bias]
+    assert 'AffineMap' in layer(x).grad_fn.next_functions[0][0].name()
+
+    def derivatives(out):
+        loss = out.sin().mean(dim=2).sum()
+        first = torch.autograd.grad(loss, inputs, retain_graph=True)
+        (slope,) = torch.autograd.grad(loss, x, create_graph=True)
+        return out, first, torch.autograd.grad(slope.square().sum(), inputs)
+
+    assert_close(derivatives(layer(x)), derivatives(F.linear(*inputs)))
+    assert_close(
+        torch.func.grad(lambda x: layer(x).sum())(x),
+        layer.weight.sum(dim=0).expand_as(x),
     )
 
 

@@ -17,9 +17,8 @@ from .._compiled import (
     prefer_wide_vectors,
     prepare_for_forks,
 )
-from ._cpu_tiles import suits_tiles, tiled_forward
+from ._cpu_tiles import Tables, suits_tiles, tiled_forward
 
-Tables = tuple[np.ndarray, ...]
 Scalars = tuple[np.float32, ...]
 
 # NaN must still propagate. Only the sum over dimensions may be reordered, into
@@ -48,11 +47,12 @@ def forward(
                 f"'index' must lie in [0, {len(entity)}) "
                 f'(got values from {low} to {high})'
             )
+    arguments = _arguments(entity, axis, trig, index, weights)
     with _threads():
         if index is None and suits_tiles(len(axis), len(entity), weights):
-            tiled_forward(entity, axis, trig, weights, out)
+            entities, cones, _, three_weights, _ = arguments
+            tiled_forward(entities, cones, three_weights, out.numpy())
         else:
-            arguments = _arguments(entity, axis, trig, index, weights)
             _forward(*arguments, out.numpy())
 
 

@@ -6,18 +6,29 @@ entity's cosine and sine, with weights that are worked out once for a cone.
 """
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from numba import prange
-from torch import Tensor
+from numba.extending import register_jitable
 
-from .._compiled import compiled, compiled_in_parallel, prefer_wide_vectors
+from .._compiled import compiled, compiled_in_parallel
+from ._lanes import (
+    WIDTH,
+    Lanes,
+    if_less,
+    inlined,
+    load,
+    plus_product,
+    spread,
+    store,
+)
 
-# So many entities, and the sums of so many cones, stay in the nearest cache.
-_TILE, _CONES = 256, 16
+Tables = tuple[np.ndarray, ...]
+
+# So many dimensions of so many entities stay in the nearest cache.
+_DEPTH, _TILE = 32, 4 * WIDTH
+# The cones that a thread compares with a tile once it has laid that out.
+_CONES = 512
 # Fewer cones do not pay for laying out the entities.
 _MIN_CONES = 32
-_ZERO = np.float32(0)
 
 
 def suits_tiles(
@@ -28,71 +39,119 @@ def suits_tiles(
     return is_large and min(weights[:2]) > 0
 
 
+@compiled_in_parallel()
 def tiled_forward(
-    entity: Tensor,
-    axis: Tensor,
-    trig: list[Tensor],
-    weights: list[float],
-    out: Tensor,
+    entities: Tables, cones: Tables, weights: np.ndarray, out: np.ndarray
 ) -> None:
-    cos_e, sin_e, cos_a, sin_a, cos_h, sin_h = trig
-    w_out, w_in, w_axis = weights
-    count = -(-len(entity) // _TILE)
-    tiles = entity.new_empty(count, entity.size(1), 3, _TILE)
-    for place, table in enumerate((entity, cos_e, sin_e)):
-        rows = F.pad(table.detach(), (0, 0, 0, -len(table) % _TILE))
-        tiles[:, :, place] = rows.view(count, _TILE, -1).transpose(1, 2)
+    num_cones, channels = cones[0].shape
+    layers = (channels + _DEPTH - 1) // _DEPTH
+    factors = np.empty((layers, num_cones, _DEPTH, 8), np.float32)
+    on_bound = np.empty(num_cones, np.float32)
+    for q in prange(num_cones):
+        on_bound[q] = _weigh(cones, np.int64(q), weights, factors)
 
-    columns = [axis.detach(), cos_a, sin_a, cos_h]
-    for side in (sin_h, -sin_h):  # The cosine and sine of each bound.
-        columns.append(-w_out * (cos_a * cos_h - sin_a * side))
-        columns.append(-w_out * (sin_a * cos_h + cos_a * side))
-    columns[1:4] = [w_in * column for column in columns[1:4]]
-    cones = torch.stack(columns, dim=2)
-    sums = entity.new_empty(count, len(axis), _TILE)
-    sums[:] = w_in * (1 - cos_h).sum(dim=1, keepdim=True)
-    scalars = np.float32(w_out), np.float32(w_axis)
-    _add_terms(tiles.numpy(), cones.numpy(), *scalars, sums.numpy())
-    out.copy_(sums.transpose(0, 1).flatten(1)[:, : len(entity)])
+    num_tiles = (out.shape[1] + _TILE - 1) // _TILE
+    for task in prange((num_cones + _CONES - 1) // _CONES * num_tiles):
+        first = np.int64(task) // num_tiles * _CONES
+        last = min(first + _CONES, num_cones)
+        start = np.int64(task) % num_tiles * _TILE
+        own = on_bound[first:last], out[first:last]
+        _fill_tile(entities, start, factors, first, weights, *own)
 
 
-@compiled_in_parallel(fastmath={'contract', 'nsz'})
+@compiled(allocates=False)
+def _weigh(
+    cones: Tables, q: int, weights: np.ndarray, factors: np.ndarray
+) -> float:
+    r"""Returns the inside term of an entity on a bound."""
+    w_out, w_in, on_bound = weights[0], weights[1], 0.0
+    for i in range(cones[0].shape[1]):
+        cos_a, sin_a = cones[1][q, i], cones[2][q, i]
+        cos_h, sin_h = cones[3][q, i], cones[4][q, i]
+        own = factors[i // _DEPTH, q, i % _DEPTH]
+        own[0], own[1] = cones[0][q, i], w_in * cos_h
+        own[2], own[3] = -w_in * cos_a, -w_in * sin_a
+        own[4] = -w_out * (cos_a * cos_h - sin_a * sin_h)
+        own[5] = -w_out * (sin_a * cos_h + cos_a * sin_h)
+        own[6] = -w_out * (cos_a * cos_h + sin_a * sin_h)
+        own[7] = -w_out * (sin_a * cos_h - cos_a * sin_h)
+        on_bound += 1 - cos_h
+    return w_in * on_bound
+
+
+@compiled()
+def _fill_tile(
+    entities: Tables,
+    start: int,
+    factors: np.ndarray,
+    first: int,
+    weights: np.ndarray,
+    on_bound: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    count, channels = min(_TILE, out.shape[1] - start), entities[0].shape[1]
+    tile = _aligned_zeros(3 * _DEPTH * _TILE // WIDTH)
+    sums = _aligned_zeros(len(out) * _TILE // WIDTH)
+    cells = tile.reshape(_DEPTH, 3, _TILE)
+    for layer in range(len(factors)):
+        depth = min(_DEPTH, channels - layer * _DEPTH)
+        for place in range(3):
+            rows = entities[place][start:, layer * _DEPTH :]
+            for n in range(count):
+                for i in range(depth):
+                    cells[i, place, n] = rows[n, i]
+        own = factors[layer, first : first + len(out)]
+        _add_terms(tile, own, depth, weights, sums)
+    by_cone = sums.reshape(len(out), _TILE)
+    for q in range(len(out)):
+        for n in range(count):
+            out[q, start + n] = by_cone[q, n] + on_bound[q]
+
+
+@register_jitable
+def _aligned_zeros(num_rows: int) -> np.ndarray:
+    r"""No row straddles two cache lines."""
+    memory = np.zeros((num_rows + 1) * WIDTH, np.float32)
+    skip = -(np.int64(memory.ctypes.data) // 4) % WIDTH
+    return memory[skip : skip + num_rows * WIDTH].reshape(num_rows, WIDTH)
+
+
+@compiled(allocates=False)
 def _add_terms(
-    tiles: np.ndarray,
-    cones: np.ndarray,
-    w_out: np.float32,
-    w_axis: np.float32,
-    sums: np.ndarray,
-) -> None:
-    groups = (len(cones) + _CONES - 1) // _CONES
-    for task in prange(len(tiles) * groups):
-        tile, first = task // groups, task % groups * _CONES
-        last = min(np.int64(first) + _CONES, len(cones))
-        own = slice(np.int64(first), last)
-        _add_tile(tiles[tile], cones[own], w_out, w_axis, sums[tile, own])
-
-
-@compiled(fastmath={'contract', 'nsz'}, allocates=False)
-def _add_tile(
     tile: np.ndarray,
-    cones: np.ndarray,
-    w_out: np.float32,
-    w_axis: np.float32,
+    factors: np.ndarray,
+    depth: int,
+    weights: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    r"""``sums`` start with the inside term of an entity on a bound."""
-    prefer_wide_vectors()
-    for i in range(len(tile)):
-        for q in range(len(cones)):
-            axis, cos_a = cones[q, i, 0], cones[q, i, 1]
-            sin_a, cos_h = cones[q, i, 2], cones[q, i, 3]
-            cos_u, sin_u = cones[q, i, 4], cones[q, i, 5]
-            cos_l, sin_l = cones[q, i, 6], cones[q, i, 7]
-            for n in range(_TILE):
-                angle, cos, sin = tile[i, 0, n], tile[i, 1, n], tile[i, 2, n]
-                inside = cos_h - cos * cos_a - sin * sin_a
-                upper = w_out + cos * cos_u + sin * sin_u
-                lower = w_out + cos * cos_l + sin * sin_l
-                outside = upper if upper < lower else lower
-                term = inside if inside < _ZERO else outside
-                sums[q, n] += term + w_axis * abs(angle - axis)
+    w = spread(weights[0]), spread(weights[2])
+    for q in range(len(factors)):
+        a, b = load(sums, 4 * q), load(sums, 4 * q + 1)
+        c, d = load(sums, 4 * q + 2), load(sums, 4 * q + 3)
+        for i in range(depth):
+            cone = factors[q, i]
+            a = a + _term(tile, 12 * i, cone, w)
+            b = b + _term(tile, 12 * i + 1, cone, w)
+            c = c + _term(tile, 12 * i + 2, cone, w)
+            d = d + _term(tile, 12 * i + 3, cone, w)
+        for place, lanes in enumerate((a, b, c, d)):
+            store(sums, 4 * q + place, lanes)
+
+
+@inlined
+def _term(
+    tile: np.ndarray, row: int, cone: np.ndarray, weights: tuple[Lanes, Lanes]
+) -> Lanes:
+    w_out, w_axis = weights
+    cos, sin = load(tile, row + 4), load(tile, row + 8)
+    inside = _linear(spread(cone[1]), cos, cone[2], sin, cone[3])
+    upper = _linear(w_out, cos, cone[4], sin, cone[5])
+    lower = _linear(w_out, cos, cone[6], sin, cone[7])
+    outside = if_less(upper, lower, upper, lower)
+    term = if_less(inside, spread(0), inside, outside)
+    return plus_product(term, w_axis, abs(load(tile, row) - spread(cone[0])))
+
+
+@inlined
+def _linear(start: Lanes, x: Lanes, a: float, y: Lanes, b: float) -> Lanes:
+    return plus_product(plus_product(start, x, spread(a)), y, spread(b))

@@ -16,8 +16,8 @@ _spare: deque[np.ndarray] = deque(maxlen=2)
 
 
 class BasisByBasis(torch.autograd.Function):
-    r"""Computes :math:`\sum_k c_k \mathbf{x} \mathbf{V}_k` for each row, in
-    single precision.
+    r"""Computes :math:`\sum_k c_k \mathbf{x} \mathbf{V}_k` for each row. The
+    products are in ``dtype``, and all else is in single precision.
 
     One product with all bases makes a tensor :math:`K` times the size of the
     result, and another for its gradient. Fresh memory of that size is slow.
@@ -27,29 +27,34 @@ class BasisByBasis(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, mix: Tensor, bases: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, mix: Tensor, bases: Tensor, dtype: torch.dtype
+    ) -> Tensor:
         ctx.save_for_backward(x, mix, bases)
-        out = x.new_zeros(len(x), len(bases))
+        ctx.dtype = dtype
+        out, rows = x.new_zeros(len(x), len(bases)), x.to(dtype)
         for k, basis in enumerate(_split(bases, x.size(1))):
-            out.addcmul_(mix[:, k, None], product(x, basis.contiguous()))
+            mapped = product(rows, basis.to(dtype).contiguous())
+            out.addcmul_(mix[:, k, None], mapped.float())
         return out
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, mix, bases = ctx.saved_tensors
-        grad, used = grad.contiguous(), x.size(1)
+        dtype, used = ctx.dtype, x.size(1)
+        grad = grad.to(dtype).contiguous()
         grad_x, grad_mix = torch.zeros_like(x), torch.empty_like(mix)
         grad_bases = _recycled(bases.shape)
         grad_bases[used:] = 0
-        columns, mix_rows = x.T.contiguous(), mix.T.contiguous()
+        columns, mix_rows = (t.to(dtype).T.contiguous() for t in (x, mix))
         pairs = zip(_split(bases, used), _split(grad_bases, used), strict=True)
         for k, (basis, grad_basis) in enumerate(pairs):
-            back = product(grad, basis.contiguous().T)
+            back = product(grad, basis.to(dtype).contiguous().T).float()
             grad_x.addcmul_(mix[:, k, None], back)
             grad_mix[:, k] = back.mul_(x).sum(dim=1)
             grad_basis.copy_(product(columns * mix_rows[k], grad))
-        return grad_x, grad_mix, grad_bases
+        return grad_x, grad_mix, grad_bases, None
 
 
 def _recycled(shape: tuple[int, ...]) -> Tensor:

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding, Linear, Parameter, ReLU, Sequential
 
+from .._products import AffineMap
 from ..functional import complex_product
 from ._bases import BasisByBasis
 from ._embedding import ConeEmbedding, embedding_range
@@ -18,18 +19,44 @@ from ._embedding import ConeEmbedding, embedding_range
 _MATRIX_TRAFFIC = 150
 _CALL_MULTIPLIES = 2**21
 # Composed matrices are kept for the backward pass: at most this many values.
-_MAX_COMPOSED = 2**26
+_MAX_COMPOSED = 2**24
 # A CPU takes the bases in turn once each has this many rows.
 _IN_TURN_FROM = 512
+# Smaller layers and batches do not pay for oneDNN's preparations.
+_WIDE_FROM, _MANY_ROWS = 2**18, 64
 # A relation is in few rows of a batch, so its gains and shifts learn faster.
 _MODULATION = 4.0
+
+
+def _is_eager_single(x: Tensor, weight: Tensor) -> bool:
+    return (
+        x.is_cpu
+        and x.dtype == weight.dtype == torch.float32
+        and not torch.compiler.is_compiling()
+    )
+
+
+class WideLinear(Linear):
+    r"""Leaves large products on a CPU to the faster library."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (
+            _is_eager_single(x, self.weight)
+            and not torch.is_autocast_enabled('cpu')
+            and self.weight.numel() >= _WIDE_FROM
+            and x.numel() >= _MANY_ROWS * self.in_features
+        ):
+            return super().forward(x)
+        rows = x.reshape(-1, self.in_features).contiguous()
+        out = AffineMap.apply(rows, self.weight.contiguous(), self.bias)
+        return out.view(*x.shape[:-1], -1)
 
 
 class Perceptron(Sequential):
     r"""Linear layers with ReLUs between them, and Xavier uniform weights."""
 
     def __init__(self, *channels: int) -> None:
-        layers = [(Linear(*sizes), ReLU()) for sizes in pairwise(channels)]
+        layers = [(WideLinear(*sizes), ReLU()) for sizes in pairwise(channels)]
         super().__init__(*[module for pair in layers for module in pair][:-1])
         self.reset_parameters()
 
@@ -160,7 +187,10 @@ class RelationTransform(torch.nn.Module):
         if self._composing_is_cheaper(x, rel_type):
             out = self._by_relation(x, rel_type, bases)
         elif self._taking_turns_is_cheaper(x):
-            out = BasisByBasis.apply(x.contiguous(), mix, self.bases)
+            dtype = x.dtype
+            if torch.is_autocast_enabled('cpu'):
+                dtype = torch.get_autocast_dtype('cpu')
+            out = BasisByBasis.apply(x.contiguous(), mix, self.bases, dtype)
         else:
             by_basis = (x @ bases).unflatten(1, self.bias.shape)
             out = torch.bmm(mix.unsqueeze(1), by_basis).squeeze(1)
@@ -183,13 +213,8 @@ class RelationTransform(torch.nn.Module):
         )
 
     def _taking_turns_is_cheaper(self, x: Tensor) -> bool:
-        return (
-            x.is_cpu
-            and x.dtype == torch.float32
-            and not torch.compiler.is_compiling()
-            and not torch.is_autocast_enabled('cpu')
-            and len(self.bases) >= _IN_TURN_FROM
-        )
+        is_large = len(self.bases) >= _IN_TURN_FROM
+        return is_large and _is_eager_single(x, self.bases)
 
     def _by_relation(
         self, x: Tensor, rel_type: Tensor, bases: Tensor
