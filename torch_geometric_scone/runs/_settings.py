@@ -32,7 +32,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 }
 _SHARES = ('pretraining_share', 'calibration_share')
 _MAY_BE_ZERO: tuple[str, ...] = ('seed', 'steps', 'negation_ratio', *_SHARES)
-_MAY_BE_ZERO += ('predictor_share', 'guess_share')
+_MAY_BE_ZERO += ('predictor_share', 'guess_share', 'anchorless_share')
 # Fitting a predictor gains nothing from more time than this.
 _MAX_FIT_SECONDS = 150.0
 # Of the time for the predictor's fit, so much again goes to its guesses.
@@ -47,6 +47,7 @@ _OF_QUERIES = (
     'weigh_queries',
     'shapes',
     'guess_share',
+    'anchorless_share',
 )
 
 
@@ -123,6 +124,9 @@ class Settings:
             fact that the predictor guesses. Above 0, the predictor is fitted
             first, and no answer that its guesses give counts as false. It has
             no effect without a predictor, or on stored queries.
+        anchorless_share (float): The most of each batch whose queries have a
+            leaf that names no entity. It has no effect on stored queries, or
+            if :obj:`shapes` are given.
     """
 
     preset: str = 'default'
@@ -160,6 +164,7 @@ class Settings:
     max_grad_norm: float | None = None
     sharded: bool = False
     guess_share: float = 0.0
+    anchorless_share: float = 0.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, 'model', model_name(self.model))
@@ -201,8 +206,9 @@ class Settings:
             raise ValueError(f'{" and ".join(_SHARES)} must leave some budget')
         if self.predictor_share >= 1:
             raise ValueError("'predictor_share' must leave some budget")
-        if self.guess_share > 1:
-            raise ValueError("'guess_share' is a share of a batch, at most 1")
+        for name in ('guess_share', 'anchorless_share'):
+            if getattr(self, name) > 1:
+                raise ValueError(f'{name!r} is a share of a batch, at most 1')
         check_missing(self.missing)
         if (self.model == 'complex') != (self.queries == 'facts'):
             raise ValueError(

@@ -33,6 +33,7 @@ from ..query import (
     named_template,
 )
 from ..runs import Settings
+from ._anchorless import anchorless_queries
 from ._fact_batches import FactBatch, FactEpochs
 from ._guesses import GuessedQueries, Guesses, checked_guesses
 from ._negatives import draw_hard_negatives, draw_negatives
@@ -225,6 +226,21 @@ class TrainLoader:
         if self._stored is not None:
             answered = self._stored.batch(step, self._rank, self._world_size)
             return answered, answered.answers
+        answered, targets = self._anchored(step, rng)
+        size = self.settings.batch_size
+        count = int(self.settings.anchorless_share * size)
+        if count == 0 or self.settings.shapes is not None:
+            return answered, targets
+        free = anchorless_queries(self._adjacency, count, rng)
+        kept = np.arange(size - free.queries.size)
+        return (
+            AnsweredQueries.concat([answered.take(kept), free]),
+            Ragged.concat([targets.take(kept), free.answers]),
+        )
+
+    def _anchored(
+        self, step: int, rng: np.random.Generator
+    ) -> tuple[AnsweredQueries, Ragged]:
         how = rng, MAX_FACTS_ONLINE, self._shares
         if self._guessed is not None:
             return self._guessed.batch(step, *how)

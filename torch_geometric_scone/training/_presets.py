@@ -24,6 +24,7 @@ _DENSE_FROM = 8
 # Scores per shape in a validation, so that large graphs rank fewer queries.
 _VALID_SCORES = 5_000_000
 _FACTS_PER_QUERY = 20
+_ANCHORLESS_SHARE = 1 / 32
 
 
 def preset(
@@ -154,7 +155,10 @@ def _default(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
         return settings.replace(predictor_share=0.5)
     if graph.num_nodes < _LARGE_FROM:
         return settings.replace(
-            predictor_share=0.5, guess_share=0.5, union='softmax'
+            predictor_share=0.5,
+            guess_share=0.5,
+            anchorless_share=_ANCHORLESS_SHARE,
+            union='softmax',
         )
     is_dense = _is_dense(graph)
     return _laptop(graph, on_cpu).replace(
@@ -167,6 +171,7 @@ def _default(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
         rule='circular',
         union='softmax',
         guess_share=0.5,
+        anchorless_share=_ANCHORLESS_SHARE,
         hard_negatives=True,
         num_positives=4,
         num_negatives=256,
