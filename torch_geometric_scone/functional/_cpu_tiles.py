@@ -124,6 +124,8 @@ def _add_terms(
     weights: np.ndarray,
     sums: np.ndarray,
 ) -> None:
+    r"""A cone has four rows of ``sums``. A dimension has twelve of ``tile``:
+    four of angles, four of cosines and four of sines."""
     w = spread(weights[0]), spread(weights[2])
     for q in range(len(factors)):
         a, b = load(sums, 4 * q), load(sums, 4 * q + 1)

@@ -125,8 +125,8 @@ class Settings:
             first, and no answer that its guesses give counts as false. It has
             no effect without a predictor, or on stored queries.
         anchorless_share (float): The most of each batch whose queries have a
-            leaf that names no entity. It has no effect on stored queries, or
-            if :obj:`shapes` are given.
+            leaf that names no entity. It has no effect on stored queries, on a
+            model without :meth:`everything`, or if :obj:`shapes` are given.
     """
 
     preset: str = 'default'

@@ -33,7 +33,7 @@ from ..query import (
     named_template,
 )
 from ..runs import Settings
-from ._anchorless import anchorless_queries
+from ._anchorless import anchorless_count, anchorless_queries
 from ._fact_batches import FactBatch, FactEpochs
 from ._guesses import GuessedQueries, Guesses, checked_guesses
 from ._negatives import draw_hard_negatives, draw_negatives
@@ -112,7 +112,7 @@ def call_on(model: Module, query: Query, candidates: Tensor) -> Tensor:
     return scores.gather(1, candidates.expand(len(scores), -1))
 
 
-def _unwrapped(model: Module) -> Module:
+def _unwrapped(model: Any) -> Any:
     return getattr(model, '_orig_mod', model)  # What torch.compile wraps.
 
 
@@ -139,7 +139,8 @@ class TrainLoader:
             (default: :obj:`"cpu"`)
         start (int, optional): The step to iterate from. (default: :obj:`0`)
         model (torch.nn.Module, optional): The model, so that it gets no
-            negations if it cannot negate. (default: that of the settings)
+            negations if it cannot negate. :obj:`settings.anchorless_share`
+            needs it too. (default: that of the settings)
         guesses (Guesses, optional): Likely missing facts, as from
             :func:`guess_facts`. The sampled queries count them as true by
             their probabilities, and :obj:`settings.guess_share` of a batch
@@ -181,6 +182,9 @@ class TrainLoader:
         elif settings.queries == 'online' and is_whole:
             self._adjacency = self.graph._index('train')
             self._shares = _learnable(settings._shape_shares, negates)
+            self._num_anchorless = anchorless_count(
+                settings, _unwrapped(model)
+            )
         else:
             if isinstance(data, KnowledgeGraph):
                 data = QueryDataset(data, 'train')
@@ -227,12 +231,10 @@ class TrainLoader:
             answered = self._stored.batch(step, self._rank, self._world_size)
             return answered, answered.answers
         answered, targets = self._anchored(step, rng)
-        size = self.settings.batch_size
-        count = int(self.settings.anchorless_share * size)
-        if count == 0 or self.settings.shapes is not None:
+        if self._num_anchorless == 0:
             return answered, targets
-        free = anchorless_queries(self._adjacency, count, rng)
-        kept = np.arange(size - free.queries.size)
+        free = anchorless_queries(self._adjacency, self._num_anchorless, rng)
+        kept = np.arange(answered.queries.size - free.queries.size)
         return (
             AnsweredQueries.concat([answered.take(kept), free]),
             Ragged.concat([targets.take(kept), free.answers]),
