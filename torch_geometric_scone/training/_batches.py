@@ -291,7 +291,7 @@ class TrainLoader:
 
 def _negates(model: object) -> bool:
     r"""Takes a model or what builds it."""
-    model = getattr(model, '_orig_mod', model)
+    model = _unwrapped(model)
     kind = model if isinstance(model, type) else type(model)
     return not issubclass(kind, QueryEmbedding) or kind._can_negate()
 
