@@ -18,6 +18,7 @@ from torch_geometric_scone.training import (
     softmax_loss,
 )
 from torch_geometric_scone.training._adagrad import RowAdagrad
+from torch_geometric_scone.training._adam import RowAdam
 from torch_geometric_scone.training._updater import _Objective
 
 PRESETS = {'default': TINY | SOFTMAX, 'paper': TINY}
@@ -202,6 +203,28 @@ def test_adagrad_equals_torchs(sparse):
             module(index).sin().sum().backward()
             optimizer.step()
     assert_close(table.weight, twin.weight)
+
+
+@pytest.mark.parametrize('dtype', [torch.float32, torch.float64])
+def test_adam_of_rows_equals_torchs(dtype):
+    rows = torch.randn(40, 37, dtype=dtype)
+    tables = [rows.clone().requires_grad_() for _ in range(2)]
+    unused = rows.clone().requires_grad_()
+    ours = RowAdam([tables[0], unused], lr=0.1)
+    theirs = torch.optim.SparseAdam(tables[1:], lr=0.1)
+    for count in (30, 1, 0, 50, 5):
+        lookups = torch.randint(40, (2, count))
+        for table, optimizer in zip(tables, (ours, theirs), strict=True):
+            optimizer.zero_grad()
+            first, second = (
+                torch.nn.functional.embedding(index, table, sparse=True)
+                for index in lookups
+            )
+            (first.sin() * second).sum().backward()
+            optimizer.step()
+    assert_close(*tables)
+    assert_close(ours.state[tables[0]], theirs.state[tables[1]])
+    assert torch.equal(unused, rows)
 
 
 @pytest.mark.parametrize(

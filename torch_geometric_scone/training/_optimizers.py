@@ -10,6 +10,7 @@ from torch.optim import Adam, Optimizer, SparseAdam
 
 from ..runs import Settings
 from ._adagrad import RowAdagrad
+from ._adam import RowAdam
 
 OptimizerFactory = Callable[[Iterable[Parameter]], Optimizer]
 
@@ -43,7 +44,7 @@ def make_optimizers(
     rows = {'params': sparse, 'peak_lr': embedding_lr}
     if settings.optimizer == 'adagrad':
         return [RowAdagrad([*groups, rows])]
-    optimizers = [SparseAdam([rows])] if sparse else []
+    optimizers = [RowAdam([rows])] if sparse else []
     device = next(model.parameters()).device
     on_gpu = device.type == 'cuda'
     if on_gpu:  # A CUDA graph reads its rate from the device.
