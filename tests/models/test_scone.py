@@ -93,6 +93,9 @@ def test_candidates(device, sparse, monkeypatch):
     a, b = Query.anchor(1).project(0), Query.anchor(2).project(1)
     batch = Batch.from_data_list([a, a | b, a & b])
     scores = model(batch).cpu()
+    monkeypatch.setattr('torch_geometric_scone.models._scone._FEW_QUERIES', 0)
+    with torch.no_grad():
+        assert_close(model(batch).cpu(), scores)
     for size in [(5,), (3, 2), (3, 30)]:
         candidates = torch.randint(20, size)
         expected = scores.gather(1, candidates.expand(3, -1))

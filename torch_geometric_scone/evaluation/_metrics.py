@@ -175,6 +175,7 @@ def _ranked(
             check_scores(scores, answered.queries.size, num_nodes)
             check_answers(answered, num_nodes)
             ranks = filtered_ranks(scores, *answered[1:])
+            del scores  # Or they would stand beside the next batch's.
             yield RankedBatch(answered, chosen.rows[rows], ranks)
 
 

@@ -9,7 +9,13 @@ from torch import Tensor
 from torch.nn import Module, Parameter
 from torch_geometric.utils import scatter
 
-from ..functional import Cone, distance_from_trig, fused_distance, negation
+from ..functional import (
+    Cone,
+    distance_from_trig,
+    fused_distance,
+    negation,
+    widen,
+)
 from ..nn import (
     ConeEmbedding,
     ConeIntersection,
@@ -184,9 +190,7 @@ class SConE(QueryEmbedding):
         if candidates is None and self._may_keep_angles(x):
             entity_axis, *trig = self._kept_angles()
         elif candidates is None:
-            entities = torch.arange(self.num_nodes, device=x.device)
-            chunks = entities.split(_RANKING_CHUNK // self.hidden_channels)
-            return torch.cat([self.score(x, chunk) for chunk in chunks], dim=1)
+            return self._score_in_chunks(x)
         elif candidates.dim() == 1 or self.distance == 'mean':
             entity_axis = axis(candidates)
         elif candidates.numel() > self.num_nodes and not self.node_emb.sparse:
@@ -202,6 +206,18 @@ class SConE(QueryEmbedding):
             cos, sin = trig or [entity_axis.cos(), entity_axis.sin()]
             distance = distance_from_trig(cos, sin, cone)
         return self.margin - self.scale * distance
+
+    def _score_in_chunks(self, x: Tensor) -> Tensor:
+        entities = torch.arange(self.num_nodes, device=x.device)
+        chunks = entities.split(_RANKING_CHUNK // self.hidden_channels)
+        if torch.is_grad_enabled() or len(chunks) == 1:
+            return torch.cat([self.score(x, chunk) for chunk in chunks], dim=1)
+        # Joining them at the end would hold every score twice.
+        scores = x.new_empty(len(x), self.num_nodes, dtype=widen(x).dtype)
+        parts = scores.split(len(chunks[0]), dim=1)
+        for part, chunk in zip(parts, chunks, strict=True):
+            part.copy_(self.score(x, chunk))
+        return scores
 
     def _score_queries(
         self, plan: Plan, x: Tensor, candidates: Tensor | None
