@@ -3,12 +3,37 @@ r"""Large matrix products on a CPU."""
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 # MKL, behind `torch.mm`, runs below its best on AMD processors.
 _USE_ONEDNN = torch.backends.mkldnn.is_available() and (
     torch.backends.cpu.get_cpu_capability() in ('AVX2', 'AVX512')
 )
+# Smaller layers and batches do not pay for oneDNN's preparations.
+_WIDE_FROM, _MANY_ROWS = 2**18, 64
+
+
+def is_eager_single(x: Tensor, weight: Tensor) -> bool:
+    return (
+        x.is_cpu
+        and x.dtype == weight.dtype == torch.float32
+        and not torch.compiler.is_compiling()
+    )
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    r"""Is :func:`torch.nn.functional.linear`, by the faster library."""
+    if not (
+        is_eager_single(x, weight)
+        and not torch.is_autocast_enabled('cpu')
+        and weight.numel() >= _WIDE_FROM
+        and x.numel() >= _MANY_ROWS * weight.size(1)
+    ):
+        return F.linear(x, weight, bias)
+    rows = x.reshape(-1, weight.size(1)).contiguous()
+    out = AffineMap.apply(rows, weight.contiguous(), bias)
+    return out.view(*x.shape[:-1], -1)
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
@@ -25,17 +50,23 @@ class AffineMap(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        return product(x, weight.T).add_(bias)
+    def forward(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        out = product(x, weight.T)
+        return out if bias is None else out.add_(bias)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
         ctx.save_for_backward(*inputs[:2])
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = ctx.saved_tensors
         # A second derivative needs a product that takes a gradient.
         times: Any = torch.mm if torch.is_grad_enabled() else product
         grad = grad.contiguous()
-        return times(grad, weight), times(grad.T, x), grad.sum(dim=0)
+        to_x, to_weight, to_bias = ctx.needs_input_grad
+        return (
+            times(grad, weight) if to_x else None,
+            times(grad.T, x) if to_weight else None,
+            grad.sum(dim=0) if to_bias else None,
+        )

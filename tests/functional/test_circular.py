@@ -78,6 +78,19 @@ def test_gradient_and_aggregation():
     assert (Cone.unpack(out[1]).aperture == 2 * math.pi).all()
 
 
+def test_mean_distance_of_many_has_the_gradients_of_double_precision():
+    # Near zero, the gradient of torch's sinc loses digits in single precision.
+    aperture = 0.1 + 6 * torch.rand(64, 256)
+    inputs = torch.rand(1024, 256), torch.rand(64, 256), aperture
+    weights, results = torch.randn(64, 1024), []
+    for dtype in (torch.float32, torch.float64):
+        entity, *cone = [x.to(dtype).detach().requires_grad_() for x in inputs]
+        out = mean_distance(entity, Cone(*cone))
+        grads = torch.autograd.grad(out, [entity, *cone], weights.to(dtype))
+        results.append([x.float() for x in (out, *grads)])
+    assert_close(*results, atol=1e-3, rtol=1e-4)
+
+
 def test_mean_distance_averages_over_a_sectors_points():
     cone, entities = random_cone(4, 6), random_cone(4, 5, 6).axis
     shares = (torch.arange(1000) + 0.5).view(-1, 1, 1) / 1000

@@ -1,8 +1,10 @@
 import math
+from functools import partial
 
 import torch
 from torch import Tensor
 
+from .._products import linear
 from ._cone import Cone
 from ._distance import widen
 
@@ -38,11 +40,11 @@ def mean_distance(entity_axis: Tensor, cone: Cone) -> Tensor:
 
 def distance_from_trig(cos: Tensor, sin: Tensor, cone: Cone) -> Tensor:
     axis, focus = widen(cone.axis), (widen(cone.aperture) / math.tau).sinc()
-    product = 'bd,kd->bk' if cos.dim() == 2 else 'bd,bkd->bk'
+    product = linear if cos.dim() == 2 else partial(torch.einsum, 'bd,bkd->bk')
     # Near angles differ in the digits that half precision drops.
     with torch.autocast(axis.device.type, enabled=False):
         return (
             axis.size(-1)
-            - torch.einsum(product, focus * axis.cos(), cos)
-            - torch.einsum(product, focus * axis.sin(), sin)
+            - product(focus * axis.cos(), cos)
+            - product(focus * axis.sin(), sin)
         )

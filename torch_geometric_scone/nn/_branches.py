@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding, Linear, Parameter, ReLU, Sequential
 
-from .._products import AffineMap
+from .._products import is_eager_single, linear
 from ..functional import complex_product
 from ._bases import BasisByBasis
 from ._embedding import ConeEmbedding, embedding_range
@@ -22,34 +22,15 @@ _CALL_MULTIPLIES = 2**21
 _MAX_COMPOSED = 2**24
 # A CPU takes the bases in turn once each has this many rows.
 _IN_TURN_FROM = 512
-# Smaller layers and batches do not pay for oneDNN's preparations.
-_WIDE_FROM, _MANY_ROWS = 2**18, 64
 # A relation is in few rows of a batch, so its gains and shifts learn faster.
 _MODULATION = 4.0
-
-
-def _is_eager_single(x: Tensor, weight: Tensor) -> bool:
-    return (
-        x.is_cpu
-        and x.dtype == weight.dtype == torch.float32
-        and not torch.compiler.is_compiling()
-    )
 
 
 class WideLinear(Linear):
     r"""Leaves large products on a CPU to the faster library."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not (
-            _is_eager_single(x, self.weight)
-            and not torch.is_autocast_enabled('cpu')
-            and self.weight.numel() >= _WIDE_FROM
-            and x.numel() >= _MANY_ROWS * self.in_features
-        ):
-            return super().forward(x)
-        rows = x.reshape(-1, self.in_features).contiguous()
-        out = AffineMap.apply(rows, self.weight.contiguous(), self.bias)
-        return out.view(*x.shape[:-1], -1)
+        return linear(x, self.weight, self.bias)
 
 
 class Perceptron(Sequential):
@@ -214,7 +195,7 @@ class RelationTransform(torch.nn.Module):
 
     def _taking_turns_is_cheaper(self, x: Tensor) -> bool:
         is_large = len(self.bases) >= _IN_TURN_FROM
-        return is_large and _is_eager_single(x, self.bases)
+        return is_large and is_eager_single(x, self.bases)
 
     def _by_relation(
         self, x: Tensor, rel_type: Tensor, bases: Tensor
