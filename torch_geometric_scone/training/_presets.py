@@ -25,6 +25,13 @@ _DENSE_FROM = 8
 _VALID_SCORES = 5_000_000
 _FACTS_PER_QUERY = 20
 _ANCHORLESS_SHARE = 1 / 32
+# On a graph that is not dense, ComplEx gains nothing after so many passes over
+# the facts. Two cores of a laptop train on about so many facts in a minute.
+_ENOUGH_PASSES, _FACTS_A_MINUTE = 40, 1_200_000
+_LEAST_PRETRAINING_MINUTES = 2.0
+# A longer run moves its entities no further than one of so many minutes, and
+# can afford more valid queries, up to so many times as many.
+_SHORT_MINUTES, _MORE_VALID = 15.0, 4
 
 
 def preset(
@@ -65,9 +72,32 @@ def preset(
     settings = settings.replace(**{'preset': name} | changes)
     if graph.num_nodes >= _HUGE_FROM and 'sharded' not in changes:
         settings = settings.replace(sharded=settings._can_be_sharded)
+    if name == 'default' and model == 'scone' and _learns_by_heart(graph):
+        return _for_a_long_budget(settings, graph, changes)
     if model not in BUILT_IN and name != 'paper':
         return _sparing_the_graph(settings, graph, changes)
     return settings
+
+
+def _for_a_long_budget(
+    settings: Settings, graph: KnowledgeGraph, changes: dict[str, Any]
+) -> Settings:
+    r"""More minutes go to the projection, which alone gains from them."""
+    minutes, rate = settings.minutes, settings.embedding_lr
+    if minutes is None or rate is None or settings.pretraining_share == 0:
+        return settings
+    needed = _ENOUGH_PASSES * len(graph.facts['train']) / _FACTS_A_MINUTE
+    share = max(needed, _LEAST_PRETRAINING_MINUTES) / minutes
+    length = max(1, minutes / _SHORT_MINUTES)
+    fitting = {
+        'pretraining_share': min(settings.pretraining_share, share),
+        'embedding_lr': rate / length,
+        'valid_queries': int(
+            settings.valid_queries * min(length, _MORE_VALID)
+        ),
+    }
+    unset = fitting.keys() - changes
+    return settings.replace(**{name: fitting[name] for name in unset})
 
 
 def _sparing_the_graph(
@@ -170,7 +200,7 @@ def _default(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
         distance='mean',
         rule='circular',
         union='softmax',
-        guess_share=0.5,
+        guess_share=0.5 if is_dense else 0.25,
         anchorless_share=_ANCHORLESS_SHARE,
         hard_negatives=True,
         num_positives=4,
@@ -234,6 +264,11 @@ def _full_predictor(
         lr=0.1,
         steps=len(graph.facts['train']),  # With 500 facts each, 500 epochs.
     )
+
+
+def _learns_by_heart(graph: KnowledgeGraph) -> bool:
+    is_large = _LARGE_FROM <= graph.num_nodes < _HUGE_FROM
+    return is_large and not _is_dense(graph)
 
 
 def _is_dense(graph: KnowledgeGraph) -> bool:
