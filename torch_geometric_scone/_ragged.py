@@ -35,12 +35,22 @@ class Ragged(NamedTuple):
         counts = [np.empty(0, np.int64), *(part.counts for part in parts)]
         return cls(np.concatenate(values), offsets(np.concatenate(counts)))
 
+    @classmethod
+    def joined(cls, a: Self, b: Self) -> Self:
+        r"""Appends each row of ``b`` to that of ``a``."""
+        places = np.repeat(a.ptr[1:], b.counts)
+        return cls(np.insert(a.values, places, b.values), a.ptr + b.ptr)
+
     @property
     def counts(self) -> np.ndarray:
         return np.diff(self.ptr)
 
     def row(self, index: int) -> np.ndarray:
         return self.values[self.ptr[index] : self.ptr[index + 1]]
+
+    def where(self, is_kept: np.ndarray) -> 'Ragged':
+        r"""Keeps the marked values, each in its row."""
+        return Ragged(self.values[is_kept], offsets(is_kept)[self.ptr])
 
     def take(self, rows: np.ndarray) -> 'Ragged':
         index, ptr = positions(self.ptr, rows)

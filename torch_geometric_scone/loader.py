@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, InMemoryDataset
 
-from ._ragged import positions
+from ._ragged import offsets, positions
 from .query import Query
 
 __all__ = ['QueryLoader']
@@ -30,6 +30,12 @@ class QueryLoader(torch.utils.data.DataLoader):
         batch_size (int, optional): Queries per batch. (default: :obj:`1`)
         shuffle (bool, optional): Whether to reshuffle at every epoch.
             (default: :obj:`False`)
+        follow_batch ([str], optional): For each of these keys, such as
+            :obj:`"answer"`, a batch also has :obj:`answer_batch` and
+            :obj:`answer_ptr`, which say whose each element is.
+            (default: :obj:`None`)
+        exclude_keys ([str], optional): The keys that a batch leaves out.
+            (default: :obj:`None`)
         **kwargs (optional): Arguments of :class:`torch.utils.data.DataLoader`.
     """
 
@@ -38,25 +44,32 @@ class QueryLoader(torch.utils.data.DataLoader):
         dataset: InMemoryDataset | Sequence[Query],
         batch_size: int = 1,
         shuffle: bool = False,
+        follow_batch: list[str] | None = None,
+        exclude_keys: list[str] | None = None,
         **kwargs: Any,
     ) -> None:
         self.queries = dataset
+        self.follow_batch, self.exclude_keys = follow_batch, exclude_keys
         rows: Any = range(len(dataset))
         super().__init__(
             rows, batch_size, shuffle, collate_fn=self._collate, **kwargs
         )
 
     def _collate(self, rows: list[int]) -> Query:
-        return gather(self.queries, rows)
+        return gather(self.queries, rows, self.follow_batch, self.exclude_keys)
 
 
 def gather(
-    dataset: InMemoryDataset | Sequence[Query], rows: Sequence[int]
+    dataset: InMemoryDataset | Sequence[Query],
+    rows: Sequence[int],
+    follow_batch: list[str] | None = None,
+    exclude_keys: list[str] | None = None,
 ) -> Query:
     r"""Returns the given queries as one batch."""
     if not _is_gatherable(dataset):
-        return Batch.from_data_list([dataset[row] for row in rows])
-    return _gather(dataset, rows)
+        queries = [dataset[row] for row in rows]
+        return Batch.from_data_list(queries, follow_batch, exclude_keys)
+    return _gather(dataset, rows, follow_batch or [], exclude_keys or [])
 
 
 def whole(dataset: Any) -> Query:
@@ -85,19 +98,30 @@ def _is_gatherable(dataset: Any) -> bool:
     )
 
 
-def _gather(dataset: InMemoryDataset, rows: Sequence[int]) -> Query:
+def _gather(
+    dataset: InMemoryDataset,
+    rows: Sequence[int],
+    follow_batch: list[str],
+    exclude_keys: list[str],
+) -> Query:
     indices, data = dataset.indices(), dataset._data
     chosen = np.array([indices[row] for row in rows], dtype=np.int64)
     batch = Batch(_base_cls=type(data))
     slices = {}
     for key, ptr in dataset.slices.items():
+        if key in exclude_keys:
+            continue
         index, new_ptr = map(torch.from_numpy, positions(ptr.numpy(), chosen))
         dim = data.__cat_dim__(key, data[key]) or 0
         batch[key], slices[key] = data[key].index_select(dim, index), new_ptr
         if key in ANSWER_KEYS:
             batch[key] = batch[key].long()
+        if key in follow_batch:
+            batch[f'{key}_batch'] = _repeat(torch.arange(len(chosen)), new_ptr)
+            batch[f'{key}_ptr'] = new_ptr
 
-    ptr = slices['node_type']
+    node_ptr = dataset.slices['node_type'].numpy()
+    ptr = torch.from_numpy(offsets(node_ptr[chosen + 1] - node_ptr[chosen]))
     shifts = dict.fromkeys(slices, torch.zeros(len(chosen), dtype=torch.long))
     if 'edge_index' in slices:
         shifts['edge_index'] = ptr[:-1]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from .._log import logger
+from .._text import aligned
 from . import _options as shared
 from ._format import format_summary
 from ._options import argument, count, option, settings_of, switch
@@ -25,7 +26,16 @@ _TRAIN_QUERIES = (
     'one-hop queries)'
 )
 _HELD_OUT_QUERIES = (
-    'per multi-hop shape in valid and test (default: up to 1000 and 5000)'
+    'per multi-hop shape in valid and test (default: up to 1000 and 5000); '
+    'with --balanced, answers per reduced shape (default: up to 10000)'
+)
+_HELD_OUT_SHAPES = (
+    "of valid and test, such as 2p 4i (default: the benchmarks' 14, and 4p "
+    'and 4i too with --balanced)'
+)
+_BALANCED = (
+    'keep equally many held-out answers for each simpler shape that is left '
+    'once the known facts are used'
 )
 _EDITS = 'facts, values or labels to {}, in any format of DATA'
 _TABLES = (
@@ -99,6 +109,10 @@ def sample(
     held_out_queries: Annotated[
         int | None, count('N', _HELD_OUT_QUERIES)
     ] = None,
+    shapes: Annotated[
+        list[str] | None, option('SHAPE...', _HELD_OUT_SHAPES)
+    ] = None,
+    balanced: Annotated[bool, switch('--balanced', _BALANCED)] = False,
     seed: shared.Seed = None,
     labels: Labels = None,
     attributes: Attributes = None,
@@ -122,12 +136,15 @@ def sample(
         seed=seed or 0,
         num_train=train_queries,
         num_held_out=held_out_queries,
+        shapes=shapes,
+        balanced=balanced,
     )
-    lines = ['shape' + ''.join(f'{split:>10}' for split in counts)]
-    for shape in counts['test']:
-        cells = [f'{row.get(shape, 0):10,}' for row in counts.values()]
-        lines.append(f'{shape:5}' + ''.join(cells))
-    print_result(as_json, counts, '\n'.join(lines))
+    rows = [['shape', *counts]]
+    for shape in counts['test'] | counts['train']:
+        rows.append(
+            [shape, *(f'{n.get(shape, 0):,}' for n in counts.values())]
+        )
+    print_result(as_json, counts, aligned(rows))
 
 
 def train(

@@ -1,7 +1,7 @@
 import warnings
 from collections.abc import Iterable
 
-from ..graph import KnowledgeGraph, check_split, sample_shape
+from ..graph import KnowledgeGraph, check_split, sample_balanced, sample_shape
 from ..query import AnsweredQueries, Query
 from ._dataset import QueryDataset, UncachedQueries
 
@@ -13,6 +13,7 @@ def sample_queries(
     split: str = 'train',
     *,
     seed: int = 0,
+    balanced: bool = False,
 ) -> QueryDataset:
     r"""Samples distinct queries of any shapes, by the benchmarks' protocol.
 
@@ -26,6 +27,12 @@ def sample_queries(
         split (str, optional): A held-out split's queries have an answer that
             needs its facts. (default: :obj:`"train"`)
         seed (int, optional): The seed. (default: :obj:`0`)
+        balanced (bool, optional): Whether a held-out split's answers are
+            chosen as in `"Is Complex Query Answering Really Complex?"
+            <https://arxiv.org/abs/2410.12537>`_. :obj:`count` is then the
+            number of answers for each simpler shape that is left once the
+            earlier splits' facts are used, and 1p is listed whole.
+            (default: :obj:`False`)
     """
     check_split(split)
     if count < 1:
@@ -33,9 +40,11 @@ def sample_queries(
     listed = [shapes] if isinstance(shapes, str | Query) else shapes
     names = [s.shape_name if isinstance(s, Query) else s for s in listed]
     parts = []
+    sample = sample_balanced if balanced else sample_shape
     for name in dict.fromkeys(names):
-        parts.append(sample_shape(graph, split, name, count, seed))
-        if (found := parts[-1].queries.size) < count:
+        parts.append(sample(graph, split, name, count, seed))
+        found = parts[-1].queries.size
+        if found == 0 or (found < count and not balanced):
             warnings.warn(
                 f'The {split} split gave only {found:,} of {count:,} queries '
                 f'of the shape {name}',

@@ -5,15 +5,31 @@ import pickle
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._files import PARTIAL_SUFFIX, PathLike, is_vacant
-from ..graph import SPLITS, KnowledgeGraph, de_morgan_twins, sample_split
-from ..query import SHAPES, XSD, AnsweredQueries, to_tuples
+from .._progress import tracked
+from ..graph import (
+    BALANCED_PAIRS,
+    SPLITS,
+    KnowledgeGraph,
+    de_morgan_twins,
+    sample_balanced,
+    sample_split,
+)
+from ..query import (
+    LARGE_SHAPES,
+    NEGATION_SHAPES,
+    POSITIVE_SHAPES,
+    XSD,
+    AnsweredQueries,
+    named_shape,
+    to_tuples,
+)
 from ._layout import query_files
 from .readers import ATTRIBUTES, LABELS, STEMS
 
@@ -27,6 +43,8 @@ def write_benchmark(
     seed: int = 0,
     num_train: int | None = None,
     num_held_out: int | None = None,
+    shapes: Sequence[str] | None = None,
+    balanced: bool = False,
 ) -> dict[str, dict[str, int]]:
     r"""Samples queries and writes a complete folder in the benchmark layout,
     which the research programs of this field read too.
@@ -39,11 +57,22 @@ def write_benchmark(
             3i; each negation shape gets a tenth. (default: as many as 1p)
         num_held_out (int, optional): Queries of each multi-hop shape in the
             valid and test splits. (default: 1,000 and 5,000, or as many as 1p)
+        shapes ([str], optional): The shapes of the valid and test splits.
+            (default: the benchmarks' 14, and 4p and 4i too if balanced)
+        balanced (bool, optional): Whether those splits are balanced, as in
+            :func:`sample_queries`. :obj:`num_held_out` then counts the pairs
+            of each reduced shape, and is 10,000 by default.
 
     Returns:
         The number of queries by split and shape. A small graph may have fewer
         than were asked for.
     """
+    if shapes is None:
+        large = LARGE_SHAPES if balanced else ()
+        shapes = POSITIVE_SHAPES + large + NEGATION_SHAPES
+    shapes = [*dict.fromkeys(shapes)]
+    for name in shapes:
+        named_shape(name)
     folder = Path(folder).resolve()
     if not is_vacant(folder):
         raise FileExistsError(f'{folder} is not empty: choose another folder')
@@ -54,7 +83,14 @@ def write_benchmark(
         _write_graph(graph, draft)
         for split in SPLITS:
             count = num_train if split == 'train' else num_held_out
-            by_shape = sample_split(graph, split, seed, count)
+            if balanced and split != 'train':
+                count = BALANCED_PAIRS if count is None else count
+                by_shape = {
+                    name: sample_balanced(graph, split, name, count, seed)
+                    for name in tracked(shapes, 'Sampling')
+                }
+            else:
+                by_shape = sample_split(graph, split, seed, count, shapes)
             by_shape |= de_morgan_twins(by_shape)
             _write_queries(by_shape, query_files(draft, split))
             counts[split] = {n: q.queries.size for n, q in by_shape.items()}
@@ -111,10 +147,12 @@ def _write_queries(
     by_shape: dict[str, AnsweredQueries], paths: list[Path]
 ) -> None:
     tuples = {
-        name: to_tuples(SHAPES[name], answered.queries)
+        name: to_tuples(named_shape(name), answered.queries)
         for name, answered in by_shape.items()
     }
-    queries = ((SHAPES[n], set(rows)) for n, rows in tuples.items() if rows)
+    queries = (
+        (named_shape(n), set(rows)) for n, rows in tuples.items() if rows
+    )
     _dump(_SetDict(queries), paths[0])
     for field, path in zip(
         ('answers', 'easy_answers'), paths[1:], strict=False

@@ -1,4 +1,5 @@
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,8 +9,9 @@ class Cone(NamedTuple):
     r"""A sector of the circle in each of :math:`d` dimensions.
 
     Args:
-        axis (torch.Tensor): The centres :math:`\alpha \in [-\pi, \pi]`, of
-            shape :math:`(*, d)`.
+        axis (torch.Tensor): The centres :math:`\alpha`, of shape
+            :math:`(*, d)`. An angle outside :math:`[-\pi, \pi]` stands for
+            the same direction within it.
         aperture (torch.Tensor): The full opening angles
             :math:`\beta \in [0, 2\pi]`, of shape :math:`(*, d)`.
     """
@@ -27,6 +29,14 @@ class Cone(NamedTuple):
         r"""The upper bounds :math:`\alpha + \beta / 2`, not wrapped."""
         return self.axis + self.aperture / 2
 
+    def to(self, *args: Any, **kwargs: Any) -> 'Cone':
+        r"""Moves or casts both tensors, as :meth:`torch.Tensor.to` does."""
+        return Cone(*(part.to(*args, **kwargs) for part in self))
+
+    def wrapped(self) -> 'Cone':
+        r"""The same cone, with its axes in :math:`[-\pi, \pi]`."""
+        return Cone(wrap(self.axis), self.aperture)
+
     def pack(self) -> Tensor:
         r"""Returns :math:`[\alpha; \beta]`, of shape :math:`(*, 2d)`, the form
         in which cones pass through :pyg:`PyG` layers."""
@@ -42,3 +52,8 @@ class Cone(NamedTuple):
                 f'(got shape {list(x.shape)})'
             )
         return Cone(*x.chunk(2, dim=-1))
+
+
+def wrap(angle: Tensor) -> Tensor:
+    r"""Takes whole turns off the angles outside :math:`[-\pi, \pi]`."""
+    return angle - math.tau * (angle.detach() / math.tau).round()

@@ -3,7 +3,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ._cone import Cone
+from ._cone import Cone, wrap
 
 
 class DistanceParts(NamedTuple):
@@ -30,7 +30,9 @@ def distance_parts(entity_axis: Tensor, cone: Cone) -> DistanceParts:
         entity_axis (torch.Tensor): The entities, of shape :math:`(*, d)`.
         cone (Cone): The cones, broadcast against the entities.
     """
-    entity, axis, _ = torch.broadcast_tensors(entity_axis, *cone)
+    entity, axis, _ = torch.broadcast_tensors(
+        wrap(widen(entity_axis)), wrap(widen(cone.axis)), cone.aperture
+    )
     cos_e, sin_e = _cos_sin(entity_axis)
     cos_a, sin_a = _cos_sin(cone.axis)
     cos_h, sin_h = _cos_sin(cone.aperture / 2)
@@ -42,7 +44,7 @@ def distance_parts(entity_axis: Tensor, cone: Cone) -> DistanceParts:
     return DistanceParts(
         outside=outside.masked_fill(within, 0).sum(dim=-1),
         inside=(1 - torch.where(within, cos, cos_h)).sum(dim=-1),
-        axis=(widen(entity) - widen(axis)).abs().sum(dim=-1),
+        axis=(entity - axis).abs().sum(dim=-1),
     )
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ._circular import circular_overlap
-from ._cone import Cone
+from ._cone import Cone, wrap
 
 RULES = ('all', 'partial', 'complete', 'none', 'circular')
 
@@ -32,7 +32,7 @@ def intersection(
             (\delta l + (1 - \delta) u, \; 0) & \text{otherwise.}
         \end{cases}
 
-    As in the paper, angles are compared as plain numbers: sectors that
+    As in the paper, axes are compared as numbers in :math:`[-\pi, \pi]`: sectors that
     overlap only across :math:`\pm\pi` count as disjoint. The rule
     :obj:`"circular"` intersects them on the circle instead, all at once and in
     any order. It gives the widest piece of the overlap. If there is none, it
@@ -61,7 +61,8 @@ def intersection(
         parts = torch.broadcast_tensors(*chain(a, b, *others))
         stacked = Cone(torch.stack(parts[::2]), torch.stack(parts[1::2]))
         return circular_overlap(stacked, delta)
-    for cone in (b, *others):
+    a = a.wrapped()
+    for cone in map(Cone.wrapped, (b, *others)):
         a = (
             _overlap(a, cone, delta)
             if rule == 'all'
@@ -81,6 +82,7 @@ def intersection_case(a: Cone, b: Cone) -> Tensor:
         >>> intersection_case(a, b)
         tensor([0, 1, 2])
     """
+    a, b = a.wrapped(), b.wrapped()
     meet = (a.lower <= b.upper) & (b.lower <= a.upper)
     a_holds_b = (a.lower <= b.lower) & (b.upper <= a.upper)
     b_holds_a = (b.lower <= a.lower) & (a.upper <= b.upper)
@@ -94,7 +96,8 @@ def negation(a: Cone) -> Cone:
         >>> negation(Cone(torch.tensor([1.0]), torch.tensor([0.0])))
         Cone(axis=tensor([-2.1416]), aperture=tensor([6.2832]))
     """
-    axis = torch.where(a.axis >= 0, a.axis - math.pi, a.axis + math.pi)
+    axis = wrap(a.axis)
+    axis = torch.where(axis >= 0, axis - math.pi, axis + math.pi)
     return Cone(axis, 2 * math.pi - a.aperture)
 
 

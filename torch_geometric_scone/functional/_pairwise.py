@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._cone import Cone
+from ._cone import Cone, wrap
 from ._distance import distance, widen
 
 # The unfused distance takes this many (cone, entity, dimension) at a time.
@@ -49,6 +49,8 @@ def pairwise_distance(
         >>> pairwise_distance(torch.rand(5, 8), cone).shape
         torch.Size([2, 5])
     """
+    entity_axis = wrap(widen(entity_axis))
+    cone = Cone(wrap(widen(cone.axis)), cone.aperture)
     return fused_distance(entity_axis, None, cone, index, psi, inside_weight)
 
 
@@ -60,7 +62,8 @@ def fused_distance(
     psi: float,
     inside_weight: float,
 ) -> Tensor:
-    r"""Also takes the entities' cosines and sines, if they are at hand."""
+    r"""Also takes the entities' cosines and sines, if they are at hand. The
+    axes must lie in :math:`[-\pi, \pi]`."""
     axis, aperture = torch.broadcast_tensors(*cone)
     _check_shapes(entity_axis, axis, index)
     entity, axis, aperture = widen(entity_axis), widen(axis), widen(aperture)

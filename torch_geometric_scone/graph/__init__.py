@@ -3,6 +3,10 @@ r"""Knowledge graphs: names, facts, and the exact answers to queries."""
 from ..query import Named as Named, attribute_values as attribute_values
 from ._adjacency import Adjacency as Adjacency, find_slot as find_slot
 from ._asked import asked_edges as asked_edges
+from ._balanced import (
+    BALANCED_PAIRS as BALANCED_PAIRS,
+    sample_balanced as sample_balanced,
+)
 from ._graph import (
     SPLITS as SPLITS,
     KnowledgeGraph,
@@ -18,6 +22,7 @@ from ._sampler import (
     SAMPLER_VERSION as SAMPLER_VERSION,
     answer_for_split as answer_for_split,
     de_morgan_twins as de_morgan_twins,
+    other_answers as other_answers,
     sample_batch as sample_batch,
     sample_shape as sample_shape,
     sample_split as sample_split,
@@ -31,6 +36,7 @@ from ._split import (
     pair_sizes as pair_sizes,
 )
 from ._traversal import (
+    are_among as are_among,
     difference as difference,
     exact_answers as exact_answers,
 )

@@ -13,11 +13,18 @@ def ground(
     arg: np.ndarray,
     attempts: int,
     rng: np.random.Generator,
+    among: np.ndarray | None = None,
 ) -> np.ndarray:
-    r"""Returns the arguments of one query per walk that succeeds."""
+    r"""Returns the arguments of one query per walk that succeeds. The walks
+    start from the entities ``among``, or else from any."""
     # Two draws a node, made here so that a seed means the same everywhere.
     draws = rng.random((attempts, len(op), 2))
-    return _ground(*adjacency, op, arg, draws)
+    # Node 0 is an anchor, which needs no draw of its own.
+    count = adjacency.num_nodes if among is None else len(among)
+    starts = (draws[:, 0, 0] * count).astype(np.int64)
+    if among is not None:
+        starts = among[starts]
+    return _ground(*adjacency, op, arg, starts, draws)
 
 
 @compiled(nogil=True, allocates=False)
@@ -52,6 +59,7 @@ def _ground(
     tail: np.ndarray,
     op: np.ndarray,
     arg: np.ndarray,
+    starts: np.ndarray,
     draws: np.ndarray,
 ) -> np.ndarray:
     out = np.empty((len(draws), len(op)), np.int64)
@@ -59,10 +67,9 @@ def _ground(
     target = np.empty(len(op) + 1, np.int64)
     onward = np.empty(len(op) + 1, np.int64)
     done = 0
-    for draw in draws:
+    for walk, draw in enumerate(draws):
         top = 0
-        # Node 0 is an anchor, which needs no draw of its own.
-        target[0], onward[0] = int(draw[0, 0] * (len(node_ptr) - 1)), -1
+        target[0], onward[0] = starts[walk], -1
         for i in range(len(op) - 1, -1, -1):
             out[done, i] = arg[i]
             if op[i] == Operator.ANCHOR:

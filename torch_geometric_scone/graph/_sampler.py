@@ -1,6 +1,6 @@
 r"""The benchmarks' sampling protocol."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -70,34 +70,57 @@ def answer_for_split(
     return AnsweredQueries(queries, hard, easy)
 
 
+def other_answers(
+    graph: KnowledgeGraph, split: str, queries: QueryArrays, answers: Ragged
+) -> Ragged:
+    r"""The easy answers that go with a choice of ``answers``: all others that
+    hold on the facts up to the split, or on those before it."""
+    _, hard, easy = answer_for_split(graph, split, queries)
+    return difference(Ragged.joined(easy, hard), answers, graph.num_nodes)
+
+
 def sample_split(
     graph: KnowledgeGraph,
     split: str,
     seed: int = 0,
     count: int | None = None,
+    shapes: Sequence[str] = POSITIVE_SHAPES + NEGATION_SHAPES,
 ) -> dict[str, AnsweredQueries]:
     r"""Samples a split's queries by shape. ``count`` overrides the number per
-    shape; one-hop queries are listed, not sampled."""
-    index_of_facts = Adjacency.of(
-        graph.facts[split], graph.num_nodes, graph.num_relations
-    )
-    pairs = index_of_facts.slots(np.arange(len(index_of_facts.relation)))
-    one_hop = QueryArrays.alike(_template('1p')[0], pairs)
-    sampled = {'1p': answer_for_split(graph, split, one_hop)}
-
+    shape; one-hop queries are listed, not sampled. ``shapes`` are those of a
+    held-out split."""
+    one_hop = one_hop_queries(graph, split)
     if split == 'train':
-        count = len(pairs) if count is None else count
+        count = one_hop.queries.size if count is None else count
         counts = {name: int(count * mix) for name, mix in TRAIN_MIX.items()}
     else:
-        usable = sampled['1p'].answers.counts <= MAX_CHANGED_ANSWERS
-        sampled['1p'] = sampled['1p'].take(np.flatnonzero(usable))
-        if count is None or len(pairs) == 0:
-            count = min(_held_out_count(graph, split), len(pairs))
-        counts = dict.fromkeys(POSITIVE_SHAPES + NEGATION_SHAPES, count)
-    del counts['1p']
-    for name, wanted in tracked(counts.items(), 'Sampling'):
-        sampled[name] = sample_shape(graph, split, name, wanted, seed)
-    return sampled
+        num_slots = len(_slots(graph, split))
+        if count is None or num_slots == 0:
+            count = min(_held_out_count(graph, split), num_slots)
+        counts = dict.fromkeys(shapes, count)
+    return {
+        name: one_hop
+        if name == '1p'
+        else sample_shape(graph, split, name, wanted, seed)
+        for name, wanted in tracked(counts.items(), 'Sampling')
+    }
+
+
+def one_hop_queries(graph: KnowledgeGraph, split: str) -> AnsweredQueries:
+    r"""Lists those that a fact of the split answers."""
+    queries = QueryArrays.alike(_template('1p')[0], _slots(graph, split))
+    answered = answer_for_split(graph, split, queries)
+    if split == 'train':
+        return answered
+    usable = answered.answers.counts <= MAX_CHANGED_ANSWERS
+    return answered.take(np.flatnonzero(usable))
+
+
+def _slots(graph: KnowledgeGraph, split: str) -> np.ndarray:
+    index = Adjacency.of(
+        graph.facts[split], graph.num_nodes, graph.num_relations
+    )
+    return index.slots(np.arange(len(index.relation)))
 
 
 def de_morgan_twins(
@@ -191,11 +214,13 @@ def sample_shape(
             found = AnsweredQueries.plain(queries, answers)
             usable = answers.counts > 0
         else:
-            found, usable = _held_out(graph, split, queries, answers)
+            found, usable = held_out(
+                graph, split, queries, answers, MAX_CHANGED_ANSWERS
+            )
 
         kept, rows = [], np.flatnonzero(usable)
         args = found.queries.arg.reshape(-1, len(op))
-        keys = _identities(op, arg, args[rows])
+        keys = identities(op, arg, args[rows])
         for row, key in zip(rows, keys, strict=True):
             if key not in seen and len(seen) < wanted:
                 seen.add(key)
@@ -205,9 +230,7 @@ def sample_shape(
     return AnsweredQueries.concat(parts)
 
 
-def _identities(
-    op: np.ndarray, arg: np.ndarray, args: np.ndarray
-) -> list[int]:
+def identities(op: np.ndarray, arg: np.ndarray, args: np.ndarray) -> list[int]:
     r"""A hash of each query of one shape, whatever its branches' order."""
     stack: list[np.ndarray] = []
     for code, count, column in zip(op.tolist(), arg, args.T, strict=True):
@@ -217,11 +240,12 @@ def _identities(
     return stack[0].tolist()
 
 
-def _held_out(
+def held_out(
     graph: KnowledgeGraph,
     split: str,
     queries: QueryArrays,
     answers: Ragged,
+    max_changed: int,
 ) -> tuple[AnsweredQueries, np.ndarray]:
     r"""Returns hard and easy answers, and which queries the protocol keeps."""
     answered = np.flatnonzero(answers.counts)
@@ -230,7 +254,7 @@ def _held_out(
     hard = difference(answers, easy, graph.num_nodes)
     gained = hard.counts
     lost = easy.counts - (answers.counts - gained)
-    usable = (gained > 0) & (np.maximum(gained, lost) <= MAX_CHANGED_ANSWERS)
+    usable = (gained > 0) & (np.maximum(gained, lost) <= max_changed)
     # A negation must matter: the held-out facts take an answer away.
     if _has_odd_negation(queries.take(np.arange(min(1, queries.size)))):
         usable &= lost > 0
@@ -240,8 +264,5 @@ def _held_out(
 def _has_odd_negation(query: QueryArrays) -> bool:
     r"""Whether a new fact can cost the query an answer, which it cannot where
     negations cancel, as in De Morgan's form of a union."""
-    parent, is_negated = query.parents(), np.zeros(len(query.op), bool)
-    for node in reversed(range(len(parent) - 1)):
-        flips = query.op[parent[node]] == Operator.NEGATION
-        is_negated[node] = is_negated[parent[node]] ^ flips
-    return bool(is_negated[query.op == Operator.PROJECTION].any())
+    counts = query.num_negations()[query.op == Operator.PROJECTION]
+    return bool((counts % 2 == 1).any())

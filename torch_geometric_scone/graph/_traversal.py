@@ -39,7 +39,12 @@ def answers_within(
 
 def difference(a: Ragged, b: Ragged, num_nodes: int) -> Ragged:
     r"""Returns, row by row, the entities of ``a`` that are not in ``b``."""
-    return Ragged(*_difference(*a, *b, num_nodes))
+    return a.where(~are_among(a, b, num_nodes))
+
+
+def are_among(a: Ragged, b: Ragged, num_nodes: int) -> np.ndarray:
+    r"""Marks the entities of ``a`` that the same row of ``b`` has too."""
+    return _are_among(*a, *b, num_nodes)
 
 
 @compiled(nogil=True)
@@ -182,22 +187,18 @@ def _answer(
 
 
 @compiled(nogil=True)
-def _difference(
+def _are_among(
     a: np.ndarray,
     a_ptr: np.ndarray,
     b: np.ndarray,
     b_ptr: np.ndarray,
     num_nodes: int,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> np.ndarray:
     last_row_in_b = np.full(num_nodes, -1)
-    out, ptr = np.empty(len(a), np.int32), np.zeros(len(a_ptr), np.int64)
-    end = 0
+    found = np.empty(len(a), np.bool_)
     for row in range(len(a_ptr) - 1):
         for entity in b[b_ptr[row] : b_ptr[row + 1]]:
             last_row_in_b[entity] = row
-        for entity in a[a_ptr[row] : a_ptr[row + 1]]:
-            if last_row_in_b[entity] != row:
-                out[end] = entity
-                end += 1
-        ptr[row + 1] = end
-    return out[:end].copy(), ptr
+        for place in range(a_ptr[row], a_ptr[row + 1]):
+            found[place] = last_row_in_b[a[place]] == row
+    return found

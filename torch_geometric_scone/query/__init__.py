@@ -39,12 +39,14 @@ from ._query import (
 )
 from ._shapes import (
     DE_MORGAN_SHAPES as DE_MORGAN_SHAPES,
+    LARGE_SHAPES as LARGE_SHAPES,
     NEGATION_SHAPES as NEGATION_SHAPES,
     PATH_SHAPES as PATH_SHAPES,
     POSITIVE_SHAPES as POSITIVE_SHAPES,
     SHAPES as SHAPES,
     from_tuples as from_tuples,
     have_shape as have_shape,
+    named_shape as named_shape,
     named_template as named_template,
     notation as notation,
     shape_names as shape_names,

@@ -121,6 +121,14 @@ class QueryArrays(NamedTuple):
         check_depth(depth)
         return parent
 
+    def num_negations(self) -> np.ndarray:
+        r"""How many negations lie above each node."""
+        parent, counts = self.parents(), np.zeros(len(self.op), np.int64)
+        for node in np.flatnonzero(parent >= 0)[::-1]:
+            is_negation = self.op[parent[node]] == Operator.NEGATION
+            counts[node] = counts[parent[node]] + is_negation
+        return counts
+
     def check(
         self,
         num_nodes: int,

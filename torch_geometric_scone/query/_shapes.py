@@ -35,6 +35,8 @@ SHAPES: dict[str, Shape] = {
 PATH_SHAPES = ('1p', '2p', '3p')
 POSITIVE_SHAPES = (*PATH_SHAPES, '2i', '3i', 'ip', 'pi', '2u', 'up')
 NEGATION_SHAPES = ('2in', '3in', 'inp', 'pin', 'pni')
+# Gregucci et al. add these two to the benchmarks' shapes.
+LARGE_SHAPES = ('4p', '4i')
 DE_MORGAN_SHAPES = {'2u-DM': '2u', 'up-DM': 'up'}
 
 _MARKS = {'n': -2, 'u': -1}
@@ -178,6 +180,39 @@ def named_template(name: str) -> tuple[np.ndarray, np.ndarray]:
         f'{name!r} is not a shape of anchors, hops and logic. Give a name '
         f"such as '2in' or '4p', or a notation such as 'p(and(p(e), p(e)))'"
     )
+
+
+def named_shape(name: str) -> Shape:
+    r"""The benchmarks' nested tuple for a name that :func:`named_template`
+    takes."""
+    stack: list[Any] = []
+    for op, arg in zip(*named_template(name), strict=True):
+        if op == Operator.ANCHOR:
+            stack.append('e')
+        elif op in (Operator.PROJECTION, Operator.NEGATION):
+            source, step = (
+                stack.pop(),
+                'r' if op == Operator.PROJECTION else 'n',
+            )
+            if (
+                source != 'e'
+                and source[-1] != ('u',)
+                and _is_chain(source[-1])
+            ):
+                stack.append((source[0], (*source[1], step)))
+            else:
+                stack.append((source, (step,)))
+        else:
+            mark = [('u',)] if op == Operator.DISJUNCTION else []
+            stack[-arg:] = [(*stack[-arg:], *mark)]
+    try:
+        template(stack[0])
+    except ValueError:
+        raise ValueError(
+            f"The benchmarks' files cannot hold the shape {name!r}: every "
+            f'anchor needs a hop'
+        ) from None
+    return stack[0]
 
 
 def have_shape(names: np.ndarray, shape: str) -> np.ndarray:

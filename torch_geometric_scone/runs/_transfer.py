@@ -1,22 +1,42 @@
 r"""Gives a trained model other facts to read than those it was trained on."""
 
 import copy
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import Module
 from torch.nn.parameter import is_lazy
+from torch.overrides import TorchFunctionMode
 
 from ..graph import KnowledgeGraph
 from ..learning import Settings
 from ..models import graph_inputs, set_graph
 
 
+class _SharedTensors(TorchFunctionMode):
+    r"""Makes a deep copy share its tensors. A model may keep one from its last
+    forward pass, which torch refuses to copy while it has a gradient."""
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        if func is torch.Tensor.__deepcopy__:
+            return args[0].detach()
+        return func(*args, **(kwargs or {}))
+
+
 def reading_split(model: Module, graph: KnowledgeGraph, split: str) -> Module:
     r"""The model, or a twin that shares its weights, reading ``split``."""
     if all(edges.split == split for edges in graph_inputs(model)):
         return model
-    twin = copy.deepcopy(model, {id(p): p for p in model.parameters()})
+    with _SharedTensors():
+        twin = copy.deepcopy(model, {id(p): p for p in model.parameters()})
     set_graph(twin, graph, split)
     return twin
 
