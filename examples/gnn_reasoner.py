@@ -12,11 +12,10 @@ from torch_geometric.nn import MLP, RGCNConv
 
 from torch_geometric_scone import Cone, Query
 from torch_geometric_scone.datasets import QueryDataset
-from torch_geometric_scone.evaluation import evaluate, format_metrics
+from torch_geometric_scone.evaluation import format_metrics
 from torch_geometric_scone.functional import negation, pairwise_distance
-from torch_geometric_scone.models import GraphInput, QueryEmbedding, set_graph
+from torch_geometric_scone.models import GraphInput, QueryEmbedding
 from torch_geometric_scone.nn import ConeIntersection
-from torch_geometric_scone.training import Settings, TrainLoader, softmax_loss
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument('--dataset', default='geography', help='a name or a path')
@@ -69,25 +68,22 @@ class GNNReasoner(QueryEmbedding):
 
 torch.manual_seed(0)
 model = GNNReasoner(graph.num_nodes, graph.num_relations).to(device)
-set_graph(model, graph, 'train')
+loader = model.loader(graph, num_steps=20)  # This also fills the GraphInput.
 optimizer = torch.optim.Adam(model.parameters(), lr=0.005)
-settings = Settings(num_positives=1, steps=20 * args.epochs)
-batches = iter(TrainLoader(graph, settings, device, model=model))
 
 
 def train() -> float:
     model.train()
     total = 0.0
-    for _ in range(20):
-        batch = next(batches).to(device)
+    for batch in loader:
         optimizer.zero_grad()
-        loss = softmax_loss(*batch.scores(model), ignore=batch.ignore)
+        loss = model.loss(batch)
         loss.backward()
         optimizer.step()
         total += loss.item()
-    return total / 20
+    return total / len(loader)
 
 
 for epoch in range(1, args.epochs + 1):
     print(f'Epoch: {epoch:02d}, Loss: {train():.4f}')
-print(format_metrics(evaluate(model, test_data)))
+print(format_metrics(model.test(test_data)))

@@ -2,9 +2,12 @@ r"""The base of all settings, which pydantic validates."""
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+Count = Annotated[int, Field(gt=0, lt=2**63)]
+CountOrZero = Annotated[int, Field(ge=0, lt=2**63)]
 
 _STRICT = ConfigDict(strict=True, allow_inf_nan=False)
 _SHORTER = {

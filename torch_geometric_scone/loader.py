@@ -2,11 +2,12 @@ r"""Fast batches of queries."""
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader, Subset
 from torch_geometric.data import Batch, InMemoryDataset
 
 from ._ragged import offsets, positions
@@ -17,8 +18,10 @@ __all__ = ['QueryLoader']
 # A data set holds these as int32, to save memory, and gives them as int64.
 ANSWER_KEYS = {'answer', 'easy_answer'}
 
+Queries: TypeAlias = InMemoryDataset | list[Query]
 
-class QueryLoader(torch.utils.data.DataLoader):
+
+class QueryLoader(DataLoader):
     r"""Gives the batches of :class:`torch_geometric.loader.DataLoader`, but
     gathers each attribute once per batch instead of once per query.
 
@@ -57,6 +60,32 @@ class QueryLoader(torch.utils.data.DataLoader):
 
     def _collate(self, rows: list[int]) -> Query:
         return gather(self.queries, rows, self.follow_batch, self.exclude_keys)
+
+
+def listed(queries: Any) -> Queries:
+    r"""Takes a data set, a subset, a loader, a batch or a list."""
+    if isinstance(queries, Subset):
+        return taken(listed(queries.dataset), np.asarray(queries.indices))
+    if isinstance(queries, InMemoryDataset):
+        return queries
+    if isinstance(queries, DataLoader) and queries.batch_sampler is not None:
+        is_ours = isinstance(queries, QueryLoader)
+        source = getattr(queries, 'queries' if is_ours else 'dataset')
+        rows = [row for batch in queries.batch_sampler for row in batch]
+        # Sorted, so that all processes agree even if the loader shuffles.
+        return taken(listed(source), np.sort(rows))
+    found: list[Query] = []
+    for item in [queries] if isinstance(queries, Query) else queries:
+        if not isinstance(item, Query):
+            raise TypeError(f'Expected queries (got {type(item).__name__})')
+        found += item.to_data_list() if isinstance(item, Batch) else [item]
+    return found
+
+
+def taken(queries: Queries, rows: np.ndarray) -> Queries:
+    if isinstance(queries, list):
+        return [queries[row] for row in rows]
+    return queries[rows.tolist()]
 
 
 def gather(

@@ -12,8 +12,9 @@ from ._options import argument, count, option, settings_of, switch
 from ._output import check_picture, print_result, save_picture
 
 _MODEL = (
-    "a built-in model or one from --import; 'complex' spends the whole budget "
-    'on the predictor, and an unknown name lists the others (default: scone)'
+    "a built-in model or one from --import; 'scone' is the paper's, 'complex' "
+    'spends the whole budget on the predictor, and an unknown name lists the '
+    'others (default: arcone, or scone with another preset)'
 )
 _PRESET = (
     "'default' trains for 5 minutes, 'small' does so with nothing but the "
@@ -27,7 +28,8 @@ _TRAIN_QUERIES = (
 )
 _HELD_OUT_QUERIES = (
     'per multi-hop shape in valid and test (default: up to 1000 and 5000); '
-    'with --balanced, answers per reduced shape (default: up to 10000)'
+    'with --balanced, answers per reduced shape (default: up to 2000 and '
+    '10000)'
 )
 _HELD_OUT_SHAPES = (
     "of valid and test, such as 2p 4i (default: the benchmarks' 14, and 4p "
@@ -43,8 +45,8 @@ _TABLES = (
     'all, or models with --models)'
 )
 _MODELS = (
-    'the rows of the table models, each tested against the last (default: the '
-    "paper's five)"
+    'the rows of the table models, each tested against the last. NAME:graph '
+    "ranks by the graph reasoner, as complex does (default: the paper's five)"
 )
 _PICTURE = (
     'training curves, valid MRR by shape, how often completions are true, or '
@@ -271,6 +273,10 @@ def compare(
     assignments: Settings = None,
     split: shared.Split = 'test',
     max_queries: shared.MaxQueries = None,
+    graph: shared.OtherGraph = None,
+    triples: shared.Triples = False,
+    by_missing_facts: shared.ByMissingFacts = False,
+    answer_sizes: shared.AnswerSizes = False,
     columns: shared.Columns = None,
     separator: shared.Separator = None,
     encoding: shared.Encoding = None,
@@ -280,7 +286,7 @@ def compare(
     as_json: shared.Json = False,
     imports: shared.Imports = None,
 ) -> None:
-    r"""Run the paper's comparisons over seeds."""
+    r"""Compare models over seeds, and write the tables."""
     from .. import training
     from .._device import choose_device
     from .._processes import process_group
@@ -302,6 +308,10 @@ def compare(
         preset=preset,
         split='val' if split == 'valid' else split,
         max_queries=max_queries,
+        graph=graph,
+        triples=triples,
+        by_missing_facts=by_missing_facts,
+        answer_sizes=answer_sizes,
         device=device,
         root=root,
         tensorboard=tensorboard,
@@ -316,6 +326,7 @@ def compare(
         print_result(
             as_json, comparison, training.format_comparison(comparison)
         )
+        logger.info(f'tables.tex and results.csv are in {out}.')
 
 
 def _joined(settings: dict[str, Any], /, **arguments: Any) -> dict[str, Any]:

@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from ..evaluation import Metrics
     from ..runs import Run
 
-_DATA = 'where the queries are (default: what the run trained on)'
+_DATA = (
+    "a benchmark folder over the run's graph, or a folder of its queries "
+    '(default: what the run trained on)'
+)
 _REASONER = (
     'it reads the train facts only (default: graph for ComplEx, and with '
     '--triples unless the model reads the graph; or else embedding)'
 )
-_TRIPLES = 'rank both ends of each fact instead, and report by relation'
-_BY_MISSING = 'also split MRR by how many missing facts an answer needs'
 _DE_MORGAN = "also rank the unions in De Morgan's form"
 _OGB = "report OGB's link prediction metrics instead"
 
@@ -32,11 +33,10 @@ def evaluate(
     reasoner: Annotated[
         shared.ReasonerName | None, option(None, _REASONER)
     ] = None,
-    triples: Annotated[bool, switch('--triples', _TRIPLES)] = False,
+    triples: shared.Triples = False,
     root: shared.Root = 'datasets',
-    by_missing_facts: Annotated[
-        bool, switch('--by-missing-facts', _BY_MISSING)
-    ] = False,
+    by_missing_facts: shared.ByMissingFacts = False,
+    answer_sizes: shared.AnswerSizes = False,
     de_morgan: Annotated[bool, switch('--de-morgan', _DE_MORGAN)] = False,
     ogb: Annotated[bool, switch('--ogb', _OGB)] = False,
     device: shared.BestDevice = None,
@@ -52,6 +52,7 @@ def evaluate(
     for_queries = {
         '--max-queries': max_queries is not None,
         '--by-missing-facts': by_missing_facts,
+        '--answer-sizes': answer_sizes,
         '--de-morgan': de_morgan,
     }
     if triples:
@@ -82,7 +83,9 @@ def evaluate(
                 dataset = dataset.select(per_shape=max_queries)
             if len(dataset) == 0:
                 raise ValueError(f'The {split} split has no queries to rank')
-            metrics = _rank_queries(run, dataset, reasoner, by_missing_facts)
+            metrics = _rank_queries(
+                run, dataset, reasoner, by_missing_facts, answer_sizes
+            )
         print_result(as_json, metrics, format_metrics(metrics))
 
 
@@ -113,6 +116,7 @@ def _rank_queries(
     dataset: 'QueryDataset',
     reasoner: str | None,
     by_missing_facts: bool,
+    answer_sizes: bool,
 ) -> 'Metrics':
     from ..evaluation import evaluate
 
@@ -122,6 +126,8 @@ def _rank_queries(
         dataset,
         progress=True,
         by_missing_facts=by_missing_facts,
+        answer_sizes=answer_sizes,
+        allow_leak=dataset.split == 'train',  # The user has asked for it.
     )
     if not metrics:
         raise ValueError('The model answers none of these queries by itself')
@@ -137,5 +143,5 @@ def _rank_ogb_links(
 
     record = Record.read(run.folder)
     data = data or record.data
-    record.check_graph(open_source(data, root, run.settings.seed))
+    record.check_graph(open_source(data, root, run.settings.seed_of_split))
     return evaluate_ogb(run.model, data, split, root=root, progress=True)

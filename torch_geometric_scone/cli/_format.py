@@ -57,14 +57,18 @@ def format_facts(
 def format_fact_metrics(
     overall: Mapping[Any, Any], by_relation: Mapping[Any, Mapping[Any, Any]]
 ) -> str:
+    from ..evaluation import METRICS, footnotes
+
     total = sum(row['facts'] for row in by_relation.values())
     rows = [['relation', 'MRR', 'Hits@1', 'Hits@3', 'Hits@10', 'facts']]
     named = [*by_relation.items(), ('(all)', {**overall, 'facts': total})]
+    if rest := overall.get('without_reverse'):
+        named.append(('(no reverse)', {**rest, 'facts': rest['queries']}))
     for name, row in named:
-        cells = [f'{100 * row[metric]:.1f}' for metric in overall]
+        cells = [f'{100 * row[metric]:.1f}' for metric in METRICS]
         rows.append([printable(name), *cells, f'{row["facts"]:,}'])
     note = 'Filtered, in percent, over the tail and the head of each fact.'
-    return f'{aligned(rows)}\n{note}'
+    return '\n'.join([aligned(rows), note, *footnotes(overall)])
 
 
 def format_reason(

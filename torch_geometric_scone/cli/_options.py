@@ -67,7 +67,7 @@ _MISSING = (
 )
 _OTHER_GRAPH = (
     'another graph with the same relations, for a model such as gnnqe that '
-    'has no weights for entities'
+    "has no weights for entities; an inductive benchmark's inference graph"
 )
 _COLUMNS = (
     'of the facts: in order, as in head,tail,_,relation, or by the header, as '
@@ -108,6 +108,21 @@ Decimal = Annotated[
 ]
 Dates = Annotated[
     Literal['day-first', 'month-first'] | None, option(None, 'of tables')
+]
+
+Triples = Annotated[
+    bool, switch('--triples', 'rank both ends of each fact, and not queries')
+]
+ByMissingFacts = Annotated[
+    bool,
+    switch(
+        '--by-missing-facts',
+        'also split MRR by how many missing facts an answer needs',
+    ),
+]
+AnswerSizes = Annotated[
+    bool,
+    switch('--answer-sizes', 'also judge the predicted numbers of answers'),
 ]
 
 Minutes = Annotated[float | None, option('M', 'a budget in time')]

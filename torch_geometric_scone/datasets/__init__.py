@@ -7,9 +7,13 @@ from ._changes import (
 )
 from ._dataset import QueryDataset
 from ._edits import Edits as Edits
+from ._listed import (
+    split_of as split_of,
+    with_easy_answers as with_easy_answers,
+)
 from ._ogb import OGBFolder as OGBFolder, import_ogb as import_ogb
 from ._rdf_writer import write_rdf
-from ._sampled import sample_queries
+from ._sampled import fact_queries as fact_queries, sample_queries
 from ._source import (
     DEFAULT_ROOT as DEFAULT_ROOT,
     GraphLike as GraphLike,
@@ -17,6 +21,7 @@ from ._source import (
     load_graph,
     locate as locate,
     open_source as open_source,
+    query_folder as query_folder,
 )
 from ._triples import read_triples as read_triples
 from ._writer import (

@@ -125,21 +125,22 @@ class QueryDataset(InMemoryDataset):
     def from_queries(
         graph: KnowledgeGraph,
         queries: Iterable[Query | str],
-        split: str = 'train',
+        split: str | None = None,
     ) -> 'QueryDataset':
         r"""Returns a data set of your own queries, which is not cached.
 
         Args:
             graph (KnowledgeGraph): The graph that they ask about.
             queries ([Query or str]): Queries or SPARQL. Either all carry an
-                :obj:`answer` and perhaps an :obj:`easy_answer`, or none does
-                and the answers are computed.
+                :obj:`answer`, or none does and the answers are computed. Where
+                :obj:`easy_answer` is left out, it has the query's other
+                answers in the graph.
             split (str, optional): The split whose answers are computed. Those
                 of a held-out split are the ones that need its facts.
-                (default: :obj:`"train"`)
+                (default: that of the carried answers, or :obj:`"train"`)
         """
-        check_split(split)
-        answered = answer_listed(graph, queries, split)
+        check_split(split or 'train')
+        answered, split = answer_listed(graph, queries, split)
         return UncachedQueries(graph, split, answered, 'given')
 
     def get(self, idx: int) -> Query:

@@ -11,7 +11,14 @@ import numpy as np
 
 from .._progress import tracked
 from .._ragged import Ragged, offsets
-from ..graph import SPLITS, KnowledgeGraph, answer_for_split
+from ..graph import (
+    SPLITS,
+    KnowledgeGraph,
+    answer_for_split,
+    are_among,
+    exact_answers,
+    other_answers,
+)
 from ..query import (
     DE_MORGAN_SHAPES,
     SHAPES,
@@ -121,22 +128,21 @@ def read_queries(
             parts.append(part.take(order))
     queries = QueryArrays.concat(parts)
 
-    read = {
+    read: dict[str, Any] = {
         field: _read_answers(path, tuples, graph.num_nodes)
         for field, path in zip(
             ('answers', 'easy_answers'), answer_paths, strict=False
         )
         if path.exists()
     }
-    if len(read) < len(answer_paths):
-        answered = answer_for_split(graph, split, queries)
+    if 'answers' not in read:
+        answered = answer_for_split(graph, split, queries)._replace(**read)
     else:
         answered = AnsweredQueries.plain(queries, read['answers'])
-    answered = AnsweredQueries(
-        queries,
-        read.get('answers', answered.answers),
-        read.get('easy_answers', answered.easy_answers),
-    )
+        if len(read) < len(answer_paths):
+            others = other_answers(graph, split, queries, answered.answers)
+            read['easy_answers'] = others
+        answered = answered._replace(**read)
     unanswered = np.flatnonzero(answered.answers.counts == 0)
     if len(unanswered) > 0:
         place = lists[0] if len(lists) == 1 else folder
@@ -147,6 +153,17 @@ def read_queries(
             f'answers and the facts belong together?'
         )
     return answered
+
+
+def check_queries(folder: Path, graph: KnowledgeGraph, split: str) -> None:
+    r"""Refuses queries whose stored answers do not hold in the graph."""
+    queries, answers, _ = read_queries(folder, graph, split, False)
+    true = exact_answers(graph.adjacency(split), queries)
+    if count := np.count_nonzero(~are_among(answers, true, graph.num_nodes)):
+        raise ValueError(
+            f'{folder} holds the queries of another graph: {count:,} of their '
+            f'{len(answers.values):,} answers are false in this one'
+        )
 
 
 def _read_stats(path: Path) -> tuple[int, int]:

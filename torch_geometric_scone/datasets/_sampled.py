@@ -1,8 +1,18 @@
 import warnings
 from collections.abc import Iterable
 
-from ..graph import KnowledgeGraph, check_split, sample_balanced, sample_shape
-from ..query import AnsweredQueries, Query
+import numpy as np
+
+from .._ragged import Ragged
+from ..graph import (
+    KnowledgeGraph,
+    check_split,
+    inverse_facts,
+    other_answers,
+    sample_balanced,
+    sample_shape,
+)
+from ..query import AnsweredQueries, Query, QueryArrays, named_template
 from ._dataset import QueryDataset, UncachedQueries
 
 
@@ -52,3 +62,19 @@ def sample_queries(
             )
     answered = AnsweredQueries.concat(parts)
     return UncachedQueries(graph, split, answered, 'sampled')
+
+
+def fact_queries(graph: KnowledgeGraph, split: str) -> QueryDataset:
+    r"""Asks for both ends of each fact of a split, relation by relation. The
+    facts of all splits are filtered, as in link prediction."""
+    facts = graph.facts[split]
+    facts = np.concatenate([facts, inverse_facts(facts)])
+    facts = facts[np.lexsort(facts.T[[2, 0, 1]])]
+    starts = np.flatnonzero(np.diff(facts[:, :2], axis=0, prepend=-1).any(1))
+    queries = QueryArrays.alike(named_template('1p')[0], facts[starts, :2])
+    answers = Ragged(
+        facts[:, 2].astype(np.int32), np.append(starts, len(facts))
+    )
+    others = other_answers(graph, 'test', queries, answers)
+    answered = AnsweredQueries(queries, answers, others)
+    return UncachedQueries(graph, split, answered, 'given')

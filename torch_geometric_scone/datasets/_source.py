@@ -22,6 +22,8 @@ from .readers import (
     Options,
     Statements,
     frame_sheet,
+    is_link_split,
+    joined_split,
     note_unread,
     read_any_sheet,
     read_data,
@@ -35,7 +37,12 @@ DEFAULT_ROOT = 'datasets'
 _MAX_WARNINGS = 5
 
 GraphLike: TypeAlias = (
-    PathLike | KnowledgeGraph | pd.DataFrame | Data | HeteroData
+    PathLike
+    | KnowledgeGraph
+    | pd.DataFrame
+    | Data
+    | HeteroData
+    | Sequence[Data | HeteroData]
 )
 
 
@@ -111,6 +118,7 @@ def load_graph(
     encoding: str | None = None,
     decimal: str | None = None,
     dates: str | None = None,
+    inference: bool = False,
 ) -> KnowledgeGraph:
     r"""Reads a knowledge graph.
 
@@ -123,7 +131,8 @@ def load_graph(
             not; a folder of train, valid and test files, of nodes and edges,
             or in a benchmark's layout; :obj:`"geography"`; a benchmark's name
             (:obj:`"FB15k"`, :obj:`"FB15k-237"`, :obj:`"NELL995"`,
-            :obj:`"ogbl-biokg"`, :obj:`"ogbl-wikikg2"`); or a :pyg:`PyG` graph.
+            :obj:`"ogbl-biokg"`, :obj:`"ogbl-wikikg2"`); or a :pyg:`PyG` graph,
+            or the three that :obj:`RandomLinkSplit` returns.
         root (str, optional): Where benchmarks are downloaded to.
             (default: :obj:`"datasets"`)
         seed (int, optional): Decides the split of a graph that comes without
@@ -141,9 +150,14 @@ def load_graph(
         decimal (str, optional): The decimal mark of values, :obj:`"."` or
             :obj:`","`.
         dates (str, optional): :obj:`"day-first"` or :obj:`"month-first"`.
+        inference (bool, optional): Whether an inductive benchmark's folder
+            gives its inference graph, and not the one to train on.
+            (default: :obj:`False`)
     """
     options = Options(columns, separator, encoding, decimal, dates)
-    source = open_source(data, root, seed, labels, attributes, options)
+    source = open_source(
+        data, root, seed, labels, attributes, options, inference
+    )
     source.notes.warn(source.warnings())
     return source.graph
 
@@ -155,6 +169,7 @@ def open_source(
     labels: PathLike | None = None,
     attributes: PathLike | None = None,
     options: Options | None = None,
+    inference: bool = False,
 ) -> Source:
     options, folder = options or Options(), None
     for name, file in (('labels', labels), ('attributes', attributes)):
@@ -173,7 +188,7 @@ def open_source(
         source = Source(geography().split(seed=seed), GEOGRAPHY)
     else:
         path = locate(data, root)
-        source = _read_path(path, seed, options)
+        source = _read_path(path, seed, options, inference)
         folder = path if path.is_dir() else None
 
     graph, notes = source.graph, source.notes
@@ -213,8 +228,10 @@ def _graph_of(
     return statements.graph(), statements.num_facts
 
 
-def _read_object(data: object, seed: int, options: Options) -> Source:
+def _read_object(data: Any, seed: int, options: Options) -> Source:
     notes = Notes()
+    if is_link_split(data):
+        data = joined_split(data)
     if isinstance(data, pd.DataFrame):
         statements = read_any_sheet(frame_sheet(data), options, notes)
         graph, num_read = _graph_of(statements, 'The table')
@@ -224,15 +241,17 @@ def _read_object(data: object, seed: int, options: Options) -> Source:
         graph, num_read = read_data(data, notes)
     else:
         raise TypeError(
-            f'Expected a path, a DataFrame, Data or HeteroData '
-            f'(got {type(data).__name__})'
+            f'Expected a path, a DataFrame, Data or HeteroData, or the three '
+            f'graphs of RandomLinkSplit (got {type(data).__name__})'
         )
     if len(graph.facts['val']) == len(graph.facts['test']) == 0:
         graph = graph.split(seed=seed)
     return _source(graph, num_read, f'a {type(data).__name__}', notes)
 
 
-def _read_path(path: Path, seed: int, options: Options) -> Source:
+def _read_path(
+    path: Path, seed: int, options: Options, inference: bool
+) -> Source:
     if not path.exists():
         names = ', '.join([GEOGRAPHY, *DOWNLOADS])
         raise FileNotFoundError(
@@ -246,9 +265,19 @@ def _read_path(path: Path, seed: int, options: Options) -> Source:
     if is_ogb(path):
         return _source(*OGBFolder(path).graph(), name, notes)
 
-    statements = read_path(path, options, notes)
+    statements = read_path(path, options, notes, inference)
     graph, num_read = _graph_of(statements, path)
     if len(statements.facts) == 1:
         del statements  # Frees memory for the split.
         graph = graph.split(seed=seed)
     return _source(graph, num_read, name, notes)
+
+
+def query_folder(
+    folder: Path, graph: KnowledgeGraph, split: str
+) -> Source | None:
+    r"""Takes a folder that holds only queries, whose ids are the graph's."""
+    if _layout.is_benchmark(folder) or not _layout.query_lists(folder, split):
+        return None
+    _layout.check_queries(folder, graph, split)
+    return Source(graph, str(folder.resolve()), folder.resolve())

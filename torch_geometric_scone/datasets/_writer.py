@@ -61,7 +61,7 @@ def write_benchmark(
             (default: the benchmarks' 14, and 4p and 4i too if balanced)
         balanced (bool, optional): Whether those splits are balanced, as in
             :func:`sample_queries`. :obj:`num_held_out` then counts the pairs
-            of each reduced shape, and is 10,000 by default.
+            of each reduced shape, by default 2,000 and 10,000.
 
     Returns:
         The number of queries by split and shape. A small graph may have fewer
@@ -84,7 +84,7 @@ def write_benchmark(
         for split in SPLITS:
             count = num_train if split == 'train' else num_held_out
             if balanced and split != 'train':
-                count = BALANCED_PAIRS if count is None else count
+                count = BALANCED_PAIRS[split] if count is None else count
                 by_shape = {
                     name: sample_balanced(graph, split, name, count, seed)
                     for name in tracked(shapes, 'Sampling')
@@ -128,7 +128,10 @@ def _write_graph(graph: KnowledgeGraph, folder: Path) -> None:
 
 
 def write_table(
-    path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]
+    path: Path,
+    header: Iterable[str],
+    rows: Iterable[Iterable[object]],
+    dialect: str = 'excel-tab',
 ) -> None:
     def inert(cell: object) -> object:
         # A leading tab stops a spreadsheet from running the cell as a
@@ -138,7 +141,7 @@ def write_table(
         return cell
 
     with path.open('w', encoding='utf-8', newline='') as file:
-        writer = csv.writer(file, 'excel-tab', quoting=csv.QUOTE_NONNUMERIC)
+        writer = csv.writer(file, dialect, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(header)
         writer.writerows(map(inert, row) for row in rows)
 

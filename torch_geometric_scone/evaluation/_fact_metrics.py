@@ -1,45 +1,57 @@
 r"""Link prediction, fact by fact."""
 
-import warnings
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor
 
-from ..prediction import fact_ranks
-from ..reasoning import Reasoner, check_scores, one_hop
-from ._metrics import METRICS, evaluation_mode, rank_metrics
+from ..datasets import fact_queries
+from ..graph import KnowledgeGraph, inverse_facts
+from ..loader import whole
+from ..query import Query
+from ._metrics import METRICS, means_of, metrics_of
+from ._ranks import rank_answers
+
+TRIPLES = 'triples'
+
+
+def rank_triples(
+    reasoner: Callable[[Query], Tensor],
+    graph: KnowledgeGraph,
+    split: str,
+    **options: Any,
+) -> pd.DataFrame:
+    r"""A table like that of :func:`rank_answers`, in which each fact of the
+    split is a query, and its two ends are the answers."""
+    if len(graph.facts[split]) == 0:
+        raise ValueError(f'The {split} split has no facts to rank')
+    queries = fact_queries(graph, split)
+    table = rank_answers(reasoner, queries, **options)
+    slots = whole(queries).node_arg.view(-1, 2).numpy()[table['query']]
+    facts = np.column_stack([slots, table['answer']])
+    facts = np.where(facts[:, 1:2] % 2 == 1, inverse_facts(facts), facts)
+    table['query'] = np.unique(graph.fact_keys(facts), return_inverse=True)[1]
+    table['shape'] = TRIPLES
+    table['relation'] = np.array(graph.relations, object)[facts[:, 1] // 2]
+    return table
 
 
 def evaluate_triples(
-    reasoner: Reasoner, split: str, progress: bool = False
+    reasoner: Callable[[Query], Tensor],
+    graph: KnowledgeGraph,
+    split: str,
+    **options: Any,
 ) -> pd.DataFrame:
-    graph = reasoner.graph
-    facts = graph.facts[split]
-    if len(facts) == 0:
-        raise ValueError(f'The {split} split has no facts to rank')
-
-    if split == 'train':
-        warnings.warn(
-            'The train facts have been learned or are read, so their figures '
-            'say nothing about missing facts',
-            stacklevel=3,
-        )
-
-    def score(source: Tensor, relation: Tensor) -> Tensor:
-        scores = reasoner(one_hop(source, relation))
-        check_scores(scores, len(source), graph.num_nodes)
-        return scores
-
-    truth = graph.adjacency('test')
-    with evaluation_mode(reasoner), torch.no_grad():
-        ranks = fact_ranks(score, facts, truth, progress=progress)
-    values = rank_metrics(ranks).mean(axis=1)
-    groups = pd.DataFrame(values, columns=METRICS).groupby(facts[:, 1] // 2)
-    table = groups.mean().assign(facts=groups.size())
-    table.insert(0, 'relation', np.array(graph.relations, object)[table.index])
+    ranks = rank_triples(reasoner, graph, split, **options)
+    rows = [
+        {'relation': relation, **means_of(part)}
+        for relation, part in ranks.groupby('relation', sort=False)
+    ]
+    table = pd.DataFrame(rows).rename(columns={'queries': 'facts'})
     table = table.sort_values('facts', ascending=False, kind='stable')
-    table = table.astype({'relation': str}).reset_index(drop=True)
-    table.attrs = dict(zip(METRICS, values.mean(axis=0).tolist(), strict=True))
-    return table
+    overall = metrics_of(ranks)[TRIPLES]
+    kept = (*METRICS, 'split', 'without_reverse', 'leak')
+    table.attrs = {key: overall[key] for key in kept if key in overall}
+    return table.reset_index(drop=True)

@@ -1,56 +1,31 @@
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from itertools import pairwise
-from typing import Any, NamedTuple
+r"""Metrics by query shape, and their averages."""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor
 
-from .._log import logger
-from .._processes import gather_objects, rank, world_size
-from .._progress import tracked
-from .._ragged import Ragged
-from .._ranking import filtered_ranks
-from .._text import aligned
 from ..datasets import QueryDataset
-from ..loader import gather
-from ..models import SConE
 from ..query import (
+    DE_MORGAN_SHAPES,
+    LARGE_SHAPES,
     NEGATION_SHAPES,
     POSITIVE_SHAPES,
     SHAPES,
-    AnsweredQueries,
     Query,
-    check_ids,
-    notation,
-    shape_names,
-    to_answered,
 )
-from ..reasoning import check_scores
-from ._answerable import Answerable, answerable, listed
-from ._breakdown import Breakdown, breakdown_table
-from ._leaks import leaked_split
+from ._ranks import rank_answers
 
 METRICS = ('mrr', 'hits@1', 'hits@3', 'hits@10')
-AVERAGES = {'avg_p': POSITIVE_SHAPES, 'avg_n': NEGATION_SHAPES}
+AVERAGES = ('avg_p', 'avg_n', 'mean_p', 'mean_n')
 
-Metrics = dict[str, dict[str, Any]]
+Row = dict[str, Any]
+Metrics = dict[str, Row]
 
-# Scores held at once, which sets the batch size.
-_MAX_SCORES = 2**25
-_BATCH_SIZES = (16, 512)
-# SConE works out every entity's angles for each batch, so it gets larger
-# batches.
-_CONE_BATCH, _MAX_CONE_SCORES = 80, 2**28
-_COLUMNS = ['query', 'shape', 'notation', 'answer', 'rank']
-
-
-class RankedBatch(NamedTuple):
-    answered: AnsweredQueries
-    rows: np.ndarray
-    ranks: np.ndarray
+_ORDER = (*POSITIVE_SHAPES, *LARGE_SHAPES, *SHAPES)
+_SIZE_METRICS = ('size_error', 'size_correlation')
 
 
 def evaluate(
@@ -60,22 +35,25 @@ def evaluate(
     batch_size: int | None = None,
     progress: bool = False,
     by_missing_facts: bool = False,
+    answer_sizes: bool = False,
+    allow_leak: bool = False,
 ) -> Metrics:
     r"""Returns the filtered MRR and Hits@1, 3 and 10 of each query shape.
 
     Each of a query's :obj:`answer` entities is ranked against the entities
     that are not answers at all. A tie costs half a place. Metrics are averaged
-    within a query, then over a shape's queries. :obj:`"avg_p"` is the mean of
-    the nine shapes without negation and :obj:`"avg_n"` of the five with it, or
-    of those present. Every row also has its number of :obj:`"queries"`, and
-    their :obj:`"origin"`.
+    within a query, then over a shape's queries. Every row also has its number
+    of :obj:`"queries"`, their :obj:`"origin"` and their :obj:`"split"`.
 
+    :obj:`"avg_p"` is the mean of the benchmarks' nine shapes without negation,
+    and :obj:`"avg_n"` of their five with it. They need all of those shapes.
+    The means of any other choice are :obj:`"mean_p"` and :obj:`"mean_n"`.
     Shapes that a model cannot answer are left out with a notice, and so is an
     average that they belong to.
 
-    A reasoner may read facts that state the answers, as one does that is made
-    without :obj:`split="train"`. There is a warning then, and every row has
-    :obj:`"leak"`, the last split that it reads.
+    Where train facts are the reverse of held-out ones, a row has
+    :obj:`"without_reverse"`: the metrics of the answers that need some other
+    held-out fact.
 
     In a process group, the ranks share the work, and all must call this.
 
@@ -89,216 +67,129 @@ def evaluate(
         progress (bool, optional): Whether to show a progress bar.
             (default: :obj:`False`)
         by_missing_facts (bool, optional): Whether each shape also gets
-            :obj:`"by_missing_facts"`: the :obj:`"mrr"`, :obj:`"queries"` and
-            :obj:`"answers"` for each least number of facts outside the train
-            split that prove an answer. (default: :obj:`False`)
+            :obj:`"by_missing_facts"`: the metrics for each least number of the
+            split's own facts that prove an answer. (default: :obj:`False`)
+        answer_sizes (bool, optional): Whether each row also gets the mean
+            relative :obj:`"size_error"` of the predicted numbers of answers,
+            and their Spearman :obj:`"size_correlation"` with the true ones.
+            (default: :obj:`False`)
+        allow_leak (bool, optional): Whether to rank answers that follow from
+            facts which the reasoner has learned or reads. That is otherwise a
+            :class:`ValueError`. Every row then has :obj:`"leak"`, the last
+            split of those facts. (default: :obj:`False`)
     """
-    chosen, leak = _checked(reasoner, dataset)
-    parts = None
-    if by_missing_facts:
-        if not isinstance(chosen.dataset, QueryDataset):
-            raise ValueError(
-                "'by_missing_facts' needs the queries' graph: pass "
-                'QueryDataset.from_queries(graph, queries, split)'
-            )
-        parts = Breakdown(chosen.dataset.graph, chosen.dataset.split)
-    metrics = rank_queries(reasoner, chosen, batch_size, progress, parts)
-    mark = {} if leak is None else {'leak': leak}
-    return {name: row | mark for name, row in metrics.items()}
-
-
-def rank_answers(
-    reasoner: Callable[[Query], Tensor],
-    dataset: QueryDataset | Iterable[Query],
-    *,
-    batch_size: int | None = None,
-    progress: bool = False,
-) -> pd.DataFrame:
-    r"""Returns the ranks that :func:`evaluate` averages, and takes its
-    arguments.
-
-    There is a row for each answer of each query. :obj:`query` is its place
-    among the given ones, and the other columns are its :obj:`shape` and
-    :obj:`notation`, the :obj:`answer`'s id, and its filtered :obj:`rank`.
-    """
-    chosen, leak = _checked(reasoner, dataset)
-    batches = _ranked(reasoner, chosen, batch_size, progress)
-    parts = gather_objects([_rank_table(batch) for batch in batches])
-    tables = [table for part in parts for table in part]
-    table = pd.concat(tables) if tables else pd.DataFrame(columns=_COLUMNS)
-    table = table.sort_values(['query', 'answer'], ignore_index=True)
-    table.attrs = {} if leak is None else {'leak': leak}
-    return table
-
-
-def _checked(
-    reasoner: object, queries: Iterable[Query]
-) -> tuple[Answerable, str | None]:
-    chosen = answerable(reasoner, listed(queries))
-    if chosen.notice:
-        logger.info(chosen.notice)
-    return chosen, leaked_split(reasoner, chosen.dataset)
-
-
-def _rank_table(batch: RankedBatch) -> pd.DataFrame:
-    (queries, answers, _), rows, ranks = batch
-    texts = [
-        notation(queries.op[start:end], queries.arg[start:end], with_ids=True)
-        for start, end in pairwise(queries.ptr)
-    ]
-    of_query = rows, shape_names(queries), np.array(texts, object)
-    columns = [column.repeat(answers.counts) for column in of_query]
-    columns += [answers.values.astype(np.int64), ranks]
-    return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
-
-
-@torch.no_grad()
-def _ranked(
-    reasoner: Callable[[Query], Tensor],
-    chosen: Answerable,
-    batch_size: int | None,
-    progress: bool,
-) -> Iterator[RankedBatch]:
-    dataset = chosen.dataset
-    local_rows = range(rank(), len(dataset), world_size())
-    if len(local_rows) == 0:
-        return
-    with evaluation_mode(reasoner):
-        if isinstance(dataset, QueryDataset):
-            num_nodes = dataset.graph.num_nodes
-        else:  # A list has no graph, so the scores give its size.
-            num_nodes = reasoner(gather(dataset, [0])).size(-1)
-        size = batch_size or _batch_size(reasoner, num_nodes)
-        starts = range(0, len(local_rows), size)
-        for start in tracked(starts, 'Ranking', shown=progress):
-            rows = local_rows[start : start + size]
-            batch = gather(dataset, rows)
-            answered, scores = to_answered(batch), reasoner(batch)
-            check_scores(scores, answered.queries.size, num_nodes)
-            check_answers(answered, num_nodes)
-            ranks = filtered_ranks(scores, *answered[1:])
-            del scores  # Frees them before the next batch is scored.
-            yield RankedBatch(answered, chosen.rows[rows], ranks)
-
-
-def ranking_size(num_nodes: int) -> int:
-    r"""How many queries to rank at once."""
-    return int(np.clip(_MAX_SCORES // num_nodes, *_BATCH_SIZES))
-
-
-def _batch_size(reasoner: object, num_nodes: int) -> int:
-    size = ranking_size(num_nodes)
-    if isinstance(reasoner, SConE):
-        return max(size, min(_CONE_BATCH, _MAX_CONE_SCORES // num_nodes))
-    return size
-
-
-def rank_queries(
-    reasoner: Callable[[Query], Tensor],
-    chosen: Answerable,
-    batch_size: int | None = None,
-    progress: bool = False,
-    breakdown: Breakdown | None = None,
-) -> Metrics:
-    batches = _ranked(reasoner, chosen, batch_size, progress)
-    return metrics_of(batches, chosen, breakdown)
-
-
-def metrics_of(
-    batches: Iterable[RankedBatch],
-    chosen: Answerable,
-    breakdown: Breakdown | None = None,
-) -> Metrics:
-    r"""Sums up the batches of all ranks."""
-    totals: dict[str, np.ndarray] = {}
-    for answered, _, ranks in batches:
-        values = _per_query(ranks, answered.answers)
-        names = shape_names(answered.queries)
-        for name in set(names):
-            total = values[names == name].sum(axis=0)
-            totals[name] = totals.get(name, 0) + total
-        if breakdown is not None:
-            breakdown.add(answered, ranks)
-    origin = getattr(chosen.dataset, 'origin', 'given')
-    metrics = _summarise(gather_objects(totals), origin)
-    for average, shapes in AVERAGES.items():
-        if set(shapes) & set(chosen.left_out):
-            metrics.pop(average, None)
-    if breakdown is not None:
-        for name, parts in breakdown.by_shape().items():
-            metrics[name]['by_missing_facts'] = parts
-    return metrics
-
-
-def format_metrics(metrics: Metrics) -> str:
-    r"""Returns the result of :func:`evaluate` as a table, in percent."""
-    width = max(map(len, ['shape', *metrics]))
-    titles = ['MRR', 'Hits@1', 'Hits@3', 'Hits@10', 'queries']
-    lines = ['shape'.ljust(width) + ''.join(f'{t:>9}' for t in titles)]
-    for name, row in metrics.items():
-        cells = ''.join(f'{100 * row[metric]:9.1f}' for metric in METRICS)
-        lines.append(f'{name:{width}}{cells}{row["queries"]:9,}')
-    for origin in {row['origin'] for row in metrics.values()}:
-        how = 'read from files' if origin == 'read' else origin
-        lines.append(f'Filtered, in percent. The queries were {how}.')
-    for split in {row['leak'] for row in metrics.values() if 'leak' in row}:
-        lines.append(
-            f'LEAK: the reasoner read the {split} facts, which state answers '
-            f'that it ranked.'
+    return metrics_of(
+        rank_answers(
+            reasoner,
+            dataset,
+            batch_size=batch_size,
+            progress=progress,
+            by_missing_facts=by_missing_facts,
+            answer_sizes=answer_sizes,
+            allow_leak=allow_leak,
         )
-    if table := breakdown_table(metrics):
-        note = 'MRR (share of answers) by the missing facts that they need.'
-        lines += ['', aligned(table), note]
-    return '\n'.join(lines)
-
-
-@contextmanager
-def evaluation_mode(reasoner: Any) -> Iterator[None]:
-    modules = (
-        reasoner.modules() if isinstance(reasoner, torch.nn.Module) else ()
     )
-    training = [module for module in modules if module.training]
-    for module in training:
-        module.training = False
-    try:
-        yield
-    finally:
-        for module in training:
-            module.training = True
 
 
-def check_answers(answered: AnsweredQueries, num_nodes: int) -> None:
-    if not answered.answers.counts.all():
-        raise ValueError('Every query to rank needs an answer')
-    for answers in (answered.answers, answered.easy_answers):
-        check_ids(answers.values, num_nodes, 'Entity')
+def mean_mrr(metrics: Metrics) -> float:
+    r"""Returns the mean MRR over the shapes in a result of :func:`evaluate`.
+    Training keeps the weights that are best by it."""
+    shapes = [row for name, row in metrics.items() if name not in AVERAGES]
+    return sum(row['mrr'] for row in shapes) / max(1, len(shapes))
 
 
-def rank_metrics(ranks: np.ndarray) -> np.ndarray:
-    r"""Each rank's ``METRICS``, along a new last dimension."""
-    return np.stack([1 / ranks, ranks <= 1, ranks <= 3, ranks <= 10], axis=-1)
+def metrics_of(table: pd.DataFrame) -> Metrics:
+    r"""Sums up a table of ranks."""
+    notes = {str(k): v for k, v in table.attrs.items() if k != 'left_out'}
+    parts = {str(name): part for name, part in table.groupby('shape')}
+    names = dict.fromkeys([*filter(parts.__contains__, _ORDER), *parts])
+    metrics = {name: _shape_row(parts[name], notes) for name in names}
+    return with_averages(metrics, table.attrs['left_out'])
 
 
-def _per_query(ranks: np.ndarray, answers: Ragged) -> np.ndarray:
-    r"""Returns each query's metrics, and a 1 to count it by."""
-    values = np.column_stack([rank_metrics(ranks), np.ones(len(ranks))])
-    sums = np.add.reduceat(values, answers.ptr[:-1])
-    return sums / answers.counts[:, None]
+def means_of(table: pd.DataFrame) -> Row:
+    r"""Averages within each query, and then over the queries."""
+    _, query, counts = np.unique(
+        table['query'], return_inverse=True, return_counts=True
+    )
+    ranks = table['rank'].to_numpy()
+    values = np.stack([1 / ranks, ranks <= 1, ranks <= 3, ranks <= 10])
+    means = (values / counts[query]).sum(axis=1) / len(counts)
+    row = dict(zip(METRICS, means.tolist(), strict=True))
+    return row | {'queries': len(counts)}
 
 
-def _summarise(parts: list[dict[str, np.ndarray]], origin: str) -> Metrics:
-    def row(means: np.ndarray, count: float) -> dict[str, Any]:
-        values = dict(zip(METRICS, means.tolist(), strict=True))
-        return values | {'queries': round(count), 'origin': origin}
+def _shape_row(table: pd.DataFrame, notes: Row) -> Row:
+    row = means_of(table) | notes
+    if 'has_reverse' in table:
+        rest = table[~table['has_reverse']]
+        row['without_reverse'] = means_of(rest) if len(rest) > 0 else None
+    if 'size' in table:
+        row |= _size_metrics(table.drop_duplicates('query'))
+    # Negations are free, so De Morgan's unions would seem to be too.
+    is_twin = table['shape'].iloc[0] in DE_MORGAN_SHAPES
+    if 'missing_facts' in table and not is_twin:
+        row['by_missing_facts'] = _by_missing_facts(table)
+    return row
 
-    found = {name for part in parts for name in part}
-    names = [n for n in SHAPES if n in found] + sorted(found - SHAPES.keys())
-    totals = {
-        n: np.sum([p[n] for p in parts if n in p], axis=0) for n in names
+
+def _by_missing_facts(table: pd.DataFrame) -> Metrics:
+    counts, rows = table['missing_facts'].fillna(np.inf).to_numpy(), {}
+    for count in np.unique(counts):
+        name = 'unproven' if np.isinf(count) else f'{count:.0f}'
+        part = table[counts == count]
+        rows[name] = means_of(part) | {'answers': len(part)}
+    return rows
+
+
+def _size_metrics(queries: pd.DataFrame) -> Row:
+    true, predicted = queries['size'], queries['predicted_size']
+    error = ((predicted - true).abs() / true).mean()
+    varies = true.nunique() > 1 and predicted.nunique() > 1
+    correlation = float(true.rank().corr(predicted.rank())) if varies else None
+    return dict(zip(_SIZE_METRICS, (float(error), correlation), strict=True))
+
+
+def averaged_shapes(
+    shapes: Collection[str], left_out: Collection[str] = ()
+) -> dict[str, list[str]]:
+    r"""The averages that these shapes give, each with its members."""
+    averages = {}
+    for kind, standard in (('p', POSITIVE_SHAPES), ('n', NEGATION_SHAPES)):
+        members = [name for name in shapes if _kind(name) == kind]
+        if set(standard) <= set(members):
+            averages[f'avg_{kind}'] = list(standard)
+        is_whole = kind not in map(_kind, left_out)
+        if is_whole and len(members) > 1 and set(members) != set(standard):
+            averages[f'mean_{kind}'] = members
+    return {name: averages[name] for name in AVERAGES if name in averages}
+
+
+def with_averages(metrics: Metrics, left_out: Collection[str] = ()) -> Metrics:
+    r"""Works the averages out anew from the rows of the shapes."""
+    rows = {name: row for name, row in metrics.items() if name not in AVERAGES}
+    return rows | {
+        name: _average([rows[shape] for shape in shapes]) | {'shapes': shapes}
+        for name, shapes in averaged_shapes(rows, left_out).items()
     }
-    metrics = {n: row(t[:-1] / t[-1], t[-1]) for n, t in totals.items()}
-    for average, shapes in AVERAGES.items():
-        if present := [totals[name] for name in shapes if name in totals]:
-            means = np.mean([t[:-1] / t[-1] for t in present], axis=0)
-            metrics[average] = row(means, sum(t[-1] for t in present))
-    return metrics
+
+
+def _kind(shape: str) -> str | None:
+    if shape in DE_MORGAN_SHAPES:  # The same queries are among the unions.
+        return None
+    return 'n' if shape in NEGATION_SHAPES or 'not' in shape else 'p'
+
+
+def _average(rows: list[Row]) -> Row:
+    average: Row = {}
+    for key in rows[0].keys() - {'by_missing_facts'}:
+        values = [row[key] for row in rows]
+        if None in values:
+            average[key] = None
+        elif key in METRICS + _SIZE_METRICS:
+            average[key] = float(np.mean(values))
+        elif key == 'without_reverse':
+            average[key] = _average(values)
+        else:
+            average[key] = sum(values) if key == 'queries' else values[0]
+    return {key: average[key] for key in rows[0] if key in average}

@@ -7,11 +7,12 @@ from torch import Tensor
 from .._files import PathLike
 from .._processes import rank, reduce, world_size
 from .._progress import tracked
+from .._ranking import check_scores
 from ..datasets import DEFAULT_ROOT, OGBFolder, import_ogb, locate
 from ..graph import check_split, inverse_facts
 from ..query import SHAPES, Query, QueryArrays, template
-from ..reasoning import check_scores
-from ._metrics import METRICS, Metrics, evaluation_mode
+from ._metrics import METRICS, Metrics
+from ._ranks import evaluation_mode
 
 _BATCH_SIZE = 256
 
@@ -69,7 +70,7 @@ def evaluate_ogb(
     count = 2 * len(facts)
     means = (reduce(sums, 'SUM') / count).tolist()
     row = dict(zip(METRICS, means, strict=True))
-    return {'ogb': row | {'queries': count, 'origin': 'read'}}
+    return {'ogb': row | {'queries': count, 'origin': 'read', 'split': split}}
 
 
 def _score(

@@ -3,7 +3,7 @@ r"""Whether one model ranks the same queries better than another."""
 import numpy as np
 import pandas as pd
 
-from ._metrics import AVERAGES
+from ._metrics import averaged_shapes
 
 _KEYS = ['query', 'shape', 'notation', 'answer']
 
@@ -41,10 +41,7 @@ def paired_test(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     moments = by_shape.agg(['mean', 'var', 'size'])
 
     groups = {name: [name] for name in moments.index}
-    for average, members in AVERAGES.items():
-        present = (shapes[0] | shapes[1]) & set(members)
-        if present and present <= shared:
-            groups[average] = sorted(present)
+    groups |= averaged_shapes(list(groups), shapes[0] ^ shapes[1])
     rows = {
         name: _t_test(moments.loc[shapes]) for name, shapes in groups.items()
     }

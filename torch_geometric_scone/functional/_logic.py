@@ -32,8 +32,8 @@ def intersection(
             (\delta l + (1 - \delta) u, \; 0) & \text{otherwise.}
         \end{cases}
 
-    As in the paper, axes are compared as numbers in :math:`[-\pi, \pi]`: sectors that
-    overlap only across :math:`\pm\pi` count as disjoint. The rule
+    As in the paper, axes are compared as numbers in :math:`[-\pi, \pi]`:
+    sectors that overlap only across :math:`\pm\pi` count as disjoint. The rule
     :obj:`"circular"` intersects them on the circle instead, all at once and in
     any order. It gives the widest piece of the overlap. If there is none, it
     gives the narrowest gap that widening all sectors alike would close.

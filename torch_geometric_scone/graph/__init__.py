@@ -13,6 +13,12 @@ from ._graph import (
     Triple as Triple,
     check_split as check_split,
 )
+from ._input import (
+    GraphInput as GraphInput,
+    asked_facts_hidden as asked_facts_hidden,
+    graph_inputs as graph_inputs,
+    set_graph as set_graph,
+)
 from ._missing import MissingFacts as MissingFacts
 from ._ntriples import NTriples as NTriples
 from ._numeric import members as members
@@ -35,6 +41,7 @@ from ._split import (
     pair_keys as pair_keys,
     pair_sizes as pair_sizes,
 )
+from ._trained import note_training as note_training, trained_on as trained_on
 from ._traversal import (
     are_among as are_among,
     difference as difference,

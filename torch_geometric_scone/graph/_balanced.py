@@ -23,7 +23,8 @@ from ._sampler import (
 )
 from ._traversal import exact_answers
 
-BALANCED_PAIRS = 10_000
+# Pairs of each reduced shape, unless another number is given.
+BALANCED_PAIRS = {'val': 2_000, 'test': 10_000}
 # No relation or anchor is in more than this share of a shape's pairs.
 _MAX_SHARE = 0.2
 # Rounds of walks grow until they find about as many queries as the first has.

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
+from ..batches import TrainBatch
 from ..models import GraphInput, QueryEmbedding
-from ._batches import TrainBatch
 
 _MAX_GRAPHS = 128
 
@@ -56,7 +56,7 @@ class GraphedUpdates:
     def __call__(self, update: Update, batch: TrainBatch) -> Tensor:
         r"""Keeping ``update`` would tie a cycle with its owner, and so leave
         the graphs to a collection, which may fall within a later capture."""
-        layout = (batch.plan.stages, *(x.shape for x in batch._tensors()))
+        layout = (batch.plan.stages, *(x.shape for x in batch.tensors()))
         with torch.cuda.device(self.device):
             if layout not in self.recordings:
                 is_full = len(self.recordings) >= _MAX_GRAPHS
@@ -66,14 +66,14 @@ class GraphedUpdates:
                 self.recordings[layout] = self._record(update, batch)
 
             graph, inputs, loss = self.recordings[layout]
-            pairs = zip(inputs._tensors(), batch._tensors(), strict=True)
+            pairs = zip(inputs.tensors(), batch.tensors(), strict=True)
             for target, source in pairs:
                 target.copy_(source, non_blocking=True)
             graph.replay()
             return loss.clone()
 
     def _record(self, update: Update, batch: TrainBatch) -> _Recording:
-        inputs = batch._apply(lambda x: x.to(self.device, copy=True))
+        inputs = batch.apply(lambda x: x.to(self.device, copy=True))
         graph = torch.cuda.CUDAGraph()
         # Thread-local, since the loader's threads pin memory meanwhile.
         with torch.cuda.graph(

@@ -1,19 +1,28 @@
-r"""Fits a run's predictor, and the small models of its audit."""
+r"""A run's predictor, its guesses, and the small models of its audit."""
 
 import numpy as np
 import torch
 
 from .._log import logger
+from ..batches import Guesses, TrainLoader
 from ..graph import KnowledgeGraph
 from ..models import ComplEx
-from ..prediction import Predictor, fit_predictor, with_single_gaps
-from ._batches import TrainLoader
+from ..prediction import (
+    Predictor,
+    Probabilities,
+    fit_predictor,
+    likeliest,
+    with_single_gaps,
+)
 from ._presets import preset
 from ._settings import Settings
 from ._updater import Updater
 
 _CHANNELS, _EPOCHS = 48, 5
 _STEPS = (150, 1500)
+_GUESSES_A_FACT, _LEAST_GUESS = 2, 0.01
+# What two cores of a laptop need for a slot, and for each of its targets.
+_SLOT_SECONDS, _SCORE_SECONDS = 3e-4, 4e-8
 
 
 def fitted_predictor(
@@ -28,6 +37,22 @@ def fitted_predictor(
         use_values=settings.use_values,
         effort=effort,
         seed=settings.seed,
+    )
+
+
+def likely_facts(
+    predictor: Predictor, graph: KnowledgeGraph, seconds: float
+) -> Guesses:
+    slots = seconds / (_SLOT_SECONDS + _SCORE_SECONDS * graph.num_nodes)
+    return Guesses(
+        *likeliest(
+            Probabilities(predictor, graph, 'train'),
+            range(0, graph.num_relations, 2),
+            None,
+            _GUESSES_A_FACT * len(graph.facts['train']),
+            _LEAST_GUESS,
+            max_slots=1 + int(slots),
+        )
     )
 
 

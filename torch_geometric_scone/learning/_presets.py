@@ -3,6 +3,7 @@ from typing import Any
 
 import torch
 
+from ..batches import GUESS_SHARE
 from ..graph import KnowledgeGraph
 from ..models import (
     BUILT_IN,
@@ -14,24 +15,19 @@ from ..models import (
 )
 from ._settings import CUSTOM, Settings, can_be_sharded
 
-_FB15K_SIZE = (14_951, 2_690)
+_FB15K_SIZE, _FB15K_237_SIZE = (14_951, 2_690), (14_505, 474)
 # Past this many entities, touching every row in each update costs the most.
 # A GPU waits longer, since sparse updates cannot be replayed from a graph.
 _SPARSE_FROM_ON_CPU, _SPARSE_FROM_ON_GPU = 10_000, 1_000_000
 _LARGE_FROM, _HUGE_FROM = 10_000, 1_000_000
-# Facts per entity. FB15k-237 has 19, and NELL995 has 2.
-_DENSE_FROM = 8
 # Scores per shape in a validation, so that large graphs rank fewer queries.
 _VALID_SCORES = 5_000_000
 _FACTS_PER_QUERY = 20
 _ANCHORLESS_SHARE = 1 / 32
-# On a graph that is not dense, ComplEx gains nothing after so many passes over
-# the facts. Two cores of a laptop train on about so many facts in a minute.
+# ComplEx gains nothing after so many passes over the facts. Two cores of a
+# laptop train on about so many facts in a minute.
 _ENOUGH_PASSES, _FACTS_A_MINUTE = 40, 1_200_000
 _LEAST_PRETRAINING_MINUTES = 2.0
-# Past this budget, the entities' learning rate falls in proportion to it, and
-# the number of valid queries grows, at most by the given factor.
-_SHORT_MINUTES, _MAX_VALID_FACTOR = 15.0, 4
 
 
 def preset(
@@ -45,19 +41,21 @@ def preset(
 
     Args:
         name (str): :obj:`"default"` gives a useful model in minutes on a
-            laptop, follows the graph's size, and keeps a predictor.
-            :obj:`"small"` has nothing but the published architecture, and
-            :obj:`"paper"` is the
-            recipe of the SConE authors' program. ComplEx has :obj:`"default"`,
-            and :obj:`"full"` for a GPU.
+            laptop, and keeps a predictor. That model is ArConE, unless the
+            graph has a million entities or :obj:`changes` has an argument that
+            only SConE takes. :obj:`"small"` has nothing but SConE's published
+            architecture, and :obj:`"paper"` is the recipe of its authors'
+            program. ComplEx has :obj:`"default"`, and :obj:`"full"` for a GPU.
         graph (KnowledgeGraph): The graph to train on.
         device (torch.device or str, optional): The device that will train.
             (default: :obj:`"cpu"`)
         **changes (optional): As in :meth:`Settings.replace`. :obj:`model`
             selects whose preset it is.
     """
-    model = model_name(changes.get('model', 'scone'))
-    presets = _COMPLEX_PRESETS if model == 'complex' else _QUERY_MODEL_PRESETS
+    model = model_name(
+        changes.get('model') or _model_for(name, graph, changes)
+    )
+    presets = presets_of(model)
     if name not in presets:
         raise ValueError(
             f'The presets of {model!r} are {", ".join(map(repr, presets))} '
@@ -71,35 +69,44 @@ def preset(
         settings = settings.replace(sparse=False)
     if is_pretrained and changes.get('pretraining_share') == 0:
         settings = settings.replace(embedding_lr=None)
+    if changes.get('loss', 'softmax') != 'softmax' or not changes.get(
+        'shared_negatives', True
+    ):
+        settings = settings.replace(hard_negatives=False)
     settings = settings.replace(**{'preset': name} | changes)
     if graph.num_nodes >= _HUGE_FROM and 'sharded' not in changes:
         settings = settings.replace(sharded=can_be_sharded(settings))
-    if is_pretrained and not _is_dense(graph):
-        return _for_a_long_budget(settings, graph, changes)
+    if is_pretrained and 'pretraining_share' not in changes:
+        return _with_enough_pretraining(settings, graph)
     if model not in BUILT_IN and name != 'paper':
         return _with_small_batches(settings, graph, changes)
     return settings
 
 
-def _for_a_long_budget(
-    settings: Settings, graph: KnowledgeGraph, changes: dict[str, Any]
+def _model_for(
+    name: str, graph: KnowledgeGraph, changes: dict[str, Any]
+) -> str:
+    r"""From a million entities, there is no room for ArConE's predictor."""
+    only_scone = inherited_arguments('scone') - inherited_arguments('arcone')
+    is_arcone = (
+        name == 'default'
+        and graph.num_nodes < _HUGE_FROM
+        and not only_scone & {*changes, *changes.get('model_args', ())}
+    )
+    return 'arcone' if is_arcone else 'scone'
+
+
+def _with_enough_pretraining(
+    settings: Settings, graph: KnowledgeGraph
 ) -> Settings:
-    r"""On a sparse graph, only the projection gains from more minutes."""
-    minutes, rate = settings.minutes, settings.embedding_lr
-    if minutes is None or rate is None or settings.pretraining_share == 0:
+    r"""Gives the cones the minutes that ComplEx would gain nothing from."""
+    if settings.minutes is None:
         return settings
     needed = _ENOUGH_PASSES * len(graph.facts['train']) / _FACTS_A_MINUTE
-    share = max(needed, _LEAST_PRETRAINING_MINUTES) / minutes
-    length = max(1, minutes / _SHORT_MINUTES)
-    fitting = {
-        'pretraining_share': min(settings.pretraining_share, share),
-        'embedding_lr': rate / length,
-        'valid_queries': int(
-            settings.valid_queries * min(length, _MAX_VALID_FACTOR)
-        ),
-    }
-    unset = fitting.keys() - changes
-    return settings.replace(**{name: fitting[name] for name in unset})
+    share = max(needed, _LEAST_PRETRAINING_MINUTES) / settings.minutes
+    return settings.replace(
+        pretraining_share=min(settings.pretraining_share, share)
+    )
 
 
 def _with_small_batches(
@@ -181,39 +188,25 @@ def _message_passing(
 
 def _default(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
     settings = _small(model, graph, on_cpu)
-    if model != 'scone' or graph.num_nodes >= _HUGE_FROM:
-        return settings
-    if settings.loss == 'sigmoid':
-        # That loss barely learns missing facts as false, so needs no guesses.
+    if model == 'scone' and graph.num_nodes < _HUGE_FROM:
         return settings.replace(predictor_share=0.5)
-    if graph.num_nodes < _LARGE_FROM:
-        return settings.replace(
-            predictor_share=0.5,
-            guess_share=0.5,
-            anchorless_share=_ANCHORLESS_SHARE,
-            union='softmax',
-        )
-    is_dense = _is_dense(graph)
-    return _laptop(graph, on_cpu).replace(
-        hidden_channels=512,
-        branches=['residual'],
-        mlp_channels=1024,
-        num_layers=1,
-        axis_scale=0.2,
-        distance='mean',
-        rule='circular',
-        union='softmax',
-        guess_share=0.5 if is_dense else 0.25,
+    return settings
+
+
+def _arcone(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
+    is_huge = graph.num_nodes >= _HUGE_FROM
+    return _laptop(graph, on_cpu, model=model).replace(
+        hidden_channels=128 if is_huge else 512,
+        guess_share=GUESS_SHARE,
         anchorless_share=_ANCHORLESS_SHARE,
         hard_negatives=True,
         num_positives=4,
         num_negatives=256,
         negation_ratio=0.5,
-        # Pretrained entities with few facts soon overfit them.
-        lr=2e-3 if is_dense else 1e-3,
-        embedding_lr=5e-5 if is_dense else 1e-5,
+        # Pretrained entities that move faster soon overfit their facts.
+        embedding_lr=2e-5,
         pretraining_share=0.35,
-        predictor_share=0.35,
+        predictor_share=0.0 if is_huge else 0.35,
     )
 
 
@@ -259,9 +252,11 @@ def _predictor(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
 def _full_predictor(
     model: str, graph: KnowledgeGraph, on_cpu: bool
 ) -> Settings:
+    # Chen et al. found the larger weight of relations for this one graph.
+    is_fb15k_237 = (graph.num_nodes, graph.num_relations) == _FB15K_237_SIZE
     return _predictor(model, graph, on_cpu).replace(
         hidden_channels=1000,
-        relation_weight=4.0 if _is_dense(graph) else 0.1,
+        relation_weight=4.0 if is_fb15k_237 else 0.1,
         sparse=False,
         num_negatives=graph.num_nodes,
         lr=0.1,
@@ -269,14 +264,11 @@ def _full_predictor(
     )
 
 
-def _is_dense(graph: KnowledgeGraph) -> bool:
-    return len(graph.facts['train']) >= _DENSE_FROM * graph.num_nodes
-
-
-_Presets = dict[str, Callable[[str, KnowledgeGraph, bool], Settings]]
-_QUERY_MODEL_PRESETS: _Presets = {
-    'default': _default,
-    'small': _small,
-    'paper': _paper,
-}
-_COMPLEX_PRESETS: _Presets = {'default': _predictor, 'full': _full_predictor}
+def presets_of(
+    model: str,
+) -> dict[str, Callable[[str, KnowledgeGraph, bool], Settings]]:
+    if model == 'complex':
+        return {'default': _predictor, 'full': _full_predictor}
+    if model == 'arcone':
+        return {'default': _arcone}
+    return {'default': _default, 'small': _small, 'paper': _paper}

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import torch
 from pydantic import (
     Field,
-    NonNegativeFloat,
     PositiveFloat,
     field_validator,
     model_validator,
@@ -13,9 +12,11 @@ from torch.nn import Module
 from torch.nn.parameter import is_lazy
 
 from .._budgets import Budget
-from .._settings import BaseSettings, check_type, unknown_setting
-from ..graph import NEGATION_RATIO, KnowledgeGraph
+from .._settings import Count, CountOrZero, check_type, unknown_setting
+from ..batches import BatchSettings
+from ..graph import KnowledgeGraph
 from ..models import (
+    Builder,
     graph_inputs,
     model_builder,
     model_name,
@@ -23,15 +24,12 @@ from ..models import (
     set_graph,
 )
 from ..prediction import MISSING, check_missing
-from ..query import Query, as_batch, named_template, to_arrays
+from ..query import Query, as_batch, to_arrays
 
 # Stands for a loss or an optimiser that is given as a function.
 CUSTOM = 'own'
 
-Count = Annotated[int, Field(gt=0, lt=2**63)]
-CountOrZero = Annotated[int, Field(ge=0, lt=2**63)]
 BudgetShare = Annotated[float, Field(ge=0, lt=1)]
-BatchShare = Annotated[float, Field(ge=0, le=1)]
 
 # Fitting a predictor gains nothing from more time than this.
 _MAX_FIT_SECONDS = 150.0
@@ -51,7 +49,7 @@ _NOT_FOR_COMPLEX = (
 )
 
 
-class Settings(BaseSettings):
+class Settings(BatchSettings):
     r"""How a model is built and trained. Start from a :func:`preset`.
 
     Args:
@@ -87,7 +85,7 @@ class Settings(BaseSettings):
         minutes (float, optional): The budget in time. Of two budgets, the
             first to run out ends training.
         pretraining_share (float): The share of the budget that first trains a
-            ComplEx, from which SConE starts.
+            ComplEx, from which ArConE starts.
         freeze_entities (bool): Whether the entities then stay where ComplEx
             put them.
         calibration_share (float): The most of the budget that finally
@@ -118,8 +116,8 @@ class Settings(BaseSettings):
         max_grad_norm (float, optional): The norm that the whole gradient is
             clipped to.
         sharded (bool): Whether several ranks share out the entity table and
-            its moments, where each would otherwise hold a copy. It needs SConE
-            or ComplEx with :obj:`sparse=True`.
+            its moments, where each would otherwise hold a copy. It needs
+            SConE, ArConE or ComplEx with :obj:`sparse=True`.
         guess_share (float): The most of each batch whose positives need a
             fact that the predictor guesses. Above 0, the predictor is fitted
             first, and no answer that its guesses give counts as false. It has
@@ -127,21 +125,14 @@ class Settings(BaseSettings):
         anchorless_share (float): The most of each batch whose queries have a
             leaf that names no entity. It has no effect on stored queries, on a
             model without :meth:`everything`, or if :obj:`shapes` are given.
+        split_seed (int, optional): Decides the split of a graph that comes
+            without one. By default, :obj:`seed` does.
     """
 
     preset: str = 'default'
     model: str = 'scone'
     model_args: dict[str, Any] = Field(default_factory=dict)
-    queries: Literal['online', 'stored', 'facts'] = 'online'
-    negation_ratio: NonNegativeFloat = NEGATION_RATIO
-    batch_size: Count = 256
-    num_positives: Count = 8
-    num_negatives: Count = 512
-    shared_negatives: bool = True
-    filter_negatives: bool = True
-    hard_negatives: bool = False
     loss: Literal['softmax', 'sigmoid', 'own'] = 'softmax'
-    weigh_queries: bool = False
     optimizer: Literal['adam', 'adagrad', 'own'] = 'adam'
     lr: PositiveFloat = 2e-3
     embedding_lr: PositiveFloat | None = 1e-2
@@ -155,37 +146,18 @@ class Settings(BaseSettings):
     valid_queries: Count = 200
     precision: Literal['fp32', 'bf16'] | None = None
     cuda_graphs: bool = True
-    seed: CountOrZero = 0
     predictor_share: BudgetShare = 0.0
     missing: float = MISSING
     use_links: bool = True
     use_values: bool = True
-    shapes: list[str] | dict[str, float] | None = None
     max_grad_norm: PositiveFloat | None = None
     sharded: bool = False
-    guess_share: BatchShare = 0.0
-    anchorless_share: BatchShare = 0.0
+    split_seed: CountOrZero | None = None
 
     @field_validator('model', mode='before')
     @classmethod
     def _name_model(cls, model: Any) -> str:
         return model_name(model)
-
-    @field_validator('shapes', mode='before')
-    @classmethod
-    def _check_shapes(cls, shapes: Any) -> Any:
-        if shapes is None:
-            return None
-        listed = [shapes] if isinstance(shapes, str) else shapes
-        if not isinstance(listed, list | tuple | dict) or not listed:
-            raise ValueError(f"'shapes' must name shapes (got {shapes!r})")
-        for name in listed:
-            named_template(str(name))
-        if not isinstance(listed, dict):
-            return list(listed)
-        for name, share in listed.items():
-            check_type(name, share, PositiveFloat)
-        return listed
 
     @model_validator(mode='after')
     def _check(self) -> Self:
@@ -228,23 +200,27 @@ class Settings(BaseSettings):
                 )
         branches = str(self.model_args.get('branches'))
         can_start = 'diagonal' in branches or 'residual' in branches
+        can_start |= self.model == 'arcone'
         if self.pretraining_share > 0 and not can_start:
             raise ValueError(
-                "Pretraining needs a SConE with the branch 'diagonal' or "
-                "'residual': set pretraining_share=0, or start from the "
-                "preset 'small'"
+                'Pretraining needs ArConE, or a SConE with the branch '
+                "'diagonal' or 'residual': set pretraining_share=0"
             )
         if self.freeze_entities and self.pretraining_share == 0:
             raise ValueError(
                 'Without pretraining, the entities must be trained: set '
                 'freeze_entities=false'
             )
-        if self.hard_negatives and not (
-            self.shared_negatives and self.loss != 'sigmoid'
-        ):
-            raise ValueError(
-                "'hard_negatives' needs shared negatives and the softmax loss"
-            )
+        if self.hard_negatives and self.loss == 'sigmoid':
+            raise ValueError("'hard_negatives' needs the softmax loss")
+
+    @property
+    def seed_of_split(self) -> int:
+        return self.seed if self.split_seed is None else self.split_seed
+
+    @property
+    def builder(self) -> Builder:
+        return model_builder(self.model)
 
     def replace(self, **changes: Any) -> Self:
         r"""Returns a copy with settings or model arguments changed. A budget
@@ -277,7 +253,7 @@ class Settings(BaseSettings):
             return self.build_model(graph)
 
     def bare_model(self, graph: KnowledgeGraph, num_nodes: int) -> Module:
-        builder, arguments = model_builder(self.model), dict(self.model_args)
+        builder, arguments = self.builder, dict(self.model_args)
         signature = inspect.signature(builder)
         features = signature.parameters.get('in_channels')
         if features is not None and features.default is features.empty:
@@ -336,7 +312,7 @@ def stage_budgets(settings: Settings) -> StageBudgets:
 
 def can_be_sharded(settings: Settings) -> bool:
     return (
-        settings.model in ('scone', 'complex')
+        settings.model in ('scone', 'arcone', 'complex')
         and settings.model_args.get('sparse', False)
         and settings.optimizer != CUSTOM
     )

@@ -12,11 +12,9 @@ from .._processes import (
     reduce,
     world_size,
 )
-from ..models import BUILT_IN, ComplEx, SConE
-from ._batches import TrainBatch
+from ..batches import LOSSES, FactBatch, Loss, TrainBatch
+from ..models import BUILT_IN, ArConE, ComplEx, SConE
 from ._cuda_graphs import GraphedUpdates, can_be_replayed
-from ._fact_batches import FactBatch
-from ._losses import LOSSES, Loss
 from ._optimizers import (
     OptimizerFactory,
     make_optimizers,
@@ -139,7 +137,7 @@ class Updater:
 
     def _distributed(self, objective: Module) -> Module:
         # A batch may lack an operator that another model has to learn.
-        is_known = type(self.model) in (SConE, ComplEx)
+        is_known = type(self.model) in (SConE, ArConE, ComplEx)
         may_skip = not is_known or self.settings.model not in BUILT_IN
         return distribute(objective, self._sparse, may_skip)
 

@@ -1,7 +1,8 @@
 r"""Models that score every entity as an answer to a query."""
 
+from ..graph import GraphInput, graph_inputs as graph_inputs, set_graph
+from ._arcone import ArConE
 from ._base import (
-    Prepared as Prepared,
     QueryEmbedding,
     check_positive as check_positive,
 )
@@ -10,12 +11,6 @@ from ._cone import ConE
 from ._encoded import EncodedEntities as EncodedEntities
 from ._gnn_qe import GNNQE
 from ._gqe import GQE
-from ._graph_input import (
-    GraphInput,
-    asked_facts_hidden as asked_facts_hidden,
-    graph_inputs as graph_inputs,
-    set_graph,
-)
 from ._query2box import Query2Box
 from ._query2particles import Query2Particles
 from ._registry import (
@@ -35,6 +30,7 @@ from ._warm_start import warm_start
 __all__ = [
     'GNNQE',
     'GQE',
+    'ArConE',
     'ComplEx',
     'ConE',
     'GraphInput',

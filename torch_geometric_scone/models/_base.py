@@ -1,7 +1,8 @@
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -9,9 +10,21 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from .._compiled import prepare_for_forks
+from ..batches import (
+    EpochLoader,
+    Guesses,
+    Loss,
+    TrainBatch,
+    TrainLoader,
+    softmax_loss,
+)
+from ..datasets import QueryDataset
+from ..evaluation import Metrics, evaluate
+from ..graph import KnowledgeGraph
 from ..query import (
     Operator,
     Plan,
+    Prepared,
     Query,
     QueryArrays,
     check_ids,
@@ -20,23 +33,6 @@ from ..query import (
 )
 
 Method = TypeVar('Method', bound=Callable[..., Tensor])
-
-# PyG keeps an attribute whose name starts with `_` out of a query's data.
-_PREPARED = '_prepared'
-
-
-class Prepared(NamedTuple):
-    r"""What training has worked out for one call. The columns of
-    ``candidates`` are the ``parts``, of which a shared one is scored faster.
-    """
-
-    plan: Plan
-    candidates: Tensor
-    parts: Sequence[Tensor]
-
-    def attach_to(self, query: Query) -> None:
-        r"""Spares a model the planning when it is called on ``query``."""
-        setattr(query, _PREPARED, self)
 
 
 class QueryEmbedding(torch.nn.Module, ABC):
@@ -118,11 +114,85 @@ class QueryEmbedding(torch.nn.Module, ABC):
             scores = [self.score_queries(plan, x, part) for part in parts]
         return scores[0] if len(scores) == 1 else torch.cat(scores, dim=1)
 
+    def loader(
+        self,
+        data: KnowledgeGraph | QueryDataset,
+        batch_size: int = 256,
+        *,
+        num_steps: int | None = None,
+        guesses: Guesses | None = None,
+        **kwargs: Any,
+    ) -> EpochLoader:
+        r"""Returns a loader of training batches, for :meth:`loss`.
+
+        The model remembers the graph, so that :meth:`test` can refuse what it
+        has learned. If it reads a graph and has none yet, it gets this one.
+
+        Args:
+            data (KnowledgeGraph or QueryDataset): A graph or its train split,
+                from which queries are sampled afresh. Of any other data set,
+                only its own queries are trained on.
+            batch_size (int, optional): Queries per batch.
+                (default: :obj:`256`)
+            num_steps (int, optional): Batches per epoch. (default: enough for
+                each stored query, or else one query for each train fact)
+            guesses (Guesses, optional): Likely missing facts, as from
+                :func:`~torch_geometric_scone.training.guess_facts`. Without
+                them, a model learns the missing answers as false.
+                (default: :obj:`None`)
+            **kwargs (optional): The other
+                :class:`~torch_geometric_scone.training.Settings` of batches:
+                :obj:`queries`, :obj:`shapes`, :obj:`negation_ratio`,
+                :obj:`num_positives`, :obj:`num_negatives`,
+                :obj:`shared_negatives`, :obj:`filter_negatives`,
+                :obj:`hard_negatives`, :obj:`weigh_queries`,
+                :obj:`guess_share`, :obj:`anchorless_share` and :obj:`seed`.
+                That follows :func:`torch.manual_seed` by default.
+        """
+        stream = TrainLoader.for_model(
+            self, data, guesses, batch_size=batch_size, **kwargs
+        )
+        return EpochLoader(stream, num_steps)
+
+    def loss(self, batch: TrainBatch, function: Loss = softmax_loss) -> Tensor:
+        r"""Returns the loss of a batch, which is moved to the model's device.
+
+        Args:
+            batch (TrainBatch): A batch of :meth:`loader`.
+            function (callable, optional): A loss such as the paper's
+                :func:`~torch_geometric_scone.training.sigmoid_loss`.
+                (default: :func:`~torch_geometric_scone.training.softmax_loss`)
+        """
+        batch = batch.to(next(self.parameters()).device)
+        return function(*batch.scores(self), batch.weight, batch.ignore)
+
+    def test(
+        self,
+        dataset: QueryDataset | Iterable[Query],
+        batch_size: int | None = None,
+        log: bool = True,
+        **kwargs: Any,
+    ) -> Metrics:
+        r"""Returns the filtered MRR and Hits@1, 3 and 10 of each query shape.
+
+        Args:
+            dataset (QueryDataset or [Query]): Held-out queries.
+            batch_size (int, optional): Queries ranked at once. (default: by
+                the number of entities)
+            log (bool, optional): Whether to show a progress bar.
+                (default: :obj:`True`)
+            **kwargs (optional): The other arguments of
+                :func:`~torch_geometric_scone.evaluation.evaluate`.
+        """
+        return evaluate(
+            self, dataset, batch_size=batch_size, progress=log, **kwargs
+        )
+
     @torch.compiler.disable
     def _prepare(
         self, query: Query, candidates: Tensor | None
     ) -> tuple[Plan, Sequence[Tensor | None]]:
-        prepared = getattr(query, _PREPARED, None)
+        prepared = Prepared.of(query)
         if prepared is not None and prepared.candidates is candidates:
             plan = prepared.plan if self.takes_padding else self._plan(query)
             return plan, prepared.parts
@@ -159,12 +229,31 @@ class QueryEmbedding(torch.nn.Module, ABC):
         that is not known to ignore them plans anew."""
         return hasattr(self.intersect, 'ignores_padding')
 
+    @property
+    def takes_candidates(self) -> bool:
+        r"""A subclass's :meth:`forward` may only score all entities."""
+        return len(inspect.signature(type(self).forward).parameters) > 2
+
+    @property
+    def embeds_everything(self) -> bool:
+        return type(self).everything is not QueryEmbedding.everything
+
     @classmethod
     def can_negate(cls) -> bool:
         return cls.negate is not QueryEmbedding.negate
 
     def can_answer(self, queries: QueryArrays) -> np.ndarray:
         return self.can_negate() | ~queries.contain(Operator.NEGATION)
+
+    def refusals(self, queries: QueryArrays) -> tuple[np.ndarray, str]:
+        r"""Marks the queries that evaluation leaves out, and says why."""
+        is_refused, limitation = ~self.can_answer(queries), self.limitation
+        if type(self).intersect is QueryEmbedding.intersect:
+            joins = ~is_refused & queries.contain(Operator.CONJUNCTION)
+            is_refused |= joins
+            if joins.any() or limitation == QueryEmbedding.limitation:
+                limitation = 'cannot intersect'
+        return is_refused, f'{type(self).__name__} {limitation}'
 
     def _refusal(self) -> ValueError:
         return ValueError(

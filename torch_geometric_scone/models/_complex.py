@@ -6,7 +6,10 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding
 
+from ..batches import EpochLoader, FactBatch
+from ..datasets import QueryDataset
 from ..functional import complex_product, widen
+from ..graph import KnowledgeGraph
 from ..query import Operator, QueryArrays
 from ._base import QueryEmbedding, check_positive
 from ._candidates import inner_products, look_up
@@ -85,11 +88,20 @@ class ComplEx(QueryEmbedding):
     def score(self, x: Tensor, candidates: Tensor | None) -> Tensor:
         return inner_products(x, look_up(self.node_emb, candidates))
 
-    def loss(
+    def loader(
         self,
-        head_index: Tensor,
-        rel_type: Tensor,
-        tail_index: Tensor,
+        data: KnowledgeGraph | QueryDataset,
+        batch_size: int = 256,
+        **kwargs: Any,
+    ) -> EpochLoader:
+        r"""Like :meth:`QueryEmbedding.loader`, with batches of facts."""
+        return super().loader(data, batch_size, queries='facts', **kwargs)
+
+    def loss(  # type: ignore[override]
+        self,
+        head_index: Tensor | FactBatch,
+        rel_type: Tensor | None = None,
+        tail_index: Tensor | None = None,
         candidates: Tensor | None = None,
         log_chance: Tensor | None = None,
     ) -> Tensor:
@@ -97,7 +109,8 @@ class ComplEx(QueryEmbedding):
         the tail, plus the two weighted terms.
 
         Args:
-            head_index (torch.Tensor): The heads, of shape :math:`(B)`.
+            head_index (torch.Tensor or FactBatch): The heads, of shape
+                :math:`(B)`, or a batch of :meth:`loader` with all arguments.
             rel_type (torch.Tensor): The relations, :math:`(B)`.
             tail_index (torch.Tensor): The tails, :math:`(B)`.
             candidates (torch.Tensor, optional): The sorted entities of the
@@ -106,6 +119,10 @@ class ComplEx(QueryEmbedding):
                 each had to be a candidate. A rival then stands for those
                 like it that were not drawn. (default: :obj:`None`)
         """
+        if isinstance(head_index, FactBatch):
+            return self.loss(*head_index.to(self.node_emb.weight.device))
+        if rel_type is None or tail_index is None:
+            raise TypeError("The heads need 'rel_type' and 'tail_index'")
         source = torch.cat([head_index, tail_index])
         rel_type = torch.cat([rel_type, rel_type ^ 1])
         table: Tensor = self.node_emb.weight

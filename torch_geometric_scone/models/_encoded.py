@@ -11,7 +11,7 @@ from torch.nn import Module
 from torch_geometric.nn.inits import reset
 
 from ..functional import Cone
-from ._graph_input import GraphInput
+from ..graph import GraphInput
 
 
 class EncodedEntities(Module):

@@ -3,10 +3,10 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding, LayerNorm, Linear, Module, ModuleList
 
+from ..graph import GraphInput
 from ..nn import by_position, relational_sum
 from ..query import QueryArrays
 from ._base import QueryEmbedding, check_positive
-from ._graph_input import GraphInput
 
 # The log-odds of a sure member of a set.
 _SURE = 30.0

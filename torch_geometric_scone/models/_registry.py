@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from torch.nn import Module
 
+from ._arcone import ArConE
 from ._complex import ComplEx
 from ._cone import ConE
 from ._gnn_qe import GNNQE
@@ -20,6 +21,7 @@ B = TypeVar('B', bound=Builder)
 
 BUILT_IN: dict[str, type[Module]] = {
     'scone': SConE,
+    'arcone': ArConE,
     'complex': ComplEx,
     'gqe': GQE,
     'query2box': Query2Box,

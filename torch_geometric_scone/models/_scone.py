@@ -86,6 +86,9 @@ class SConE(QueryEmbedding):
         torch.Size([1, 100])
     """
 
+    # Ranking works out every entity's angles for each batch.
+    min_ranking_batch = 80
+
     def __init__(
         self,
         num_nodes: int,

@@ -2,12 +2,13 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from ..evaluation import AVERAGES, Metrics
+from ..evaluation import AVERAGES, Metrics, with_averages
 from ..query import NEGATION_SHAPES
 from ..runs import Run, read_metrics
 
-_COLOURS = {'avg_p': 'tab:blue', 'avg_n': 'tab:orange'}
-_MEANINGS = {'avg_p': 'without negation', 'avg_n': 'with negation'}
+# By the last letter of an average's name.
+_COLOURS = {'p': 'tab:blue', 'n': 'tab:orange'}
+_MEANINGS = {'p': 'without negation', 'n': 'with negation'}
 
 
 def training_curves(run: Run) -> Figure:
@@ -19,11 +20,15 @@ def training_curves(run: Run) -> Figure:
     loss.plot(steps, [entry['loss'] for entry in log], 'k.-')
     loss.set(xlabel='Updates', ylabel='Training loss')
     mrr.set(xlabel='Updates', ylabel='Valid MRR (%)')
-    ranked = log[-1]['valid']
+    results = [with_averages(entry['valid']) for entry in log]
+    ranked = results[-1]
     for name in [name for name in AVERAGES if name in ranked] or ranked:
-        values = [100 * entry['valid'][name]['mrr'] for entry in log]
-        label = f'{name}: {_MEANINGS[name]}' if name in AVERAGES else name
-        mrr.plot(steps, values, '.-', color=_COLOURS.get(name), label=label)
+        values = [100 * result[name]['mrr'] for result in results]
+        label, colour = name, None
+        if name in AVERAGES:
+            label = f'{name}: {_MEANINGS[name[-1]]}'
+            colour = _COLOURS[name[-1]]
+        mrr.plot(steps, values, '.-', color=colour, label=label)
     mrr.axvline(_best(log)['step'], c='grey', ls=':', label='weights kept')
     mrr.set_ylim(bottom=0)
     mrr.legend(frameon=False)
@@ -46,6 +51,7 @@ def mrr_by_shape(metrics: Run | Metrics) -> Figure:
             _best(_validations(metrics))['valid'],
             f'Valid {title}',
         )
+    metrics = with_averages(metrics)
     shapes = [name for name in metrics if name not in AVERAGES]
     if not shapes:
         raise ValueError('No queries were ranked, so there is no MRR to draw')
@@ -55,7 +61,7 @@ def mrr_by_shape(metrics: Run | Metrics) -> Figure:
         shapes,
         [100 * metrics[shape]['mrr'] for shape in shapes],
         color=[
-            _COLOURS['avg_n' if shape in NEGATION_SHAPES else 'avg_p']
+            _COLOURS['n' if shape in NEGATION_SHAPES else 'p']
             for shape in shapes
         ],
     )
@@ -63,7 +69,7 @@ def mrr_by_shape(metrics: Run | Metrics) -> Figure:
     axes.set(xlabel='Query shape', ylabel=title)
     axes.set_title(
         ',   '.join(
-            f'{name} {100 * metrics[name]["mrr"]:.1f} ({_MEANINGS[name]})'
+            f'{name} {100 * metrics[name]["mrr"]:.1f} ({_MEANINGS[name[-1]]})'
             for name in AVERAGES
             if name in metrics
         ),

@@ -27,8 +27,10 @@ def check_relations(
 ) -> list[dict[str, Any]]:
     r"""Lets the relations that rank held-out facts worse than the model
     follow the model, if that does better. Returns a row for each relation
-    that has such facts."""
-    facts = np.random.default_rng(0).permutation(held_out.facts)
+    that has such facts. Its figures leave out the single gaps, which a fact
+    between the same two entities may give away."""
+    order = np.random.default_rng(0).permutation(len(held_out.facts))
+    facts, is_single = held_out.facts[order], held_out.is_single[order]
     quota = 2 * quotas(held_out, 2 * len(names), effort * _NUM_FACTS)
     samples = [
         facts[facts[:, 1] == 2 * i][: int(quota[2 * i])]
@@ -71,16 +73,23 @@ def check_relations(
             else:
                 follows[checked[place]] = False
         follow_model(follows.to(odds.device))
-    return [
-        {
-            'relation': names[i],
-            'facts': len(samples[i]),
-            'mrr': float(predicted[place].mean()),
-            'model_mrr': float(by_model[place].mean()),
-            'follows_model': bool(follows[i]),
-        }
-        for place, i in enumerate(checked.tolist())
-    ]
+    rows = []
+    for place, i in enumerate(checked):
+        counts = ~is_single[facts[:, 1] == 2 * i][: len(samples[i])]
+        mrr, model_mrr = (
+            float(values[place][counts].mean()) if counts.any() else None
+            for values in (predicted, by_model)
+        )
+        rows.append(
+            {
+                'relation': names[i],
+                'facts': int(counts.sum()),
+                'mrr': mrr,
+                'model_mrr': model_mrr,
+                'follows_model': bool(follows[i]),
+            }
+        )
+    return rows
 
 
 def _is_loss(gains: np.ndarray) -> bool:

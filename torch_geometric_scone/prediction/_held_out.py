@@ -23,6 +23,7 @@ _ENOUGH_TO_RESTATE = 200
 class HeldOutFacts(NamedTuple):
     r"""``facts`` are true and not among the ``stated``. Each counts as
     ``weight`` facts, which makes up for kinds that are held out too often.
+    ``is_single`` marks the single gaps, which no test fact is like.
 
     ``unstated_share`` is the share of the true facts that are not stated, and
     ``label_frequency`` the share of those that are among ``facts``.
@@ -31,6 +32,7 @@ class HeldOutFacts(NamedTuple):
     stated: np.ndarray
     facts: np.ndarray
     weight: np.ndarray
+    is_single: np.ndarray
     unstated_share: float
     label_frequency: float
 
@@ -106,7 +108,7 @@ def held_out_facts(
     weight[is_single] = 0.5
     label_frequency = min(0.9, held_out / unstated)
     return HeldOutFacts(
-        stated, facts, weight, float(unstated), label_frequency
+        stated, facts, weight, is_single, float(unstated), label_frequency
     )
 
 

@@ -27,11 +27,14 @@ from ._columns import Text as Text, text_levels as text_levels
 from ._extremes import best_of as best_of, fuzzy_best_of as fuzzy_best_of
 from ._named import Named as Named, attribute_values as attribute_values
 from ._plan import Plan as Plan, make_plan as make_plan
+from ._prepared import Prepared as Prepared
 from ._query import (
     Query,
+    Scorer as Scorer,
     as_batch as as_batch,
     collated as collated,
     from_arrays as from_arrays,
+    one_hop as one_hop,
     one_query as one_query,
     operand_arrays as operand_arrays,
     to_answered as to_answered,

@@ -1,4 +1,5 @@
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -111,6 +112,9 @@ class Query(Data):
         return f'Query({notation(op, arg, with_ids=True)})'
 
 
+# Maps a batch of queries to a score for each entity.
+Scorer = Callable[[Query], Tensor]
+
 torch.serialization.add_safe_globals(
     [Query, DataEdgeAttr, DataTensorAttr, GlobalStorage]
 )
@@ -208,6 +212,13 @@ def as_batch(arrays: QueryArrays) -> Query:
     batch._slice_dict = dict(zip(keys, (ptr, ptr, edge_ptr), strict=True))
     batch._inc_dict = dict(zip(keys, (none, none, ptr[:-1]), strict=True))
     return batch
+
+
+def one_hop(source: Tensor, relation: Tensor) -> Query:
+    r"""The batch of queries that follow one relation from each source."""
+    op = np.array([Operator.ANCHOR, Operator.PROJECTION], np.int64)
+    args = torch.stack([source, relation], dim=1).cpu().numpy()
+    return as_batch(QueryArrays.alike(op, args))
 
 
 def one_query(query: Query) -> QueryArrays:

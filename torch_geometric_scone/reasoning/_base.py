@@ -30,6 +30,8 @@ class Reasoner(torch.nn.Module, ABC):
 
     predicts = True
     follows_facts = False
+    reads_facts = True
+    scores_are_degrees = False
 
     def __init__(self, graph: KnowledgeGraph, split: str = 'test') -> None:
         super().__init__()

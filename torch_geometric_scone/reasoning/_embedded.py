@@ -7,12 +7,13 @@ from torch import Tensor
 from ..query import (
     Attributes,
     Operator,
+    Scorer,
     Tree,
     from_tree,
     fuzzy_best_of,
     has_numbers,
+    one_hop,
 )
-from ._scores import Scorer, one_hop
 
 _BEAM = 16
 

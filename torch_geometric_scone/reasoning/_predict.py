@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
+from .._ranking import check_scores
 from ..prediction import Probabilities, embedding_reason
+from ..query import Scorer, one_hop
 from ._calibration import Calibration
 from ._evidence import Evidence
 from ._facts import StatedFacts, count_cells
-from ._scores import Scorer, check_scores, one_hop
 
 # A chance stays below that of a stated fact, and a product of a few stays
 # above the denormal numbers, which are slow.

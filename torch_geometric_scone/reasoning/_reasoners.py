@@ -7,6 +7,7 @@ from torch import Tensor
 from torch_geometric.data import Batch
 from torch_geometric.nn.kge import KGEModel
 
+from .._ranking import check_scores
 from ..engine import Verdict
 from ..graph import KnowledgeGraph, exact_answers, members
 from ..prediction import Predictor, Probabilities
@@ -14,6 +15,7 @@ from ..query import (
     Operator,
     Query,
     QueryArrays,
+    Scorer,
     Tree,
     as_batch,
     from_arrays,
@@ -27,7 +29,6 @@ from ._embedded import embedded_degrees
 from ._explain import Trace
 from ._kge import KGEScorer
 from ._predict import CalibratedScores, FactScorer, PredictorScores
-from ._scores import Scorer, check_scores
 from ._walk import Walker
 
 
@@ -45,6 +46,7 @@ class ExactReasoner(Reasoner):
 
     predicts = False
     follows_facts = True
+    scores_are_degrees = True
 
     def forward(self, query: Query) -> Tensor:
         graph, index = self.graph, self.graph.adjacency(self.split)
@@ -83,11 +85,18 @@ class EmbeddingReasoner(Reasoner):
         graph, split: As in :class:`Reasoner`.
     """
 
+    reads_facts = False
+
     def __init__(
         self, model: Scorer, graph: KnowledgeGraph, split: str = 'test'
     ) -> None:
         super().__init__(graph, split)
         self.model = model
+
+    def refusals(self, queries: QueryArrays) -> tuple[np.ndarray, str]:
+        if hasattr(self.model, 'refusals'):
+            return self.model.refusals(queries)
+        return np.zeros(queries.size, bool), ''
 
     def forward(self, query: Query) -> Tensor:
         queries = to_arrays(query)
@@ -141,6 +150,7 @@ class GraphReasoner(Reasoner):
     """
 
     follows_facts = True
+    scores_are_degrees = True
 
     def __init__(
         self,

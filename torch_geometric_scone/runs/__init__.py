@@ -5,7 +5,7 @@ from ._migrations import (
     upgraded_answerer as upgraded_answerer,
     upgraded_grid as upgraded_grid,
 )
-from ._run import Run, load_run
+from ._run import REASONERS as REASONERS, Run, load_run
 from ._sources import matching_source as matching_source
 from ._storage import (
     GUESSES as GUESSES,

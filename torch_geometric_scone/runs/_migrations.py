@@ -1,11 +1,35 @@
 r"""Turns what earlier releases stored into what this one reads. The files stay
-as they are, and each function leaves current content unchanged."""
+as they are."""
 
 from typing import Any
 
 from torch import Tensor
 
 from ..graph import KnowledgeGraph
+
+_ARCONE = {
+    'branches': ['residual'],
+    'distance': 'mean',
+    'rule': 'circular',
+    'union': 'softmax',
+    'num_layers': 1,
+}
+
+
+def upgraded_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    r"""Up to format 2, ArConE is a SConE with these arguments. The weights of
+    the two have the same names."""
+    arguments = settings['model_args']
+    is_arcone = (
+        settings['model'] == 'scone'
+        and all(arguments.get(name) == _ARCONE[name] for name in _ARCONE)
+        and {'hidden_channels', 'mlp_channels', 'axis_scale'} <= set(arguments)
+    )
+    if not is_arcone:
+        return settings
+    unused = {*_ARCONE, 'num_bases'}
+    kept = {k: v for k, v in arguments.items() if k not in unused}
+    return settings | {'model': 'arcone', 'model_args': kept}
 
 
 def upgraded_names(names: dict[str, Any]) -> dict[str, Any]:
@@ -58,7 +82,10 @@ def upgraded_grid(
     grid: dict[str, Any], features: str | None
 ) -> dict[str, Any]:
     r"""The first release's ``grid.json`` names neither the version of its
-    sampler nor the node features, which its models did not read."""
+    sampler nor the node features, which its models did not read. In format 1,
+    each row's seed also draws the split, and the rows to come must match."""
+    if grid['format'] == 1:
+        grid = grid | {'format': 2, 'split_seed': None}
     return {'sampler': 1, 'features': features} | grid
 
 

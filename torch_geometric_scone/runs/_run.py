@@ -21,7 +21,9 @@ from ..datasets import (
     Options,
     QueryDataset,
     Source,
+    load_graph,
     open_source,
+    query_folder,
     read_triples,
 )
 from ..engine import MAX_ROWS, SECONDS, Result
@@ -44,6 +46,8 @@ from ._sources import matching_source
 from ._storage import Record
 from ._transfer import aligned_graph, reading_split, transferred
 from ._update import update_folder
+
+REASONERS = ('exact', 'embedding', 'graph')
 
 
 @dataclass(eq=False, repr=False)
@@ -156,7 +160,7 @@ class Run:
         }
         if name not in builders:
             raise ValueError(
-                f'The reasoners are {", ".join(builders)} (got {name!r})'
+                f'The reasoners are {", ".join(REASONERS)} (got {name!r})'
             )
         if missing is not None:
             if name != 'graph':
@@ -245,10 +249,12 @@ class Run:
 
         Args:
             data (str or KnowledgeGraph): As in
-                :func:`~torch_geometric_scone.datasets.load_graph`.
+                :func:`~torch_geometric_scone.datasets.load_graph`. An
+                inductive benchmark gives its inference graph.
             root (str, optional): Where benchmarks are downloaded to.
         """
-        other = open_source(data, root, self.settings.seed).graph
+        seed = self.settings.seed_of_split
+        other = load_graph(data, root, seed=seed, inference=True)
         graph = aligned_graph(other, self.graph)
         model = transferred(self.model, self.settings, graph)
         return Run(self.folder, model, graph, self.settings, self.calibration)
@@ -344,10 +350,14 @@ class Run:
         r"""Returns filtered MRR and Hits@1, 3 and 10 for each relation.
 
         The tail and the head of each fact are ranked, as link prediction
-        papers do. :obj:`attrs` holds the four means over all facts.
+        papers do. :obj:`attrs` holds the four means over all facts, and the
+        :obj:`"split"`. Where train facts are the reverse of ranked ones, it
+        has the means of the others as :obj:`"without_reverse"`.
 
         Args:
-            split (str, optional): The facts to rank. (default: :obj:`"test"`)
+            split (str, optional): The facts to rank. Figures of
+                :obj:`"train"` are marked as a :obj:`"leak"`.
+                (default: :obj:`"test"`)
             reasoner (str, optional): As in :meth:`reasoner`. It reads the
                 train facts only. (default: :obj:`"graph"`)
             progress (bool, optional): Whether to show a progress bar.
@@ -355,7 +365,11 @@ class Run:
         """
         check_split(split)
         return evaluate_triples(
-            self.reasoner(reasoner, 'train'), split, progress
+            self.reasoner(reasoner, 'train'),
+            self.graph,
+            split,
+            progress=progress,
+            allow_leak=split == 'train',
         )
 
     def export(
@@ -404,10 +418,12 @@ class Run:
         Args:
             split (str, optional): The split. (default: :obj:`"test"`)
             data (str, optional): Where the run's graph is now, or another
-                benchmark folder over it. (default: what the run trained on)
+                benchmark folder over it, which may hold only queries.
+                (default: what the run trained on)
             root (str, optional): Where benchmarks are downloaded to.
             de_morgan (bool, optional): As in :class:`QueryDataset`.
         """
+        check_split(split)
         record = Record.read(self.folder)
         is_trained_on = self.graph.fingerprint == record.graph
         if not is_trained_on and data is not None:
@@ -420,8 +436,14 @@ class Run:
                     f"The run's queries were in {record.data}, which is gone: "
                     f'say where they are now (--data)'
                 )
-            source = open_source(data or record.data, root, self.settings.seed)
-            source = matching_source(self.folder, record, source, False)
+            found = (
+                query_folder(Path(data), self.graph, split) if data else None
+            )
+            if found is None:
+                seed = self.settings.seed_of_split
+                found = open_source(data or record.data, root, seed)
+                found = matching_source(self.folder, record, found, False)
+            source = found
         return QueryDataset(source, split, de_morgan=de_morgan)
 
     def __repr__(self) -> str:

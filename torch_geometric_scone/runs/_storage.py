@@ -32,10 +32,16 @@ from ..models import (
     stand_in,
 )
 from ..prediction import Predictor
-from ._migrations import upgraded_names, upgraded_split_notes, upgraded_state
+from ._migrations import (
+    upgraded_names,
+    upgraded_settings,
+    upgraded_split_notes,
+    upgraded_state,
+)
 
-# Format 1 lacks the predictor, text values, IRIs and revisions.
-FORMAT_VERSION = 2
+# Format 1 lacks the predictor, text values, IRIs and revisions. Format 2
+# has no split_seed, and stores ArConE as a SConE with other arguments.
+FORMAT_VERSION = 3
 
 REVISION = re.compile(r'revision-(\d+)')
 RECORD = 'run.json'
@@ -99,7 +105,10 @@ class Record:
         if model is not None:
             stand_in(model, str(name))
         with reading(path):
-            return Record(Settings(**content.pop('settings')), **content)
+            settings = content.pop('settings')
+            if version < 3:
+                settings = upgraded_settings(settings)
+            return Record(Settings(**settings), **content)
 
     def write(self, folder: Path) -> None:
         content = {'format': FORMAT_VERSION, **dataclasses.asdict(self)}

@@ -1,18 +1,16 @@
 r"""Trains runs and compares them. The names of other packages that a training
 script needs are here too."""
 
-from ..evaluation import evaluate, evaluate_ogb, format_metrics
-from ..learning import (
+from ..batches import (
     FactBatch,
     Guesses,
-    Settings,
     TrainBatch,
     TrainLoader,
-    Updater,
-    preset,
     sigmoid_loss,
     softmax_loss,
 )
+from ..evaluation import evaluate, evaluate_ogb, format_metrics
+from ..learning import Settings, Updater, preset
 from ..runs import Run, load_run, update_folder as update_folder
 from ._authors import import_checkpoint
 from ._calibrate import calibrate

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from torch.nn import Module
 
-from ..evaluation import AVERAGES, Metrics
+from ..evaluation import Metrics, mean_mrr
 
 
 class Validation(NamedTuple):
@@ -76,8 +76,3 @@ class TensorBoardLog:
             writer.add_scalar('train/loss', validation.loss, step)
             for shape, row in validation.metrics.items():
                 writer.add_scalar(f'valid_mrr/{shape}', row['mrr'], step)
-
-
-def mean_mrr(metrics: Metrics) -> float:
-    shapes = [row for name, row in metrics.items() if name not in AVERAGES]
-    return sum(row['mrr'] for row in shapes) / max(1, len(shapes))

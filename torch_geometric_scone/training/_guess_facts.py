@@ -2,8 +2,9 @@ import tempfile
 
 import torch
 
+from ..batches import Guesses
 from ..graph import KnowledgeGraph
-from ..learning import Guesses, likely_facts
+from ..learning import likely_facts
 from ._loop import train
 
 

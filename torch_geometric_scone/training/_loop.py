@@ -126,7 +126,13 @@ def train(
             elif rank() == 0:
                 _check_is_new(out, resume)
 
-            seed = old.settings.seed if old else changes.get('seed', 0)
+            seed = (
+                old.settings.seed_of_split
+                if old
+                else changes.get('split_seed')
+            )
+            if seed is None:
+                seed = changes.get('seed', 0)
             source = open_source(data, root, seed, labels, attributes, options)
             if old is None:
                 name = preset or 'default'

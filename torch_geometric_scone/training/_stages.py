@@ -9,16 +9,10 @@ import torch
 
 from .._budgets import Budget
 from .._log import logger
+from ..batches import Guesses, checked_guesses
 from ..datasets import QueryDataset, Source
 from ..graph import KnowledgeGraph, one_per_pair
-from ..learning import (
-    Guesses,
-    checked_guesses,
-    fitted_predictor,
-    likely_facts,
-    preset,
-    stage_budgets,
-)
+from ..learning import fitted_predictor, likely_facts, preset, stage_budgets
 from ..models import ComplEx, SConE, warm_start
 from ..prediction import UNFITTED, Predictor, affordable_effort
 from ..reasoning import GraphReasoner
@@ -49,8 +43,8 @@ _GUESS_SECONDS = 90.0
 
 
 def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> None:
-    r"""Trains the ComplEx that SConE starts from or that the predictor needs.
-    It trains, and can be resumed, in a folder of its own."""
+    r"""Trains the ComplEx that the model starts from or that the predictor
+    needs. It trains, and can be resumed, in a folder of its own."""
     settings = Record.read(folder).settings
     device = next(model.parameters()).device
     is_started = (folder / STATE).exists()
@@ -80,7 +74,7 @@ def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> None:
     )
     is_start = settings.pretraining_share > 0 and not is_started
     logger.info(
-        'Pretraining: SConE will start from a one-hop predictor.'
+        f'Pretraining: {type(model).__name__} will start from a ComplEx.'
         if is_start
         else "Training the predictor's model."
     )
@@ -134,7 +128,7 @@ def keep_predictor(
 
     predictor = fitted_predictor(model.to(device), graph, settings, effort)
     write_predictor(folder, predictor, settings, choices=choices)
-    _report(predictor.checks)
+    _report(predictor.checks, graph)
     return predictor
 
 
@@ -168,16 +162,24 @@ def kept_guesses(
         return checked_guesses(stored, graph)
 
 
-def _report(checks: pd.DataFrame) -> None:
+def _report(checks: pd.DataFrame, graph: KnowledgeGraph) -> None:
     if checks.empty:
         logger.warning(f'{UNFITTED}.')
         return
+    # The checks favour rare relations, and a split's MRR does not.
+    relations = np.array(graph.relations, object)[
+        graph.facts['val'][:, 1] // 2
+    ]
+    ranked = checks[checks['facts'] > 0]
+    if ranked.empty:
+        return
+    weights = ranked['relation'].map(pd.Series(relations).value_counts())
     ours, alone = (
-        100 * np.average(checks[name], weights=checks['facts'])
+        100 * np.average(ranked[name], weights=weights.fillna(1))
         for name in ('mrr', 'model_mrr')
     )
     text = (
-        f'On {checks["facts"].sum():,} of those facts, its MRR is {ours:.1f}, '
+        f'On {ranked["facts"].sum():,} of those facts, its MRR is {ours:.1f}, '
         f'and that of ComplEx alone {alone:.1f}.'
     )
     if count := checks['follows_model'].sum():

@@ -12,12 +12,19 @@ from torch import Tensor
 from .._log import logger
 from .._processes import rank, reduce, world_size
 from .._progress import ProgressBar
+from ..batches import TrainLoader
 from ..datasets import QueryDataset, Source
-from ..evaluation import AVERAGES, answerable, metrics_of, rank_queries
+from ..evaluation import (
+    AVERAGES,
+    answerable,
+    mean_mrr,
+    metrics_of,
+    rank_table,
+    ranked_batches,
+)
 from ..learning import (
     CustomParts,
     ShardedUpdater,
-    TrainLoader,
     Updater,
     model_and_shard,
     sharded_ranks,
@@ -34,7 +41,7 @@ from ..runs import (
     reading,
     write_tensors,
 )
-from ._callbacks import Callback, Validation, mean_mrr
+from ._callbacks import Callback, Validation
 from ._signals import deferred_signals
 
 _REPORT_SECONDS = 1.0
@@ -207,10 +214,10 @@ class Trainer:
         step, loss = self.updater.step, self._loss()
         self.model.zero_grad()  # Ranking needs their memory.
         if self.shard is None:
-            metrics = rank_queries(self.model, self.valid, progress=True)
+            ranks = ranked_batches(self.model, self.valid, progress=True)
         else:
             ranks = sharded_ranks(self.shard, self.valid)
-            metrics = metrics_of(ranks, self.valid)
+        metrics = metrics_of(rank_table(ranks, self.valid))
         mrr = mean_mrr(metrics)
         is_best = mrr >= self.best
         if is_best:

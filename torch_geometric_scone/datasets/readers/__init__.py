@@ -16,6 +16,10 @@ from ._files import (
     read_path as read_path,
     split_files as split_files,
 )
+from ._link_split import (
+    is_link_split as is_link_split,
+    joined_split as joined_split,
+)
 from ._notes import Notes as Notes
 from ._numbered import STEMS as STEMS
 from ._objects import (

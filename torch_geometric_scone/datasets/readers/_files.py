@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ._annotations import attributes_of, header_of, labels_of
 from ._facts import read_facts
+from ._inductive import inductive_files
 from ._notes import Notes
 from ._numbered import numbered_layout, read_numbered
 from ._options import Options
@@ -36,10 +37,23 @@ _FACT_SUFFIXES = (*TABLE_SUFFIXES, *RDF_SUFFIXES)
 _FIRST_SUFFIXES = ('.csv', '.tsv', '.txt', '.nt', '.ttl')
 
 
-def read_path(path: Path, options: Options, notes: Notes) -> Statements:
-    r"""Reads a file, or a folder without its labels and attributes."""
+def read_path(
+    path: Path, options: Options, notes: Notes, inference: bool = False
+) -> Statements:
+    r"""Reads a file, or a folder without its labels and attributes. Of an
+    inductive benchmark's two graphs, ``inference`` chooses the second."""
     if not path.is_dir():
         return _read_files({'train': path}, options, notes)
+    if graphs := inductive_files(path):
+        files, others = reversed(graphs) if inference else graphs
+        role = (
+            'the graph to train on'
+            if inference
+            else 'the inference graph, which evaluate --graph ranks'
+        )
+        for file in others.values():
+            notes.read[file.name] = f'left aside as part of {role}'
+        return _read_files(files, options, notes)
     files = split_files(path)
     if 'train' in files:
         return _read_files(files, options, notes)

@@ -11,6 +11,7 @@ from torch_geometric.data import Data, HeteroData
 from ...graph import KnowledgeGraph
 from ...query import check_ids
 from ._notes import Notes
+from ._twins import mirrors, with_twins_held_out, without_copies
 
 _PREFIXES = {'train': 'train', 'val': 'val', 'valid': 'val', 'test': 'test'}
 _OF_NODES = {'x', 'node_names', 'num_nodes'}
@@ -31,6 +32,11 @@ def read_data(data: Data, notes: Notes) -> tuple[KnowledgeGraph, int]:
         for split, ((head, tail), kind) in splits.items()
     }
     graph, num_read = _graph(entities, relations, facts)
+    # One symmetric relation among others may be part of a published split.
+    twins = mirrors(graph)
+    used = np.unique(graph.facts_up_to('test')[:, 1]).tolist()
+    if {*twins, *twins.values()} == set(used):
+        graph = with_twins_held_out(graph, twins, notes)
     _keep_features(graph, [data.get('x')], notes)
     return graph, num_read
 
@@ -50,6 +56,7 @@ def read_hetero_data(
 
     _note_unread(data.stores[0], set(), 'the HeteroData', notes)
     relations: dict[str, int] = {}
+    copies: dict[str, str] = {}
     parts: dict[str, list[Tensor]] = {}
     for (source, name, target), store in data.edge_items():
         if not {source, target} <= ranges.keys():
@@ -59,10 +66,14 @@ def read_hetero_data(
             )
         read: set[str] = set()
         splits = _edges_by_split(store, read)
-        read = {key for key in read if not key.endswith('type')}
+        read -= {'edge_type', 'edge_reltype'}
         _note_unread(store, read, repr((source, name, target)), notes)
-        if name == 'to':  # PyG's word for an edge type without a name.
-            name = f'{source}_to_{target}'
+        original = target, name.removeprefix('rev_'), source
+        if name.startswith('rev_') and original in data.edge_types:
+            name = f'rev_{_relation_name(*original)}'
+            copies[name] = _relation_name(*original)
+        else:
+            name = _relation_name(source, name, target)
         relation = 2 * relations.setdefault(name, len(relations))
         for split, (index, _) in splits.items():
             for ids, kind in zip(index, (source, target), strict=True):
@@ -73,8 +84,22 @@ def read_hetero_data(
             parts.setdefault(split, []).append(rows)
     facts = {split: torch.cat(rows).numpy() for split, rows in parts.items()}
     graph, num_read = _graph(entities, list(relations), facts)
+    inverses = {2 * relations[a]: 2 * relations[b] for a, b in copies.items()}
+    twins = {
+        a: b
+        for a, b in mirrors(graph).items()
+        if not {a, b} & {*inverses, *inverses.values()}
+    }
+    graph = with_twins_held_out(graph, twins | inverses, notes)
+    if inverses:
+        graph = without_copies(graph, inverses)
     _keep_features(graph, [s.get('x') for s in data.node_stores], notes)
     return graph, num_read
+
+
+def _relation_name(source: str, name: str, target: str) -> str:
+    # PyG calls an edge type without a name 'to'.
+    return f'{source}_to_{target}' if name == 'to' else name
 
 
 def _keep_features(

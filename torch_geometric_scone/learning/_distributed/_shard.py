@@ -120,8 +120,8 @@ def model_and_shard(
 ) -> tuple[Module, Shard | None]:
     if settings.sharded and not can_be_sharded(settings):
         raise ValueError(
-            "'sharded' needs the model 'scone' or 'complex' with sparse=true, "
-            'and a built-in optimiser'
+            "'sharded' needs the model 'scone', 'arcone' or 'complex' with "
+            'sparse=true, and a built-in optimiser'
         )
     if settings.sharded and world_size() > 1:
         shard = Shard(settings, graph)

@@ -15,6 +15,7 @@ from ..._processes import gather_objects, rank, reduce, world_size
 from ..._progress import tracked
 from ..._ragged import Ragged, offsets
 from ..._ranking import filtered_ranks
+from ...batches import FactBatch, Loss, TrainBatch
 from ...evaluation import (
     Answerable,
     RankedBatch,
@@ -31,9 +32,6 @@ from ...query import (
     make_plan,
     to_answered,
 )
-from .._batches import TrainBatch
-from .._fact_batches import FactBatch
-from .._losses import Loss
 from .._settings import Settings
 from .._updater import Updater
 from ._shard import Shard
@@ -90,7 +88,7 @@ def sharded_ranks(shard: Shard, chosen: Answerable) -> Iterator[RankedBatch]:
             scores = _local_scores(shard, answered.queries)
             ranks = _ranks(scores, answered, shard.start)
             if rank() == 0:
-                yield RankedBatch(answered, chosen.rows[rows], ranks)
+                yield RankedBatch(answered, chosen.rows[rows], ranks, {})
 
 
 def _local_scores(shard: Shard, queries: QueryArrays) -> Tensor:

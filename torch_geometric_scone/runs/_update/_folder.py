@@ -12,9 +12,10 @@ from torch.nn import Module
 from ..._device import choose_device
 from ..._files import atomic_path
 from ..._log import logger
+from ...batches import Loss
 from ...datasets import Notes, Options, changed_graph, count_changes
 from ...graph import KnowledgeGraph
-from ...learning import CustomParts, Loss, OptimizerFactory
+from ...learning import CustomParts, OptimizerFactory
 from ...models import ComplEx
 from ...prediction import Predictor, extended_predictor, withheld_facts
 from .._loading import Parts, read_parts

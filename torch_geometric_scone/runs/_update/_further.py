@@ -9,12 +9,12 @@ from torch.nn import Module
 from ..._budgets import Budget
 from ..._log import logger
 from ..._progress import ProgressBar
+from ...batches import TrainLoader
 from ...datasets import QueryDataset
 from ...graph import KnowledgeGraph
 from ...learning import (
     CustomParts,
     Settings,
-    TrainLoader,
     Updater,
     fitted_predictor,
     preset,

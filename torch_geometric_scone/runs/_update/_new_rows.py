@@ -12,9 +12,8 @@ from torch.nn import Module
 
 from ..._budgets import Budget
 from ..._optimize import minimize
-from ...graph import KnowledgeGraph, inverse_facts
-from ...learning import call_on
-from ...models import asked_facts_hidden
+from ...batches import call_on
+from ...graph import KnowledgeGraph, asked_facts_hidden, inverse_facts
 from ...query import as_batch, from_tuples
 
 _STEPS, _SECONDS = 40, 2.0

@@ -1,4 +1,4 @@
-r"""The paper's comparisons, as a grid of runs over seeds."""
+r"""Comparisons of models and reasoners, as a grid of runs over seeds."""
 
+from ._formats import format_comparison as format_comparison
 from ._grid import compare as compare
-from ._tables import format_comparison as format_comparison

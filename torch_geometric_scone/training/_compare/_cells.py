@@ -1,29 +1,37 @@
 r"""The rows of a comparison, and the folders of their runs."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from ...models import BUILT_IN, Builder, model_builder, model_name
-from ...runs import Record, Settings
+from ...runs import REASONERS, Record, Run, Settings
 from .._loop import split_custom
-from ._tables import rows_of
+from ._paper import rows_of
 
 Row = dict[str, Any]
 
-_MAY_DIFFER = {'model_args', 'seed', 'precision', 'sparse'}
+_MAY_DIFFER = {'model_args', 'seed', 'split_seed', 'precision', 'sparse'}
 
 
 class Cell(NamedTuple):
-    r"""A row of a table. ``is_named`` if the user chose its settings."""
+    r"""A row of a table. ``is_named`` if the user chose its settings.
+    ``reasoner`` is the name of a run's reasoner, or makes one from the run."""
 
     table: str
     row: str
     changes: Row
     is_named: bool = False
+    reasoner: str | Callable[[Run], Any] = 'embedding'
+
+    @property
+    def reasoner_key(self) -> str:
+        if isinstance(self.reasoner, str):
+            return self.reasoner
+        return quote(self.row, safe='') + '-' + _digest(self.reasoner)[:8]
 
     @property
     def stored(self) -> Row:
@@ -67,8 +75,8 @@ def _named_cells(
     if isinstance(models, Mapping):
         rows = list(models.items())
     else:
-        rows = [(_title(model), {'model': model}) for model in models]
-    cells = [Cell('models', row, dict(changes), True) for row, changes in rows]
+        rows = list(map(_listed_row, models))
+    cells = [_named_cell(row, dict(changes)) for row, changes in rows]
     if not cells or any('seed' in cell.changes for cell in cells):
         raise ValueError("'models' needs a row, and 'seeds' gives the seeds")
     builders = {changes.get('model', 'scone') for _, changes in rows}
@@ -81,9 +89,31 @@ def _named_cells(
     return cells
 
 
-def _title(model: str | Builder) -> str:
+def _listed_row(model: str | Builder) -> tuple[str, Row]:
+    r"""A name may end in a reasoner's, as in ``arcone:graph``."""
+    chosen = None
+    if isinstance(model, str) and ':' in model:
+        model, chosen = model.split(':', 1)
     name = model_name(model)
-    return BUILT_IN[name].__name__ if name in BUILT_IN else name
+    title = BUILT_IN[name].__name__ if name in BUILT_IN else name
+    reasoner = chosen or _default_reasoner(name)
+    if reasoner != 'embedding':
+        title += f', {reasoner} reasoner'
+    return title, {'model': model, 'reasoner': reasoner}
+
+
+def _named_cell(row: str, changes: Row) -> Cell:
+    model = model_name(changes.get('model', 'scone'))
+    reasoner = changes.pop('reasoner', _default_reasoner(model))
+    if not callable(reasoner) and reasoner not in REASONERS:
+        raise ValueError(
+            f'The reasoners are {", ".join(REASONERS)} (got {reasoner!r})'
+        )
+    return Cell('models', row, changes, True, reasoner)
+
+
+def _default_reasoner(model: str) -> str:
+    return 'graph' if model == 'complex' else 'embedding'
 
 
 def check_is_same(folder: Path, cell: Cell, expected: Settings) -> None:
@@ -106,12 +136,14 @@ def code_digests(changes: Row) -> dict[str, str]:
     parts = {name: changes.get(name) for name in ('loss', 'optimizer')}
     if (model := model_name(changes.get('model', 'scone'))) not in BUILT_IN:
         parts['model'] = model_builder(model)
-    digests = {}
-    for name, part in parts.items():
-        if callable(part):
-            try:
-                source = inspect.getsource(part)
-            except (OSError, TypeError):  # An object, or typed at a prompt.
-                source = getattr(part, '__qualname__', type(part).__name__)
-            digests[name] = sha256(source.encode()).hexdigest()
-    return digests
+    return {
+        name: _digest(part) for name, part in parts.items() if callable(part)
+    }
+
+
+def _digest(code: Callable[..., Any]) -> str:
+    try:
+        source = inspect.getsource(code)
+    except (OSError, TypeError):  # An object, or typed at a prompt.
+        source = getattr(code, '__qualname__', type(code).__name__)
+    return sha256(source.encode()).hexdigest()

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import torch
 
 from ... import learning
@@ -19,36 +18,44 @@ from ...datasets import (
     DEFAULT_ROOT,
     GraphLike,
     Options,
-    QueryDataset,
+    load_graph,
     open_source,
 )
-from ...evaluation import AVERAGES, evaluate, paired_test, rank_answers
-from ...graph import SAMPLER_VERSION, check_split
-from ...models import Builder, model_builder
+from ...graph import SAMPLER_VERSION, KnowledgeGraph, check_split
+from ...models import Builder, model_builder, model_name
 from ...runs import (
     RECORD,
     Run,
     Settings,
     empty_model,
     features_digest,
-    read_metrics,
+    load_run,
     reading,
     upgraded_grid,
 )
 from .._loop import split_custom, train
 from ._cells import Cell, Row, cells_of, check_is_same, code_digests
-from ._tables import TABLES, Comparison
+from ._formats import write_comparison
+from ._paper import PAPER_TABLES
+from ._results import (
+    Protocol,
+    add_paired_tests,
+    read_result,
+    save_result,
+    trained_code,
+)
+from ._tables import Comparison
 
-FORMAT_VERSION = 1
+# In format 1, each seed also draws the split of a graph that has none.
+FORMAT_VERSION = 2
 
 GRID = 'grid.json'
-RESULT = 'result.json'
-RANKS = 'ranks.parquet'
 
 _OTHER_QUERIES = (
     'an earlier release began this comparison, and its rows were ranked on '
     'another sample of the queries'
 )
+_CALIBRATION_SHARE = 0.05
 _VARIED = ('model', 'seed', 'branches', 'rule', 'psi', 'delta')
 
 
@@ -62,13 +69,19 @@ def compare(
     preset: str = 'small',
     split: str = 'test',
     max_queries: int | None = None,
+    graph: GraphLike | None = None,
+    triples: bool = False,
+    by_missing_facts: bool = False,
+    answer_sizes: bool = False,
     device: torch.device | str | None = None,
     root: PathLike = DEFAULT_ROOT,
     **changes: Any,
 ) -> Comparison:
     r"""Trains and evaluates the rows of the paper's tables, as
     :obj:`scone compare` does. Called again, it continues where it stopped, and
-    may add tables and seeds. Rows with equal settings share their runs.
+    may add tables, seeds and ways to evaluate. Rows with equal settings share
+    their runs. All seeds have the same split and queries. The tables are
+    written to :obj:`tables.tex`, and all figures to :obj:`results.csv`.
 
     Args:
         data (str or KnowledgeGraph): As in :func:`train`.
@@ -77,15 +90,25 @@ def compare(
             :obj:`"conjunction"`, :obj:`"psi"`, :obj:`"dimension"` and
             :obj:`"delta"`. (default: all, or the first with :obj:`models`)
         models (list or dict, optional): The rows of the table :obj:`"models"`.
-            A list has names or classes. A dict gives each row's name the
+            A list has classes or names, and a name may end in a reasoner's, as
+            in :obj:`"arcone:graph"`. A dict gives each row's name the
             arguments of :func:`train` that are its own, such as :obj:`model`
-            and :obj:`loss`. (default: the paper's five)
+            and :obj:`loss`. Its :obj:`reasoner` is a name as in
+            :meth:`Run.reasoner`, or a function that makes a scorer from the
+            :class:`Run`. (default: the paper's five)
         seeds ([int], optional): The seeds. (default: :obj:`(0, 1, 2)`)
-        preset (str, optional): :obj:`"small"` or :obj:`"paper"`.
+        preset (str, optional): :obj:`"small"` or :obj:`"paper"`. ArConE and
+            ComplEx have neither, and get their default.
             (default: :obj:`"small"`)
         split (str, optional): The split to rank. (default: :obj:`"test"`)
         max_queries (int, optional): The most queries of a shape to rank.
             (default: all)
+        graph (str or KnowledgeGraph, optional): Another graph to rank on, as
+            in :meth:`Run.with_graph`. (default: :obj:`None`)
+        triples (bool, optional): Whether to rank single facts, and not
+            queries. (default: :obj:`False`)
+        by_missing_facts, answer_sizes (bool, optional): As in
+            :func:`evaluate`.
         device, root (optional): As in :func:`train`.
         **changes (optional): Settings of every run, such as its budget.
 
@@ -97,96 +120,179 @@ def compare(
         last, by average.
     """
     if tables is None:
-        tables = list(TABLES) if models is None else ['models']
+        tables = list(PAPER_TABLES) if models is None else ['models']
     if models is not None and 'models' not in tables:
         raise ValueError("'models' gives the rows of the table 'models'")
     _check_arguments(tables, seeds, preset, max_queries, changes)
     check_split(split)
-    out, device = Path(out), choose_device(device)
-    how = {n: changes.pop(n) for n in Options.NAMES if n in changes}
+    if triples and (max_queries or by_missing_facts or answer_sizes):
+        raise ValueError(
+            "'triples' ranks all facts, so it takes no 'max_queries', "
+            "'by_missing_facts' or 'answer_sizes'"
+        )
+    device = choose_device(device)
     with process_group(device):
         with first_rank_first():
-            graph = open_source(data, root, options=Options(**how)).graph
-        changes = {'calibration_share': 0.0} | changes
-        shared: Row = {'preset': preset, 'device': device, 'root': root}
-        shared |= how
-        for name in changes.keys() & {'callbacks', 'tensorboard'}:
-            shared[name] = changes.pop(name)
-        common, _ = split_custom(changes)
-        base = learning.preset(preset, graph, device=device, **common)
-        cells = cells_of(tables, models, _model_arguments(base))
-
-        def settings_of(cell: Cell) -> Settings:
-            arguments = common | cell.stored
-            return learning.preset(
-                arguments.get('preset', preset), graph, **arguments
-            )
-
-        for cell in cells:  # Refuses a bad setting before training.
-            with torch.random.fork_rng(devices=[]):
-                empty_model(settings_of(cell), graph)
-        if len(graph.facts[split]) == 0:
-            raise ValueError(f'The {split} split has no queries to rank')
-        plan = {
-            'format': FORMAT_VERSION,
-            'graph': graph.fingerprint,
-            'features': features_digest(graph.x),
-            'sampler': SAMPLER_VERSION,
-            'preset': preset,
-            'split': split,
-            'max_queries': max_queries,
-        }
+            grid = _Grid(data, Path(out), preset, device, root, changes)
+            other = None
+            if graph is not None:
+                other = load_graph(graph, root, inference=True, **grid.how)
+        protocol = Protocol(
+            split, max_queries, other, triples, by_missing_facts, answer_sizes
+        )
+        cells = cells_of(tables, models, grid.scone_arguments())
+        cells = [grid.checked(cell, other) for cell in cells]
         with first_rank_first():
-            has_old_sampler = _claim(out, plan | common)
+            grid.claim(protocol)
 
         comparison: Comparison = {table: {} for table in tables}
         for seed in dict.fromkeys(seeds):
             for cell in cells:
-                folder = out / cell.folder(seed)
-                arguments: Row = shared | changes | cell.changes
-                arguments['seed'] = seed
-                if not (folder / RESULT).exists():
-                    logger.info(
-                        f'Table {cell.table}, row {cell.row}, seed {seed}:'
-                    )
-                    resume = (folder / RECORD).exists()
-                    run = train(data, folder, resume=resume, **arguments)
-                    queries = run.dataset(split).select(per_shape=max_queries)
-                    if has_old_sampler and queries.origin == 'sampled':
-                        logger.warning(f'{_OTHER_QUERIES}.')
-                    _save_result(run, queries, cell, code_digests(arguments))
-                elif cell.is_named:
-                    check_is_same(folder, cell, settings_of(cell))
-                with reading(folder / RESULT):
-                    result = json.loads((folder / RESULT).read_bytes())
-                if result.pop('code', {}) != code_digests(arguments):
-                    warnings.warn(
-                        f'The code of the row {cell.row!r} has changed, and '
-                        f'its figures are those of the old code. To train it '
-                        f'again, delete {folder}',
-                        stacklevel=2,
-                    )
                 results = comparison[cell.table].setdefault(cell.row, [])
-                results.append({'seed': seed, **result})
+                results.append(
+                    {'seed': seed} | grid.result(cell, seed, protocol)
+                )
             if 'models' in tables:
-                folders = [
-                    out / c.folder(seed) for c in cells if c.table == 'models'
+                ranks = [
+                    protocol.files(grid.out / cell.folder(seed), cell)[1]
+                    for cell in cells
+                    if cell.table == 'models'
                 ]
                 latest = [runs[-1] for runs in comparison['models'].values()]
-                _add_paired_tests(latest, folders)
+                add_paired_tests(latest, ranks)
+        if rank() == 0:
+            write_comparison(comparison, grid.out)
         return comparison
 
 
-def _add_paired_tests(results: list[Row], folders: list[Path]) -> None:
-    r"""A grid of an earlier release has no ranks, and so gets no test."""
-    paths = [folder / RANKS for folder in folders]
-    for result, path in zip(results[:-1], paths, strict=False):
-        if path.exists() and paths[-1].exists():
-            with reading(path):
-                tables = pd.read_parquet(path), pd.read_parquet(paths[-1])
-            tests = paired_test(*tables).filter([*AVERAGES], axis=0)
-            tests = tests.astype(object).where(tests.notna(), None)
-            result['paired'] = tests.to_dict('index')
+class _Grid:
+    r"""What the runs of a comparison share."""
+
+    def __init__(
+        self,
+        data: GraphLike,
+        out: Path,
+        preset: str,
+        device: torch.device,
+        root: PathLike,
+        changes: Row,
+    ) -> None:
+        self.data, self.out, self.preset = data, out, preset
+        self.how = {n: changes.pop(n) for n in Options.NAMES if n in changes}
+        self.graph = open_source(data, root, options=Options(**self.how)).graph
+        self.features = features_digest(self.graph.x)
+        self.unstored: Row = {'device': device, 'root': root} | self.how
+        for name in changes.keys() & {'callbacks', 'tensorboard'}:
+            self.unstored[name] = changes.pop(name)
+        split_seed = (self._stored_plan() or {}).get('split_seed', 0)
+        self.changes = {
+            'calibration_share': 0.0,
+            'split_seed': split_seed,
+        } | changes
+        self.has_old_sampler = False
+
+    def arguments(self, cell: Cell) -> Row:
+        r"""The arguments of :func:`train` that a run stores."""
+        model = model_name(cell.changes.get('model', 'scone'))
+        has_preset = self.preset in learning.presets_of(model)
+        preset = self.preset if has_preset else 'default'
+        return {'preset': preset} | self.changes | cell.changes
+
+    def settings(self, cell: Cell) -> Settings:
+        arguments = self.arguments(cell._replace(changes=cell.stored))
+        stored, _ = split_custom(arguments)
+        return learning.preset(stored['preset'], self.graph, **stored)
+
+    def scone_arguments(self) -> Row:
+        settings = self.settings(Cell('', '', {}))
+        parameters = inspect.signature(model_builder('scone')).parameters
+        defaults = {name: item.default for name, item in parameters.items()}
+        return defaults | settings.model_args | {'model': 'scone'}
+
+    def checked(self, cell: Cell, other: KnowledgeGraph | None) -> Cell:
+        r"""Refuses a bad row before any training. A graph reasoner without a
+        predictor gets a run of its own, which is calibrated."""
+        settings = self.settings(cell)
+        with torch.random.fork_rng(devices=[]):
+            model = empty_model(settings, self.graph)
+        if other is not None:
+            Run(self.out, model, self.graph, settings).with_graph(other)
+        if cell.reasoner == 'graph' and settings.predictor_share == 0:
+            share = self.changes['calibration_share'] or _CALIBRATION_SHARE
+            return cell._replace(
+                changes={'calibration_share': share} | cell.changes
+            )
+        return cell
+
+    def claim(self, protocol: Protocol) -> None:
+        r"""Writes the plan, or checks that it is the stored one."""
+        if len((protocol.graph or self.graph).facts[protocol.split]) == 0:
+            raise ValueError(
+                f'The {protocol.split} split has no queries to rank'
+            )
+        plan = {
+            'format': FORMAT_VERSION,
+            'graph': self.graph.fingerprint,
+            'features': self.features,
+            'sampler': SAMPLER_VERSION,
+            'preset': self.preset,
+            'split': protocol.split,
+            'max_queries': protocol.max_queries,
+            **split_custom(self.changes)[0],
+        }
+        if (old := self._stored_plan()) is None:
+            if not is_vacant(self.out):
+                raise FileExistsError(
+                    f'{self.out} is not empty: choose another folder'
+                )
+            self.out.mkdir(parents=True, exist_ok=True)
+            with atomic_write(self.out / GRID) as file:
+                file.write(json.dumps(plan, indent=2).encode() + b'\n')
+            return
+        self.has_old_sampler = old.pop('sampler') != plan.pop('sampler')
+        if protocol.triples:
+            plan['max_queries'] = old['max_queries']
+        for name in plan | old:
+            if old.get(name) != plan.get(name):
+                raise ValueError(
+                    f'The comparison in {self.out} has the {name} '
+                    f'{old.get(name)!r}, not {plan.get(name)!r}: repeat that, '
+                    f'or choose another folder'
+                )
+
+    def _stored_plan(self) -> Row | None:
+        if not (path := self.out / GRID).exists():
+            return None
+        with reading(path):
+            return upgraded_grid(json.loads(path.read_bytes()), self.features)
+
+    def result(self, cell: Cell, seed: int, protocol: Protocol) -> Row:
+        r"""Trains and evaluates only what has no stored result."""
+        folder = self.out / cell.folder(seed)
+        arguments: Row = self.unstored | self.arguments(cell) | {'seed': seed}
+        code, old_code = code_digests(arguments), trained_code(folder)
+        if old_code is not None and cell.is_named:
+            check_is_same(folder, cell, self.settings(cell))
+        if old_code not in (None, code):
+            warnings.warn(
+                f'The code of the row {cell.row!r} has changed, and its '
+                f'figures are those of the old code. To train it again, '
+                f'delete {folder}',
+                stacklevel=3,
+            )
+        if not (path := protocol.files(folder, cell)[0]).exists():
+            logger.info(f'Table {cell.table}, row {cell.row}, seed {seed}:')
+            if old_code is None:
+                resume = (folder / RECORD).exists()
+                run = train(self.data, folder, resume=resume, **arguments)
+            else:
+                run = load_run(folder, arguments['device'])
+            if self.has_old_sampler and (
+                run.dataset(protocol.split).origin == 'sampled'
+            ):
+                logger.warning(f'{_OTHER_QUERIES}.')
+            save_result(run, cell, protocol, old_code or code)
+        return read_result(path, protocol.split)
 
 
 def _check_arguments(
@@ -196,8 +302,10 @@ def _check_arguments(
     max_queries: int | None,
     changes: dict[str, Any],
 ) -> None:
-    if not tables or set(tables) - TABLES.keys():
-        raise ValueError(f'The tables are {", ".join(TABLES)} (got {tables})')
+    if not tables or set(tables) - PAPER_TABLES.keys():
+        raise ValueError(
+            f'The tables are {", ".join(PAPER_TABLES)} (got {tables})'
+        )
     if not seeds:
         raise ValueError('A comparison needs a seed')
     if preset not in ('small', 'paper'):
@@ -209,56 +317,3 @@ def _check_arguments(
         raise ValueError(f"'max_queries' must be positive (got {max_queries})")
     for name in changes.keys() & set(_VARIED):
         raise ValueError(f'{name!r} is varied by the comparison itself')
-
-
-def _model_arguments(settings: Settings) -> dict[str, Any]:
-    parameters = inspect.signature(model_builder(settings.model)).parameters
-    defaults = {name: item.default for name, item in parameters.items()}
-    return defaults | settings.model_args | {'model': settings.model}
-
-
-def _claim(out: Path, plan: dict[str, Any]) -> bool:
-    r"""Returns whether the grid was begun with another sampler."""
-    if not (out / GRID).exists():
-        if not is_vacant(out):
-            raise FileExistsError(f'{out} is not empty: choose another folder')
-        out.mkdir(parents=True, exist_ok=True)
-        with atomic_write(out / GRID) as file:
-            file.write(json.dumps(plan, indent=2).encode() + b'\n')
-    with reading(out / GRID):
-        old = upgraded_grid(
-            json.loads((out / GRID).read_bytes()), plan['features']
-        )
-    is_old = old.pop('sampler') != plan.pop('sampler')
-    for name in plan | old:
-        if old.get(name) != plan.get(name):
-            raise ValueError(
-                f'The comparison in {out} has the {name} {old.get(name)!r}, '
-                f'not {plan.get(name)!r}: repeat that, or choose another '
-                f'folder'
-            )
-    return is_old
-
-
-def _save_result(
-    run: Run, queries: QueryDataset, cell: Cell, code: dict[str, str]
-) -> None:
-    if len(queries) == 0:
-        raise ValueError(f'The {queries.split} split has no queries to rank')
-    model = run.model
-    result = {
-        'updates': read_metrics(run.folder)[-1]['step'],
-        'parameters': sum(weight.numel() for weight in model.parameters()),
-        'metrics': evaluate(model, queries, progress=True),
-        'code': code,
-    }
-    ranks = None
-    if cell.is_named or cell.changes.keys() <= {'model'}:
-        ranks = rank_answers(model, queries, progress=True)
-    with first_rank_first():
-        if rank() == 0 and ranks is not None:
-            with atomic_write(run.folder / RANKS) as file:
-                ranks.to_parquet(file, index=False)
-        if rank() == 0:
-            with atomic_write(run.folder / RESULT) as file:
-                file.write(json.dumps(result).encode() + b'\n')

@@ -1,119 +1,174 @@
-r"""The rows and columns of the paper's tables."""
+r"""The tables of a comparison, apart from how they are written."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..._text import aligned
-from ...evaluation import AVERAGES
-from ...query import NEGATION_SHAPES, POSITIVE_SHAPES
+from ...evaluation import AVERAGES, TRIPLES, footnotes
+from ._paper import PAPER_TABLES
 
-Comparison = dict[str, dict[str, list[dict[str, Any]]]]
+Results = dict[str, list[dict[str, Any]]]
+Comparison = dict[str, Results]
+
+_SPREAD = (
+    'In percent: the mean ± the standard deviation over {seeds}. A dash is a '
+    'figure that the row cannot give.'
+)
+_FACT_METRICS = {
+    'MRR': 'mrr',
+    'Hits@1': 'hits@1',
+    'Hits@3': 'hits@3',
+    'Hits@10': 'hits@10',
+}
 
 
-class Table(NamedTuple):
+class Figure(NamedTuple):
+    r"""A metric in percent, over the seeds."""
+
+    mean: float
+    deviation: float | None
+
+    def __str__(self) -> str:
+        spread = '' if self.deviation is None else f'±{self.deviation:.1f}'
+        return f'{self.mean:.1f}{spread}'
+
+
+class ResultTable(NamedTuple):
+    r"""The first of the ``columns`` heads the rows' names."""
+
     title: str
-    shapes: Sequence[str] = ()
-    counts_parameters: bool = False
+    columns: list[str]
+    rows: dict[str, list[Figure | str]]
+    note: str
 
 
-TABLES = {
-    'models': Table('Table 1: models', [*POSITIVE_SHAPES, *NEGATION_SHAPES]),
-    'projection': Table(
-        'Table 2: projection networks', ['1p', '2i', 'ip', '2u'], True
-    ),
-    'conjunction': Table(
-        'Table 3: conjunction rules', ['2i', '3i', 'ip', 'pi']
-    ),
-    'psi': Table('Table 4, left: the weight of the axis distance'),
-    'dimension': Table('Table 4, right: dimensions', counts_parameters=True),
-    'delta': Table('Table 10: the axis between disjoint sectors'),
-}
-
-_MODELS = ('GQE', 'Query2Box', 'Query2Particles', 'ConE', 'SConE')
-_SHARES = (0.0, 0.1, 0.5, 0.9, 1.0)
-_SWEEPS: dict[str, tuple[str, Sequence[Any]]] = {
-    'conjunction': (
-        'rule',
-        ('none', 'complete', 'partial', 'all', 'circular'),
-    ),
-    'psi': ('psi', _SHARES),
-    'dimension': ('hidden_channels', (64, 128, 256, 400, 512)),
-    'delta': ('delta', _SHARES),
-}
-
-
-def rows_of(table: str, base: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    r"""What each row changes in a SConE with the arguments ``base``."""
-    if table == 'models':
-        return {name: {'model': name.lower()} for name in _MODELS}
-    if table == 'projection':
-        doubled = 2 * base['hidden_channels']
-        return {
-            'MLP': {'branches': ['mlp']},
-            'MLP, 2d': {'branches': ['mlp'], 'hidden_channels': doubled},
-            'transform': {'branches': ['transform']},
-            'both': {},
-        }
-    name, values = _SWEEPS[table]
-    return {str(value): {name: value} for value in values}
+def tables_of(comparison: Comparison) -> Iterator[ResultTable]:
+    for name, results in comparison.items():
+        paper, names = PAPER_TABLES[name], _metric_names(results)
+        averages = [n for n in AVERAGES if n in names]
+        shapes = [n for n in names if n not in AVERAGES]
+        if name != 'models':
+            shapes = [n for n in paper.shapes if n in names]
+        paths = {n: [n, 'mrr'] for n in averages + shapes}
+        if TRIPLES in names:
+            paths = {n: [TRIPLES, key] for n, key in _FACT_METRICS.items()}
+        table = _table(f'{paper.title}, MRR', name, results, paths)
+        if TRIPLES in names:
+            table = table._replace(title=f'{paper.title}, on single facts')
+        sizes = ['parameters'] if paper.counts_parameters else []
+        for size in [*sizes, 'updates']:
+            table.columns.append(size)
+            for row, seeds in results.items():
+                mean = statistics.mean(result[size] for result in seeds)
+                table.rows[row].append(f'{mean:,.0f}')
+        yield table
+        if any('paired' in seeds[0] for seeds in results.values()):
+            yield _paired(results)
+        yield from _further(name, results, [*averages, *shapes] or names)
 
 
-def format_comparison(comparison: Comparison) -> str:
-    r"""Returns the result of :func:`compare` as tables of MRR, in percent."""
-    parts = []
-    for name, rows in comparison.items():
-        table = TABLES[name]
-        columns = ['avg_p', 'avg_n', *table.shapes]
-        sizes = ['parameters'] * table.counts_parameters + ['updates']
-        lines = [[name, *columns, *sizes]]
-        for row, results in rows.items():
-            means = [statistics.mean(r[s] for r in results) for s in sizes]
-            figures = [_spread(results, column) for column in columns]
-            lines.append([row, *figures, *(f'{n:,.0f}' for n in means)])
-        parts.append(f'{table.title}\n{aligned(lines)}')
-        if any('paired' in results[0] for results in rows.values()):
-            parts.append(_paired(rows))
-    note = (
-        'MRR in percent: the mean ± the standard deviation over seeds. A dash '
-        'is a shape\nthat the model cannot answer, or that has no queries.'
-    )
-    return '\n\n'.join([*parts, note])
+def _metric_names(results: Results) -> list[str]:
+    r"""The shapes and averages, as the row that has the most orders them."""
+    found = [
+        result['metrics'] for seeds in results.values() for result in seeds
+    ]
+    found.sort(key=len, reverse=True)
+    return list(dict.fromkeys(name for metrics in found for name in metrics))
 
 
-def _paired(rows: dict[str, list[dict[str, Any]]]) -> str:
-    *others, last = rows
-    lines = [['models', 'avg_p', 'p', 'avg_n', 'p']]
-    for row in others:
-        lines.append([row])
-        for average in AVERAGES:
-            tests = [
-                result.get('paired', {}).get(average) for result in rows[row]
-            ]
+def _further(
+    name: str, results: Results, names: Sequence[str]
+) -> Iterator[ResultTable]:
+    r"""The tables of the metrics that not every evaluation has."""
+    rows = [
+        (shape, row)
+        for seeds in results.values()
+        for shape, row in seeds[0]['metrics'].items()
+    ]
+    counts: dict[str, dict[str, None]] = {shape: {} for shape in names}
+    for shape, row in rows:
+        counts.get(shape, {}).update(
+            dict.fromkeys(row.get('by_missing_facts', ()))
+        )
+    paths = {
+        f'{shape} ({count})': [shape, 'by_missing_facts', count, 'mrr']
+        for shape, found in counts.items()
+        if len(found) > 1
+        for count in found
+    }
+    if paths:
+        title = 'MRR by the number of missing facts that an answer needs'
+        yield _table(title, name, results, paths)
+    for title, keys in (
+        (
+            'MRR without the reverses of train facts',
+            ['without_reverse', 'mrr'],
+        ),
+        ('Mean relative error of the number of answers', ['size_error']),
+        ('Rank correlation of the number of answers', ['size_correlation']),
+    ):
+        if any(keys[0] in row for _, row in rows):
+            yield _table(title, name, results, {n: [n, *keys] for n in names})
+
+
+def _table(
+    title: str, name: str, results: Results, paths: dict[str, list[str]]
+) -> ResultTable:
+    r"""``paths`` has the keys that lead to each column's value."""
+    rows = {
+        row: [_figure(seeds, path) for path in paths.values()]
+        for row, seeds in results.items()
+    }
+    seeds = next(iter(results.values()))
+    notes = [_SPREAD.format(seeds=f'{len(seeds)} seeds')]
+    if len(seeds) == 1:
+        notes = ['In percent, from one seed.']
+    first: dict[str, Any] = next(iter(seeds[0]['metrics'].values()), {})
+    notes += footnotes({k: first[k] for k in first.keys() & {'split', 'leak'}})
+    for mean in paths.keys() & {'mean_p', 'mean_n'}:
+        shapes = next(
+            result['metrics'][mean]['shapes']
+            for seeds in results.values()
+            for result in seeds
+            if mean in result['metrics']
+        )
+        notes.append(f'{mean} is the mean of {", ".join(shapes)}.')
+    return ResultTable(title, [name, *paths], rows, ' '.join(notes))
+
+
+def _figure(seeds: list[dict[str, Any]], path: list[str]) -> Figure | str:
+    values = []
+    for result in seeds:
+        value = result['metrics']
+        for key in path:
+            value = (value or {}).get(key)
+        if value is None:
+            return '-'
+        values.append(100 * value)
+    deviation = statistics.stdev(values) if len(values) > 1 else None
+    return Figure(statistics.mean(values), deviation)
+
+
+def _paired(results: Results) -> ResultTable:
+    *others, last = results
+    tested = {n for row in others for n in results[row][0].get('paired', ())}
+    names = [name for name in (*AVERAGES, TRIPLES) if name in tested]
+    rows: dict[str, list[Figure | str]] = {row: [] for row in others}
+    for row, cells in rows.items():
+        for name in names:
+            tests = [seed.get('paired', {}).get(name) for seed in results[row]]
             if None in tests:
-                lines[-1] += ['-', '-']
+                cells += ['-', '-']
                 continue
             gains = [test['difference'] for test in tests]
             chances = [test['p_value'] for test in tests]
             is_unsure = None in chances or min(gains) < 0 < max(gains)
             worst = 1.0 if is_unsure else max(chances)
-            lines[-1] += [
-                f'{100 * statistics.mean(gains):+.1f}',
-                f'{worst:.2g}',
-            ]
-    return (
-        f"Differences from {last}. p is the largest of the seeds' paired "
-        f't-tests over\nthe queries, or 1 if the seeds disagree on the sign.\n'
-        f'{aligned(lines)}'
+            cells += [f'{100 * statistics.mean(gains):+.1f}', f'{worst:.2g}']
+    return ResultTable(
+        f'Differences from {last}',
+        ['models', *(column for name in names for column in (name, 'p'))],
+        rows,
+        "p is the largest of the seeds' paired t-tests over the queries, or 1 "
+        'if the seeds disagree on the sign.',
     )
-
-
-def _spread(results: list[dict[str, Any]], column: str) -> str:
-    values = [
-        100 * result['metrics'][column]['mrr']
-        for result in results
-        if column in result['metrics']
-    ]
-    if len(values) < 2:
-        return f'{values[0]:.1f}' if values else '-'
-    return f'{statistics.mean(values):.1f}±{statistics.stdev(values):.1f}'

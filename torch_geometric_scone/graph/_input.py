@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from ..graph import Adjacency, KnowledgeGraph, asked_edges
 from ..query import QueryArrays
-from ._base import QueryEmbedding
+from ._adjacency import Adjacency
+from ._asked import asked_edges
+from ._graph import KnowledgeGraph
 
 
 class GraphInput(Module):
@@ -103,10 +104,10 @@ def set_graph(
     """
     if not (inputs := graph_inputs(model)):
         raise ValueError(f'{type(model).__name__} reads no graph')
-    if isinstance(model, QueryEmbedding):
+    if {'num_nodes', 'num_relations'} <= vars(model).keys():
         if model.num_relations != graph.num_relations:
             raise ValueError(f'{model} has other relations than {graph}')
-        model.num_nodes = graph.num_nodes
+        vars(model)['num_nodes'] = graph.num_nodes
     device = next(model.parameters(), torch.empty(0)).device
     for graph_input in inputs:
         graph_input._fill(graph, split, device)

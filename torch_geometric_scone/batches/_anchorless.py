@@ -4,21 +4,17 @@ r"""Training queries with a leaf that names no entity, as ``?y`` in
 import numpy as np
 
 from ..graph import Adjacency, exact_answers, sample_batch
-from ..models import QueryEmbedding
 from ..query import AnsweredQueries, Operator
-from ._settings import Settings
+from ._settings import BatchSettings
 
 _SHAPES = dict.fromkeys(('1p', '2p', '2i', 'pi'), 1.0)
 # Such a leaf reads all facts of its relation, so it gets a limit of its own.
 _MAX_FACTS = 2**18
 
 
-def anchorless_count(settings: Settings, model: object) -> int:
+def anchorless_count(settings: BatchSettings, model: object) -> int:
     r"""A model gets such queries only if it is known to embed them."""
-    embeds = (
-        isinstance(model, QueryEmbedding)
-        and type(model).everything is not QueryEmbedding.everything
-    )
+    embeds = getattr(model, 'embeds_everything', False)
     if not embeds or settings.shapes is not None:
         return 0
     return int(settings.anchorless_share * settings.batch_size)

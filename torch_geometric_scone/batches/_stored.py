@@ -16,14 +16,14 @@ from ..query import (
     shape_names,
     to_answered,
 )
-from ._settings import Settings
+from ._settings import BatchSettings
 
 
 class StoredQueries:
     r"""Epochs over the paths and over the other shapes, taken 2 : 1."""
 
     def __init__(
-        self, dataset: QueryDataset, settings: Settings, negates: bool
+        self, dataset: QueryDataset, settings: BatchSettings, negates: bool
     ) -> None:
         if len(dataset) == 0:
             raise ValueError('There are no training queries')

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..graph import KnowledgeGraph
-from ._settings import Settings
+from ._settings import BatchSettings
 
 
 class FactBatch(NamedTuple):
@@ -24,13 +24,13 @@ class FactBatch(NamedTuple):
 
     def to(self, device: torch.device | str) -> 'FactBatch':
         r"""Moves the batch to a device."""
-        return self._apply(lambda x: x.to(device, non_blocking=True))
+        return self.apply(lambda x: x.to(device, non_blocking=True))
 
     @property
     def weight(self) -> Tensor:
         return torch.ones_like(self.rel_type, dtype=torch.float32)
 
-    def _apply(self, function: Callable[[Tensor], Tensor]) -> 'FactBatch':
+    def apply(self, function: Callable[[Tensor], Tensor]) -> 'FactBatch':
         fields: list[Any] = [x if x is None else function(x) for x in self]
         return FactBatch(*fields)
 
@@ -42,7 +42,7 @@ class FactEpochs:
     as often as they are answers. Uniform ones join them.
     """
 
-    def __init__(self, graph: KnowledgeGraph, settings: Settings) -> None:
+    def __init__(self, graph: KnowledgeGraph, settings: BatchSettings) -> None:
         self.facts, self.settings = graph.facts['train'], settings
         self.num_nodes = graph.num_nodes
         ends = self.facts[:, ::2].ravel()

@@ -1,10 +1,8 @@
-import functools
-import inspect
 import itertools
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,28 +13,27 @@ from torch.utils.data import Subset
 from .._processes import rank, world_size
 from .._ragged import Ragged
 from ..datasets import QueryDataset
-from ..evaluation import listed
-from ..graph import KnowledgeGraph, sample_batch, train_mix
-from ..models import (
-    Prepared,
-    QueryEmbedding,
-    asked_facts_hidden,
-    model_builder,
+from ..graph import (
+    KnowledgeGraph,
+    graph_inputs,
+    note_training,
+    sample_batch,
+    set_graph,
+    train_mix,
 )
+from ..loader import listed
 from ..query import (
     AnsweredQueries,
     Operator,
-    Plan,
-    Query,
-    as_batch,
     make_plan,
     named_template,
 )
 from ._anchorless import anchorless_count, anchorless_queries
+from ._batch import TrainBatch
 from ._fact_batches import FactBatch, FactEpochs
-from ._guesses import GuessedQueries, Guesses, checked_guesses
+from ._guesses import GUESS_SHARE, GuessedQueries, Guesses, checked_guesses
 from ._negatives import draw_hard_negatives, draw_negatives
-from ._settings import Settings
+from ._settings import BatchSettings
 from ._stored import StoredQueries
 
 # An online query may read this many facts, so that the cost of a batch does
@@ -47,78 +44,6 @@ MAX_FACTS_ONLINE = 2**14
 _GPU_ROWS, _CPU_ROWS = 64, 16
 _GPU_WORKERS = 3
 _POPULARITY_BATCHES = 64
-
-
-class TrainBatch(NamedTuple):
-    r"""Planned queries, with entities to contrast.
-
-    :obj:`weight` and :obj:`ignore` are the losses' arguments of those names.
-    With hard negatives, :obj:`negative` is sorted and holds the positives too,
-    and :obj:`log_chance` is the log of the chance that each had to be drawn.
-    """
-
-    plan: Plan
-    positive: Tensor
-    negative: Tensor
-    weight: Tensor
-    ignore: Tensor | None
-    log_chance: Tensor | None = None
-
-    def to(self, device: torch.device | str) -> 'TrainBatch':
-        r"""Moves the batch to a device."""
-        return self._apply(lambda x: x.to(device, non_blocking=True))
-
-    def scores(self, model: Module) -> tuple[Tensor, Tensor]:
-        r"""Returns the model's scores of the positives and the negatives, from
-        one call. A model that reads a graph is denied the asked facts."""
-        if self.log_chance is not None:
-            scores = self._call(model, self.negative)
-            columns = torch.searchsorted(self.negative, self.positive)
-            return scores.gather(1, columns), scores - self.log_chance
-        if self.negative.dim() == 1:
-            scores = self._call(model, self.positive, self.negative)
-        else:
-            both = torch.cat([self.positive, self.negative], dim=1)
-            scores = self._call(model, both)
-        sizes = [self.positive.size(1), self.negative.size(-1)]
-        positive, negative = scores.split(sizes, dim=1)
-        return positive, negative
-
-    def _call(self, model: Module, *parts: Tensor) -> Tensor:
-        query, size = as_batch(self.plan.queries), self.plan.num_queries
-        candidates = parts[0]
-        if len(parts) > 1:
-            candidates = torch.cat([x.expand(size, -1) for x in parts], dim=1)
-        if isinstance(_unwrapped(model), QueryEmbedding):
-            Prepared(self.plan, candidates, parts).attach_to(query)
-        with asked_facts_hidden(model, self.plan.queries, self.positive):
-            return call_on(model, query, candidates)
-
-    def _tensors(self) -> list[Tensor]:
-        return [self.plan.data, *(x for x in self[1:] if x is not None)]
-
-    def _apply(self, function: Callable[[Tensor], Tensor]) -> 'TrainBatch':
-        plan = self.plan._replace(data=function(self.plan.data))
-        rest: list[Any] = [x if x is None else function(x) for x in self[1:]]
-        return TrainBatch(plan, *rest)
-
-
-def call_on(model: Module, query: Query, candidates: Tensor) -> Tensor:
-    r"""Scores candidates, also with a model that can only score all."""
-    inner = _unwrapped(model)
-    if isinstance(inner, QueryEmbedding) and _takes_candidates(type(inner)):
-        return model(query, candidates)
-    scores = model(query)
-    return scores.gather(1, candidates.expand(len(scores), -1))
-
-
-def _unwrapped(model: Any) -> Any:
-    return getattr(model, '_orig_mod', model)  # What torch.compile wraps.
-
-
-@functools.cache
-def _takes_candidates(model: type[Module]) -> bool:
-    return len(inspect.signature(model.forward).parameters) > 2
 
 
 class TrainLoader:
@@ -139,8 +64,9 @@ class TrainLoader:
             (default: :obj:`"cpu"`)
         start (int, optional): The step to iterate from. (default: :obj:`0`)
         model (torch.nn.Module, optional): The model, so that it gets no
-            negations if it cannot negate. :obj:`settings.anchorless_share`
-            needs it too. (default: that of the settings)
+            negations if it cannot negate, and remembers the graph that it is
+            trained on. :obj:`settings.anchorless_share` needs it too.
+            (default: that of the settings)
         guesses (Guesses, optional): Likely missing facts, as from
             :func:`guess_facts`. The sampled queries count them as true by
             their probabilities, and :obj:`settings.guess_share` of a batch
@@ -150,7 +76,7 @@ class TrainLoader:
     def __init__(
         self,
         data: KnowledgeGraph | QueryDataset,
-        settings: Settings,
+        settings: BatchSettings,
         device: torch.device | str = 'cpu',
         start: int = 0,
         model: Module | None = None,
@@ -171,7 +97,7 @@ class TrainLoader:
         self._stored = self._facts = self._popularity = None
         self._guessed: GuessedQueries | None = None
         is_whole = isinstance(data, KnowledgeGraph) or data.is_whole_split
-        negates = _negates(model or model_builder(settings.model))
+        negates = _negates(settings.builder if model is None else model)
         if settings.queries == 'facts':
             if not is_whole:
                 raise ValueError(
@@ -182,17 +108,48 @@ class TrainLoader:
         elif settings.queries == 'online' and is_whole:
             self._adjacency = self.graph.adjacency('train')
             self._shares = _shape_shares(settings, negates)
-            self._num_anchorless = anchorless_count(
-                settings, _unwrapped(model)
-            )
+            self._num_anchorless = anchorless_count(settings, model)
         else:
             if isinstance(data, KnowledgeGraph):
                 data = QueryDataset(data, 'train')
             self._stored = StoredQueries(data, settings, negates)
+        if model is not None:
+            note_training(model, self.graph)
         if guesses is not None:
             self.learn_from(guesses)
         if settings.hard_negatives and self._facts is None:
             self._popularity = self._measure_popularity()
+
+    @staticmethod
+    def for_model(
+        model: Module,
+        data: KnowledgeGraph | QueryDataset,
+        guesses: Guesses | None,
+        **options: Any,
+    ) -> 'TrainLoader':
+        r"""Fills in the settings that suit a model and its graph."""
+        defaults: dict[str, Any] = {'seed': int(torch.randint(2**62, ()))}
+        if guesses is not None:
+            defaults['guess_share'] = GUESS_SHARE
+        if inputs := graph_inputs(model):
+            # A batch's answers are hidden from the graph, so it asks for few.
+            defaults['num_positives'] = 1
+        settings = BatchSettings(**defaults | options)
+        device = next(model.parameters()).device
+        loader = TrainLoader(data, settings, device, 0, model, guesses)
+        if any(edges.adjacency is None for edges in inputs):
+            set_graph(model, loader.graph)
+        sizes = loader.graph.num_nodes, loader.graph.num_relations
+        if (model.num_nodes, model.num_relations) != sizes:
+            raise ValueError(f'{model} is not a model of {loader.graph}')
+        return loader
+
+    @property
+    def num_examples(self) -> int:
+        r"""The number of stored queries, or else of train facts."""
+        if self._stored is None:
+            return len(self.graph.facts['train'])
+        return sum(map(len, self._stored.pools))
 
     def compact(self) -> None:
         r"""Halves the memory of stored queries' answers. It only helps if the
@@ -218,7 +175,7 @@ class TrainLoader:
             batch = self._facts.batch(
                 step * self._world_size + self._rank, rng
             )
-        return batch._apply(Tensor.pin_memory) if self._for_gpu else batch
+        return batch.apply(Tensor.pin_memory) if self._for_gpu else batch
 
     def __iter__(self) -> Generator[TrainBatch | FactBatch, None, None]:
         steps = itertools.count(self.start)
@@ -299,12 +256,10 @@ class TrainLoader:
 
 def _negates(model: object) -> bool:
     r"""Takes a model or what builds it."""
-    model = _unwrapped(model)
-    kind = model if isinstance(model, type) else type(model)
-    return not issubclass(kind, QueryEmbedding) or kind.can_negate()
+    return getattr(model, 'can_negate', lambda: True)()
 
 
-def _shape_shares(settings: Settings, negates: bool) -> dict[str, float]:
+def _shape_shares(settings: BatchSettings, negates: bool) -> dict[str, float]:
     shares = settings.shapes or train_mix(settings.negation_ratio)
     if isinstance(shares, list):
         shares = dict.fromkeys(shares, 1.0)

@@ -2,7 +2,7 @@ import numpy as np
 
 from .._compiled import compiled
 from .._ragged import Ragged
-from ._settings import Settings
+from ._settings import BatchSettings
 
 _ATTEMPTS = 32
 
@@ -10,7 +10,7 @@ _ATTEMPTS = 32
 def draw_negatives(
     answers: Ragged,
     num_nodes: int,
-    settings: Settings,
+    settings: BatchSettings,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray | None, None]:
     r"""Returns uniform negatives and, if filtering, which ones to ignore."""
@@ -30,7 +30,7 @@ def draw_hard_negatives(
     answers: Ragged,
     positive: np.ndarray,
     popularity: np.ndarray,
-    settings: Settings,
+    settings: BatchSettings,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
     r"""Fills the positives up to a fixed number with uniform entities. Also

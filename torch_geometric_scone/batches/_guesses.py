@@ -21,18 +21,16 @@ from ..graph import (
     exact_answers,
     sample_batch,
 )
-from ..prediction import Predictor, Probabilities, likeliest
 from ..query import AnsweredQueries
-from ._settings import Settings
+from ._settings import BatchSettings
 
+# The share of a batch that learns from guesses, unless another is given.
+GUESS_SHARE = 0.5
 # One draw of guesses serves so many updates, and more on a large graph, where
 # indexing it takes longer.
 _UPDATES_A_DRAW, _FACTS_AN_UPDATE = 50, 5000
 # So many queries are sampled for each one that is to need a guess.
 _SURPLUS = 5
-_GUESSES_A_FACT, _LEAST_GUESS = 2, 0.01
-# What two cores of a laptop need for a slot, and for each of its targets.
-_SLOT_SECONDS, _SCORE_SECONDS = 3e-4, 4e-8
 
 
 class Guesses(NamedTuple):
@@ -43,22 +41,6 @@ class Guesses(NamedTuple):
 
     facts: np.ndarray
     probability: np.ndarray
-
-
-def likely_facts(
-    predictor: Predictor, graph: KnowledgeGraph, seconds: float
-) -> Guesses:
-    slots = seconds / (_SLOT_SECONDS + _SCORE_SECONDS * graph.num_nodes)
-    return Guesses(
-        *likeliest(
-            Probabilities(predictor, graph, 'train'),
-            range(0, graph.num_relations, 2),
-            None,
-            _GUESSES_A_FACT * len(graph.facts['train']),
-            _LEAST_GUESS,
-            max_slots=1 + int(slots),
-        )
-    )
 
 
 def checked_guesses(
@@ -77,7 +59,7 @@ def checked_guesses(
 
 class GuessedQueries:
     def __init__(
-        self, graph: KnowledgeGraph, guesses: Guesses, settings: Settings
+        self, graph: KnowledgeGraph, guesses: Guesses, settings: BatchSettings
     ) -> None:
         self.graph, self.guesses, self.settings = graph, guesses, settings
         self._stated = graph.adjacency('train')
