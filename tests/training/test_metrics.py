@@ -5,15 +5,18 @@ from statistics import mean
 import numpy as np
 import pytest
 import torch
-from helpers import devices, fact_set, to_tree
+from helpers import devices, fact_set, naive_answers, to_tree
+from scipy.stats import spearmanr
 
 from torch_geometric_scone._ranking import (
     filtered_ranks,
     ranks_on_device,
 )
 from torch_geometric_scone.datasets import QueryDataset
+from torch_geometric_scone.evaluation import rank_answers
 from torch_geometric_scone.loader import whole
 from torch_geometric_scone.query._query import to_answered
+from torch_geometric_scone.reasoning import ExactReasoner
 from torch_geometric_scone.training import evaluate, format_metrics
 
 
@@ -44,7 +47,7 @@ def test_equals_naive_ranking(dataset, device):
     metrics = evaluate(lambda _: next(batches), dataset, batch_size=16)
     for name, rows in expected.items():
         assert list(metrics[name].values()) == pytest.approx(
-            [*np.mean(rows, axis=0), len(rows), 'read']
+            [*np.mean(rows, axis=0), len(rows), 'test', 'read']
         )
     for average, names in (
         ('avg_p', '1p 2p 3p 2i 3i ip pi 2u up'),
@@ -91,7 +94,7 @@ def naive_cost(tree, entity, train, facts):
 
 def test_mrr_by_missing_facts(benchmark_folder):
     dataset = QueryDataset(benchmark_folder, 'test')
-    train = fact_set(dataset.graph, 'train')
+    train = fact_set(dataset.graph, 'train', 'val')
     facts = fact_set(dataset.graph, 'train', 'val', 'test')
     scores, expected = torch.rand(len(dataset), 30), defaultdict(list)
     for query, row in zip(dataset, scores, strict=True):
@@ -108,7 +111,7 @@ def test_mrr_by_missing_facts(benchmark_folder):
         lambda _: next(batches), dataset, batch_size=16, by_missing_facts=True
     )
     found = {
-        (name, cost): list(part.values())
+        (name, cost): [part['mrr'], part['queries'], part['answers']]
         for name, row in metrics.items()
         for cost, part in row.get('by_missing_facts', {}).items()
     }
@@ -119,3 +122,38 @@ def test_mrr_by_missing_facts(benchmark_folder):
     assert ('3i', '2') in found
     one_hop = f'{100 * metrics["1p"]["mrr"]:.1f} (100%)'
     assert one_hop in format_metrics(metrics)
+
+
+def test_an_average_has_its_name_only_over_its_shapes(dataset, graph):
+    def averages(*shapes):
+        queries = dataset.select(*shapes)
+        metrics = evaluate(lambda b: torch.rand(len(b), 30), queries)
+        return metrics, [name for name in metrics if '_' in name]
+
+    assert averages()[1] == ['avg_p', 'avg_n']
+    assert averages('1p')[1] == []
+    metrics, names = averages('1p', '2i', '2in', '3in', 'inp', 'pin', 'pni')
+    assert names == ['avg_n', 'mean_p']
+    expected = (metrics['1p']['mrr'] + metrics['2i']['mrr']) / 2
+    assert metrics['mean_p']['mrr'] == pytest.approx(expected)
+    assert 'mean_p is the mean of 1p, 2i.' in format_metrics(metrics)
+
+
+def test_answer_sizes(dataset, graph):
+    queries, known = dataset.select('2p'), fact_set(graph, 'train')
+    true = np.array([len(q.answer) + len(q.easy_answer) for q in queries])
+    stated = np.array(
+        [len(naive_answers(to_tree(q), known, 30)) for q in queries]
+    )
+    exact = ExactReasoner(graph, 'train')
+    row = evaluate(exact, queries, answer_sizes=True)['2p']
+    assert row['size_error'] == pytest.approx(
+        np.mean(abs(stated - true) / true)
+    )
+    assert row['size_correlation'] == pytest.approx(spearmanr(true, stated)[0])
+    # Scores that are equally high for k entities stand for k answers.
+    ranks = rank_answers(lambda b: 50 * exact(b), queries, answer_sizes=True)
+    sizes = ranks.groupby('query')['predicted_size'].first()
+    assert sizes.to_numpy() == pytest.approx(
+        np.where(stated, stated, 30), 1e-4
+    )

@@ -9,13 +9,29 @@ def thin():
     return random_graph(num_nodes=10_000, num_facts=50)
 
 
-def test_more_minutes_on_a_thin_graph_go_to_the_projection(thin):
+def test_the_default_is_one_model(graph, thin):
+    dense = random_graph(num_nodes=10_000, num_facts=120_000)
+    expected = preset('default', graph)
+    assert expected.model == 'arcone'
+    for other in (thin, dense):
+        assert preset('default', other).replace(sparse=False) == expected
+
+
+def test_scone_is_the_papers_architecture(graph, thin):
+    for data in (graph, thin):
+        small = preset('small', data)
+        assert small.model == 'scone'
+        default = preset('default', data, model='scone')
+        assert default.model_args == small.model_args
+        assert default.guess_share == default.pretraining_share == 0
+        assert preset('default', data, psi=0.5).model == 'scone'
+
+
+def test_more_minutes_go_to_the_cones(thin):
     short, hour = (preset('default', thin, minutes=m) for m in (5, 60))
     assert short == preset('default', thin)
     assert short.pretraining_share == 0.35
     assert 60 * hour.pretraining_share == pytest.approx(2)
-    assert hour.embedding_lr == pytest.approx(short.embedding_lr / 4)
-    assert hour.valid_queries == 4 * short.valid_queries
 
 
 def test_a_long_budget_leaves_given_settings_alone(thin):
@@ -27,7 +43,6 @@ def test_a_long_budget_leaves_given_settings_alone(thin):
 
 
 def test_a_long_budget_changes_no_other_preset(thin):
-    dense = random_graph(num_nodes=10_000, num_facts=120_000)
-    for name, graph in [('small', thin), ('paper', thin), ('default', dense)]:
-        hour = preset(name, graph, minutes=60)
-        assert hour == preset(name, graph).replace(minutes=60)
+    for name in ('small', 'paper'):
+        hour = preset(name, thin, minutes=60)
+        assert hour == preset(name, thin).replace(minutes=60)

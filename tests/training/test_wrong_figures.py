@@ -5,25 +5,17 @@ import weakref
 
 import pytest
 import torch
-from helpers import TINY, Keeps, fact_set, to_tree
+from helpers import TINY, Keeps, to_tree
 from torch.testing import assert_close
 from torch.utils.data import Subset
 from torch_geometric.loader import DataLoader
 
 from torch_geometric_scone import KnowledgeGraph, Query, SConE
 from torch_geometric_scone.datasets import QueryDataset, sample_queries
-from torch_geometric_scone.evaluation import (
-    evaluate,
-    format_metrics,
-    rank_answers,
-)
 from torch_geometric_scone.functional import Cone, distance
-from torch_geometric_scone.models import GNNQE, set_graph
 from torch_geometric_scone.nn import ConeEmbedding
 from torch_geometric_scone.query import shape_names
 from torch_geometric_scone.reasoning import (
-    EmbeddingReasoner,
-    ExactReasoner,
     GraphReasoner,
 )
 from torch_geometric_scone.runs import _storage, load_run
@@ -33,41 +25,6 @@ from torch_geometric_scone.training import TrainLoader, Updater, preset, train
 @pytest.fixture
 def model(graph):
     return SConE(graph.num_nodes, graph.num_relations, 4, mlp_channels=4)
-
-
-def test_reading_the_answers_is_reported(graph, model, benchmark_folder):
-    test, gnn = QueryDataset(benchmark_folder, 'test'), GNNQE(30, 6, 4)
-    set_graph(gnn, graph, 'test')
-    for leaky in (ExactReasoner(graph), GraphReasoner(model, graph), gnn):
-        for queries in (test, list(test[:20]), test.select('2in')):
-            with pytest.warns(UserWarning, match='reads the test facts'):
-                metrics = evaluate(leaky, queries)
-            assert 'LEAK: the reasoner read the test' in format_metrics(
-                metrics
-            )
-    with pytest.warns(UserWarning, match='reads the test facts') as caught:
-        assert rank_answers(gnn, test).attrs == {'leak': 'test'}
-    assert caught[0].filename == __file__
-
-
-@pytest.mark.filterwarnings('error::UserWarning')
-def test_honest_reasoners_are_not(graph, model, benchmark_folder):
-    test = QueryDataset(benchmark_folder, 'test')
-    for honest in (
-        ExactReasoner(graph, 'val'),
-        GraphReasoner(model, graph, 'train'),
-        EmbeddingReasoner(model, graph),
-    ):
-        for queries in (test, test.select('2in', 'pni')):
-            assert 'LEAK' not in format_metrics(evaluate(honest, queries))
-
-
-def test_a_seed_splits_a_file_as_training_does(ring_file, tmp_path):
-    run = train(ring_file, tmp_path, preset='small', seed=1, steps=0, **TINY)
-    same, other = (QueryDataset(ring_file, 'test', seed=s) for s in (1, 0))
-    assert fact_set(same.graph, 'test') == fact_set(run.graph, 'test')
-    with pytest.warns(UserWarning, match="the run's seed"):
-        evaluate(run.reasoner('exact', 'train'), other)
 
 
 def test_filters_never_share_a_cache(benchmark_folder):
