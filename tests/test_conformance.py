@@ -11,8 +11,9 @@ from torch_geometric.data import Batch
 from torch_geometric_scone import Cone, Query
 from torch_geometric_scone.functional import _pairwise
 from torch_geometric_scone.nn import _branches
-from torch_geometric_scone.query._shapes import SHAPES
+from torch_geometric_scone.query import SHAPES, make_plan, to_arrays
 from torch_geometric_scone.training import (
+    TrainBatch,
     evaluate,
     import_checkpoint,
     load_run,
@@ -97,9 +98,10 @@ def test_loss_and_gradients(case):
     run, vectors, _ = case
     rows = [q for name in TRAIN_SHAPES for q in queries(vectors, name)]
     positive, negative = vectors['batch/positive'], vectors['batch/negative']
-    candidates = torch.cat([positive[:, None], negative], dim=1)
-    scores = run.model(Batch.from_data_list(rows), candidates).cpu()
-    loss = sigmoid_loss(scores[:, 0], scores[:, 1:], vectors['batch/weight'])
+    plan = make_plan(to_arrays(Batch.from_data_list(rows)))
+    weight = vectors['batch/weight']
+    batch = TrainBatch(plan, positive[:, None], negative, weight, None)
+    loss = run.model.loss(batch, sigmoid_loss)  # As the example calls it.
     assert_within(loss, vectors['batch/loss'].float(), 1e-5)
 
     loss.backward()

@@ -26,9 +26,16 @@ def add_root(query):
         {'transform': add_root},
     ],
 )
-def test_equals_pygs_loader(benchmark_folder, options):
+@pytest.mark.parametrize(
+    'keys', [{}, {'follow_batch': ['answer'], 'exclude_keys': ['easy_answer']}]
+)
+def test_equals_pygs_loader(benchmark_folder, options, keys):
     dataset = QueryDataset(benchmark_folder, 'test', **options).shuffle()[:100]
-    pairs = zip(QueryLoader(dataset, 32), DataLoader(dataset, 32), strict=True)
+    pairs = zip(
+        QueryLoader(dataset, 32, **keys),
+        DataLoader(dataset, 32, **keys),
+        strict=True,
+    )
     for ours, theirs in pairs:
         assert type(ours).__name__ == type(theirs).__name__
         assert ours.num_graphs == theirs.num_graphs

@@ -35,7 +35,7 @@ def backend(tmp_path_factory):
 
 
 def on_stand_in(backend, commands):
-    lines = [[*map(str, c), '--device', 'cuda'] for c in commands.values()]
+    lines = [[*map(str, c)] for c in commands.values()]
     script = [sys.executable, STAND_IN / 'commands.py', backend]
     done = subprocess.run(
         [*script, json.dumps(lines)], capture_output=True, text=True
@@ -119,3 +119,20 @@ def test_a_default_run_answers_as_on_the_cpu(backend, tmp_path, capsys):
     results = on_stand_in(backend, trained | asked)
     for name, command in asked.items():
         assert_cpu_prints_the_same(command, results[name], capsys)
+
+
+def test_the_examples(backend, benchmark_folder):
+    def example(name, *flags):
+        return [
+            REPOSITORY / 'examples' / name,
+            '--dataset',
+            benchmark_folder,
+            *flags,
+        ]
+
+    scripts = {
+        'scone': example('train_scone.py', '--steps=4', '--epochs=2'),
+        'gnn': example('gnn_reasoner.py', '--epochs=1'),
+    }
+    for result in on_stand_in(backend, scripts).values():
+        assert 'avg_p' in result['out']

@@ -1,7 +1,8 @@
 """What the releases stored opens, answers and resumes.
 
 Each folder in ``fixtures`` was written by a release, with the answers that it
-gave: ``format-1`` by c8176a1 and ``format-2`` by 0c63b2e. Only the paths of
+gave: ``format-1`` by c8176a1 and ``format-2`` by 0c63b2e, whose grids have
+format 1. Only the paths of
 the data in ``run.json`` were made relative.
 """
 
@@ -20,10 +21,11 @@ from helpers import (
 )
 from safetensors.torch import load_file
 
-from torch_geometric_scone import qa
+from torch_geometric_scone import Query, qa
 from torch_geometric_scone.datasets import load_graph
+from torch_geometric_scone.models import ArConE
 from torch_geometric_scone.runs import current, read_notes, write_tensors
-from torch_geometric_scone.training import load_run, train
+from torch_geometric_scone.training import compare, load_run, train
 
 FIXTURES = REPOSITORY / 'tests/fixtures'
 DATA = {
@@ -165,3 +167,35 @@ def test_an_answerer_follows_an_update(folder, name):
     load_run(folder).update(add=[('amalthea', 'orbits', 'jupiter')])
     table = qa.load(folder, name).ask('What orbits Jupiter?', reasoner='exact')
     assert scores_in(table).keys() == {'amalthea', 'callisto', 'europa', 'io'}
+
+
+@pytest.mark.parametrize('stored', ['format-2/variant'])
+def test_the_variant_that_was_called_scone_is_arcone(folder):
+    run = load_run(folder)
+    assert type(run.model) is ArConE
+    query = Query.anchor(0).project(0) & ~Query.anchor(1).project(1)
+    expected = torch.tensor(json.loads((folder / 'scores.json').read_text()))
+    torch.testing.assert_close(
+        run.model(query)[0], expected, atol=1e-3, rtol=1e-4
+    )
+    resumed = train(DATA['format-1'], folder, resume=True, steps=4)
+    assert type(resumed.model) is ArConE
+
+
+@pytest.mark.parametrize('stored', ['format-2/grid'])
+def test_a_grid_keeps_its_figures_and_its_splits(folder):
+    data = REPOSITORY / 'datasets/samples/facts.tsv'
+    old = json.loads((folder / 'gqe-seed-1/result.json').read_text())[
+        'metrics'
+    ]
+    options = {'steps': 1, 'hidden_channels': 2, 'valid_queries': 1}
+    result = compare(
+        data, folder, models=['gqe', 'query2box'], seeds=[1], **options
+    )
+    metrics = result['models']['GQE'][0]['metrics']
+    assert metrics['1p'] == old['1p'] | {'split': 'test'}
+    # Its avg_p was of fewer than the nine shapes.
+    assert 'avg_p' not in metrics
+    assert metrics['mean_p']['mrr'] == pytest.approx(old['avg_p']['mrr'])
+    graph = load_run(folder / 'query2box-seed-1').graph
+    assert graph.fingerprint == load_graph(data, seed=1).fingerprint

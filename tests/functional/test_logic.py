@@ -18,6 +18,7 @@ from torch_geometric_scone.functional import (
     pairwise_distance,
     union,
 )
+from torch_geometric_scone.nn import ConeIntersection
 
 RULES = ['all', 'partial', 'complete', 'none']
 
@@ -164,3 +165,33 @@ def test_needs_nothing_but_torch():
         subprocess.check_output([sys.executable, '-c', code]).strip()
         == b'set()'
     )
+
+
+@pytest.mark.parametrize(
+    'rule', ['all', 'partial', 'complete', 'none', 'circular']
+)
+def test_whole_turns_of_an_axis_change_nothing(rule):
+    def turned(angle):
+        return angle + math.tau * torch.randint(-3, 4, angle.shape).double()
+
+    cones = [random_cone(50, 4, dtype=torch.float64) for _ in range(3)]
+    raw = [cone._replace(axis=turned(cone.axis)) for cone in cones]
+    for operation in (
+        lambda *c: intersection(*c, rule=rule),
+        lambda *c: union(*c, rule=rule),
+        lambda a, b, _: intersection_case(a, b),
+        lambda a, *_: negation(a),
+        lambda a, b, _: distance(a.axis, b),
+        lambda a, b, _: pairwise_distance(a.axis, b),
+        lambda *c: ConeIntersection(rule=rule)(
+            torch.cat([cone.pack() for cone in c]), torch.arange(150) % 70
+        ),
+    ):
+        torch.testing.assert_close(operation(*raw), operation(*cones))
+
+
+def test_a_cone_moves_like_a_tensor():
+    cone = random_cone(3).to('meta', torch.float64)
+    assert {(x.device.type, x.dtype) for x in cone} == {
+        ('meta', torch.float64)
+    }

@@ -1,4 +1,4 @@
-"""Runs `scone` commands on the stand-in: python commands.py LIBRARY JSON.
+"""Runs commands and scripts on the stand-in: python commands.py LIBRARY JSON.
 
 Prints a line of JSON for each, with what it printed and what the device did.
 """
@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import io
 import json
+import runpy
 import sys
 
 
@@ -16,11 +17,18 @@ def main():
 
     from torch_geometric_scone import cli
 
+    def run(arguments):
+        if not arguments[0].endswith('.py'):
+            return cli.main([*arguments, '--device', 'cuda'])
+        sys.argv = arguments  # A script must find the GPU by itself.
+        runpy.run_path(arguments[0])
+        return 0
+
     device.install()
     for arguments in json.loads(sys.argv[2]):
         device.counts.clear()
         with contextlib.redirect_stdout(io.StringIO()) as out:
-            status = cli.main(arguments)
+            status = run(arguments)
         result = {'status': status, 'out': out.getvalue(), **device.counts}
         print(json.dumps(result))
 

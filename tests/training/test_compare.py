@@ -2,10 +2,12 @@ import json
 import signal
 import statistics
 
+import pandas as pd
 import pytest
-from helpers import assert_same_run
+from helpers import REPOSITORY, assert_same_run
 
 from torch_geometric_scone.cli import main
+from torch_geometric_scone.reasoning import ExactReasoner
 from torch_geometric_scone.training import (
     Updater,
     compare,
@@ -93,3 +95,75 @@ def test_the_command_and_bad_input(benchmark_folder, tmp_path, capsys):
     assert 'Table 1' in scone(status=0).out
     assert 'has the steps 1, not 2' in scone('--steps=2').err
     assert 'not empty' in scone(out=tmp_path).err
+
+
+def test_reasoners_as_rows_and_the_files(benchmark_folder, tmp_path):
+    def stated(run):
+        return ExactReasoner(run.graph, 'train')
+
+    rows = {
+        '=50% & a_b': {'model': 'gqe'},
+        'stated': {'model': 'gqe', 'reasoner': stated},
+        'walked': {'model': 'gqe', 'reasoner': 'graph'},
+        'ComplEx': {'model': 'complex'},
+    }
+    options = OPTIONS | {'models': rows, 'seeds': [0, 1]}
+    result = compare(
+        benchmark_folder, tmp_path, by_missing_facts=True, **options
+    )
+    assert len(list(tmp_path.glob('*-seed-0'))) == 3
+    run = load_run(tmp_path / 'complex-seed-1')
+    expected = evaluate(
+        run.reasoner('graph', 'train'),
+        run.dataset().select(per_shape=3),
+        by_missing_facts=True,
+    )
+    assert result['models']['ComplEx'][1]['metrics'] == expected
+
+    table = pd.read_csv(tmp_path / 'results.csv')
+    assert '\t=50% & a_b' in set(table['row'])  # No spreadsheet runs it.
+    part = table.query('row == "ComplEx" and seed == 1 and shape == "2p"')
+    assert part.set_index('answers')['mrr'].to_dict() == pytest.approx(
+        {'all': expected['2p']['mrr']}
+        | {
+            f'missing facts: {count}': row['mrr']
+            for count, row in expected['2p']['by_missing_facts'].items()
+        }
+    )
+    latex = (tmp_path / 'tables.tex').read_text()
+    values = [
+        100 * r['metrics']['avg_p']['mrr'] for r in result['models']['ComplEx']
+    ]
+    mean, spread = statistics.mean(values), statistics.stdev(values)
+    assert rf'ComplEx & ${mean:.1f}_{{\pm {spread:.1f}}}$ &' in latex
+    assert r'=50\% \& a\_b &' in latex and 'missing facts' in latex
+    assert 'test split' in latex
+
+    weights = (run.folder / 'model.safetensors').stat().st_mtime_ns
+    options['max_queries'] = None
+    facts = compare(benchmark_folder, tmp_path, triples=True, **options)
+    found = facts['models']['ComplEx'][1]['metrics']['triples']
+    assert found['mrr'] == pytest.approx(run.evaluate_triples().attrs['mrr'])
+    assert 'Hits@10' in format_comparison(facts)
+    assert (run.folder / 'model.safetensors').stat().st_mtime_ns == weights
+
+
+def test_all_seeds_rank_the_same_queries(ring_file, tmp_path):
+    compare(ring_file, tmp_path, models=['gqe'], seeds=[0, 1], **OPTIONS)
+    a, b = (pd.read_parquet(path) for path in tmp_path.glob('*/ranks.parquet'))
+    assert a.drop(columns='rank').equals(b.drop(columns='rank'))
+    assert not a.equals(b)
+    run = load_run(tmp_path / 'gqe-seed-1')
+    assert run.dataset('test', ring_file).graph.fingerprint == (
+        load_run(tmp_path / 'gqe-seed-0').graph.fingerprint
+    )
+
+
+def test_rows_on_another_graph(tmp_path):
+    data = REPOSITORY / 'tests/fixtures/figures/inductive'
+    options = {'graph': data, 'triples': True, 'seeds': [0], 'steps': 1}
+    with pytest.raises(ValueError, match='cannot answer on another'):
+        compare(data, tmp_path / 'grid', models=['gnnqe', 'gqe'], **options)
+    assert not (tmp_path / 'grid').exists()
+    result = compare(data, tmp_path / 'grid', models=['gnnqe'], **options)
+    assert result['models']['GNNQE'][0]['metrics']['triples']['queries'] == 4
