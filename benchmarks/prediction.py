@@ -18,7 +18,7 @@ from common import report
 from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.datasets import load_graph
 from torch_geometric_scone.prediction import fact_ranks
-from torch_geometric_scone.reasoning import one_hop
+from torch_geometric_scone.query import one_hop
 from torch_geometric_scone.training import Run, load_run, train
 
 NAMES = ['head', 'relation', 'tail']
@@ -177,7 +177,7 @@ def main() -> None:
 
     command(later, 'run', 'facts', 'relation')
     add = command(hidden, 'data')
-    add('--model', default='scone')
+    add('--model', default='arcone')
     add('--minutes', type=float, default=2.0)
     command(false, 'run')('folder', type=Path)
     command(audit, 'data')(

@@ -139,6 +139,7 @@ def test_from_triples_to_metrics(scone, tmp_path):
         'hits@10',
         'queries',
         'origin',
+        'split',
     ]
     assert (metrics['2i']['queries'], metrics['avg_p']['origin']) == (
         5,

@@ -30,7 +30,7 @@ def test_train_scone(run_example, ring_file, monkeypatch):
         'train_scone.py', '--dataset', ring_file, '--steps', 60, '--epochs', 2
     )
     assert losses[1] < losses[0]
-    assert len(losses) == 2 and 'avg_p' in out and 'test split' in out
+    assert len(losses) == 2 and 'mean_p' in out and 'test split' in out
 
 
 def test_gnn_reasoner(run_example, benchmark_folder):

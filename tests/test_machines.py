@@ -124,8 +124,8 @@ def double(box: {name}) -> int:
 def test_an_upgrade_survives_the_cache_of_older_kernels(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     for name in ('Old', 'Renamed'):
-        (tmp_path / 'kernels.py').write_text(KERNEL.format(name=name))
-        monkeypatch.delitem(sys.modules, 'kernels', raising=False)
-        kernels = importlib.import_module('kernels')
+        (tmp_path / 'cached.py').write_text(KERNEL.format(name=name))
+        monkeypatch.delitem(sys.modules, 'cached', raising=False)
+        kernels = importlib.import_module('cached')
         assert kernels.double(getattr(kernels, name)(4)) == 8
     assert list(tmp_path.rglob('*.nbi'))

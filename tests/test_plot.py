@@ -26,12 +26,12 @@ def test_curves_and_bars_show_the_log(run):
     loss, mrr = (axes.lines[0] for axes in plot.training_curves(run).axes)
     assert loss.get_xydata().tolist() == [[e['step'], e['loss']] for e in log]
     assert list(mrr.get_ydata()) == [
-        100 * e['valid']['avg_p']['mrr'] for e in log
+        100 * e['valid']['mean_p']['mrr'] for e in log
     ]
     kept = [entry for entry in log if entry['best']][-1]['valid']
     bars = plot.mrr_by_shape(run).axes[0].patches
     assert [bar.get_height() for bar in bars] == [
-        100 * row['mrr'] for name, row in kept.items() if 'avg' not in name
+        100 * row['mrr'] for name, row in kept.items() if '_' not in name
     ]
 
 

@@ -242,9 +242,9 @@ def test_what_kgreasonings_generator_writes(tmp_path):
 
 
 def test_what_was_not_read_is_named(tmp_path):
-    files = {'train.txt': lines(KILNS), 'test.txt': 'a\tr\tb', 'msg.txt': ''}
+    files = {'train.txt': lines(KILNS), 'test.txt': 'a\tr\tb', 'more.txt': ''}
     summary = open_source(write_files(tmp_path, files)).summary()
-    assert summary['unread'] == ['the file msg.txt']
+    assert summary['unread'] == ['the file more.txt']
     assert summary['warnings'][0].startswith('1 of 1 held-out facts')
 
     data = Data(

@@ -167,9 +167,7 @@ def test_needs_nothing_but_torch():
     )
 
 
-@pytest.mark.parametrize(
-    'rule', ['all', 'partial', 'complete', 'none', 'circular']
-)
+@pytest.mark.parametrize('rule', ['all', 'circular'])
 def test_whole_turns_of_an_axis_change_nothing(rule):
     def turned(angle):
         return angle + math.tau * torch.randint(-3, 4, angle.shape).double()
@@ -184,7 +182,7 @@ def test_whole_turns_of_an_axis_change_nothing(rule):
         lambda a, b, _: distance(a.axis, b),
         lambda a, b, _: pairwise_distance(a.axis, b),
         lambda *c: ConeIntersection(rule=rule)(
-            torch.cat([cone.pack() for cone in c]), torch.arange(150) % 70
+            torch.cat([cone.pack() for cone in c]), torch.arange(150) % 50
         ),
     ):
         torch.testing.assert_close(operation(*raw), operation(*cones))

@@ -47,7 +47,7 @@ def test_equals_naive_ranking(dataset, device):
     metrics = evaluate(lambda _: next(batches), dataset, batch_size=16)
     for name, rows in expected.items():
         assert list(metrics[name].values()) == pytest.approx(
-            [*np.mean(rows, axis=0), len(rows), 'test', 'read']
+            [*np.mean(rows, axis=0), len(rows), 'read', 'test']
         )
     for average, names in (
         ('avg_p', '1p 2p 3p 2i 3i ip pi 2u up'),

@@ -34,7 +34,7 @@ def test_complex_learns_and_is_calibrated(ring_file, tmp_path, device):
     reasoner = load_run(tmp_path, device).reasoner('graph', 'train')
     assert reasoner.calibration == run.calibration
     queries = run.dataset('test').select(per_shape=20)
-    assert evaluate(reasoner, queries)['avg_p']['mrr'] > 0.8
+    assert evaluate(reasoner, queries)['mean_p']['mrr'] > 0.8
     assert list(evaluate(run.model, queries)) == ['1p']
 
 
@@ -133,10 +133,10 @@ def test_a_signal_at_the_end_of_pretraining_stops_the_run(
 ):
     def signalled(*args, **options):
         signal.raise_signal(signal.SIGINT)
-        return rank_queries(*args, **options)
+        return ranked_batches(*args, **options)
 
-    rank_queries = _trainer.rank_queries
-    monkeypatch.setattr(_trainer, 'rank_queries', signalled)
+    ranked_batches = _trainer.ranked_batches
+    monkeypatch.setattr(_trainer, 'ranked_batches', signalled)
     with pytest.raises(KeyboardInterrupt):
         train(benchmark_folder, tmp_path, **WARM, steps=4)
     assert not (tmp_path / 'state.safetensors').exists()
@@ -170,7 +170,7 @@ def test_de_morgan_unions_have_no_count_of_missing_facts(benchmark_folder):
     queries = QueryDataset(benchmark_folder, 'test', de_morgan=True)
     metrics = evaluate(
         GraphReasoner(
-            ComplEx(30, queries.graph.num_relations, 4), queries.graph
+            ComplEx(30, queries.graph.num_relations, 4), queries.graph, 'train'
         ),
         queries.select('2u', '2u-DM'),
         by_missing_facts=True,

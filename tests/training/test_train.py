@@ -127,9 +127,12 @@ def test_keeps_the_best_weights(benchmark_folder, tmp_path, monkeypatch):
 
     def scripted(model, _, progress):
         seen.append(model.scale.item())
-        return {'1p': {'mrr': next(scores)}}
+        return []
 
-    monkeypatch.setattr(_trainer, 'rank_queries', scripted)
+    monkeypatch.setattr(_trainer, 'ranked_batches', scripted)
+    monkeypatch.setattr(
+        _trainer, 'metrics_of', lambda _: {'1p': {'mrr': next(scores)}}
+    )
     run = train(benchmark_folder, tmp_path, **OPTIONS)
     assert run.model.scale.item() == seen[1] != seen[2]
     log = [(entry['step'], entry['best']) for entry in read_log(tmp_path)]
@@ -243,6 +246,6 @@ def test_a_truncated_state_is_not_replaced(benchmark_folder, run):
 def test_a_newer_format_and_another_graph(run, ring_file):
     with pytest.raises(ValueError, match='another graph'):
         load_run(run).dataset(data=ring_file)
-    (run / 'run.json').write_text('{"format": 3, "all": "new"}')
-    with pytest.raises(ValueError, match='format 3.*upgrade'):
+    (run / 'run.json').write_text('{"format": 4, "all": "new"}')
+    with pytest.raises(ValueError, match='format 4.*upgrade'):
         load_run(run)

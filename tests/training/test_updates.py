@@ -89,7 +89,7 @@ def test_the_papers_batches(benchmark_folder):
 def test_batches_depend_on_seed_and_step_alone(graph):
     settings = preset('default', graph, **TINY)
     loader = TrainLoader(graph, settings, start=2)
-    assert_close(next(iter(loader))._tensors(), loader[2]._tensors())
+    assert_close(next(iter(loader)).tensors(), loader[2].tensors())
     others = loader[3], TrainLoader(graph, settings.replace(seed=1))[2]
     assert not any(torch.equal(b.positive, loader[2].positive) for b in others)
 
@@ -231,7 +231,8 @@ def test_adam_of_rows_equals_torchs(dtype):
     'changes',
     [
         {'model': 'complex'},
-        SOFTMAX | {'hard_negatives': True, 'num_positives': 1},
+        SOFTMAX
+        | {'model': 'scone', 'hard_negatives': True, 'num_positives': 1},
     ],
 )
 def test_a_negatives_chance_is_how_often_it_is_drawn(changes):
@@ -245,7 +246,7 @@ def test_a_negatives_chance_is_how_often_it_is_drawn(changes):
     loader, estimates = TrainLoader(graph, settings), torch.zeros(60)
     for step in range(300):
         batch = loader[step]
-        drawn = batch.candidates if 'model' in changes else batch.negative
+        drawn = batch.negative if 'loss' in changes else batch.candidates
         estimates[drawn] += (-batch.log_chance).exp() / 300
     assert (estimates - 1).abs().max() < 0.4
     assert estimates.mean() == pytest.approx(1, abs=0.05)

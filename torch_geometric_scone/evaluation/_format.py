@@ -26,8 +26,7 @@ def format_metrics(metrics: Metrics) -> str:
     ]
     for name in ('mean_p', 'mean_n'):
         if name in metrics:
-            shapes = ', '.join(metrics[name]['shapes'])
-            lines.append(f'{name} is the mean of {shapes}.')
+            lines.append(f'{name} is the mean of {metrics[name]["shapes"]}.')
     if table := _by_missing_facts(metrics):
         note = 'MRR (share of answers) by the missing facts that they need.'
         lines += ['', aligned(table), note]

@@ -47,7 +47,8 @@ def evaluate(
 
     :obj:`"avg_p"` is the mean of the benchmarks' nine shapes without negation,
     and :obj:`"avg_n"` of their five with it. They need all of those shapes.
-    The means of any other choice are :obj:`"mean_p"` and :obj:`"mean_n"`.
+    The means of any other choice are :obj:`"mean_p"` and :obj:`"mean_n"`,
+    which name their :obj:`"shapes"`.
     Shapes that a model cannot answer are left out with a notice, and so is an
     average that they belong to.
 
@@ -168,10 +169,11 @@ def averaged_shapes(
 def with_averages(metrics: Metrics, left_out: Collection[str] = ()) -> Metrics:
     r"""Works the averages out anew from the rows of the shapes."""
     rows = {name: row for name, row in metrics.items() if name not in AVERAGES}
-    return rows | {
-        name: _average([rows[shape] for shape in shapes]) | {'shapes': shapes}
-        for name, shapes in averaged_shapes(rows, left_out).items()
-    }
+    for name, shapes in averaged_shapes(rows, left_out).items():
+        rows[name] = _average([rows[shape] for shape in shapes])
+        if name.startswith('mean'):
+            rows[name]['shapes'] = ', '.join(shapes)
+    return rows
 
 
 def _kind(shape: str) -> str | None:

@@ -109,8 +109,8 @@ def rank_table(
     table = pd.concat(tables) if tables else empty
     table = table.sort_values(['query', 'answer'], ignore_index=True)
     table.attrs = {
-        'split': getattr(chosen.dataset, 'split', 'unknown'),
         'origin': getattr(chosen.dataset, 'origin', 'given'),
+        'split': getattr(chosen.dataset, 'split', 'unknown'),
         'left_out': list(chosen.left_out),
     }
     return table

@@ -30,9 +30,16 @@ def distance_parts(entity_axis: Tensor, cone: Cone) -> DistanceParts:
         entity_axis (torch.Tensor): The entities, of shape :math:`(*, d)`.
         cone (Cone): The cones, broadcast against the entities.
     """
-    entity, axis, _ = torch.broadcast_tensors(
-        wrap(widen(entity_axis)), wrap(widen(cone.axis)), cone.aperture
-    )
+    return unwrapped_parts(*wrapped(entity_axis, cone))
+
+
+def wrapped(entity_axis: Tensor, cone: Cone) -> tuple[Tensor, Cone]:
+    axis = wrap(widen(cone.axis))
+    return wrap(widen(entity_axis)), Cone(axis, cone.aperture)
+
+
+def unwrapped_parts(entity_axis: Tensor, cone: Cone) -> DistanceParts:
+    entity, axis, _ = torch.broadcast_tensors(entity_axis, *cone)
     cos_e, sin_e = _cos_sin(entity_axis)
     cos_a, sin_a = _cos_sin(cone.axis)
     cos_h, sin_h = _cos_sin(cone.aperture / 2)
@@ -44,7 +51,7 @@ def distance_parts(entity_axis: Tensor, cone: Cone) -> DistanceParts:
     return DistanceParts(
         outside=outside.masked_fill(within, 0).sum(dim=-1),
         inside=(1 - torch.where(within, cos, cos_h)).sum(dim=-1),
-        axis=(entity - axis).abs().sum(dim=-1),
+        axis=(widen(entity) - widen(axis)).abs().sum(dim=-1),
     )
 
 
@@ -75,7 +82,10 @@ def distance(
         >>> distance(torch.tensor([[0.0], [2.0]]), cone)
         tensor([0.0000, 1.8932])
     """
-    parts = distance_parts(entity_axis, cone)
+    return weighed(distance_parts(entity_axis, cone), psi, inside_weight)
+
+
+def weighed(parts: DistanceParts, psi: float, inside_weight: float) -> Tensor:
     to_sector = parts.outside + inside_weight * parts.inside
     return (1 - psi) * to_sector + psi * parts.axis
 

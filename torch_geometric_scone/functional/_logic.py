@@ -47,7 +47,9 @@ def intersection(
             end (:obj:`1`). (default: :obj:`0.5`)
         rule (str, optional): :obj:`"all"` treats each dimension by its case.
             The ablations :obj:`"partial"`, :obj:`"complete"` and :obj:`"none"`
-            apply that case's formula everywhere and ignore :obj:`delta`.
+            apply that case's formula everywhere and ignore :obj:`delta`. Like
+            the authors' program, they neither wrap the axes nor keep them in
+            range.
             :obj:`"circular"` is described above. (default: :obj:`"all"`)
 
     Examples:
@@ -61,10 +63,9 @@ def intersection(
         parts = torch.broadcast_tensors(*chain(a, b, *others))
         stacked = Cone(torch.stack(parts[::2]), torch.stack(parts[1::2]))
         return circular_overlap(stacked, delta)
-    a = a.wrapped()
-    for cone in map(Cone.wrapped, (b, *others)):
+    for cone in (b, *others):
         a = (
-            _overlap(a, cone, delta)
+            _overlap(a.wrapped(), cone.wrapped(), delta)
             if rule == 'all'
             else _ablate(a, cone, rule)
         )

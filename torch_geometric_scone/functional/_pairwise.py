@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._cone import Cone, wrap
-from ._distance import distance, widen
+from ._cone import Cone
+from ._distance import unwrapped_parts, weighed, widen, wrapped
 
 # The unfused distance takes this many (cone, entity, dimension) at a time.
 _REFERENCE_CHUNK = 2**22
@@ -49,8 +49,7 @@ def pairwise_distance(
         >>> pairwise_distance(torch.rand(5, 8), cone).shape
         torch.Size([2, 5])
     """
-    entity_axis = wrap(widen(entity_axis))
-    cone = Cone(wrap(widen(cone.axis)), cone.aperture)
+    entity_axis, cone = wrapped(entity_axis, cone)
     return fused_distance(entity_axis, None, cone, index, psi, inside_weight)
 
 
@@ -63,7 +62,7 @@ def fused_distance(
     inside_weight: float,
 ) -> Tensor:
     r"""Also takes the entities' cosines and sines, if they are at hand. The
-    axes must lie in :math:`[-\pi, \pi]`."""
+    axes are taken as they are, as the paper's ablations need."""
     axis, aperture = torch.broadcast_tensors(*cone)
     _check_shapes(entity_axis, axis, index)
     entity, axis, aperture = widen(entity_axis), widen(axis), widen(aperture)
@@ -110,7 +109,7 @@ def _reference(
         others = entity if index is None else entity[index[rows]]
         part = Cone(cone.axis[rows, None], cone.aperture[rows, None])
         chunks.append(
-            distance(others, part, psi=psi, inside_weight=inside_weight)
+            weighed(unwrapped_parts(others, part), psi, inside_weight)
         )
     return torch.cat(chunks)
 

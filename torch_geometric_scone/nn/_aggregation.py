@@ -72,7 +72,6 @@ class ConeIntersection(Aggregation):
             return out.pack().movedim(0, dim)
 
         out, *others = map(Cone.unpack, padded.unbind())
-        out = out.wrapped()
         for cone, present in zip(others, filled[1:], strict=True):
             both = intersection(out, cone, delta=self.delta, rule=self.rule)
             out = choose(present, both, out)

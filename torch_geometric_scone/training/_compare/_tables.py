@@ -132,7 +132,7 @@ def _table(
             for result in seeds
             if mean in result['metrics']
         )
-        notes.append(f'{mean} is the mean of {", ".join(shapes)}.')
+        notes.append(f'{mean} is the mean of {shapes}.')
     return ResultTable(title, [name, *paths], rows, ' '.join(notes))
 
 
