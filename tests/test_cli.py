@@ -141,7 +141,7 @@ def test_from_triples_to_metrics(scone, tmp_path):
         'origin',
         'split',
     ]
-    assert (metrics['2i']['queries'], metrics['avg_p']['origin']) == (
+    assert (metrics['2i']['queries'], metrics['mean_p']['origin']) == (
         5,
         'read',
     )

@@ -178,7 +178,8 @@ def test_the_variant_that_was_called_scone_is_arcone(folder):
     torch.testing.assert_close(
         run.model(query)[0], expected, atol=1e-3, rtol=1e-4
     )
-    resumed = train(DATA['format-1'], folder, resume=True, steps=4)
+    spelled = {'model': 'scone', 'rule': 'circular', 'steps': 4}
+    resumed = train(DATA['format-1'], folder, resume=True, **spelled)
     assert type(resumed.model) is ArConE
 
 

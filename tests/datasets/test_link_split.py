@@ -81,3 +81,13 @@ def test_other_graphs_are_refused(edges):
     for parts in ([data] * 3, RandomLinkSplit()(data)[::-1]):
         with pytest.raises(ValueError, match='in that order'):
             load_graph(parts)
+
+
+def test_a_split_without_valid_edges(edges):
+    data = Data(edge_index=edges)
+    _, _, test = parts = RandomLinkSplit(num_val=0)(data)
+    later = pairs(edges) - pairs(test.edge_index)
+    assert pairs_in(load_graph(parts), 'test') == later
+    data.edge_label = torch.randint(3, edges[0].shape)
+    with pytest.raises(ValueError, match='num_val above 0'):
+        load_graph(RandomLinkSplit(num_val=0, neg_sampling_ratio=0)(data))

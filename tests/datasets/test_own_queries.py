@@ -91,7 +91,7 @@ def test_every_container_gives_the_same_metrics(test, model):
             (n, k): r[k]
             for n, r in metrics.items()
             for k in r
-            if k != 'origin'
+            if k not in ('origin', 'split')  # A list tells neither.
         }
 
     rows = list(range(0, len(test), 3))

@@ -178,7 +178,7 @@ def test_whole_turns_of_an_axis_change_nothing(rule):
         lambda *c: intersection(*c, rule=rule),
         lambda *c: union(*c, rule=rule),
         lambda a, b, _: intersection_case(a, b),
-        lambda a, *_: negation(a),
+        lambda a, *_: negation(a).wrapped(),
         lambda a, b, _: distance(a.axis, b),
         lambda a, b, _: pairwise_distance(a.axis, b),
         lambda *c: ConeIntersection(rule=rule)(

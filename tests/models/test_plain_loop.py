@@ -1,5 +1,7 @@
 """A model's loader, loss and test, as PyG's KGE models have them."""
 
+from unittest.mock import Mock
+
 import pytest
 import torch
 
@@ -68,3 +70,13 @@ def test_a_choice_of_queries_and_bad_arguments(graph):
         model.loader(graph, lr=0.1)
     with pytest.raises(ValueError, match='not a model of'):
         GQE(7, graph.num_relations, 4).loader(graph)
+
+
+def test_an_interrupted_epoch_does_not_end_the_loader(graph, monkeypatch):
+    loader = GQE(30, 6, 4).loader(graph, 8, num_steps=3, shuffle=True)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(
+            loader.stream, '_queries', Mock(side_effect=KeyboardInterrupt)
+        )
+        list(loader)
+    assert len(list(loader)) == 3

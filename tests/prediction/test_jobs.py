@@ -10,7 +10,7 @@ from helpers import AWKWARD_NAMES, TINY, fact_set
 from torch_geometric_scone import KnowledgeGraph, SConE
 from torch_geometric_scone.cli import main
 from torch_geometric_scone.prediction import _search
-from torch_geometric_scone.reasoning import one_hop
+from torch_geometric_scone.query import one_hop
 from torch_geometric_scone.runs._export import export_embeddings
 from torch_geometric_scone.training import load_run, train
 

@@ -21,7 +21,8 @@ from torch_geometric_scone.prediction import (
 from torch_geometric_scone.prediction._held_out import held_out_facts
 from torch_geometric_scone.prediction._odds import FactOdds
 from torch_geometric_scone.prediction._paths import WeightedFacts
-from torch_geometric_scone.reasoning import GraphReasoner, one_hop
+from torch_geometric_scone.query import one_hop
+from torch_geometric_scone.reasoning import GraphReasoner
 from torch_geometric_scone.training import calibrate, load_run, train
 
 NAMES = ['head', 'relation', 'tail']

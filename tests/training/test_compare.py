@@ -111,7 +111,7 @@ def test_reasoners_as_rows_and_the_files(benchmark_folder, tmp_path):
     result = compare(
         benchmark_folder, tmp_path, by_missing_facts=True, **options
     )
-    assert len(list(tmp_path.glob('*-seed-0'))) == 3
+    assert len(list(tmp_path.glob('*-seed-0'))) == 2
     run = load_run(tmp_path / 'complex-seed-1')
     expected = evaluate(
         run.reasoner('graph', 'train'),
@@ -167,3 +167,18 @@ def test_rows_on_another_graph(tmp_path):
     assert not (tmp_path / 'grid').exists()
     result = compare(data, tmp_path / 'grid', models=['gnnqe'], **options)
     assert result['models']['GNNQE'][0]['metrics']['triples']['queries'] == 4
+
+
+def test_a_function_is_asked_again(benchmark_folder, tmp_path):
+    def figure(sign, split='train'):
+        def scorer(run):
+            return lambda query: sign * run.reasoner('exact', split)(query)
+
+        rows = {'mine': {'model': 'gqe', 'reasoner': scorer}}
+        options = OPTIONS | {'models': rows, 'seeds': [0], 'max_queries': 10}
+        result = compare(benchmark_folder, tmp_path, **options)
+        return result['models']['mine'][0]['metrics']['avg_n']['mrr']
+
+    assert figure(1) != figure(-1)
+    with pytest.raises(ValueError, match='reads the test facts'):
+        figure(1, 'test')

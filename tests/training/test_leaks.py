@@ -7,7 +7,14 @@ import shutil
 
 import pytest
 import torch
-from helpers import REPOSITORY, TINY, fact_set, naive_answers, to_tree
+from helpers import (
+    REPOSITORY,
+    TINY,
+    fact_set,
+    naive_answers,
+    random_graph,
+    to_tree,
+)
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.transforms import ToUndirected
 
@@ -64,6 +71,14 @@ def test_a_loop_of_ones_own_is_remembered_too(graph, model):
     renamed = graph.with_facts(graph.facts, graph.entities[::-1])
     with pytest.raises(ValueError, match='another graph'):
         model.test(QueryDataset(renamed, 'test'))
+    renamed = graph.with_facts(graph.facts, relations=graph.relations[::-1])
+    with pytest.raises(ValueError, match='another graph'):
+        model.test(QueryDataset(renamed, 'test'))
+    held_out = sample_queries(graph, '2p', 5, 'test')
+    model.loader(held_out)
+    with pytest.raises(ValueError, match='was given test queries'):
+        model.test(held_out)
+    assert pickle.loads(pickle.dumps(model)).test(held_out)
     assert len(pickle.dumps(model)) < size + 200  # The graph stays behind.
 
 
@@ -95,7 +110,9 @@ def test_train_queries_are_refused_unless_they_are_meant(graph, model, make):
 def test_reading_the_answers_is_refused(graph, model, benchmark_folder):
     test, gnn = QueryDataset(benchmark_folder, 'test'), GNNQE(30, 6, 4)
     set_graph(gnn, graph, 'test')
-    for leaky in (ExactReasoner(graph), GraphReasoner(model, graph), gnn):
+    exact = ExactReasoner(graph)
+    wrapped = torch.nn.Sequential(exact), lambda query: 2 * exact(query)
+    for leaky in (exact, GraphReasoner(model, graph), gnn, *wrapped):
         for queries in (test, list(test[:20]), test.select('2in')):
             with pytest.raises(ValueError, match='reads the test facts'):
                 evaluate(leaky, queries)
@@ -115,6 +132,15 @@ def test_honest_reasoners_are_not(graph, model, benchmark_folder):
     ):
         for queries in (test, test.select('2in', 'pni')):
             assert 'LEAK' not in format_metrics(evaluate(honest, queries))
+
+
+def test_another_graph_of_the_same_size_is_no_leak(graph):
+    gnn, other = GNNQE(30, 6, 4), random_graph(seed=1)
+    gnn.loader(graph)
+    set_graph(gnn, other)
+    assert (
+        'leak' not in gnn.test(QueryDataset(other, 'test').select('1p'))['1p']
+    )
 
 
 def masked(store):
@@ -139,6 +165,19 @@ def test_a_rev_edge_is_its_twins_inverse(name):
     assert len(graph.relations) == 1
     assert {(h, t - 60) for h, _, t in graph.facts['test'].tolist()} == test
     assert sum(map(len, graph.facts.values())) == edges.size(1)
+
+
+def test_copies_of_copies_and_of_mirrors():
+    data = HeteroData(a={'num_nodes': 30}, b={'num_nodes': 30})
+    edges = (torch.rand(30, 30) < 0.15).nonzero().T
+    data['a', 'likes', 'b'].edge_index = edges
+    data['b', 'liked_by', 'a'].edge_index = edges.flip(0)
+    data = ToUndirected()(ToUndirected()(data))
+    test = masked(data['a', 'likes', 'b'])
+    graph = load_graph(data)
+    assert graph.relations == ['likes', 'liked_by']
+    assert sum(map(len, graph.facts.values())) == 2 * edges.size(1)
+    assert len(graph.facts['test']) == 2 * len(test) > 0
 
 
 @pytest.mark.parametrize('kind', ['plain', 'hetero', 'inverse types'])

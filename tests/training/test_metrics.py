@@ -151,6 +151,10 @@ def test_answer_sizes(dataset, graph):
         np.mean(abs(stated - true) / true)
     )
     assert row['size_correlation'] == pytest.approx(spearmanr(true, stated)[0])
+    oracle = evaluate(
+        ExactReasoner(graph), dataset, answer_sizes=True, allow_leak=True
+    )
+    assert oracle['avg_p']['size_error'] == oracle['avg_n']['size_error'] == 0
     # Scores that are equally high for k entities stand for k answers.
     ranks = rank_answers(lambda b: 50 * exact(b), queries, answer_sizes=True)
     sizes = ranks.groupby('query')['predicted_size'].first()

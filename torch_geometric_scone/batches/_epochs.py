@@ -1,5 +1,6 @@
 import math
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
 
 from ._batch import TrainBatch
@@ -27,13 +28,15 @@ class EpochLoader:
         if num_steps < 1:
             raise ValueError(f"'num_steps' must be positive (got {num_steps})")
         self.stream, self.num_steps = stream, num_steps
-        self._batches = iter(stream)
 
     def __len__(self) -> int:
         return self.num_steps
 
     def __iter__(self) -> Iterator[TrainBatch | FactBatch]:
-        return islice(self._batches, self.num_steps)
+        with closing(iter(self.stream)) as batches:
+            for batch in islice(batches, self.num_steps):
+                self.stream.start += 1
+                yield batch
 
     def __repr__(self) -> str:
         return f'{self.__class__.__name__}(num_steps={self.num_steps})'

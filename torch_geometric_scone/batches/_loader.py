@@ -15,8 +15,9 @@ from .._ragged import Ragged
 from ..datasets import QueryDataset
 from ..graph import (
     KnowledgeGraph,
+    Learned,
     graph_inputs,
-    note_training,
+    note_learned,
     sample_batch,
     set_graph,
     train_mix,
@@ -114,7 +115,12 @@ class TrainLoader:
                 data = QueryDataset(data, 'train')
             self._stored = StoredQueries(data, settings, negates)
         if model is not None:
-            note_training(model, self.graph)
+            split = (
+                'train'
+                if self._stored is None
+                else cast(QueryDataset, data).split
+            )
+            note_learned(model, Learned(self.graph, split))
         if guesses is not None:
             self.learn_from(guesses)
         if settings.hard_negatives and self._facts is None:
@@ -128,6 +134,8 @@ class TrainLoader:
         **options: Any,
     ) -> 'TrainLoader':
         r"""Fills in the settings that suit a model and its graph."""
+        if not options.pop('shuffle', True):
+            raise ValueError('Training batches are always drawn at random')
         defaults: dict[str, Any] = {'seed': int(torch.randint(2**62, ()))}
         if guesses is not None:
             defaults['guess_share'] = GUESS_SHARE

@@ -65,7 +65,8 @@ def answer_listed(
 def split_of(graph: KnowledgeGraph, answered: AnsweredQueries) -> str | None:
     r"""The first split whose facts, with the earlier ones, give all
     answers."""
-    # More facts can take an answer from a negation, so others tell best.
+    # An answer of a negation may hold in one split and not in a later one, so
+    # the queries without a negation decide, if there are any.
     plain = np.flatnonzero(~answered.queries.contain(Operator.NEGATION))
     queries, answers, _ = answered.take(plain) if len(plain) > 0 else answered
     for split in SPLITS if queries.size > 0 else ():

@@ -39,6 +39,7 @@ def missing_facts(graph: KnowledgeGraph, split: str) -> Columns:
 
     def columns(answered: AnsweredQueries, _: Tensor) -> dict[str, np.ndarray]:
         queries, answers = answered.queries, answered.answers
+        queries.check(graph.num_nodes, graph.num_relations)
         counts = missing.counts(queries, answers)
         return {
             'missing_facts': np.where(counts < 0, np.nan, counts),
@@ -76,7 +77,9 @@ def reverses(graph: KnowledgeGraph, split: str) -> Columns | None:
     return columns
 
 
-def answer_sizes(scores_are_degrees: bool) -> Columns:
+def answer_sizes(
+    graph: KnowledgeGraph, split: str, scores_are_degrees: bool
+) -> Columns:
     r"""Degrees add up to the expected number of answers. A softmax of any
     other scores shares its mass among the answers, and its perplexity counts
     them."""
@@ -89,9 +92,11 @@ def answer_sizes(scores_are_degrees: bool) -> Columns:
         else:
             chances = scores.float().softmax(dim=1)
             predicted = torch.special.entr(chances).sum(dim=1).exp()
-        counts = answered.answers.counts
+        queries, counts = answered.queries, answered.answers.counts
+        queries.check(graph.num_nodes, graph.num_relations)
+        true = exact_answers(graph.adjacency(split), queries).counts
         return {
-            'size': (counts + answered.easy_answers.counts).repeat(counts),
+            'size': np.maximum(true, counts).repeat(counts),
             'predicted_size': predicted.cpu().numpy().repeat(counts),
         }
 

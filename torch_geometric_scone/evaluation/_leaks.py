@@ -1,9 +1,12 @@
 r"""Notices a reasoner that has learned or reads what it is asked to rank."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, cast
 
 import numpy as np
+from torch import Tensor
+from torch.nn import Module, ModuleList
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 from ..datasets import QueryDataset
 from ..graph import (
@@ -12,12 +15,29 @@ from ..graph import (
     are_among,
     exact_answers,
     graph_inputs,
-    trained_on,
+    learned_by,
 )
 from ..loader import Queries, gather
-from ..query import AnsweredQueries, Operator, to_answered
+from ..query import AnsweredQueries, Operator, Query, to_answered
 
 _CHECKED_QUERIES = 1000
+
+_READS = (
+    'The reasoner reads the {} facts, which state the answers to rank: make '
+    "it with split='train'"
+)
+_TRAIN_QUERIES = (
+    'The train facts state the answers to rank, so the figures would say '
+    "nothing about missing facts: make the queries with split='test'"
+)
+_OTHER_SPLIT = (
+    'The model was trained on, or reads, facts that state the answers to '
+    'rank: take held-out queries of its own split, as from '
+    "run.dataset('test') or with the seed that it was trained with"
+)
+_LEARNED = (
+    "The model's loader was given {} queries, so it may have learned them"
+)
 
 
 def graph_of(reasoner: Any, queries: Queries) -> KnowledgeGraph | None:
@@ -25,7 +45,7 @@ def graph_of(reasoner: Any, queries: Queries) -> KnowledgeGraph | None:
     for holder in (queries, reasoner):
         if isinstance(graph := getattr(holder, 'graph', None), KnowledgeGraph):
             return graph
-    graph = trained_on(reasoner)
+    graph = next((learned.graph for learned in learned_by(reasoner)), None)
     if graph is None or any(
         edges.adjacency is not graph.adjacency(edges.split or 'train')
         for edges in graph_inputs(reasoner)
@@ -69,55 +89,76 @@ def leaked_split(
     return None
 
 
+class Watched:
+    r"""A function may hide any models and reasoners. This finds those that its
+    first call runs, and checks them before it returns the scores."""
+
+    def __init__(
+        self,
+        function: Callable[[Query], Tensor],
+        check: Callable[[Module], object],
+    ) -> None:
+        self.function, self.check, self.is_checked = function, check, False
+
+    def __call__(self, query: Query) -> Tensor:
+        if self.is_checked:
+            return self.function(query)
+        called: dict[Module, None] = {}
+        with register_module_forward_pre_hook(
+            lambda m, _: called.setdefault(m)
+        ):
+            scores = self.function(query)
+        self.check(ModuleList(called))
+        self.is_checked = True
+        return scores
+
+
 def _known_facts(
     reasoner: Any, queries: Queries
 ) -> Iterator[tuple[str, Adjacency, str]]:
     r"""Yields facts with their last split, and what it means if they prove the
     answers."""
-    read = [
-        (edges.split or 'train', edges.adjacency)
-        for edges in graph_inputs(reasoner)
-        if edges.adjacency is not None
-    ]
-    if getattr(reasoner, 'reads_facts', False):
-        read.append((reasoner.split, reasoner.graph.adjacency(reasoner.split)))
+    inputs = graph_inputs(reasoner)
+    read = [(x.split or 'train', x.adjacency) for x in inputs if x.adjacency]
+    parts = reasoner.modules() if isinstance(reasoner, Module) else [reasoner]
+    for part in cast(Iterable[Any], parts):
+        if getattr(part, 'reads_facts', False):
+            read.append((part.split, part.graph.adjacency(part.split)))
     for split, facts in read:
         if split != 'train':
-            yield (
-                split,
-                facts,
-                f'The reasoner reads the {split} facts, which state the '
-                f"answers to rank: make it with split='train'",
-            )
-    learned = trained_on(reasoner)
+            yield split, facts, _READS.format(split)
     if isinstance(queries, QueryDataset):
-        yield (
-            'train',
-            queries.graph.adjacency('train'),
-            'The train facts state the answers to rank, so the figures would '
-            'say nothing about missing facts: make the queries with '
-            "split='test'",
-        )
-    graph = graph_of(reasoner, queries)
-    known = [facts for split, facts in read if split == 'train']
-    if learned is not None and graph is not None:
-        if learned.entities == graph.entities:
-            known.append(learned.adjacency('train'))
-        elif learned.num_nodes == graph.num_nodes and not graph_inputs(
-            reasoner
-        ):
+        yield 'train', queries.graph.adjacency('train'), _TRAIN_QUERIES
+    for split, facts in read:
+        if split == 'train':
+            yield split, facts, _OTHER_SPLIT
+    asked = graph_of(reasoner, queries)
+    for graph, split in learned_by(reasoner):
+        if asked is not None and _have_same_ids(graph, asked, bool(inputs)):
+            reason = (
+                _OTHER_SPLIT if split == 'train' else _LEARNED.format(split)
+            )
+            yield split, graph.adjacency(split), reason
+
+
+def _have_same_ids(
+    learned: KnowledgeGraph, asked: KnowledgeGraph, reads_graph: bool
+) -> bool:
+    r"""Only a model that reads its graph may be asked about another."""
+    names = [(graph.entities, graph.relations) for graph in (learned, asked)]
+    if names[0] != names[1]:
+        if not reads_graph and learned.num_nodes == asked.num_nodes:
             raise ValueError(
                 'The model was trained on another graph, whose ids stand for '
-                'other entities than those of the queries'
+                'other entities or relations than those of the queries'
             )
-    for facts in known:
-        yield (
-            'train',
-            facts,
-            'The model was trained on, or reads, facts that state the answers '
-            'to rank: take held-out queries of its own split, as from '
-            "run.dataset('test') or with the seed that it was trained with",
-        )
+        return False
+    if not reads_graph:
+        return True
+    # Two graphs of numbered nodes may have the same names by chance.
+    return (
+        asked.adjacency('test').are_stated(learned.facts['train']).mean() > 0.5
+    )
 
 
 def _prove_answers(facts: Adjacency, answered: AnsweredQueries) -> bool:

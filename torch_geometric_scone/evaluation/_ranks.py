@@ -19,7 +19,7 @@ from ..loader import Queries, gather, listed
 from ..query import AnsweredQueries, Query, check_ids, shape_names, to_answered
 from . import _columns
 from ._answerable import Answerable, answerable
-from ._leaks import graph_of, leaked_split, spot_check
+from ._leaks import Watched, graph_of, leaked_split, spot_check
 
 # Scores held at once, which sets the batch size.
 _MAX_SCORES = 2**25
@@ -66,28 +66,36 @@ def rank_answers(
     chosen = answerable(reasoner, queries)
     if chosen.notice:
         logger.info(chosen.notice)
-    leak = leaked_split(reasoner, chosen.dataset, allow_leak)
+    leaks = []
+
+    def check(scorer: object) -> None:
+        leaks.append(leaked_split(scorer, chosen.dataset, allow_leak))
+
+    check(reasoner)
     split = _split(graph, chosen.dataset)
 
     columns: list[_columns.Columns] = [_columns.notations]
-    if by_missing_facts:
+    if by_missing_facts or answer_sizes:
         if graph is None or split is None:
             raise ValueError(
-                "'by_missing_facts' needs the queries' graph: pass "
-                'QueryDataset.from_queries(graph, queries, split)'
+                "'by_missing_facts' and 'answer_sizes' need the queries' "
+                'graph: pass QueryDataset.from_queries(graph, queries, split)'
             )
-        columns.append(_columns.missing_facts(graph, split))
-    if answer_sizes:
-        are_degrees = getattr(reasoner, 'scores_are_degrees', False)
-        columns.append(_columns.answer_sizes(are_degrees))
+        if by_missing_facts:
+            columns.append(_columns.missing_facts(graph, split))
+        if answer_sizes:
+            are_degrees = getattr(reasoner, 'scores_are_degrees', False)
+            columns.append(_columns.answer_sizes(graph, split, are_degrees))
     if graph and split and (reverses := _columns.reverses(graph, split)):
         columns.append(reverses)
 
+    if not isinstance(reasoner, torch.nn.Module):
+        reasoner = Watched(reasoner, check)
     batches = ranked_batches(reasoner, chosen, batch_size, progress, columns)
     table = rank_table(batches, chosen)
     table.attrs['split'] = split or 'unknown'
-    if leak is not None:
-        table.attrs['leak'] = leak
+    if any(leaks):
+        table.attrs['leak'] = leaks[-1] or leaks[0]
     return table
 
 

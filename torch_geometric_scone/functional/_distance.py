@@ -30,15 +30,12 @@ def distance_parts(entity_axis: Tensor, cone: Cone) -> DistanceParts:
         entity_axis (torch.Tensor): The entities, of shape :math:`(*, d)`.
         cone (Cone): The cones, broadcast against the entities.
     """
-    return unwrapped_parts(*wrapped(entity_axis, cone))
+    cone = Cone(widen(cone.axis), cone.aperture).wrapped()
+    return literal_parts(wrap(widen(entity_axis)), cone)
 
 
-def wrapped(entity_axis: Tensor, cone: Cone) -> tuple[Tensor, Cone]:
-    axis = wrap(widen(cone.axis))
-    return wrap(widen(entity_axis)), Cone(axis, cone.aperture)
-
-
-def unwrapped_parts(entity_axis: Tensor, cone: Cone) -> DistanceParts:
+def literal_parts(entity_axis: Tensor, cone: Cone) -> DistanceParts:
+    r"""Takes the axes as they are, also outside :math:`[-\pi, \pi]`."""
     entity, axis, _ = torch.broadcast_tensors(entity_axis, *cone)
     cos_e, sin_e = _cos_sin(entity_axis)
     cos_a, sin_a = _cos_sin(cone.axis)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ._circular import circular_overlap
-from ._cone import Cone, wrap
+from ._cone import Cone
 
 RULES = ('all', 'partial', 'complete', 'none', 'circular')
 
@@ -97,8 +97,7 @@ def negation(a: Cone) -> Cone:
         >>> negation(Cone(torch.tensor([1.0]), torch.tensor([0.0])))
         Cone(axis=tensor([-2.1416]), aperture=tensor([6.2832]))
     """
-    axis = wrap(a.axis)
-    axis = torch.where(axis >= 0, axis - math.pi, axis + math.pi)
+    axis = torch.where(a.axis >= 0, a.axis - math.pi, a.axis + math.pi)
     return Cone(axis, 2 * math.pi - a.aperture)
 
 

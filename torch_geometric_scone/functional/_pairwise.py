@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._cone import Cone
-from ._distance import unwrapped_parts, weighed, widen, wrapped
+from ._cone import Cone, wrap
+from ._distance import literal_parts, weighed, widen
 
 # The unfused distance takes this many (cone, entity, dimension) at a time.
 _REFERENCE_CHUNK = 2**22
@@ -49,7 +49,8 @@ def pairwise_distance(
         >>> pairwise_distance(torch.rand(5, 8), cone).shape
         torch.Size([2, 5])
     """
-    entity_axis, cone = wrapped(entity_axis, cone)
+    entity_axis = wrap(widen(entity_axis))
+    cone = Cone(widen(cone.axis), cone.aperture).wrapped()
     return fused_distance(entity_axis, None, cone, index, psi, inside_weight)
 
 
@@ -108,9 +109,7 @@ def _reference(
         rows = slice(start, start + step)
         others = entity if index is None else entity[index[rows]]
         part = Cone(cone.axis[rows, None], cone.aperture[rows, None])
-        chunks.append(
-            weighed(unwrapped_parts(others, part), psi, inside_weight)
-        )
+        chunks.append(weighed(literal_parts(others, part), psi, inside_weight))
     return torch.cat(chunks)
 
 

@@ -19,6 +19,11 @@ from ._input import (
     graph_inputs as graph_inputs,
     set_graph as set_graph,
 )
+from ._learned import (
+    Learned as Learned,
+    learned_by as learned_by,
+    note_learned as note_learned,
+)
 from ._missing import MissingFacts as MissingFacts
 from ._ntriples import NTriples as NTriples
 from ._numeric import members as members
@@ -41,7 +46,6 @@ from ._split import (
     pair_keys as pair_keys,
     pair_sizes as pair_sizes,
 )
-from ._trained import note_training as note_training, trained_on as trained_on
 from ._traversal import (
     are_among as are_among,
     difference as difference,

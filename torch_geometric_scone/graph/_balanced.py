@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._log import logger
 from .._ragged import Ragged, offsets
 from ..query import AnsweredQueries, Operator, QueryArrays, named_template
 from ._graph import SPLITS, KnowledgeGraph
@@ -29,8 +30,9 @@ BALANCED_PAIRS = {'val': 2_000, 'test': 10_000}
 _MAX_SHARE = 0.2
 # Rounds of walks grow until they find about as many queries as the first has.
 _FIRST_ROUND, _LARGEST_ROUND = 2**8, 2**16
-# A search may take so many walks without a find for each held-out fact, up to
-# a limit. Each find earns a part of them back.
+# A search has a number of walks to spend: so many for each held-out fact, up
+# to a limit. Each query that it finds gives it a sixteenth of them back, so it
+# ends when queries have become too rare.
 _PATIENCE_PER_FACT, _MAX_PATIENCE, _FINDS_TO_RECOVER = 500, 2**21, 16
 # It also ends after so many walks or queries for each pair that is asked for.
 _WALKS_PER_PAIR, _QUERIES_PER_PAIR = 10_000, 5
@@ -65,12 +67,18 @@ def sample_balanced(
         for reduced in search.reductions
     }
     chosen: list[tuple[np.ndarray, np.ndarray]] = []
+    asked = wanted
     while wanted > 0:
         chosen, found = _choose(streams, wanted, search.max_shares)
         if found == wanted:
             break
         # Fewer pairs lower the limits too, so the next try leaves some room.
         chosen, wanted = [], found - found // 20
+    if wanted < asked:
+        logger.info(
+            f'The {split} split gives {name} only {wanted:,} of {asked:,} '
+            f'answers for each reduced shape.'
+        )
 
     args = np.array([arg for arg, _ in chosen], np.int64)
     queries = QueryArrays.alike(search.op, args.reshape(-1, len(search.op)))
@@ -171,8 +179,9 @@ class _Search:
                 size = min(2 * size, _LARGEST_ROUND)
 
     def _may_reduce_to(self, args: np.ndarray, reduced: str) -> np.ndarray:
-        r"""A quick test, since few facts are missing. An answer that passes it
-        may still have a simpler proof."""
+        r"""The rows of the queries that have a proof of this reduced shape.
+        That is cheap to find, since it follows mostly the few missing facts.
+        The proof's answer may still have a simpler one."""
         queries = whole_unions(QueryArrays.alike(self.op, args))
         counts = sum(
             self.missing.answers(queries, hops, MAX_FACTS_READ).counts

@@ -104,7 +104,7 @@ def set_graph(
     """
     if not (inputs := graph_inputs(model)):
         raise ValueError(f'{type(model).__name__} reads no graph')
-    if {'num_nodes', 'num_relations'} <= vars(model).keys():
+    if hasattr(model, 'takes_candidates'):  # Only query embeddings have it.
         if model.num_relations != graph.num_relations:
             raise ValueError(f'{model} has other relations than {graph}')
         vars(model)['num_nodes'] = graph.num_nodes

@@ -152,8 +152,10 @@ def _by_shape(
 
 def _choices(shape: QueryArrays) -> Iterator[Hops]:
     r"""All subsets of the hops outside negations, smallest first."""
-    is_free = (shape.op == Operator.PROJECTION) & (shape.num_negations() == 0)
-    hops = np.flatnonzero(is_free).tolist()
+    is_counted = (shape.op == Operator.PROJECTION) & (
+        shape.num_negations() == 0
+    )
+    hops = np.flatnonzero(is_counted).tolist()
     if len(hops) > MAX_HOPS:
         raise ValueError(
             f'Missing facts are counted for queries of up to {MAX_HOPS} hops '

@@ -3,6 +3,7 @@ from typing import Any
 
 import torch
 
+from .._log import logger
 from ..batches import GUESS_SHARE
 from ..graph import KnowledgeGraph
 from ..models import (
@@ -15,7 +16,7 @@ from ..models import (
 )
 from ._settings import CUSTOM, Settings, can_be_sharded
 
-_FB15K_SIZE, _FB15K_237_SIZE = (14_951, 2_690), (14_505, 474)
+_FB15K_SIZE = (14_951, 2_690)
 # Past this many entities, touching every row in each update costs the most.
 # A GPU waits longer, since sparse updates cannot be replayed from a graph.
 _SPARSE_FROM_ON_CPU, _SPARSE_FROM_ON_GPU = 10_000, 1_000_000
@@ -88,12 +89,14 @@ def _model_for(
 ) -> str:
     r"""From a million entities, there is no room for ArConE's predictor."""
     only_scone = inherited_arguments('scone') - inherited_arguments('arcone')
-    is_arcone = (
-        name == 'default'
-        and graph.num_nodes < _HUGE_FROM
-        and not only_scone & {*changes, *changes.get('model_args', ())}
-    )
-    return 'arcone' if is_arcone else 'scone'
+    if name != 'default' or graph.num_nodes >= _HUGE_FROM:
+        return 'scone'
+    if given := only_scone & {*changes, *changes.get('model_args', ())}:
+        logger.info(
+            f'The model is SConE, since ArConE takes no {min(given)!r}.'
+        )
+        return 'scone'
+    return 'arcone'
 
 
 def _with_enough_pretraining(
@@ -252,11 +255,9 @@ def _predictor(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
 def _full_predictor(
     model: str, graph: KnowledgeGraph, on_cpu: bool
 ) -> Settings:
-    # Chen et al. found the larger weight of relations for this one graph.
-    is_fb15k_237 = (graph.num_nodes, graph.num_relations) == _FB15K_237_SIZE
     return _predictor(model, graph, on_cpu).replace(
         hidden_channels=1000,
-        relation_weight=4.0 if is_fb15k_237 else 0.1,
+        relation_weight=0.1,
         sparse=False,
         num_negatives=graph.num_nodes,
         lr=0.1,

@@ -16,6 +16,7 @@ from .._settings import Count, CountOrZero, check_type, unknown_setting
 from ..batches import BatchSettings
 from ..graph import KnowledgeGraph
 from ..models import (
+    ArConE,
     Builder,
     graph_inputs,
     model_builder,
@@ -232,6 +233,16 @@ class Settings(BatchSettings):
         if changes.keys() & {'steps', 'minutes'}:
             changes = {'steps': None, 'minutes': None} | changes
         return super().replace(model_args=model_args, **changes)
+
+    def agrees_with(self, name: str, value: Any) -> bool:
+        r"""Whether a setting or a model argument has this value. ArConE is a
+        SConE with some arguments fixed, and may be described as one."""
+        known = dict(self) | self.model_args
+        if self.model == 'arcone':
+            if (name, value) == ('model', 'scone'):
+                return True
+            known |= ArConE.fixed_arguments
+        return value == known.get(name)
 
     def progress(self, step: int, seconds: float) -> float:
         r"""The share of the model's part of the budget that has been spent."""

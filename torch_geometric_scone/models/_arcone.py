@@ -1,3 +1,5 @@
+from typing import Any, ClassVar
+
 from ._scone import SConE
 
 
@@ -31,6 +33,15 @@ class ArConE(SConE):
         ArConE(100, num_relations=8, hidden_channels=16)
     """
 
+    # The arguments of SConE that make it this model.
+    fixed_arguments: ClassVar[dict[str, Any]] = {
+        'branches': ['residual'],
+        'num_layers': 1,
+        'rule': 'circular',
+        'distance': 'mean',
+        'union': 'softmax',
+    }
+
     def __init__(
         self,
         num_nodes: int,
@@ -48,12 +59,9 @@ class ArConE(SConE):
             num_relations,
             hidden_channels,
             margin=margin,
-            branches=['residual'],
             mlp_channels=mlp_channels,
             axis_scale=axis_scale,
             delta=delta,
-            rule='circular',
-            distance='mean',
             sparse=sparse,
-            union='softmax',
+            **self.fixed_arguments,
         )

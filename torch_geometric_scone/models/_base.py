@@ -174,6 +174,7 @@ class QueryEmbedding(torch.nn.Module, ABC):
         **kwargs: Any,
     ) -> Metrics:
         r"""Returns the filtered MRR and Hits@1, 3 and 10 of each query shape.
+        In a process group, the ranks share the work, and all must call this.
 
         Args:
             dataset (QueryDataset or [Query]): Held-out queries.

@@ -120,6 +120,8 @@ class ComplEx(QueryEmbedding):
                 like it that were not drawn. (default: :obj:`None`)
         """
         if isinstance(head_index, FactBatch):
+            if rel_type is not None:
+                raise TypeError('ComplEx has its own loss, and takes no other')
             return self.loss(*head_index.to(self.node_emb.weight.device))
         if rel_type is None or tail_index is None:
             raise TypeError("The heads need 'rel_type' and 'tail_index'")

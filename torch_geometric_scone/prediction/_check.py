@@ -74,10 +74,10 @@ def check_relations(
                 follows[checked[place]] = False
         follow_model(follows.to(odds.device))
     rows = []
-    for place, i in enumerate(checked):
+    for row, i in enumerate(checked.tolist()):
         counts = ~is_single[facts[:, 1] == 2 * i][: len(samples[i])]
         mrr, model_mrr = (
-            float(values[place][counts].mean()) if counts.any() else None
+            float(values[row][counts].mean()) if counts.any() else None
             for values in (predicted, by_model)
         )
         rows.append(

@@ -23,7 +23,7 @@ _ENOUGH_TO_RESTATE = 200
 class HeldOutFacts(NamedTuple):
     r"""``facts`` are true and not among the ``stated``. Each counts as
     ``weight`` facts, which makes up for kinds that are held out too often.
-    ``is_single`` marks the single gaps, which no test fact is like.
+    ``is_single`` marks the single gaps. The test split has none.
 
     ``unstated_share`` is the share of the true facts that are not stated, and
     ``label_frequency`` the share of those that are among ``facts``.

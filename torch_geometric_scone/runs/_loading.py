@@ -7,7 +7,7 @@ import torch
 from torch.nn import Module
 
 from .._processes import world_size
-from ..graph import KnowledgeGraph, note_training
+from ..graph import KnowledgeGraph, Learned, note_learned
 from ..learning import Settings
 from ..models import BUILT_IN, Builder
 from ..prediction import Predictor
@@ -77,7 +77,7 @@ def _read(folder: Path, device: torch.device, model: Builder | None) -> Parts:
     predictor = read_predictor(folder, module)
     if predictor is not None:
         predictor.to(device).eval()
-        note_training(predictor.model, graph)
-    note_training(module, graph)
+        note_learned(predictor.model, Learned(graph))
+    note_learned(module, Learned(graph))
     module = module.to(device).eval()
     return Parts(module, graph, settings, calibration, predictor)

@@ -6,28 +6,21 @@ from typing import Any
 from torch import Tensor
 
 from ..graph import KnowledgeGraph
-
-_ARCONE = {
-    'branches': ['residual'],
-    'distance': 'mean',
-    'rule': 'circular',
-    'union': 'softmax',
-    'num_layers': 1,
-}
+from ..models import ArConE
 
 
 def upgraded_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    r"""Up to format 2, ArConE is a SConE with these arguments. The weights of
+    r"""Up to format 2, ArConE is a SConE with other arguments. The weights of
     the two have the same names."""
-    arguments = settings['model_args']
+    arguments, fixed = settings['model_args'], ArConE.fixed_arguments
     is_arcone = (
         settings['model'] == 'scone'
-        and all(arguments.get(name) == _ARCONE[name] for name in _ARCONE)
+        and all(arguments.get(name) == fixed[name] for name in fixed)
         and {'hidden_channels', 'mlp_channels', 'axis_scale'} <= set(arguments)
     )
     if not is_arcone:
         return settings
-    unused = {*_ARCONE, 'num_bases'}
+    unused = {*fixed, 'num_bases'}
     kept = {k: v for k, v in arguments.items() if k not in unused}
     return settings | {'model': 'arcone', 'model_args': kept}
 

@@ -352,7 +352,8 @@ class Run:
         The tail and the head of each fact are ranked, as link prediction
         papers do. :obj:`attrs` holds the four means over all facts, and the
         :obj:`"split"`. Where train facts are the reverse of ranked ones, it
-        has the means of the others as :obj:`"without_reverse"`.
+        has the means of the others as :obj:`"without_reverse"`. In a process
+        group, all ranks must call this.
 
         Args:
             split (str, optional): The facts to rank. Figures of

@@ -10,7 +10,7 @@ from torch.nn import Module
 from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 
-from ..graph import KnowledgeGraph, note_training, trained_on
+from ..graph import KnowledgeGraph, learned_by, note_learned
 from ..learning import Settings
 from ..models import graph_inputs, set_graph
 
@@ -77,7 +77,8 @@ def transferred(
             larger = settings.bare_model(graph, graph.num_nodes + 1)
         if fits(new) and fits(larger):
             new.load_state_dict(weights)
-            note_training(new, trained_on(model))
+            for learned in learned_by(model):
+                note_learned(new, learned)
             return new.to(next(model.parameters()).device).eval()
     raise ValueError(
         f'The model {settings.model!r} has weights for the entities or '

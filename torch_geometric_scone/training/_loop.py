@@ -251,12 +251,12 @@ def _resumed(
         asked['shapes'] = [asked['shapes']]
     kept = dict(old) | old.model_args
     for name, value in asked.items():
-        if name not in _ADJUSTABLE and value != kept.get(name):
+        if name not in _ADJUSTABLE and not old.agrees_with(name, value):
             raise ValueError(
                 f'A resumed run keeps its settings, and its {name!r} is '
                 f'{kept.get(name, "the default")!r}, not {value!r}'
             )
-    return old.replace(**changes)
+    return old.replace(**{n: changes[n] for n in _ADJUSTABLE if n in changes})
 
 
 def _prepare(

@@ -15,7 +15,7 @@ from ..graph import KnowledgeGraph, one_per_pair
 from ..learning import fitted_predictor, likely_facts, preset, stage_budgets
 from ..models import ComplEx, SConE, warm_start
 from ..prediction import UNFITTED, Predictor, affordable_effort
-from ..reasoning import GraphReasoner
+from ..reasoning import Calibration, GraphReasoner
 from ..runs import (
     GUESSES,
     PREDICTOR,
@@ -23,6 +23,7 @@ from ..runs import (
     STATE,
     WEIGHTS,
     Record,
+    Run,
     Settings,
     complex_from,
     load_run,
@@ -203,14 +204,23 @@ def calibrate_run(
     run = load_run(folder, device)
     if run.predictor is not None:
         return
-    logger.info('Calibrating the graph reasoner on the valid queries.')
-    valid = _with_linked_gaps(valid, settings.seed)
-    reasoner = GraphReasoner(run.model, valid.graph, 'train')
-    schedule = Budget(budget.seconds, steps).schedule()
-    weights = fit(reasoner, valid, schedule, settings.seed)
-    notes['calibration'] = weights._asdict()
+    weights = fitted_calibration(run, valid, budget)
+    notes['calibration'] = weights and weights._asdict()
     notes['calibration_budget'] = spent
     write_tensors(folder / WEIGHTS, run.model.state_dict(), notes)
+
+
+def fitted_calibration(
+    run: Run, valid: QueryDataset, budget: Budget
+) -> Calibration | None:
+    if budget.steps == 0 or len(valid) == 0:
+        return None
+    logger.info('Calibrating the graph reasoner on the valid queries.')
+    valid = _with_linked_gaps(valid, run.settings.seed)
+    reasoner = GraphReasoner(run.model, valid.graph, 'train')
+    steps = min(MAX_STEPS, budget.steps or MAX_STEPS)
+    schedule = Budget(budget.seconds, steps).schedule()
+    return fit(reasoner, valid, schedule, run.settings.seed)
 
 
 def _with_linked_gaps(valid: QueryDataset, seed: int) -> QueryDataset:

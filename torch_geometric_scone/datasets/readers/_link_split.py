@@ -43,9 +43,13 @@ def joined_split(parts: Sequence[Any]) -> Data | HeteroData:
     ]
     if not pairs or not train.num_edges <= valid.num_edges <= test.num_edges:
         raise ValueError(_EXPECTED)
+    if isinstance(joined, Data):  # Only its edges may tell this number.
+        joined.num_nodes = max(
+            [test.num_nodes, *(_labelled(test)[:2] + 1).flatten().tolist()]
+        )
     for store, later in pairs:
         splits = {'train': _edges(store), **_held_out(store, later)}
-        for key in ('edge_index', 'edge_type', *_LABEL_KEYS):
+        for key in ('edge_index', 'edge_type', 'edge_reltype', *_LABEL_KEYS):
             store.pop(key, None)
         for split, edges in splits.items():
             store[f'{split}_edge_index'] = edges[:2]
@@ -58,11 +62,21 @@ def _held_out(valid: Any, test: Any) -> dict[str, Tensor]:
     labelled = {'val': _labelled(valid), 'test': _labelled(test)}
     # Where the transform adds false edges, it labels them 0, and raises the
     # labels that the graph came with by 1.
-    has_false = (
-        'neg_edge_label' in test
-        or not _are_among(labelled['val'][:2], known[:2]).all()
-        or (labelled['val'].size(1) == 0 and not labelled['test'][2].all())
+    has_false = 'neg_edge_label' in test or not (
+        _are_among(labelled['val'][:2], known[:2]).all()
     )
+    if labelled['val'].size(1) == 0 and not labelled['test'][2].all():
+        labels = test.get('edge_label')
+        has_false = (
+            labels is not None
+            and labels.is_floating_point()
+            and labels.max() == 1
+        )
+        if not has_false and labels is not None:
+            raise ValueError(
+                'Without valid edges, nothing tells whether the label 0 marks '
+                'false edges: split with a num_val above 0'
+            )
     is_undirected = bool(_are_among(train[[1, 0, 2]], train).all())
     for split, edges in labelled.items():
         if has_false:
@@ -86,7 +100,8 @@ def _held_out(valid: Any, test: Any) -> dict[str, Tensor]:
 def _edges(store: Any) -> Tensor:
     r"""Rows of sources, targets and types."""
     index = store.edge_index.cpu()
-    types = store.get('edge_type', torch.zeros_like(index[0])).cpu()
+    types = store.get('edge_reltype', torch.zeros_like(index[0]))
+    types = store.get('edge_type', types).cpu()
     return torch.cat([index, types.view(1, -1)])
 
 

@@ -68,12 +68,16 @@ def read_hetero_data(
         splits = _edges_by_split(store, read)
         read -= {'edge_type', 'edge_reltype'}
         _note_unread(store, read, repr((source, name, target)), notes)
-        original = target, name.removeprefix('rev_'), source
-        if name.startswith('rev_') and original in data.edge_types:
-            name = f'rev_{_relation_name(*original)}'
-            copies[name] = _relation_name(*original)
-        else:
-            name = _relation_name(source, name, target)
+        base, is_inverse = (source, name, target), False
+        while (
+            base[1].startswith('rev_')
+            and (original := (base[2], base[1][4:], base[0]))
+            in data.edge_types
+        ):
+            base, is_inverse = original, not is_inverse
+        name = _relation_name(*base)
+        if is_inverse:
+            copies[f'rev_{name}'], name = name, f'rev_{name}'
         relation = 2 * relations.setdefault(name, len(relations))
         for split, (index, _) in splits.items():
             for ids, kind in zip(index, (source, target), strict=True):
@@ -85,14 +89,10 @@ def read_hetero_data(
     facts = {split: torch.cat(rows).numpy() for split, rows in parts.items()}
     graph, num_read = _graph(entities, list(relations), facts)
     inverses = {2 * relations[a]: 2 * relations[b] for a, b in copies.items()}
-    twins = {
-        a: b
-        for a, b in mirrors(graph).items()
-        if not {a, b} & {*inverses, *inverses.values()}
-    }
-    graph = with_twins_held_out(graph, twins | inverses, notes)
     if inverses:
+        graph = with_twins_held_out(graph, inverses, notes)
         graph = without_copies(graph, inverses)
+    graph = with_twins_held_out(graph, mirrors(graph), notes)
     _keep_features(graph, [s.get('x') for s in data.node_stores], notes)
     return graph, num_read
 

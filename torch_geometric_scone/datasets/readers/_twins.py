@@ -58,10 +58,7 @@ def with_twins_held_out(
         later[has_twin] = np.maximum(later[has_twin], number)
     if (later == split).all():
         return graph
-    notes.read['the split'] = (
-        f'{np.count_nonzero(later != split):,} more edges are held out, '
-        f'because they are the reverse of held-out ones'
-    )
+    notes.read['the split'] = 'the reverse of a held-out edge is held out too'
     return graph.with_facts(
         {name: facts[later == number] for number, name in enumerate(SPLITS)}
     )

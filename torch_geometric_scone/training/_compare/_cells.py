@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from ...models import BUILT_IN, Builder, model_builder, model_name
-from ...runs import REASONERS, Record, Run, Settings
+from ...runs import REASONERS, Record, Run
 from .._loop import split_custom
 from ._paper import rows_of
 
@@ -31,7 +31,7 @@ class Cell(NamedTuple):
     def reasoner_key(self) -> str:
         if isinstance(self.reasoner, str):
             return self.reasoner
-        return quote(self.row, safe='') + '-' + _digest(self.reasoner)[:8]
+        return 'row-' + quote(self.row, safe='')
 
     @property
     def stored(self) -> Row:
@@ -116,14 +116,16 @@ def _default_reasoner(model: str) -> str:
     return 'graph' if model == 'complex' else 'embedding'
 
 
-def check_is_same(folder: Path, cell: Cell, expected: Settings) -> None:
-    r"""Refuses the stored result of a row that has been edited since."""
-    kept, asked = (
-        dict(settings) | settings.model_args
-        for settings in (Record.read(folder).settings, expected)
-    )
-    for name in sorted((kept.keys() | asked.keys()) - _MAY_DIFFER):
-        if kept.get(name) != asked.get(name):
+def check_is_same(
+    folder: Path, cell: Cell, asked: Row, is_whole: bool
+) -> None:
+    r"""Refuses the stored result of a row that has been edited since. Unless
+    ``asked`` is the whole of its settings, the others may differ."""
+    stored = Record.read(folder).settings
+    kept = dict(stored) | stored.model_args
+    names = asked.keys() | kept.keys() if is_whole else asked.keys()
+    for name in sorted(names - _MAY_DIFFER):
+        if not stored.agrees_with(name, asked.get(name)):
             raise ValueError(
                 f'The row {cell.row!r} was trained with the {name} '
                 f'{kept.get(name)!r}, not {asked.get(name)!r}: give it '

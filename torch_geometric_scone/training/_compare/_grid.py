@@ -13,7 +13,7 @@ from ... import learning
 from ..._device import choose_device
 from ..._files import PathLike, atomic_write, is_vacant
 from ..._log import logger
-from ..._processes import first_rank_first, process_group, rank
+from ..._processes import first_rank_first, gather_objects, process_group, rank
 from ...datasets import (
     DEFAULT_ROOT,
     GraphLike,
@@ -23,6 +23,7 @@ from ...datasets import (
 )
 from ...graph import SAMPLER_VERSION, KnowledgeGraph, check_split
 from ...models import Builder, model_builder, model_name
+from ...reasoning import Calibration
 from ...runs import (
     RECORD,
     Run,
@@ -34,6 +35,7 @@ from ...runs import (
     upgraded_grid,
 )
 from .._loop import split_custom, train
+from .._stages import fitted_calibration
 from ._cells import Cell, Row, cells_of, check_is_same, code_digests
 from ._formats import write_comparison
 from ._paper import PAPER_TABLES
@@ -138,10 +140,17 @@ def compare(
             if graph is not None:
                 other = load_graph(graph, root, inference=True, **grid.how)
         protocol = Protocol(
-            split, max_queries, other, triples, by_missing_facts, answer_sizes
+            split,
+            max_queries,
+            other,
+            triples,
+            by_missing_facts,
+            answer_sizes,
+            grid.first.get('max_queries', max_queries),
         )
         cells = cells_of(tables, models, grid.scone_arguments())
-        cells = [grid.checked(cell, other) for cell in cells]
+        for cell in cells:
+            grid.check(cell, other)
         with first_rank_first():
             grid.claim(protocol)
 
@@ -184,7 +193,8 @@ class _Grid:
         self.unstored: Row = {'device': device, 'root': root} | self.how
         for name in changes.keys() & {'callbacks', 'tensorboard'}:
             self.unstored[name] = changes.pop(name)
-        split_seed = (self._stored_plan() or {}).get('split_seed', 0)
+        self.first = self._stored_plan() or {}
+        split_seed = self.first.get('split_seed', 0)
         self.changes = {
             'calibration_share': 0.0,
             'split_seed': split_seed,
@@ -209,20 +219,13 @@ class _Grid:
         defaults = {name: item.default for name, item in parameters.items()}
         return defaults | settings.model_args | {'model': 'scone'}
 
-    def checked(self, cell: Cell, other: KnowledgeGraph | None) -> Cell:
-        r"""Refuses a bad row before any training. A graph reasoner without a
-        predictor gets a run of its own, which is calibrated."""
+    def check(self, cell: Cell, other: KnowledgeGraph | None) -> None:
+        r"""Refuses a bad row before any training."""
         settings = self.settings(cell)
         with torch.random.fork_rng(devices=[]):
             model = empty_model(settings, self.graph)
         if other is not None:
             Run(self.out, model, self.graph, settings).with_graph(other)
-        if cell.reasoner == 'graph' and settings.predictor_share == 0:
-            share = self.changes['calibration_share'] or _CALIBRATION_SHARE
-            return cell._replace(
-                changes={'calibration_share': share} | cell.changes
-            )
-        return cell
 
     def claim(self, protocol: Protocol) -> None:
         r"""Writes the plan, or checks that it is the stored one."""
@@ -237,7 +240,7 @@ class _Grid:
             'sampler': SAMPLER_VERSION,
             'preset': self.preset,
             'split': protocol.split,
-            'max_queries': protocol.max_queries,
+            'max_queries': protocol.first_max_queries,
             **split_custom(self.changes)[0],
         }
         if (old := self._stored_plan()) is None:
@@ -250,8 +253,6 @@ class _Grid:
                 file.write(json.dumps(plan, indent=2).encode() + b'\n')
             return
         self.has_old_sampler = old.pop('sampler') != plan.pop('sampler')
-        if protocol.triples:
-            plan['max_queries'] = old['max_queries']
         for name in plan | old:
             if old.get(name) != plan.get(name):
                 raise ValueError(
@@ -272,7 +273,13 @@ class _Grid:
         arguments: Row = self.unstored | self.arguments(cell) | {'seed': seed}
         code, old_code = code_digests(arguments), trained_code(folder)
         if old_code is not None and cell.is_named:
-            check_is_same(folder, cell, self.settings(cell))
+            settings = self.settings(cell)
+            asked = dict(settings) | settings.model_args
+            # The rows of format 1 come from that release's presets.
+            is_current = self.changes['split_seed'] is not None
+            if not is_current:
+                asked = split_custom(self.changes)[0] | cell.stored
+            check_is_same(folder, cell, asked, is_current)
         if old_code not in (None, code):
             warnings.warn(
                 f'The code of the row {cell.row!r} has changed, and its '
@@ -280,7 +287,9 @@ class _Grid:
                 f'delete {folder}',
                 stacklevel=3,
             )
-        if not (path := protocol.files(folder, cell)[0]).exists():
+        path, _ = protocol.files(folder, cell)
+        # Nothing tells whether a function still makes the same scorer.
+        if callable(cell.reasoner) or not path.exists():
             logger.info(f'Table {cell.table}, row {cell.row}, seed {seed}:')
             if old_code is None:
                 resume = (folder / RECORD).exists()
@@ -291,8 +300,21 @@ class _Grid:
                 run.dataset(protocol.split).origin == 'sampled'
             ):
                 logger.warning(f'{_OTHER_QUERIES}.')
+            if cell.reasoner == 'graph' and not (
+                run.predictor or run.calibration
+            ):
+                run.calibration = _calibration(run)
             save_result(run, cell, protocol, old_code or code)
         return read_result(path, protocol.split)
+
+
+def _calibration(run: Run) -> Calibration | None:
+    r"""Calibrates for a share of the run's budget, on top of it."""
+    settings = run.settings.replace(calibration_share=_CALIBRATION_SHARE)
+    budget = learning.stage_budgets(settings).calibration
+    assert budget is not None
+    weights = fitted_calibration(run, run.dataset('val'), budget)
+    return gather_objects(weights)[0]  # All ranks must rank alike.
 
 
 def _check_arguments(

@@ -31,11 +31,16 @@ class Protocol(NamedTuple):
     triples: bool
     by_missing_facts: bool
     answer_sizes: bool
+    # The max_queries that the comparison began with, which names no file.
+    first_max_queries: int | None
 
     def files(self, folder: Path, cell: Cell) -> tuple[Path, Path]:
         r"""Where a row's result and ranks are kept."""
         words = [] if cell.reasoner == 'embedding' else [cell.reasoner_key]
-        words += [name for name in self._fields[3:] if getattr(self, name)]
+        flags = 'triples', 'by_missing_facts', 'answer_sizes'
+        words += [name for name in flags if getattr(self, name)]
+        if not self.triples and self.max_queries != self.first_max_queries:
+            words.append(f'{self.max_queries or "all"}_queries')
         if self.graph is not None:
             words.append(self.graph.fingerprint[:12])
         suffix = ''.join(f'-{word}' for word in words)
