@@ -149,7 +149,7 @@ def test_from_triples_to_metrics(scone, tmp_path):
 
     moved = folder.rename(tmp_path / 'moved')
     assert '--data' in scone('evaluate', run, status=1)
-    assert 'avg_p' in scone('evaluate', run, '--data', moved)
+    assert 'mean_p' in scone('evaluate', run, '--data', moved)
     assert 'were sampled' in scone('evaluate', run, '--data', data)
 
 

@@ -1,7 +1,7 @@
 r"""Fast batches of queries."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Subset
 from torch_geometric.data import Batch, InMemoryDataset
+from torch_geometric.data.data import BaseData
 
 from ._ragged import offsets, positions
 from .query import Query
@@ -75,9 +76,16 @@ def listed(queries: Any) -> Queries:
         # Sorted, so that all processes agree even if the loader shuffles.
         return taken(listed(source), np.sort(rows))
     found: list[Query] = []
-    for item in [queries] if isinstance(queries, Query) else queries:
+    is_single = isinstance(queries, BaseData) or not isinstance(
+        queries, Iterable
+    )
+    for item in [queries] if is_single else queries:
         if not isinstance(item, Query):
-            raise TypeError(f'Expected queries (got {type(item).__name__})')
+            raise TypeError(
+                f'Expected queries (got {type(item).__name__}). '
+                f"QueryDataset(data, split='test') makes them from a graph, "
+                f"or from RandomLinkSplit's three"
+            )
         found += item.to_data_list() if isinstance(item, Batch) else [item]
     return found
 

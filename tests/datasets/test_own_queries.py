@@ -8,7 +8,7 @@ from scipy import stats
 from torch.utils.data import Subset
 from torch_geometric.loader import DataLoader
 
-from torch_geometric_scone import Query, SConE
+from torch_geometric_scone import KnowledgeGraph, Query, SConE
 from torch_geometric_scone.datasets import QueryDataset, sample_queries
 from torch_geometric_scone.evaluation import (
     evaluate,
@@ -145,3 +145,11 @@ def test_the_paired_test_is_scipys(test, model):
     assert (paired_test(tables[0], tables[0])['p_value'] == 1).all()
     with pytest.raises(ValueError, match='the same answers'):
         paired_test(tables[0], tables[0][1:])
+
+
+def test_one_hop_queries_are_drawn_evenly():
+    # One query has nine answers, and nine queries have one.
+    star = [('hub', 'r', f'leaf{i}') for i in range(9)]
+    graph = KnowledgeGraph.from_triples(star)
+    drawn = [sample_queries(graph, '1p', 1, seed=s)[0] for s in range(100)]
+    assert sum(len(query.answer) == 9 for query in drawn) < 25

@@ -167,6 +167,8 @@ def test_rows_on_another_graph(tmp_path):
     assert not (tmp_path / 'grid').exists()
     result = compare(data, tmp_path / 'grid', models=['gnnqe'], **options)
     assert result['models']['GNNQE'][0]['metrics']['triples']['queries'] == 4
+    latex = (tmp_path / 'grid/tables.tex').read_text()
+    assert 'ranked on the other graph of inductive' in latex
 
 
 def test_a_function_is_asked_again(benchmark_folder, tmp_path):

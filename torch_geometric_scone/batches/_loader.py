@@ -88,7 +88,8 @@ class TrainLoader:
         if not isinstance(data, KnowledgeGraph | QueryDataset):
             raise TypeError(
                 f'Expected a graph or a data set (got {type(data).__name__}). '
-                f'QueryDataset.from_queries makes one from a list'
+                f"load_graph(data) reads a PyG graph or RandomLinkSplit's "
+                f'three, and QueryDataset.from_queries a list'
             )
         self.graph = data if isinstance(data, KnowledgeGraph) else data.graph
         self.settings = settings
@@ -149,7 +150,11 @@ class TrainLoader:
             set_graph(model, loader.graph)
         sizes = loader.graph.num_nodes, loader.graph.num_relations
         if (model.num_nodes, model.num_relations) != sizes:
-            raise ValueError(f'{model} is not a model of {loader.graph}')
+            raise ValueError(
+                f'{model} is not a model of {loader.graph}: make it with '
+                f'graph.num_nodes and graph.num_relations, which counts '
+                f'inverses'
+            )
         return loader
 
     @property

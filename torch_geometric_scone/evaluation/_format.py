@@ -28,7 +28,11 @@ def format_metrics(metrics: Metrics) -> str:
         if name in metrics:
             lines.append(f'{name} is the mean of {metrics[name]["shapes"]}.')
     if table := _by_missing_facts(metrics):
-        note = 'MRR (share of answers) by the missing facts that they need.'
+        note = (
+            'MRR (share of answers) by the missing facts that they need. Each '
+            'is a mean\nover queries, so the shares do not weigh them into '
+            "the shape's MRR."
+        )
         lines += ['', aligned(table), note]
     return '\n'.join(lines)
 

@@ -196,6 +196,9 @@ def sample_shape(
     adjacency, (op, arg) = graph.adjacency(split), _template(name)
     shape = [list(SHAPES).index(name)] if name in SHAPES else name.encode()
     rng = np.random.default_rng((seed, SPLITS.index(split), *shape))
+    if name == '1p':  # Walks would favour the queries with many answers.
+        listed = one_hop_queries(graph, split)
+        return listed.take(rng.permutation(listed.queries.size)[:wanted])
     rounds = wanted * _WALKS_PER_QUERY // _WALKS_PER_ROUND + _BARREN_ROUNDS
     parts: list[AnsweredQueries] = []
     seen: set[int] = set()

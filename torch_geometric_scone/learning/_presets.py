@@ -3,7 +3,6 @@ from typing import Any
 
 import torch
 
-from .._log import logger
 from ..batches import GUESS_SHARE
 from ..graph import KnowledgeGraph
 from ..models import (
@@ -91,12 +90,8 @@ def _model_for(
     only_scone = inherited_arguments('scone') - inherited_arguments('arcone')
     if name != 'default' or graph.num_nodes >= _HUGE_FROM:
         return 'scone'
-    if given := only_scone & {*changes, *changes.get('model_args', ())}:
-        logger.info(
-            f'The model is SConE, since ArConE takes no {min(given)!r}.'
-        )
-        return 'scone'
-    return 'arcone'
+    given = {*changes, *changes.get('model_args', ())}
+    return 'scone' if only_scone & given else 'arcone'
 
 
 def _with_enough_pretraining(

@@ -27,6 +27,19 @@ def matching_source(
             source.notes.read and _have_same_facts(stored, given)
         ):
             return replace(source, graph=stored, folder=None)
+        if given.fingerprint in record.earlier:
+            raise ValueError(
+                f'{source.name} holds another graph than the run, which has '
+                f'been updated since'
+            )
+        if given.entities == stored.entities and _named(
+            given, 'test'
+        ) == _named(stored, 'test'):
+            raise ValueError(
+                f"{source.name} has the run's facts in other splits, which "
+                f"makes it another graph. The run's split has the seed "
+                f'{record.settings.seed_of_split}'
+            )
     record.check_graph(source)
     return source
 

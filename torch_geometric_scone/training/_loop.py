@@ -169,6 +169,8 @@ def train(
                 _prepare(
                     files, source, settings, old, bool(labels or attributes)
                 )
+        if (settings.preset, settings.model) == ('default', 'scone'):
+            logger.info("This run trains the paper's SConE, and not ArConE.")
         if source.graph.x is not None and not graph_inputs(trainer.model):
             logger.warning("This model does not read the node features 'x'.")
         if stage_budgets(settings).complex is not None:

@@ -110,7 +110,7 @@ class Trainer:
                 f'Each of the {world_size()} ranks holds such a part of the '
                 f'{self.shard.num_nodes:,} entities.'
             )
-        if self.valid.notice:
+        if self.valid.notice and not is_predictor:
             logger.info(self.valid.notice)
         if len(self.valid.dataset) == 0:
             logger.info(

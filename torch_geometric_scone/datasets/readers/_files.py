@@ -49,10 +49,10 @@ def read_path(
         role = (
             'the graph to train on'
             if inference
-            else 'the inference graph, which evaluate --graph ranks'
+            else 'the inference graph, which only --graph reads'
         )
         for file in others.values():
-            notes.read[file.name] = f'left aside as part of {role}'
+            notes.read[file.name] = f'part of {role}'
         return _read_files(files, options, notes)
     files = split_files(path)
     if 'train' in files:

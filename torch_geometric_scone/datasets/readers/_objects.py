@@ -75,8 +75,8 @@ def read_hetero_data(
             in data.edge_types
         ):
             base, is_inverse = original, not is_inverse
-        name = _relation_name(*base)
-        if is_inverse:
+        is_copy, name = base[1] != name, _relation_name(*base)
+        if is_copy:
             copies[f'rev_{name}'], name = name, f'rev_{name}'
         relation = 2 * relations.setdefault(name, len(relations))
         for split, (index, _) in splits.items():
@@ -85,6 +85,8 @@ def read_hetero_data(
             head, tail = index[0] + ranges[source][0], index[1]
             middle = torch.full_like(head, relation)
             rows = torch.stack([head, middle, tail + ranges[target][0]], dim=1)
+            if is_copy and not is_inverse:  # A copy of a copy.
+                rows = rows.flip(1)
             parts.setdefault(split, []).append(rows)
     facts = {split: torch.cat(rows).numpy() for split, rows in parts.items()}
     graph, num_read = _graph(entities, list(relations), facts)

@@ -27,7 +27,17 @@ _ESCAPES = str.maketrans(
         '±': r'$\pm$',
     }
 )
-_COLUMNS = ['table', 'row', 'seed', 'split', 'shape', 'answers', 'queries']
+_COLUMNS = [
+    'table',
+    'row',
+    'seed',
+    'data',
+    'other_graph',
+    'split',
+    'shape',
+    'answers',
+    'queries',
+]
 _VALUES = [*METRICS, 'size_error', 'size_correlation']
 
 
@@ -94,8 +104,9 @@ def _records(comparison: Comparison) -> Iterator[list[Any]]:
     for table, rows in comparison.items():
         for name, seeds in rows.items():
             for result in seeds:
+                run = [result['seed'], result['data'], result.get('graph')]
                 for shape, row in result['metrics'].items():
-                    start = [table, name, result['seed'], row['split'], shape]
+                    start = [table, name, *run, row['split'], shape]
                     for answers, part in _parts(row).items():
                         values = [part.get(key) for key in _VALUES]
                         yield [*start, answers, part['queries'], *values]

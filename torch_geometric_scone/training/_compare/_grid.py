@@ -2,6 +2,7 @@ r"""Trains and evaluates each cell of a comparison, and keeps the results."""
 
 import inspect
 import json
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -116,7 +117,8 @@ def compare(
 
     Returns:
         For each table and row, a list with each seed's :obj:`"seed"`,
-        :obj:`"updates"`, :obj:`"parameters"` and :obj:`"metrics"`. In the
+        :obj:`"updates"`, :obj:`"parameters"` and :obj:`"metrics"`, and the
+        names of the :obj:`"data"` and of any other :obj:`"graph"`. In the
         table :obj:`"models"`, each row but the last also has :obj:`"paired"`:
         its :func:`~torch_geometric_scone.evaluation.paired_test` against the
         last, by average.
@@ -154,12 +156,15 @@ def compare(
         with first_rank_first():
             grid.claim(protocol)
 
+        about: Row = {'data': _title(data), 'max_queries': max_queries}
+        if graph is not None:
+            about['graph'] = _title(graph)
         comparison: Comparison = {table: {} for table in tables}
         for seed in dict.fromkeys(seeds):
             for cell in cells:
                 results = comparison[cell.table].setdefault(cell.row, [])
                 results.append(
-                    {'seed': seed} | grid.result(cell, seed, protocol)
+                    {'seed': seed} | about | grid.result(cell, seed, protocol)
                 )
             if 'models' in tables:
                 ranks = [
@@ -306,6 +311,12 @@ class _Grid:
                 run.calibration = _calibration(run)
             save_result(run, cell, protocol, old_code or code)
         return read_result(path, protocol.split)
+
+
+def _title(data: GraphLike) -> str:
+    if isinstance(data, str | os.PathLike):
+        return Path(data).resolve().name
+    return 'a graph from Python'
 
 
 def _calibration(run: Run) -> Calibration | None:

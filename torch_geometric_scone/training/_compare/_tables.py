@@ -98,7 +98,16 @@ def _further(
     }
     if paths:
         title = 'MRR by the number of missing facts that an answer needs'
-        yield _table(title, name, results, paths)
+        table = _table(title, name, results, paths)
+        widest = max(
+            (seeds[0]['metrics'] for seeds in results.values()), key=len
+        )
+        table.rows['(queries)'] = [
+            f'{_value(widest, [*path[:-1], "queries"]) or 0:,}'
+            for path in paths.values()
+        ]
+        note = 'Shapes whose answers all need the same number are left out.'
+        yield table._replace(note=f'{table.note} {note}')
     for title, keys in (
         (
             'MRR without the reverses of train facts',
@@ -125,7 +134,8 @@ def _table(
         notes = ['In percent, from one seed.']
     first: dict[str, Any] = next(iter(seeds[0]['metrics'].values()), {})
     notes += footnotes({k: first[k] for k in first.keys() & {'split', 'leak'}})
-    for mean in paths.keys() & {'mean_p', 'mean_n'}:
+    notes.append(_origin(seeds[0], first))
+    for mean in sorted(paths.keys() & {'mean_p', 'mean_n'}):
         shapes = next(
             result['metrics'][mean]['shapes']
             for seeds in results.values()
@@ -136,15 +146,30 @@ def _table(
     return ResultTable(title, [name, *paths], rows, ' '.join(notes))
 
 
+def _origin(result: dict[str, Any], row: dict[str, Any]) -> str:
+    text = f'Trained on {result["data"]}'
+    if 'graph' in result:
+        text += f', and ranked on the other graph of {result["graph"]}'
+    if row.get('origin') == 'sampled':
+        text += ', with sampled queries'
+    if result['max_queries'] is not None:
+        text += (
+            f'. Up to {result["max_queries"]:,} queries a shape were ranked'
+        )
+    return f'{text}.'
+
+
+def _value(metrics: Any, path: list[str]) -> Any:
+    for key in path:
+        metrics = (metrics or {}).get(key)
+    return metrics
+
+
 def _figure(seeds: list[dict[str, Any]], path: list[str]) -> Figure | str:
-    values = []
-    for result in seeds:
-        value = result['metrics']
-        for key in path:
-            value = (value or {}).get(key)
-        if value is None:
-            return '-'
-        values.append(100 * value)
+    found = [_value(result['metrics'], path) for result in seeds]
+    if None in found:
+        return '-'
+    values = [100 * value for value in found]
     deviation = statistics.stdev(values) if len(values) > 1 else None
     return Figure(statistics.mean(values), deviation)
 
