@@ -1,5 +1,10 @@
 r"""Held-out queries with equally many answers of each reduced shape, by the
-protocol of Gregucci et al. A *pair* is a query with one of its answers."""
+protocol of Gregucci et al. A *pair* is a query with one of its answers.
+
+As in that protocol, queries that differ only in the order of their branches
+count as distinct. Without such repeats, a search soon runs out of ordinary
+queries, and turns to the many whose answer is a hub, which are much easier.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -18,7 +23,6 @@ from ._missing import MissingFacts, reductions, whole_unions
 from ._sampler import (
     MAX_FACTS_READ,
     held_out,
-    identities,
     one_hop_queries,
     other_answers,
 )
@@ -42,7 +46,6 @@ class _Candidate(NamedTuple):
     r"""A query with its hard answers, shuffled, by their reduced shape.
     ``names`` are its relations and anchors."""
 
-    identity: int
     arg: np.ndarray
     names: set[tuple[str, int]]
     answers: dict[str, np.ndarray]
@@ -110,7 +113,7 @@ def _choose(
                 return [], wanted - room[target]
             taken = {r: ids[: room[r]] for r, ids in query.answers.items()}
             count = sum(map(len, taken.values()))
-            if query.identity in chosen or any(
+            if query.arg.tobytes() in chosen or any(
                 uses[name] + count > max(1, max_shares[name[0]] * total)
                 for name in query.names
             ):
@@ -119,7 +122,7 @@ def _choose(
             for reduced, ids in taken.items():
                 room[reduced] -= len(ids)
             answers = np.concatenate(list(taken.values()))
-            chosen[query.identity] = query.arg, answers
+            chosen[query.arg.tobytes()] = query.arg, answers
     return list(chosen.values()), wanted
 
 
@@ -156,13 +159,13 @@ class _Search:
         most = patience = min(_PATIENCE_PER_FACT * num_facts, _MAX_PATIENCE)
         walks_left = most + _WALKS_PER_PAIR * wanted
         queries_left, size = _QUERIES_PER_PAIR * wanted, _FIRST_ROUND
-        seen: set[int] = set()
+        seen: set[bytes] = set()
         while min(patience, walks_left, queries_left) > 0:
             args = ground(
                 index, self.op, self.arg, size, self.rng, self.starts
             )
             args = args[self._may_reduce_to(args, reduced)]
-            keys = identities(self.op, self.arg, args)
+            keys = [arg.tobytes() for arg in args]
             new = {key: row for row, key in enumerate(keys) if key not in seen}
             seen.update(new)
             found = [
@@ -200,7 +203,7 @@ class _Search:
         queries, hard, _ = answered.take(np.flatnonzero(is_usable))
         shapes = Ragged(self.missing.reduced_shapes(queries, hard), hard.ptr)
         args = queries.arg.reshape(-1, len(self.op))
-        for row, key in enumerate(identities(self.op, self.arg, args)):
+        for row in range(len(args)):
             order = self.rng.permutation(hard.ptr[row + 1] - hard.ptr[row])
             ids, of_ids = hard.row(row)[order], shapes.row(row)[order]
             anchors = args[row, self.op == Operator.ANCHOR].tolist()
@@ -208,7 +211,6 @@ class _Search:
                 args[row, self.op == Operator.PROJECTION] // 2
             ).tolist()
             yield _Candidate(
-                key,
                 args[row],
                 {('anchor', i) for i in anchors}
                 | {('relation', i) for i in relations},

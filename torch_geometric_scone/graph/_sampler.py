@@ -223,7 +223,7 @@ def sample_shape(
 
         kept, rows = [], np.flatnonzero(usable)
         args = found.queries.arg.reshape(-1, len(op))
-        keys = identities(op, arg, args[rows])
+        keys = _identities(op, arg, args[rows])
         for row, key in zip(rows, keys, strict=True):
             if key not in seen and len(seen) < wanted:
                 seen.add(key)
@@ -233,7 +233,9 @@ def sample_shape(
     return AnsweredQueries.concat(parts)
 
 
-def identities(op: np.ndarray, arg: np.ndarray, args: np.ndarray) -> list[int]:
+def _identities(
+    op: np.ndarray, arg: np.ndarray, args: np.ndarray
+) -> list[int]:
     r"""A hash of each query of one shape, whatever its branches' order."""
     stack: list[np.ndarray] = []
     for code, count, column in zip(op.tolist(), arg, args.T, strict=True):
