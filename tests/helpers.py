@@ -15,8 +15,10 @@ from safetensors.torch import load_file
 from torch_geometric.transforms import BaseTransform
 
 from torch_geometric_scone import Cone, KnowledgeGraph, Query
+from torch_geometric_scone.engine import SparqlEngine
 
 REPOSITORY = Path(__file__).parents[1]
+GRAPHS = REPOSITORY / 'tests' / 'fixtures' / 'graphs'
 SHARED = REPOSITORY.parent / 'shared'
 
 TINY = {
@@ -206,6 +208,12 @@ def named_facts(graph, split='test'):
 def named_values(graph):
     rows = graph.values.to_numpy()
     return {(*row[:3], row[3].rpartition('#')[2]) for row in rows}
+
+
+def rows_of(graph, sparql):
+    """The stated rows, in the query's order."""
+    result = SparqlEngine.of(graph).query(sparql)
+    return [tuple(map(result.value, row)) for row in result.rows]
 
 
 def rdf_triples(path):

@@ -7,22 +7,23 @@ import re
 EXACT_INTEGERS = 2**53
 
 _NUMBER = (
-    r"[+-]?(?:(?:\d+|[1-9]\d?\d?(?:[{group} '\xa0\u202f]\d\d\d)+)"
+    "[+-]?(?:(?:\\d+|[1-9]\\d?\\d?(?:[{group} '\xa0\u202f]\\d\\d\\d)+)"
     r'(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?'
 )
-_NUMBERS = {
+# Both are by decimal mark, and Arrow's regular expressions take them too.
+NUMBERS = {
     point: re.compile(_NUMBER.format(point=point, group=group), re.ASCII)
     for point, group in ('.,', ',.')
 }
-_ORNAMENTS = {point: re.compile(f'[^0-9eE+{point}-]') for point in '.,'}
+ORNAMENTS = {point: re.compile(f'[^0-9eE+{point}-]') for point in '.,'}
 
 
 def plain_number(text: str, point: str = '.') -> str | None:
     r"""Returns a number's digits with a decimal point and no grouping."""
     text = text.replace('\u2212', '-')
-    if not _NUMBERS[point].fullmatch(text):
+    if not NUMBERS[point].fullmatch(text):
         return None
-    plain = _ORNAMENTS[point].sub('', text).replace(',', '.')
+    plain = ORNAMENTS[point].sub('', text).replace(',', '.')
     return plain if math.isfinite(float(plain)) else None
 
 

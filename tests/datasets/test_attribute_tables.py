@@ -11,6 +11,7 @@ from torch_geometric_scone.datasets import (
     load_graph,
     write_benchmark,
 )
+from torch_geometric_scone.query import unit_of
 from torch_geometric_scone.reasoning import ExactReasoner
 
 FACTS = 'k2\tfires\tvase\nk1\tfires\tjug\n'
@@ -80,8 +81,6 @@ def test_options_settle_values(tmp_path):
     [
         ('firingDate 36925 36926.5', 'a spreadsheet made them from dates'),
         ('opened_on 36925 40000', 'a spreadsheet made them from dates'),
-        ('heat 900°C 1200°C', "move '°C' into the name"),
-        ('price $12.50 $8', r"move '\$' into the name"),
         ('founded 1850 1912', None),
         ('created 1700000000 1700000060', None),
         ('candidates 36925 40000', None),
@@ -115,3 +114,37 @@ def test_padded_years_are_numbers_and_years_can_be_columns(tmp_path):
 def test_attributes_that_look_alike_get_a_warning(tmp_path):
     with pytest.warns(UserWarning, match="'heat' and 'Heat' look alike"):
         with_attributes(tmp_path, 'k1,heat,5\nk2,Heat,6\n')
+
+
+@pytest.mark.parametrize(
+    ('cells', 'numbers', 'unit'),
+    [
+        ('900°C|1200 °C', [900, 1200], '°C'),
+        ('$12.50|$8', [12.5, 8], '$'),
+        ('-$1,200|$900', [-1200, 900], '$'),
+        ('1.200,50 €|7 €', [1200.5, 7], '€'),
+        ('USD 5|USD 40', [5, 40], 'USD'),
+        ('100%|−9.5 %', [100, -9.5], '%'),
+        ('1 day|10 days', [1, 10], 'day'),
+        ('80 km/h|NULL', [80], 'km/h'),
+        ('5 m²|1 000 m²', [5, 1000], 'm²'),
+        ('5 km|7 mi', [], ''),
+        ('4th|5th', [], ''),
+        ('7 Samurai|7 Samurai', [], ''),
+    ],
+)
+@pytest.mark.filterwarnings('error')
+def test_a_column_with_one_unit_is_numbers(tmp_path, cells, numbers, unit):
+    text = 'entity\tv\nk1\t{}\nk2\t{}\n'.format(*cells.split('|'))
+    graph = with_attributes(tmp_path / 'read', text)
+    assert [value for *_, value in graph.attributes] == numbers
+    assert set(map(unit_of, graph.values['datatype'])) == {unit}
+    write_benchmark(graph, tmp_path / 'out')
+    assert named_values(load_graph(tmp_path / 'out')) == named_values(graph)
+
+
+@pytest.mark.parametrize('null', ['NULL', r'\N'])
+def test_the_null_of_an_export_is_no_text(tmp_path, null):
+    for text in ('entity,v\nk1,{}\nk2,old', 'k1,v,{}\nk2,v,old'):
+        graph = with_attributes(tmp_path, text.format(null))
+        assert set(graph.values['entity']) == {'k2'}

@@ -12,6 +12,7 @@ from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_scone.datasets import load_graph
 from torch_geometric_scone.datasets._source import open_source
+from torch_geometric_scone.query import RDF
 from torch_geometric_scone.reasoning import ExactReasoner
 
 SAMPLES = REPOSITORY / 'datasets' / 'samples'
@@ -160,12 +161,13 @@ def test_a_folder_of_rdf_splits(tmp_path):
         ('a.ttl', b':a :b :c .', 'prefix : has not been declared'),
         ('a.ttl', b'<a> <b> "open', 'not valid Turtle'),
         ('a.ttl', b'<a> <b> ' + b'[ <b> ' * 5000, 'not valid Turtle'),
-        ('a.ttl', b'<a> <b> 1 .', 'no facts'),
+        ('a.ttl', b'# Nothing', 'no facts'),
         ('a.csv.gz', gzip.compress(b'a,r,b\n' * 9)[:-9], 'whole gzip'),
         ('a.csv.gz', b'a,r,b\n', 'whole gzip'),
-        ('a.xlsx', b'PK', 'Save it as CSV'),
+        ('a.xlsx', b'PK', 'not a whole workbook'),
+        ('a.xls', b'PK', 'Save it as CSV'),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_broken_files(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
@@ -183,7 +185,7 @@ def test_frames():
     }
     with pytest.raises(ValueError, match='row 1: .* keep_default_na'):
         load_graph(frame.assign(c='x'))
-    with pytest.raises(ValueError, match='3 columns.*--columns'):
+    with pytest.raises(ValueError, match='names no head.*--columns'):
         load_graph(frame.assign(d=1))
 
 
@@ -216,12 +218,13 @@ def test_hetero_data_numbers_nodes_as_pyg_does():
         ('user_0', 'likes', 'film_2'),
         ('user_1', 'likes', 'film_0'),
         ('film_1', 'film_to_user', 'user_1'),
-    }
+    } | {(name, RDF + 'type', name[:4]) for name in graph.entities[:5]}
     edges = data.to_homogeneous().edge_index.t().tolist()
-    assert sorted(edges) == graph.facts['train'][:, ::2].tolist()
+    facts = graph.facts['train']
+    assert sorted(edges) == facts[facts[:, 2] < 5, ::2].tolist()
 
-    data['film'].node_names = ['a', 'b', 'user_0']
-    with pytest.raises(ValueError, match="2 nodes are named 'user_0'"):
+    data['film'].node_names = ['a', 'b', 'a']
+    with pytest.raises(ValueError, match="2 nodes are named 'a'"):
         load_graph(data)
     data['film', 'user'].edge_index = torch.tensor([[1], [2]])
     with pytest.raises(ValueError, match="'user' id 2 is out of range"):

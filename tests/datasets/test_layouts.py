@@ -155,7 +155,7 @@ def test_a_dense_graph_may_have_more_relations_than_tails(tmp_path):
 @pytest.mark.parametrize(
     ('options', 'message'),
     [
-        ({'columns': 'head,tail'}, 'once each'),
+        ({'columns': 'head,relation'}, 'once each'),
         ({'columns': 'head=s,relation=p,tail=o,weight=w'}, 'once each'),
         ({'columns': 's,p,x'}, "no column 'x'"),
         ({'columns': 'head=s,relation=p,tail=s'}, 'two roles'),
@@ -286,8 +286,11 @@ def test_questions_from_a_spreadsheet(tmp_path):
 
 @pytest.mark.parametrize('middle', ['3', '0.25', '2020-01-02'])
 def test_a_weight_or_a_date_is_no_relation(tmp_path, middle):
+    graph = read(tmp_path, f'source,target,weight\na,b,{middle}\n')
+    assert named_facts(graph) == {('a', 'edge', 'b')}
+    assert graph.fact_values['value'].tolist() == [middle]
     with pytest.raises(ValueError, match='all numbers or dates'):
-        read(tmp_path, f'source,target,weight\na,b,{middle}\n')
+        read(tmp_path, f'a,{middle},b\n')
     with pytest.warns(UserWarning, match='all numbers or dates'):
         load_graph(pd.DataFrame([['a', middle, 'b']]))
 

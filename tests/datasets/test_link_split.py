@@ -6,6 +6,7 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.transforms import RandomLinkSplit, ToUndirected
 
 from torch_geometric_scone.datasets import load_graph
+from torch_geometric_scone.query import RDF
 
 OPTIONS = [
     {},
@@ -70,8 +71,11 @@ def test_hetero_edges_with_ratings(edges, options, has_twins):
     split = RandomLinkSplit(edge_types=rates, rev_edge_types=twins, **options)
     _, valid, test = parts = split(data)
     graph = load_graph(parts)
-    assert graph.relations == ['rates']
-    assert pairs_in(graph, 'train', 30) == pairs(valid[rates].edge_index)
+    assert graph.relations == ['rates', RDF + 'type']
+    # The classes follow the 60 nodes, and no node's class is held out.
+    classes = {(node, 30 + node // 30) for node in range(60)}
+    train = pairs(valid[rates].edge_index) | classes
+    assert pairs_in(graph, 'train', 30) == train
     later = pairs(edges) - pairs(test[rates].edge_index)
     assert pairs_in(graph, 'test', 30) == later
 

@@ -111,7 +111,7 @@ def test_id_spaces_lists_and_lone_nodes(tmp_path):
         ),
         ({'edges.csv': 'source,target\n0,1,2\n'}, 'line 2: .* no name for'),
         ({'edges.csv': 'source,target\n0.0,1.0\n'}, 'No edge starts or ends'),
-        ({'edges.csv': 'from,to,negated\n0,1,true\n'}, 'edges as false'),
+        ({'edges.csv': 'from,to,is_false\n0,1,true\n'}, 'edges as false'),
         ({'edges.csv': 'a,b\n0,1\n'}, 'no table of edges'),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 from helpers import AWKWARD_NAMES, REPOSITORY, fact_set
 
 from torch_geometric_scone import KnowledgeGraph, Query
-from torch_geometric_scone.datasets import load_graph, write_benchmark
+from torch_geometric_scone.datasets import Options, load_graph, write_benchmark
 from torch_geometric_scone.datasets._source import open_source
 from torch_geometric_scone.datasets.readers import _cells
 from torch_geometric_scone.graph import attribute_values
@@ -88,14 +88,18 @@ def test_the_summary_says_what_was_read_and_dropped(tmp_path):
         "separated by semicolons; head from 'from', relation from 'type', "
         "tail from 'to'"
     )
-    assert source.summary()['unread'] == ["the column 'year' of a.csv"]
+    assert source.summary()['unread'] == []
+    assert source.graph.fact_values['value'].tolist() == ['1', '2']
     assert source.summary()['examples'] == {'r': ['a', 'b']}
     assert source.dropped == {
         'title rows': 1,
-        'repeated facts': 1,
         'rows with an empty label': 1,
         'labels of unknown entities': 1,
     }
+    options = Options('tail,head,relation,_')
+    source = open_source(tmp_path / 'a.csv', options=options)
+    assert source.summary()['unread'] == ["the column 'year' of a.csv"]
+    assert source.dropped == {'title rows': 1, 'repeated facts': 1}
 
 
 @pytest.mark.parametrize(

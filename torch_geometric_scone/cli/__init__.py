@@ -18,6 +18,7 @@ from ._commands import (
     compare,
     import_checkpoint,
     inspect,
+    load,
     plot,
     sample,
     train,
@@ -32,8 +33,8 @@ __all__ = ['main']
 
 _app = command_group(
     'Answer logical queries over incomplete knowledge graphs.',
-    *(inspect, sample, train, update, serve, query, complete, score, audit),
-    *(export, evaluate, compare, ask, plot, import_checkpoint),
+    *(inspect, load, sample, train, update, serve, query, complete, score),
+    *(audit, export, evaluate, compare, ask, plot, import_checkpoint),
 )
 _app.add_typer(qa_group, name='qa')
 

@@ -125,4 +125,8 @@ def _describe(error: Exception) -> str:
     text = str(error) or type(error).__name__
     if isinstance(error, OSError) and error.filename and error.strerror:
         text = f'{error.filename}: {error.strerror}'
-    return printable(text)
+    # A refusal may end in a schema, whose names are spelled as TOML's are.
+    cause, gap, schema = (
+        text.partition('\n\n') if hasattr(error, 'schema') else (text, '', '')
+    )
+    return printable(cause) + gap + schema.rstrip()

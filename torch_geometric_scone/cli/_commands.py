@@ -1,11 +1,12 @@
 r"""The commands that read graphs, and that make, change and draw runs."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from .._log import logger
-from .._text import aligned
+from .._text import aligned, printable
 from . import _options as shared
 from ._format import format_summary
 from ._options import argument, count, option, settings_of, switch
@@ -92,16 +93,53 @@ def inspect(
     encoding: shared.Encoding = None,
     decimal: shared.Decimal = None,
     dates: shared.Dates = None,
+    schema: shared.Schema = None,
     root: shared.Root = 'datasets',
     as_json: shared.Json = False,
 ) -> None:
-    r"""Say what a graph holds."""
-    from ..datasets import Options, open_source
+    r"""Say what a graph holds, and propose a schema for tables."""
+    from ..datasets import NeedsSchema, Options, open_source
 
-    options = Options(columns, separator, encoding, decimal, dates)
-    source = open_source(data, root, seed or 0, labels, attributes, options)
-    summary = source.summary()
-    print_result(as_json, summary, format_summary(summary))
+    options = Options(columns, separator, encoding, decimal, dates, schema)
+    read = partial(
+        open_source, data, root, seed or 0, labels, attributes, options
+    )
+    try:
+        summary = read().summary()
+    except NeedsSchema as refusal:
+        logger.info(printable(f'{refusal.cause}.'))
+        logger.info('Check this schema, save it, and pass it as --schema.')
+        options.schema = refusal.schema
+        try:
+            summary = read().summary()
+        except ValueError as error:
+            raise NeedsSchema(str(error), refusal.schema) from None
+    print_result(as_json, summary, format_summary(summary, not schema))
+
+
+def load(
+    data: shared.Data,
+    out: NewRun,
+    seed: shared.Seed = None,
+    labels: Labels = None,
+    attributes: Attributes = None,
+    columns: shared.Columns = None,
+    separator: shared.Separator = None,
+    encoding: shared.Encoding = None,
+    decimal: shared.Decimal = None,
+    dates: shared.Dates = None,
+    schema: shared.Schema = None,
+    root: shared.Root = 'datasets',
+) -> None:
+    r"""Make a run without training, for stated answers and questions."""
+    from .. import training
+
+    training.load(
+        data, out, root=root, seed=seed or 0, labels=labels, attributes=attributes,
+        columns=columns, separator=separator, encoding=encoding, decimal=decimal,
+        dates=dates, schema=schema,
+    )  # fmt: skip
+    logger.info(f'The run is in {out}.')
 
 
 def sample(
@@ -123,13 +161,14 @@ def sample(
     encoding: shared.Encoding = None,
     decimal: shared.Decimal = None,
     dates: shared.Dates = None,
+    schema: shared.Schema = None,
     root: shared.Root = 'datasets',
     as_json: shared.Json = False,
 ) -> None:
     r"""Sample queries into a benchmark folder."""
     from ..datasets import Options, open_source, write_benchmark
 
-    options = Options(columns, separator, encoding, decimal, dates)
+    options = Options(columns, separator, encoding, decimal, dates, schema)
     source = open_source(data, root, seed or 0, labels, attributes, options)
     source.report()
     counts = write_benchmark(
@@ -172,6 +211,7 @@ def train(
     encoding: shared.Encoding = None,
     decimal: shared.Decimal = None,
     dates: shared.Dates = None,
+    schema: shared.Schema = None,
     root: shared.Root = 'datasets',
     imports: shared.Imports = None,
 ) -> None:
@@ -205,6 +245,7 @@ def train(
         encoding=encoding,
         decimal=decimal,
         dates=dates,
+        schema=schema,
     )
     with process_group(choose_device(device)):
         training.train(**arguments)
@@ -233,6 +274,7 @@ def update(
     encoding: shared.Encoding = None,
     decimal: shared.Decimal = None,
     dates: shared.Dates = None,
+    schema: shared.Schema = None,
     device: shared.BestDevice = None,
     as_json: shared.Json = False,
     imports: shared.Imports = None,
@@ -242,7 +284,7 @@ def update(
     from ..training import update_folder
 
     edits = add, remove, labels, attributes
-    options = Options(columns, separator, encoding, decimal, dates)
+    options = Options(columns, separator, encoding, decimal, dates, schema)
     counts = update_folder(Path(run), edits, options, minutes, device)
     if as_json:
         print_result(as_json, counts, '')
@@ -282,6 +324,7 @@ def compare(
     encoding: shared.Encoding = None,
     decimal: shared.Decimal = None,
     dates: shared.Dates = None,
+    schema: shared.Schema = None,
     root: shared.Root = 'datasets',
     as_json: shared.Json = False,
     imports: shared.Imports = None,
@@ -320,6 +363,7 @@ def compare(
         encoding=encoding,
         decimal=decimal,
         dates=dates,
+        schema=schema,
     )
     with process_group(choose_device(device)):
         comparison = training.compare(**arguments)

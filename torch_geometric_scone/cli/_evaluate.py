@@ -68,6 +68,7 @@ def evaluate(
     chosen = choose_device(device)
     with process_group(chosen), warnings_said_last():
         run = load_run(folder, chosen)
+        run.require_model()
         if graph is not None:
             run = run.with_graph(graph, root=root)
         if triples:
@@ -100,7 +101,7 @@ def _rank_triples(
 ) -> None:
     from ..models import graph_inputs
 
-    default = 'embedding' if graph_inputs(run.model) else 'graph'
+    default = 'embedding' if graph_inputs(run.require_model()) else 'graph'
     table = run.evaluate_triples(
         split, reasoner=reasoner or default, progress=True
     )
@@ -144,4 +145,6 @@ def _rank_ogb_links(
     record = Record.read(run.folder)
     data = data or record.data
     record.check_graph(open_source(data, root, run.settings.seed_of_split))
-    return evaluate_ogb(run.model, data, split, root=root, progress=True)
+    return evaluate_ogb(
+        run.require_model(), data, split, root=root, progress=True
+    )

@@ -136,12 +136,7 @@ def export(
             f'The embeddings of {len(entities):,} entities are in {out}.'
         )
     elif rdf is not None and out is None:
-        graph = load_run(folder).graph
-        write_rdf(graph, rdf)
-        if lost := len(graph.fact_values):
-            logger.warning(
-                f'Left out {lost:,} values of edges, which RDF cannot hold.'
-            )
+        write_rdf(load_run(folder).graph, rdf)
         logger.info(f'The graph is in {rdf}.')
     else:
         raise typer.BadParameter('give either --out or --rdf')

@@ -8,12 +8,16 @@ from .._text import aligned, printable
 _MAX_EXAMPLES = 20
 
 
-def format_summary(summary: Mapping[str, Any]) -> str:
+def format_summary(summary: Mapping[str, Any], shows_schema: bool) -> str:
+    r"""With a schema, the whole is TOML that --schema takes."""
+
     def cell(value: int | str) -> str:
         return f'{value:,}' if isinstance(value, int) else value
 
     lines = []
     for key, value in summary.items():
+        if key == 'schema':
+            continue
         if isinstance(value, list):
             rows = value
         elif not isinstance(value, dict):
@@ -30,6 +34,12 @@ def format_summary(summary: Mapping[str, Any]) -> str:
             rows = [', '.join(f'{k} {cell(v)}' for k, v in value.items())]
         for number, row in enumerate(rows):
             lines.append(f'{"" if number else key:12}{printable(row)}')
+    if shows_schema and summary['schema']:
+        lines = [
+            *(f'# {line}' for line in lines),
+            '',
+            summary['schema'].rstrip(),
+        ]
     return '\n'.join(lines)
 
 

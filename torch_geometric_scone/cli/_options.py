@@ -50,11 +50,12 @@ def settings_of(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
 
 
 _DATA = (
-    'a table of triples (CSV, TSV, Parquet, JSON lines) or an RDF file, '
-    'packed or not; a folder of train, valid and test files, of nodes and '
-    "edges, or in a benchmark's layout; geography (built in); or a benchmark "
+    'a table (CSV, TSV, Parquet, JSON lines, Excel), RDF or GraphML; an SQLite '
+    "file or a database's URL; a folder of train, valid and test files, of "
+    "tables, or in a benchmark's layout; geography (built in); or a benchmark "
     '(FB15k, FB15k-237, NELL995, ogbl-biokg, ogbl-wikikg2)'
 )
+_SCHEMA = 'which tables are nodes or edges, as scone inspect proposes it'
 _SPARQL = (
     "such as 'SELECT ?x WHERE { ?x :relation :name }', or - to read it from "
     'standard input'
@@ -96,6 +97,7 @@ Missing = Annotated[float | None, option('SHARE', _MISSING)]
 OtherGraph = Annotated[str | None, option('DATA', _OTHER_GRAPH)]
 ReasonerName = Literal['exact', 'embedding', 'graph']
 
+Schema = Annotated[str | None, option('FILE', _SCHEMA)]
 Columns = Annotated[str | None, option('ROLES', _COLUMNS)]
 Separator = Annotated[
     str | None, option('S', "of the facts, such as ';' or tab")

@@ -1,5 +1,6 @@
 r"""Graphs from files and benchmarks, and data sets of their queries."""
 
+from ._annotate import annotations_digest as annotations_digest
 from ._benchmarks import NELL995, FB15k, FB15k_237
 from ._changes import (
     changed_graph as changed_graph,
@@ -21,6 +22,7 @@ from ._source import (
     load_graph,
     locate as locate,
     open_source as open_source,
+    propose_schema,
     query_folder as query_folder,
 )
 from ._triples import read_triples as read_triples
@@ -30,6 +32,7 @@ from ._writer import (
 )
 from .readers import (
     ATTRIBUTES as ATTRIBUTES,
+    NeedsSchema as NeedsSchema,
     Notes as Notes,
     Options as Options,
     read_lines as read_lines,
@@ -42,6 +45,7 @@ __all__ = [
     'FB15k_237',
     'QueryDataset',
     'load_graph',
+    'propose_schema',
     'sample_queries',
     'write_rdf',
 ]

@@ -1,12 +1,13 @@
 r"""Gives a graph the labels and values of other files."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from .._files import PathLike
 from ..graph import Named
-from ..query import TEXT, joined
+from ..query import RESOURCE, TEXT, family, joined, measures
 from .readers import (
     ATTRIBUTES,
     LABELS,
@@ -28,6 +29,7 @@ def annotate(
     notes: Notes,
 ) -> None:
     r"""A given value replaces the entity's others of that attribute."""
+    by_label = options.known is not None  # As in all of an update.
     options = options.beside_facts(graph.entity_names)
     if folder is not None:
         labels = labels or annotation_file(folder, 'labels', options)
@@ -36,6 +38,9 @@ def annotate(
         )
     if attributes is not None:
         values = read_attributes(Path(attributes).expanduser(), options, notes)
+        if by_label:
+            names = _by_label(graph, values['entity'].unique())
+            values = values.assign(entity=renamed(values['entity'], names))
         kept = of_known_entities(graph, values, notes)
         if len(kept) == 0:
             raise _of_no_entity(attributes, 'attributes', ATTRIBUTES.expected)
@@ -44,8 +49,20 @@ def annotate(
         graph.values = joined([graph.values[~is_replaced], kept])
     if labels is not None:
         given = read_labels(Path(labels).expanduser(), options, notes)
+        if by_label:
+            names = _by_label(graph, given.keys() - set(graph.relations))
+            given = {names.get(n, n): label for n, label in given.items()}
         if add_labels(graph, given, notes) == 0:
             raise _of_no_entity(labels, 'labels', LABELS.expected)
+
+
+def _by_label(graph: Named, texts: Iterable[str]) -> dict[str, str]:
+    names = graph.entity_names
+    return {
+        text: graph.entities[names.find(text)]
+        for text in texts
+        if names.knows(text)
+    }
 
 
 def of_known_entities(
@@ -85,6 +102,36 @@ def are_among(rows: pd.DataFrame, others: pd.DataFrame) -> pd.Series:
     others = others.astype(TEXT).drop_duplicates()
     marks = rows.astype(TEXT).merge(others, 'left', indicator=True)['_merge']
     return (marks == 'both').set_axis(rows.index)
+
+
+def comparable(values: pd.DataFrame) -> pd.DataFrame:
+    r"""Spells values so that equal ones agree. As in a FILTER, 5 equals 5.0."""
+    found, values = measures(values), values.astype(TEXT)
+    is_measured = pd.notna(found) & (values['datatype'] != RESOURCE).to_numpy(
+        bool
+    )
+    kinds = values.loc[is_measured, 'datatype'].tolist()
+    values.loc[is_measured, 'value'] = list(map(str, found[is_measured]))
+    values.loc[is_measured, 'datatype'] = [
+        ''
+        if kind.endswith('gYear') or family(kind) == 'numbers'
+        else str(family(kind))
+        for kind in kinds
+    ]
+    return values
+
+
+def annotations_digest(graph: Named) -> str:
+    r"""Changes with the labels and the values, but not with their order."""
+    labels = pd.DataFrame(
+        [*graph.labels.items(), *graph.relation_labels.items()], columns=[0, 1]
+    )
+    tables = labels, graph.values, graph.fact_values.drop(columns='edge')
+    sums = (
+        pd.util.hash_pandas_object(t, index=False).to_numpy().sum()
+        for t in tables
+    )
+    return ''.join(f'{each:016x}' for each in sums)
 
 
 def _of_no_entity(path: PathLike, kind: str, columns: str) -> ValueError:

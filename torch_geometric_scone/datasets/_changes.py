@@ -1,30 +1,25 @@
 r"""Adds to a graph and removes from it, without changing an id."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from .._files import PathLike
-from ..graph import SPLITS, KnowledgeGraph, pair_keys
+from ..graph import SPLITS, KnowledgeGraph, Triple, pair_keys
 from ..query import (
-    FACT_VALUE_COLUMNS,
-    LABEL_PROPERTIES,
     RDF,
-    STRING,
-    TAGGED,
-    TEXT,
-    family,
+    is_in,
     joined,
-    measures,
 )
-from ._annotate import add_labels, annotate, are_among
-from ._edits import Edits, listed, read_edit
+from ._annotate import annotate, are_among, comparable
+from ._edge_changes import EdgeChanges
+from ._edits import Edits, listed, options_for, read_edit
+from ._label_changes import change_labels, follow_names
 from ._matching import Matched, NameMatcher
-from .readers import Notes, Options, best_labels
+from .readers import Notes, Options
 
-_FACT = list(FACT_VALUE_COLUMNS[:3])
 _OWNER = ['entity', 'attribute']
 
 
@@ -38,30 +33,36 @@ def changed_graph(
     notes: Notes,
 ) -> KnowledgeGraph:
     r"""Removes first and then adds, so doing it twice changes nothing more."""
-    is_text = old.values['datatype'].isin([STRING, TAGGED])
-    are_texts = is_text.groupby(old.values['attribute'], observed=True).all()
-    options.known = old.entity_names
-    options.texts = set(are_texts.index[are_texts])
+    add, remove = listed(add), listed(remove)
+    options = options_for(old, options, [*add, *remove, labels, attributes])
     gone, new = (
-        [read_edit(item, options, notes) for item in listed(edits)]
+        [read_edit(item, options, notes) for item in edits]
         for edits in (remove, add)
     )
-    names = NameMatcher(old)
+    names = NameMatcher(old, new)
     added = [names.match(each) for each in new]
     graph = old.with_facts(old.facts, *names.extended())
     graph.is_split_by_pair = old.is_split_by_pair
     graph.iris = names.iris()
     graph.x = names.features(notes)
-    removed = [NameMatcher(graph).match(each) for each in gone]
+    removed = [NameMatcher(old, gone).match(each) for each in gone]
     for each in new:
         graph.prefixes = each.prefixes | graph.prefixes
 
-    result = graph.with_facts(_new_facts(graph, added, removed, notes))
+    edges = EdgeChanges(graph, [*added, *removed], notes)
+    for edit in removed:
+        edges.remove(edit)
+    for edit in added:
+        edges.add(edit)
+    stale = _stale_facts(graph, added, removed, edges, notes)
+    result = graph.with_facts(_new_facts(graph, added, stale))
     result.is_split_by_pair = old.is_split_by_pair
+    result.take_tables(result.values, edges.table(result))
+    result.reading['removed'] = edges.removed
     _change_values(result, added, removed, notes)
-    _change_labels(result, added, removed, notes)
+    change_labels(old, result, added, removed, notes)
     annotate(result, None, labels, attributes, options, notes)
-    _follow_names(old, result)
+    follow_names(old, result)
     notes.doubts += names.doubts(result) + _new_classes(old, result)
     return result
 
@@ -77,10 +78,12 @@ def count_changes(old: KnowledgeGraph, new: KnowledgeGraph) -> dict[str, int]:
     for word, a, b in (('added', new, old), ('removed', old, new)):
         keys, other = (new.fact_keys(g.facts_up_to('test')) for g in (a, b))
         counts[f'{word} facts'] = int(np.isin(keys, other, invert=True).sum())
-        counts[f'{word} values'] = sum(
-            int((~are_among(getattr(a, name), getattr(b, name))).sum())
-            for name in ('values', 'fact_values')
+        of_edges = a.fact_values[~are_among(a.fact_values, b.fact_values)]
+        counts[f'{word} edges'] = len(
+            {*of_edges['edge']} - {*b.fact_values['edge'].unique()}
         )
+        counts[f'{word} values'] = int((of_edges['attribute'] != '').sum())
+        counts[f'{word} values'] += int((~are_among(a.values, b.values)).sum())
     counts['changed labels'] = sum(
         len({name for name, _ in a.items() ^ b.items()})
         for a, b in (
@@ -91,28 +94,55 @@ def count_changes(old: KnowledgeGraph, new: KnowledgeGraph) -> dict[str, int]:
     return dict(+counts)
 
 
-def _new_facts(
+def _stale_facts(
     graph: KnowledgeGraph,
     added: Sequence[Matched],
     removed: Sequence[Matched],
+    edges: EdgeChanges,
     notes: Notes,
-) -> dict[str, np.ndarray]:
-    r"""A fact stays in its split. A new one trains, unless it would give away
-    a held-out fact between the same two entities."""
-    new, gone = (
-        np.concatenate([np.empty((0, 3), np.int64), *(m.facts for m in edits)])
-        for edits in (added, removed)
-    )
-    is_named = (gone[:, ::2] < graph.num_nodes).all(axis=1)
-    is_named &= gone[:, 1] < graph.num_relations
-    stated = graph.fact_keys(graph.facts_up_to('test'))
-    new_keys, gone_keys = graph.fact_keys(new), graph.fact_keys(gone[is_named])
-    if absent := len(gone) - np.isin(gone_keys, stated).sum():
+) -> np.ndarray:
+    r"""The keys of the facts that go, unless they are added again: those that
+    are removed and keep no edge, and the old references of a row given anew."""
+    facts, entity = graph.facts_up_to('test'), graph.entity_names.get
+    relation = {name: 2 * i for i, name in enumerate(graph.relations)}
+
+    def keys(named: Iterable[Triple]) -> np.ndarray:
+        rows = [(entity(h), relation.get(r), entity(t)) for h, r, t in named]
+        rows = [row for row in rows if None not in row]
+        return graph.fact_keys(np.array(rows, np.int64).reshape(-1, 3))
+
+    gone = [
+        tuple(row)
+        for each in removed
+        for row in each.named_facts.to_numpy(object)
+    ]
+    if absent := len(gone) - np.isin(keys(gone), graph.fact_keys(facts)).sum():
         notes.doubts.append(
             f'{absent:,} of the {len(gone):,} facts to remove are not stated'
         )
-    gone_keys = np.setdiff1d(gone_keys, new_keys)
-    new = new[~np.isin(new_keys, stated)]
+    stale = [keys(f for f in {*gone, *edges.moved} if not edges.has_edges(f))]
+    for names, properties in (
+        pair for each in added for pair in each.replaced
+    ):
+        is_old = np.isin(facts[:, 0], [*map(graph.entity_id, names)])
+        is_old &= np.isin(
+            facts[:, 1], [relation.get(name, -1) for name in properties]
+        )
+        stale.append(graph.fact_keys(facts[is_old]))
+    return np.concatenate(stale)
+
+
+def _new_facts(
+    graph: KnowledgeGraph, added: Sequence[Matched], stale: np.ndarray
+) -> dict[str, np.ndarray]:
+    r"""A fact stays in its split. A new one trains, unless it would give away
+    a held-out fact between the same two entities."""
+    new = np.concatenate(
+        [np.empty((0, 3), np.int64), *(m.facts for m in added)]
+    )
+    new_keys = graph.fact_keys(new)
+    gone_keys = np.setdiff1d(stale, new_keys)
+    new = new[~np.isin(new_keys, graph.fact_keys(graph.facts_up_to('test')))]
 
     facts = {}
     for split in reversed(SPLITS):
@@ -124,7 +154,7 @@ def _new_facts(
         joins = np.isin(pairs, held) & graph.is_split_by_pair
         joins |= split == 'train'
         facts[split], new = np.concatenate([rows, new[joins]]), new[~joins]
-    if len(facts['train']) == 0:
+    if len(facts['train']) == 0 < len(graph.facts['train']):
         raise ValueError('The update would leave no training fact')
     return facts
 
@@ -144,6 +174,13 @@ def _change_values(
                 f'not stated'
             )
         values = values[~among(values, each.values)]
+    for each in added:
+        for names, properties in each.replaced:
+            is_old = is_in(values['entity'], names) & values['attribute'].isin(
+                properties
+            )
+            is_old[is_old] = ~_are_equal_to_any(values[is_old], each.values)
+            values = values[~is_old]
     kept = values
     for each in added:
         new = each.values
@@ -165,87 +202,12 @@ def _change_values(
             f'a value, remove the old one, or pass the table as --attributes'
         )
 
-    of_facts = graph.fact_values
-    for each in removed:
-        of_facts = of_facts[~are_among(of_facts[_FACT], each.named_facts)]
-    tables = [of_facts, *(each.fact_values for each in added)]
-    graph.fact_values = joined(tables, FACT_VALUE_COLUMNS)
-
 
 def _are_equal_to_any(rows: pd.DataFrame, others: pd.DataFrame) -> pd.Series:
-    r"""As in a FILTER, 5 equals 5.0."""
-
-    def comparable(values: pd.DataFrame) -> pd.DataFrame:
-        found, values = measures(values), values.astype(TEXT)
-        is_measured = pd.notna(found)
-        kinds = values.loc[is_measured, 'datatype'].tolist()
-        values.loc[is_measured, 'value'] = list(map(str, found[is_measured]))
-        values.loc[is_measured, 'datatype'] = [
-            ''
-            if kind.endswith('gYear') or family(kind) == 'numbers'
-            else str(family(kind))
-            for kind in kinds
-        ]
-        return values
-
     near = rows[are_among(rows[_OWNER], others[_OWNER])]
     others = others[are_among(others[_OWNER], near[_OWNER])]
     is_equal = are_among(comparable(near), comparable(others))
     return is_equal.reindex(rows.index, fill_value=False)
-
-
-def _change_labels(
-    graph: KnowledgeGraph,
-    added: Sequence[Matched],
-    removed: Sequence[Matched],
-    notes: Notes,
-) -> None:
-    for each in removed:
-        graph.labels = _without(graph.labels, each.labels)
-        graph.relation_labels = _without(graph.relation_labels, each.labels)
-    for each in added:
-        # A label that was picked among a node's values replaces no old label.
-        is_picked = len(each.values) > 0
-        kept = graph.labels.keys() & each.labels.keys() if is_picked else ()
-        add_labels(
-            graph,
-            {n: t for n, t in each.labels.items() if n not in kept},
-            notes,
-        )
-
-    touched = joined(each.values for each in (*added, *removed))
-    names = {*touched['attribute'], *graph.values['attribute'].unique()}
-    by_iri = {graph.relation_iri(name): name for name in names}
-    properties = [by_iri[iri] for iri in LABEL_PROPERTIES if iri in by_iri]
-    owners = set(touched['entity'][touched['attribute'].isin(properties)])
-    if owners:
-        of_owners = graph.values[graph.values['entity'].isin(owners)]
-        graph.labels = {
-            n: t for n, t in graph.labels.items() if n not in owners
-        }
-        graph.relation_labels = {
-            name: text
-            for name, text in graph.relation_labels.items()
-            if graph.relation_iri(name) not in owners
-        }
-        best = best_labels(of_owners, properties).items()
-        add_labels(graph, {by_iri.get(n, n): text for n, text in best}, notes)
-
-
-def _follow_names(old: KnowledgeGraph, new: KnowledgeGraph) -> None:
-    r"""A label that was made of a value follows that value's replacement."""
-    gone, added = (
-        a.values[~are_among(a.values, b.values)].astype(TEXT)
-        for a, b in ((old, new), (new, old))
-    )
-    pairs = gone.merge(added, on=_OWNER)[['entity', 'value_x', 'value_y']]
-    labels = dict(new.labels)
-    for name, before, after in pairs.to_numpy():
-        label = f' {labels.get(name, "")} '
-        is_unchanged = old.labels.get(name) == new.labels.get(name)
-        if is_unchanged and before and f' {before} ' in label:
-            labels[name] = label.replace(f' {before} ', f' {after} ').strip()
-    new.labels = labels
 
 
 def _new_classes(old: KnowledgeGraph, new: KnowledgeGraph) -> list[str]:
@@ -264,9 +226,3 @@ def _new_classes(old: KnowledgeGraph, new: KnowledgeGraph) -> list[str]:
         for node, gained in sorted(after - before)
         if node in classes
     ][:1]
-
-
-def _without(labels: dict[str, str], gone: dict[str, str]) -> dict[str, str]:
-    return {
-        name: text for name, text in labels.items() if gone.get(name) != text
-    }

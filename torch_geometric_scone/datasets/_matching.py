@@ -1,6 +1,8 @@
 r"""Finds the names of an update among a graph's, and appends new ones."""
 
 import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from ..graph import KnowledgeGraph
 from ..query import IRI, Vocabulary, look_alikes, usual_iri
 from ..sparql import USUAL_PREFIXES
 from ._annotate import are_among
-from .readers import Notes, Statements, renamed, short_name
+from .readers import Notes, Statements, short_name, with_names
 
 _MAX_DOUBTS = 5
 
@@ -26,6 +28,9 @@ class Matched(NamedTuple):
     fact_values: pd.DataFrame
     labels: dict[str, str]
     is_rdf: bool
+    picked: set[str]
+    replaced: list[tuple[list[str], list[str]]]
+    edge_keys: dict[str, tuple[list[str], list[str], list[str]]]
 
 
 class _GrowingVocabulary:
@@ -84,12 +89,25 @@ class _GrowingVocabulary:
 class NameMatcher:
     r"""Matches statements to a graph, and gives new names the next ids."""
 
-    def __init__(self, graph: KnowledgeGraph) -> None:
+    def __init__(
+        self, graph: KnowledgeGraph, edits: Sequence[Statements] = ()
+    ) -> None:
         self.graph = graph
+        self.declared = {name for each in edits for name in each.declared}
+        # The labels that the update gives, for the names that it declares.
+        self.new_labels: dict[str, set[str]] = defaultdict(set)
+        for each in edits:
+            for name in each.labels.keys() & self.declared:
+                self.new_labels[each.labels[name]].add(name)
         relations = graph.relation_names
         attributes = set(graph.values['attribute'].unique())
         self.attributes = attributes.difference(relations.names)
-        properties = [*relations.names, *sorted(self.attributes)]
+        for column in ('relation', 'attribute'):
+            attributes.update(filter(None, graph.fact_values[column].unique()))
+        properties = [
+            *relations.names,
+            *sorted(attributes.difference(relations.names)),
+        ]
         prefixes = USUAL_PREFIXES | graph.prefixes
         spellings = prefixes, graph.lacks_spellings
         self.entity = _GrowingVocabulary(graph.entity_names, *spellings)
@@ -126,10 +144,13 @@ class NameMatcher:
     def _match(self, given: Statements, scope: str) -> Matched:
         entities = self._entities(given, scope)
         kinds = [*given.relations, *given.values['attribute'].unique()]
-        kinds += given.fact_values['attribute'].unique().tolist()
+        for column in ('relation', 'attribute'):
+            kinds += filter(None, given.fact_values[column].unique())
         properties = {
-            name: self.property(
-                name, given.relation_iri(name) if given.is_rdf else None
+            name: self.property(name, given.relation_iri(name))
+            if given.is_rdf
+            else self.property(
+                self._relation(name) if name in given.relations else name
             )
             for name in kinds
         }
@@ -162,14 +183,42 @@ class NameMatcher:
                     'tail': names[tail],
                 }
             ),
-            _renamed(given.values, entities, properties),
-            _renamed(given.fact_values, entities, properties),
+            with_names(given.values, entities, properties),
+            with_names(given.fact_values, entities, properties),
             {}
             if given.is_rdf
             else given.relation_labels
             | {entities.get(n, n): t for n, t in given.labels.items()},
             given.is_rdf,
+            {entities[name] for name in given.picked},
+            [
+                ([entities[n] for n in nodes], kinds)
+                for nodes, kinds in given.replaced
+            ],
+            {properties.get(n, n): key for n, key in given.edge_keys.items()},
         )
+
+    def _relation(self, text: str) -> str:
+        names = self.graph.relation_names
+        if text in self.property.old or not names.knows(text):
+            return text
+        return names.names[names.find(text)]
+
+    def _entity(self, text: str) -> str:
+        r"""As in a query, a label stands for its entity. The key of a row in a
+        table of nodes is never a label."""
+        names = self.graph.entity_names
+        if text in self.declared or text in names:
+            return text
+        meant = {
+            names.names[i] for i in names.aliased(text)
+        } | self.new_labels[text]
+        if len(meant) > 1:
+            raise ValueError(
+                f'{text!r} is ambiguous, so use one of these {len(meant):,} '
+                f'names: {", ".join(map(repr, sorted(meant)[:20]))}'
+            )
+        return meant.pop() if meant else text
 
     def _entities(self, given: Statements, scope: str) -> dict[str, str]:
         linked = {
@@ -195,7 +244,9 @@ class NameMatcher:
                 found[name] = iri  # A property with values is no entity.
                 continue
             else:
-                found[name] = self.entity(name, iri)
+                found[name] = self.entity(
+                    name if iri else self._entity(name), iri
+                )
             self.entity_ids.setdefault(found[name], len(self.entity_ids))
         return found
 
@@ -287,6 +338,14 @@ class NameMatcher:
             ]
         if len(found) > _MAX_DOUBTS:
             found[_MAX_DOUBTS:] = [f'{len(found):,} new names are like others']
+        for name in result.relations[len(graph.relations) :][:_MAX_DOUBTS]:
+            near = graph.relation_names.listed(
+                graph.relation_names.nearest(name, 1)
+            )
+            if near and not any(repr(name) in text for text in found):
+                found.append(
+                    f'The relation {name[:80]!r} is new, and is not {near}'
+                )
         lone = np.arange(graph.num_nodes, result.num_nodes)
         lone = np.setdiff1d(lone, result.facts_up_to('test')[:, ::2])
         if len(lone) > 0:
@@ -295,16 +354,6 @@ class NameMatcher:
                 f'{result.entities[lone[0]][:80]!r}, are in no fact'
             )
         return found
-
-
-def _renamed(
-    values: pd.DataFrame, entities: dict[str, str], properties: dict[str, str]
-) -> pd.DataFrame:
-    names = dict.fromkeys(('entity', 'head', 'tail'), entities)
-    names |= dict.fromkeys(('attribute', 'relation'), properties)
-    return values.assign(
-        **{c: renamed(values[c], names[c]) for c in names if c in values}
-    )
 
 
 def _digest(given: Statements) -> str:

@@ -15,8 +15,8 @@ def write_rdf(graph: KnowledgeGraph, path: PathLike) -> None:
     r"""Writes all of a graph's facts, values and labels to a new RDF file.
 
     IRIs and prefixes are those that were read. The names of a graph without
-    IRIs are put within :obj:`urn:graph:`. :obj:`graph.fact_values` has no
-    place in RDF, and is left out.
+    IRIs are put within :obj:`urn:graph:`. Edges with properties or
+    parallels are written as in RDF 1.2, for which JSON-LD has no form.
 
     Args:
         graph (KnowledgeGraph): The graph.
@@ -28,6 +28,12 @@ def write_rdf(graph: KnowledgeGraph, path: PathLike) -> None:
         raise ValueError(f'{path} must end in one of: {", ".join(_SYNTAXES)}')
     if path.exists():
         raise FileExistsError(f'{path} exists: choose another file')
+    if _SYNTAXES[path.suffix.lower()] == RdfFormat.JSON_LD and len(
+        graph.fact_values
+    ):
+        raise ValueError(
+            'JSON-LD cannot hold the properties of edges: write a .ttl'
+        )
     prefixes = {} if any(graph.namespaces) else {'': OWN_NAMESPACE}
     for name, iri in graph.prefixes.items():
         # The reader accepts invalid IRIs, which cannot be written as prefixes.

@@ -1,11 +1,12 @@
 r"""Finds out what a DATA argument stands for, and reads its graph."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 from torch_geometric.data import Data, HeteroData
 
@@ -18,18 +19,25 @@ from ._download import DOWNLOADS, fetch_benchmark
 from ._geography import geography
 from ._ogb import OGBFolder, is_ogb
 from .readers import (
+    NeedsSchema,
     Notes,
     Options,
     Statements,
     frame_sheet,
     is_link_split,
+    is_network,
+    is_url,
     joined_split,
     note_unread,
     read_any_sheet,
     read_data,
+    read_database,
     read_hetero_data,
+    read_network,
     read_path,
+    read_sheets,
     split_files,
+    with_classes,
 )
 
 GEOGRAPHY = 'geography'
@@ -40,6 +48,7 @@ GraphLike: TypeAlias = (
     PathLike
     | KnowledgeGraph
     | pd.DataFrame
+    | Mapping[str, pd.DataFrame]
     | Data
     | HeteroData
     | Sequence[Data | HeteroData]
@@ -97,12 +106,15 @@ class Source:
             'labels': len(graph.labels),
             'values': len(graph.values),
             'attributes': len(graph.attributes),
+            'edges': _summary.num_edges(graph),
+            'edge_values': int((graph.fact_values['attribute'] != '').sum()),
             'examples': _summary.examples(graph),
             'kinds': _summary.kinds_of_values(graph),
             'files': self.notes.read,
             'unread': self.notes.unread,
             'dropped': self.dropped,
             'warnings': self.warnings(),
+            'schema': self.notes.schema and self.notes.schema.toml(),
         }
 
 
@@ -118,6 +130,7 @@ def load_graph(
     encoding: str | None = None,
     decimal: str | None = None,
     dates: str | None = None,
+    schema: PathLike | Mapping[str, Any] | None = None,
     inference: bool = False,
 ) -> KnowledgeGraph:
     r"""Reads a knowledge graph.
@@ -126,13 +139,15 @@ def load_graph(
     argument that settles it. A warning names what was not read.
 
     Args:
-        data (str or pandas.DataFrame or Data or HeteroData): A table of
-            triples (CSV, TSV, Parquet or JSON lines) or an RDF file, packed or
-            not; a folder of train, valid and test files, of nodes and edges,
-            or in a benchmark's layout; :obj:`"geography"`; a benchmark's name
-            (:obj:`"FB15k"`, :obj:`"FB15k-237"`, :obj:`"NELL995"`,
-            :obj:`"ogbl-biokg"`, :obj:`"ogbl-wikikg2"`); or a :pyg:`PyG` graph,
-            or the three that :obj:`RandomLinkSplit` returns.
+        data (str or pandas.DataFrame or dict or Data or HeteroData): A table
+            (CSV, TSV, Parquet, JSON lines or Excel), RDF or GraphML, packed
+            or not; an SQLite file or a database's URL; a folder of train,
+            valid and test files, of tables, or in a benchmark's layout;
+            :obj:`"geography"`; a benchmark's name (:obj:`"FB15k"`,
+            :obj:`"FB15k-237"`, :obj:`"NELL995"`, :obj:`"ogbl-biokg"`,
+            :obj:`"ogbl-wikikg2"`); DataFrames by name; a graph of NetworkX;
+            or a :pyg:`PyG` graph, or the three that :obj:`RandomLinkSplit`
+            returns.
         root (str, optional): Where benchmarks are downloaded to.
             (default: :obj:`"datasets"`)
         seed (int, optional): Decides the split of a graph that comes without
@@ -150,11 +165,13 @@ def load_graph(
         decimal (str, optional): The decimal mark of values, :obj:`"."` or
             :obj:`","`.
         dates (str, optional): :obj:`"day-first"` or :obj:`"month-first"`.
+        schema (str or dict, optional): Which tables are nodes or edges, and
+            what refers to what: a file of TOML, its text, or a dictionary.
         inference (bool, optional): Whether an inductive benchmark's folder
             gives its inference graph, and not the one to train on.
             (default: :obj:`False`)
     """
-    options = Options(columns, separator, encoding, decimal, dates)
+    options = Options(columns, separator, encoding, decimal, dates, schema)
     source = open_source(
         data, root, seed, labels, attributes, options, inference
     )
@@ -182,7 +199,12 @@ def open_source(
         if labels is not None or attributes is not None:
             raise ValueError('A graph carries its labels and attributes')
         return Source(data, 'a graph built in Python')
-    if not isinstance(data, str | os.PathLike):
+    if is_url(data):
+        notes = Notes()
+        source = _of_statements(
+            read_database(str(data), options, notes), '', seed, notes
+        )
+    elif not isinstance(data, str | os.PathLike):
         source = _read_object(data, seed, options)
     elif data == GEOGRAPHY:
         source = Source(geography().split(seed=seed), GEOGRAPHY)
@@ -197,7 +219,44 @@ def open_source(
         read = _layout.layout_files(folder) if source.folder else ()
         note_unread(folder, notes, read)
     notes.doubts += _summary.unseen_names(graph)
+    graph.reading = _reading(
+        options, notes, labels=labels, attributes=attributes
+    )
     return source
+
+
+def _reading(options: Options, notes: Notes, **files: Any) -> dict[str, Any]:
+    r"""What an update or a resumed training needs to read in the same way."""
+    reading = {name: getattr(options, name) for name in Options.NAMES}
+    for name, found in notes.settled.items():
+        reading[name] = reading[name] or (
+            min(found) if len(found) == 1 else None
+        )
+    reading['schema'] = notes.schema and notes.schema.stored()
+    reading['headers'] = notes.headers
+    reading['files'] = {
+        n: str(Path(f).expanduser().resolve()) for n, f in files.items() if f
+    }
+    return reading
+
+
+def propose_schema(data: GraphLike, **reading: Any) -> str:
+    r"""Returns a schema as TOML, to check, edit, and pass as :obj:`schema`.
+
+    Args:
+        data: A database, or tables that follow no standard layout: a folder,
+            a workbook, or DataFrames by name.
+        **reading (optional): Such as :obj:`encoding`, as in :func:`load_graph`.
+    """
+    try:
+        schema = open_source(data, options=Options(**reading)).notes.schema
+    except NeedsSchema as refusal:
+        schema = refusal.schema
+    if schema is None:
+        raise ValueError(
+            'This data has a standard layout, and needs no schema'
+        )
+    return schema.toml()
 
 
 def locate(data: PathLike, root: PathLike) -> Path:
@@ -220,33 +279,70 @@ def _source(
     return Source(graph, name, notes=notes)
 
 
-def _graph_of(
-    statements: Statements, name: object
-) -> tuple[KnowledgeGraph, int]:
-    if len(statements.facts['train']) == 0:
-        raise ValueError(f'{name} holds no facts that link entities')
-    return statements.graph(), statements.num_facts
+def _of_statements(
+    statements: Statements, name: str, seed: int, notes: Notes
+) -> Source:
+    r"""Splits facts that come in one piece. A parallel edge is no repetition."""
+    name, has_splits = notes.name or name, len(statements.facts) > 1
+    if not statements.entities or (
+        has_splits and not len(statements.facts['train'])
+    ):
+        raise ValueError(f'{name} holds no facts')
+    listed = set(statements.fact_values['relation'].unique())
+    ids = [2 * i for i, n in enumerate(statements.relations) if n in listed]
+    graph = statements.graph()
+    num_read, num_kept = (
+        sum(
+            np.isin(rows[:, 1], ids, invert=True).sum()
+            for rows in each.facts.values()
+        )
+        for each in (statements, graph)
+    )
+    notes.dropped['repeated facts'] = int(num_read - num_kept)
+    statements.facts.clear()  # Frees memory for the split.
+    return Source(
+        graph if has_splits else graph.split(seed=seed), name, notes=notes
+    )
+
+
+def read_statements(
+    data: Any, options: Options, notes: Notes
+) -> Statements | None:
+    r"""Reads one frame, several by name, or a graph of NetworkX."""
+    if isinstance(data, pd.DataFrame):
+        return read_any_sheet(frame_sheet(data), options, notes)
+    if isinstance(data, dict) and all(
+        isinstance(x, pd.DataFrame) for x in data.values()
+    ):
+        sheets = {
+            str(name): frame_sheet(x, str(name)) for name, x in data.items()
+        }
+        return read_sheets(sheets, options, notes)
+    return read_network(data, options, notes) if is_network(data) else None
 
 
 def _read_object(data: Any, seed: int, options: Options) -> Source:
-    notes = Notes()
+    notes, name = Notes(), f'a {type(data).__name__}'
+    if (statements := read_statements(data, options, notes)) is not None:
+        return _of_statements(statements, name, seed, notes)
     if is_link_split(data):
         data = joined_split(data)
-    if isinstance(data, pd.DataFrame):
-        statements = read_any_sheet(frame_sheet(data), options, notes)
-        graph, num_read = _graph_of(statements, 'The table')
-    elif isinstance(data, HeteroData):
+    if isinstance(data, HeteroData):
         graph, num_read = read_hetero_data(data, notes)
     elif isinstance(data, Data):
         graph, num_read = read_data(data, notes)
     else:
         raise TypeError(
-            f'Expected a path, a DataFrame, Data or HeteroData, or the three '
-            f'graphs of RandomLinkSplit (got {type(data).__name__})'
+            f'Expected a path, a DataFrame or a dictionary of them, a graph of '
+            f'NetworkX, Data or HeteroData, or the three graphs of '
+            f'RandomLinkSplit (got {type(data).__name__})'
         )
     if len(graph.facts['val']) == len(graph.facts['test']) == 0:
         graph = graph.split(seed=seed)
-    return _source(graph, num_read, f'a {type(data).__name__}', notes)
+    source = _source(graph, num_read, f'a {type(data).__name__}', notes)
+    if isinstance(data, HeteroData):
+        source.graph = with_classes(graph, data)
+    return source
 
 
 def _read_path(
@@ -265,12 +361,9 @@ def _read_path(
     if is_ogb(path):
         return _source(*OGBFolder(path).graph(), name, notes)
 
-    statements = read_path(path, options, notes, inference)
-    graph, num_read = _graph_of(statements, path)
-    if len(statements.facts) == 1:
-        del statements  # Frees memory for the split.
-        graph = graph.split(seed=seed)
-    return _source(graph, num_read, name, notes)
+    return _of_statements(
+        read_path(path, options, notes, inference), name, seed, notes
+    )
 
 
 def query_folder(

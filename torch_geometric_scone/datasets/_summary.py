@@ -1,9 +1,21 @@
 r"""What shows a user that a graph was read as it was meant."""
 
+from typing import Any
+
 import numpy as np
 
 from ..graph import KnowledgeGraph
-from ..query import BOOLEAN, STRING, TAGGED, family, split_iri
+from ..query import (
+    BOOLEAN,
+    FACT_COLUMNS,
+    RDF,
+    RESOURCE,
+    STRING,
+    TAGGED,
+    family,
+    split_iri,
+    unit_of,
+)
 
 
 def examples(graph: KnowledgeGraph) -> dict[str, list[str]]:
@@ -18,26 +30,41 @@ def examples(graph: KnowledgeGraph) -> dict[str, list[str]]:
     }
 
 
+def num_edges(graph: KnowledgeGraph) -> int:
+    r"""Counts parallel edges apart, and leaves out the classes of nodes."""
+    listed = graph.fact_values[[*FACT_COLUMNS, 'edge']].drop_duplicates()
+    parallels = int(listed.duplicated([*FACT_COLUMNS]).sum())
+    kinds = [
+        2 * i for i, name in enumerate(graph.relations) if name == RDF + 'type'
+    ]
+    return parallels + int(
+        np.isin(graph.facts_up_to('test')[:, 1], kinds, invert=True).sum()
+    )
+
+
 def kinds_of_values(graph: KnowledgeGraph) -> dict[str, str]:
     r"""How many values of each kind an attribute has, and one of them."""
-    values = graph.values
-    kinds = values['datatype'].astype(object).map(_kind)
-    groups = values['value'].groupby(
-        [values['attribute'], kinds], observed=True
-    )
     found: dict[str, list[str]] = {}
-    for (name, kind), texts in groups:
-        shown = (
-            repr(texts.iloc[0][:40]) if kind == 'text' else texts.iloc[0][:40]
+    for values, of in ((graph.values, ''), (graph.fact_values, ' of edges')):
+        kinds = values['datatype'].map(_kind)
+        groups: Any = values.groupby(
+            [values['attribute'], kinds], observed=True
         )
-        found.setdefault(str(name), []).append(
-            f'{kind} ({len(texts):,}), such as {shown}'
-        )
+        for (name, kind), rows in sorted(groups.indices.items()):
+            text = values['value'].iloc[rows[0]][:40]
+            shown = repr(text) if kind == 'text' else text
+            if name:
+                found.setdefault(name + of, []).append(
+                    f'{kind} ({len(rows):,}), such as {shown}'
+                )
     return {name: '; '.join(parts) for name, parts in found.items()}
 
 
 def _kind(datatype: str) -> str:
     names = {STRING: 'text', TAGGED: 'text', BOOLEAN: 'booleans'}
+    if unit := unit_of(datatype):
+        return f'numbers in {unit}'
+    names[RESOURCE] = 'entities'
     return names.get(datatype) or split_iri(family(datatype) or datatype)[1]
 
 

@@ -9,12 +9,10 @@ import pandas as pd
 from .._files import PathLike
 from .readers import (
     TRIPLES,
-    Notes,
     Options,
     check_format,
-    fact_table,
     frame_sheet,
-    name_columns,
+    listed_facts,
     rdf_syntax,
     read_sheet,
 )
@@ -34,9 +32,7 @@ def read_triples(
                     f'as CSV or TSV, with the columns {TRIPLES.expected}'
                 )
             sheet = read_sheet(path, options)
-        tables = {'': fact_table(sheet, options, Notes())}
-        columns = name_columns(tables, options, Notes())['']
-        return list(zip(*(names.tolist() for names in columns), strict=True))
+        return listed_facts(sheet, options)
     rows = list(data)
     for row in rows:
         is_text = all(isinstance(name, str) for name in row)

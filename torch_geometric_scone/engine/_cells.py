@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from .._numerals import EXACT_INTEGERS, parse_number
-from ..query import BOOLEAN, XSD, family
-from ..sparql import GraphTerms, original_term, unescaped
+from ..query import BOOLEAN, UNITS, XSD, family
+from ..sparql import GraphTerms, original_term, parts_of_triple, unescaped
 
 _DATES: dict[str, Callable[[str], Any]] = {
     XSD + 'date': lambda text: pd.Timestamp(text[:10]),
@@ -26,6 +26,9 @@ def plain_value(term: str, terms: GraphTerms) -> Any:
         return None
     if term.startswith('"'):
         return _literal_value(*_split(term))
+    if parts := parts_of_triple(term):
+        names = (str(plain_value(part, terms)) for part in parts)
+        return f'<<( {" ".join(names)} )>>'
     if (index := terms.entity_id(term)) is not None:
         return terms.graph.entities[index]
     name = terms.property_names.get(term)
@@ -75,6 +78,7 @@ def _literal_value(text: str, datatype: str) -> Any:
     if datatype == BOOLEAN and text in ('true', 'false'):
         return text == 'true'
     is_whole = datatype in (XSD + 'integer', XSD + 'gYear')
+    is_whole |= datatype.startswith(UNITS) and text.lstrip('-').isdecimal()
     is_number = is_whole or family(datatype) not in (None, 'dates')
     if is_number and math.isfinite(number := parse_number(text)):
         return int(number) if is_whole else number

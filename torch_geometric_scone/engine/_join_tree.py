@@ -24,13 +24,16 @@ class Edge(NamedTuple):
 
 class JoinTree(NamedTuple):
     r"""A node is a variable or an entity's id. The ``conditions`` repeat
-    some of the ``rest``, and all of it if the pattern ``is_separable``."""
+    some of the ``rest``, and all of it if the pattern ``is_separable``. The
+    ``stated`` edges, in both directions, are asked for their properties, which
+    no predicted fact has."""
 
     nodes: list[str | int]
     edges: list[Edge]
     rest: list[Piece]
     conditions: list[Condition]
     is_separable: bool
+    stated: set[Edge]
 
     def neighbours(self, node: int) -> Iterator[Edge]:
         r"""The edges at a node, turned to leave it."""
@@ -50,6 +53,10 @@ def join_trees(query: PreparedQuery) -> list[JoinTree]:
     found = [_join_tree(parts, query) for parts in branches]
     if not any(tree.edges for tree in found):
         raise NoPrediction('it has no triple of one relation between entities')
+    if all(tree.stated.issuperset(tree.edges) for tree in found):
+        raise NoPrediction(
+            'a predicted fact has no properties. Ask for those in an OPTIONAL'
+        )
     return found
 
 
@@ -123,7 +130,25 @@ def _join_tree(parts: list[Part], query: PreparedQuery) -> JoinTree:
     variables = {
         name: i for i, name in enumerate(nodes) if isinstance(name, str)
     }
-    return JoinTree(nodes, edges, rest, *conditions_of(rest, variables))
+    quoted = {
+        (
+            node(subject),
+            query.terms.relation_ids.get(path.tokens[0].text),
+            node(object_),
+        )
+        for part in parts
+        for subject, path, object_ in part.quoted
+    }
+    stated = {
+        either
+        for edge in edges
+        for source, relation, target in (edge, edge.inverse)
+        if (nodes[source], relation, nodes[target]) in quoted
+        for either in (edge, edge.inverse)
+    }
+    return JoinTree(
+        nodes, edges, rest, *conditions_of(rest, variables), stated
+    )
 
 
 def _tree(links: list) -> tuple[list[str | int], list[Edge]]:

@@ -3,7 +3,7 @@ r"""Says which facts give a known row, or why there is none."""
 import json
 
 from ..graph import KnowledgeGraph
-from ..sparql import ENTITY, Term, Triple, readable, spell, text_of
+from ..sparql import ENTITY, REIFYING, Term, Triple, readable, spell, text_of
 from ._join_tree import single_steps, triple_text
 from ._prepared import PreparedQuery
 from ._reasoner import Step
@@ -21,7 +21,8 @@ def unmatched(
     for triple in (t for part in query.outline.parts for t in part.triples):
         for subject, path, object_ in single_steps(triple, query.outline):
             term = path.tokens[0].text
-            if not path.op and terms.kinds(term) == {ENTITY}:
+            is_relation = not path.op and term in terms.relation_ids
+            if is_relation and terms.kinds(term) == {ENTITY}:
                 hops += [
                     (entity, terms.relation_ids[term] + side)
                     for side, end in enumerate((subject, object_))
@@ -53,7 +54,7 @@ def explain_known(result: Result, query: PreparedQuery) -> None:
     for part in select.where:
         if part.kind == 'TRIPLES':
             steps = [s for t in part.triples for s in single_steps(t, outline)]
-            triples += steps
+            triples += [s for s in steps if s.path.tokens[0].text != REIFYING]
             parts += map(triple_text, steps)
         else:
             parts.append(text_of(part.tokens))

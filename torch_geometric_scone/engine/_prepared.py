@@ -7,6 +7,7 @@ from ..query import Operator, Tree
 from ..sparql import (
     ENTITY,
     LABEL,
+    REIFYING,
     STAND_IN,
     GraphTerms,
     NotATree,
@@ -54,9 +55,11 @@ class PreparedQuery:
         steps = [
             step
             for part in outline.parts
-            for triple in part.triples
+            for triple in part.triples + part.quoted
             for step in triple.path.steps()
         ]
+        if any(part.quoted for part in outline.parts):
+            self.named.add(REIFYING)
         self.follows_any = outline.select is None or outline.form == 'DESCRIBE'
         self.follows_any |= any(
             step.op == '!' or step.tokens[0].kind == 'variable'

@@ -170,6 +170,8 @@ class BindingSearch:
         self.limits.left()
         sources, targets = self.facts.stated(edge.relation)
         message = self._highest(targets, belief[sources])
+        if edge in self.tree.stated:
+            return message
         if not self._predicts(edge):
             missing = self.facts.expected_missing(edge.relation ^ 1)
             return np.maximum(
@@ -184,6 +186,9 @@ class BindingSearch:
         )
 
     def _missing(self, edge: Edge, count: int) -> WeightedPairs:
+        if edge in self.tree.stated:
+            none = np.zeros(0, int)
+            return WeightedPairs(none, none, np.zeros(0, np.float32))
         parts = []
         for directed in filter(self._predicts, (edge, edge.inverse)):
             self._rough.message(directed)

@@ -46,6 +46,12 @@ def _check_service(text: str) -> None:
         ox.Store().query(changed, **_FUNCTIONS)
 
 
+def _text(term: Any) -> str:
+    if type(term) is ox.Triple:
+        return f'<<( {term} )>>'
+    return '' if term is None else str(term)
+
+
 def _answer(store: ox.Store, text: str, max_rows: int, is_mixed: bool) -> Any:
     _check_service(text)
     graphs: dict[str, Any] = {}
@@ -63,7 +69,7 @@ def _answer(store: ox.Store, text: str, max_rows: int, is_mixed: bool) -> Any:
     )
     rows, room = [], _BYTES + _BYTES_PER_ROW * max_rows
     for solution in found:
-        rows.append(tuple(['' if t is None else str(t) for t in solution]))
+        rows.append(tuple(map(_text, solution)))
         room -= sum(map(len, rows[-1]))
         if len(rows) > max_rows or room < 0:
             raise Refusal(

@@ -104,14 +104,13 @@ class KnowledgeGraph(Named):
             check_split(split)
 
         self.facts: dict[str, np.ndarray] = {}
-        sizes = (self.num_nodes, self.num_relations, self.num_nodes)
-        seen = np.empty(0, np.int64)
+        sizes, seen = self._sizes, np.empty(0, np.int64)
         for split in SPLITS:
             keys = self._sorted_keys(facts.get(split, ()), sizes)
             keys = keys[~np.isin(keys, seen, assume_unique=True)]
             seen = np.concatenate([seen, keys])
             self.facts[split] = np.stack(np.unravel_index(keys, sizes), axis=1)
-        if len(self.facts['train']) == 0:
+        if len(self.facts['train']) == 0 < len(seen):
             raise ValueError('The graph has no training facts')
         self._adjacency: dict[str, Adjacency] = {}
         self.is_split_by_pair = False
@@ -136,8 +135,11 @@ class KnowledgeGraph(Named):
 
     def fact_keys(self, facts: np.ndarray) -> np.ndarray:
         r"""One number for each fact."""
-        sizes = self.num_nodes, self.num_relations, self.num_nodes
-        return np.ravel_multi_index(tuple(facts.T), sizes)
+        return np.ravel_multi_index(tuple(facts.T), self._sizes)
+
+    @property
+    def _sizes(self) -> tuple[int, int, int]:
+        return self.num_nodes, max(1, self.num_relations), self.num_nodes
 
     def _sorted_keys(
         self, facts: ArrayLike, sizes: Sequence[int]

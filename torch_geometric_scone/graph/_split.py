@@ -16,7 +16,7 @@ def hold_out(
     rank = np.random.default_rng(seed).permutation(len(pairs))[pair]
 
     # Each entity and relation keeps its first pair in that random order.
-    first = np.full(num_nodes + relation.max() + 1, len(pairs))
+    first = np.full(num_nodes + relation.max(initial=0) + 1, len(pairs))
     for owner in (head, tail, num_nodes + relation):
         np.minimum.at(first, owner, rank)
     is_free = np.ones(len(pairs) + 1, dtype=bool)

@@ -99,7 +99,7 @@ def query_cones(
             (default: :obj:`5`)
         dimensions ([int], optional): Those to draw. (default: the first 8)
     """
-    model, graph = run.model, run.graph
+    model, graph = run.require_model(), run.graph
     if not isinstance(model, SConE):
         raise ValueError(
             f"Only SConE's cones can be drawn, and this run has a "

@@ -31,7 +31,7 @@ _FEW_UPDATES = 5
 
 def check_run(run: Run, settings: Settings) -> None:
     if 'embedkgqa' in settings.networks:
-        check_predictor(run.model)
+        check_predictor(run.require_model())
     has_numbers = run.graph.attributes and 'numbers' not in settings.without
     for name in settings.reasoners:
         if name in NUMBER_REASONERS and not has_numbers:

@@ -23,6 +23,7 @@ from ._answerer import Answerer
 from ._parsing import ParsingAnswerer
 from ._retrieving import RetrievingAnswerer
 from ._settings import Settings
+from .parser import Knowledge, Parser
 from .text import TextEncoder
 
 FORMAT_VERSION = 3
@@ -71,7 +72,8 @@ def load(
     *,
     device: torch.device | str | None = 'cpu',
 ) -> Answerer:
-    r"""Opens a run's answerer. Nothing in it is executed.
+    r"""Opens a run's answerer. Nothing in it is executed. A run that was
+    only loaded, and has none, gets a parser that has seen no examples.
 
     Args:
         run (Run or str): The run, or its folder.
@@ -81,13 +83,19 @@ def load(
     """
     run = as_run(run, device)
     path = path_of(run.folder, name)
+    if run.model is None and name == 'default' and not path.exists():
+        settings = Settings.of()
+        encoder = TextEncoder.download(settings.encoder)
+        return ParsingAnswerer(
+            run, settings, Parser(run.graph, encoder, Knowledge({}))
+        )
     num_nodes = _check(path, run)
     tensors = read_tensors(path)
     with reading(path):
         text = tensors.pop(_DESCRIPTION).numpy().tobytes()
         saved = upgraded_answerer(json.loads(text))
         encoder = TextEncoder.described(**saved['encoder'])
-        encoder.to(next(run.model.parameters()).device)
+        encoder.to(run.device)
         settings = Settings(**saved['settings'])
         parts = run, settings, encoder, saved, tensors
         answerer: Answerer = (

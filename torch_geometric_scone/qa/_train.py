@@ -74,7 +74,7 @@ def train(
     check_run(run, settings)
     named = words_by_name(words or {}, run.graph)
     folder = path_of(run.folder, name).parent
-    place = next(run.model.parameters()).device
+    place = run.device
 
     with (
         claimed(folder),

@@ -3,6 +3,7 @@ r"""All that a graph knows of its entities and relations beside its facts."""
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from ._values import (
     literal_of,
     measures,
     value_table,
+    with_edge_names,
 )
 from ._vocabulary import Vocabulary
 
@@ -39,6 +41,8 @@ class Named:
         self.iris: Sequence[dict[str, str]] = ({}, {})
         # Format 1 did not keep how IRIs and values were spelled.
         self.lacks_spellings = False
+        # The options and the schema that the graph was read with, as JSON.
+        self.reading: dict[str, Any] = {}
         self._labels: dict[str, str] = {}
         self._relation_labels: dict[str, str] = {}
         self._value_table = value_table()
@@ -48,12 +52,17 @@ class Named:
         self.namespaces, self.prefixes = other.namespaces, dict(other.prefixes)
         self.iris = [dict(iris) for iris in other.iris]
         self.lacks_spellings = other.lacks_spellings
+        self.reading = dict(other.reading)
         self._labels = dict(other._labels)
         self._relation_labels = dict(other._relation_labels)
-        self._value_table, self._fact_values = (
-            other._value_table,
-            other._fact_values,
-        )
+        self.take_tables(other._value_table, other._fact_values)
+
+    def take_tables(
+        self, values: pd.DataFrame, fact_values: pd.DataFrame | None
+    ) -> None:
+        r"""Takes tables that have the right columns and no repeated row, and
+        spares them the checks of :attr:`values` and :attr:`fact_values`."""
+        self._value_table, self._fact_values = values, fact_values
         self._forget()
 
     def _forget(self) -> None:
@@ -96,16 +105,20 @@ class Named:
 
     @property
     def fact_values(self) -> pd.DataFrame:
-        r"""The properties of a property graph's edges: like :attr:`values`,
-        with :obj:`head`, :obj:`relation` and :obj:`tail` for :obj:`entity`.
-        They are kept, but neither queried nor learned from."""
+        r"""The properties of edges: like :attr:`values`, with :obj:`head`,
+        :obj:`relation` and :obj:`tail` for :obj:`entity`. The column
+        :obj:`edge` tells parallel edges apart, and an edge without properties
+        has one row with an empty :obj:`attribute`. A table that is assigned
+        without that column has one edge for each fact."""
         if self._fact_values is None:
             self._fact_values = value_table((), FACT_VALUE_COLUMNS)
         return self._fact_values
 
     @fact_values.setter
     def fact_values(self, values: pd.DataFrame) -> None:
+        values = with_edge_names(values)
         self._fact_values = value_table(values, FACT_VALUE_COLUMNS)
+        self._forget()
 
     @property
     def attributes(self) -> tuple[Attribute, ...]:

@@ -5,9 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api.types import union_categoricals
 
 from .._dates import parse_date
 from .._numerals import parse_number
@@ -26,7 +30,13 @@ LABEL_PROPERTIES = (
 TEXT = pd.StringDtype('pyarrow')
 
 VALUE_COLUMNS = ('entity', 'attribute', 'value', 'datatype', 'language')
-FACT_VALUE_COLUMNS = ('head', 'relation', 'tail', *VALUE_COLUMNS[1:])
+FACT_COLUMNS = ('head', 'relation', 'tail')
+FACT_VALUE_COLUMNS = (*FACT_COLUMNS, *VALUE_COLUMNS[1:], 'edge')
+# The datatype of an edge's property that names an entity.
+RESOURCE = 'http://www.w3.org/2000/01/rdf-schema#Resource'
+REIFIES = RDF + 'reifies'
+# A number's unit follows this in its datatype.
+UNITS = 'urn:unit:'
 
 Attribute = tuple[str, str, float | str]
 
@@ -54,8 +64,57 @@ def value_table(
 def joined(
     tables: Iterable[pd.DataFrame], columns: Sequence[str] = VALUE_COLUMNS
 ) -> pd.DataFrame:
-    parts = [table.astype(TEXT) for table in tables if len(table) > 0]
-    return value_table(pd.concat(parts) if parts else (), columns)
+    return value_table(stacked(tables, columns), columns)
+
+
+def stacked(
+    tables: Iterable[pd.DataFrame], columns: Sequence[str] = VALUE_COLUMNS
+) -> pd.DataFrame:
+    r"""Like :func:`joined`, for tables that share no row. Their text is not
+    copied."""
+    if not (parts := [table for table in tables if len(table) > 0]):
+        return value_table((), columns)
+
+    def coded(column: pd.Series) -> pd.Series:
+        column = column.astype('category')
+        names: Any = column.cat.categories.astype(TEXT)
+        return column.cat.rename_categories(names)
+
+    found = {
+        name: union_categoricals(
+            [coded(table[name]) for table in parts], sort_categories=True
+        )
+        if name in _RECURRING
+        else pd.concat(
+            [table[name].astype(TEXT) for table in parts], ignore_index=True
+        )
+        for name in columns
+    }
+    return pd.DataFrame(found, copy=False)
+
+
+def is_in(texts: Any, others: Any) -> np.ndarray:
+    r"""Like pandas' ``isin``, which makes an object of each of the others."""
+    texts, others = (
+        pa.array(pd.Series(x).astype(TEXT)) for x in (texts, others)
+    )
+    return pc.is_in(texts, others).to_numpy(zero_copy_only=False)
+
+
+def edge_names(numbers: np.ndarray) -> Any:
+    r"""An edge without a name of its own is a blank node, as in RDF."""
+    digits = pa.array(numbers).cast(pa.string())
+    names = pc.binary_join_element_wise('_:e', digits, '')
+    return pd.arrays.ArrowStringArray(names.cast(pa.large_string()))
+
+
+def with_edge_names(values: pd.DataFrame) -> pd.DataFrame:
+    r"""A table without the column ``edge`` has one edge for each fact."""
+    if 'edge' in values:
+        return values
+    values = value_table(values, FACT_VALUE_COLUMNS[:-1])
+    facts = values.groupby([*FACT_COLUMNS], sort=False, observed=True)
+    return values.assign(edge=edge_names(1 + facts.ngroup().to_numpy()))
 
 
 def literal_of(value: float | str) -> tuple[str, str]:
@@ -69,6 +128,11 @@ def literal_of(value: float | str) -> tuple[str, str]:
         return str(int(value)), XSD + 'integer'
     text = repr(float(value))
     return text, XSD + ('double' if 'e' in text else 'decimal')
+
+
+def unit_of(datatype: str) -> str:
+    r"""The unit that a column's numbers were written with, if any."""
+    return unquote(datatype[len(UNITS) :]) * datatype.startswith(UNITS)
 
 
 def family(datatype: str) -> str | None:

@@ -6,10 +6,11 @@ from ._migrations import (
     upgraded_grid as upgraded_grid,
 )
 from ._run import REASONERS as REASONERS, Run, load_run
-from ._sources import matching_source as matching_source
+from ._sources import resumed_source as resumed_source
 from ._storage import (
     GUESSES as GUESSES,
     METRICS as METRICS,
+    NAMES as NAMES,
     PREDICTOR as PREDICTOR,
     PRETRAINING as PRETRAINING,
     RECORD as RECORD,
@@ -27,6 +28,7 @@ from ._storage import (
     read_metrics as read_metrics,
     read_notes as read_notes,
     read_predictor as read_predictor,
+    read_reading as read_reading,
     read_state as read_state,
     read_tensors as read_tensors,
     reading as reading,

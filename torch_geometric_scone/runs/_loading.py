@@ -26,7 +26,7 @@ from ._storage import (
 
 
 class Parts(NamedTuple):
-    model: Module
+    model: Module | None
     graph: KnowledgeGraph
     settings: Settings
     calibration: Calibration | None
@@ -52,6 +52,10 @@ def read_parts(
 
 def _read(folder: Path, device: torch.device, model: Builder | None) -> Parts:
     record = Record.read(folder, model)
+    if not record.has_model:
+        return Parts(
+            None, read_graph(folder, record), record.settings, None, None
+        )
     if not (folder / WEIGHTS).exists():
         raise FileNotFoundError(
             f'{folder} has no weights yet: continue its training (--resume)'

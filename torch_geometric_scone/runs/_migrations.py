@@ -3,10 +3,12 @@ as they are."""
 
 from typing import Any
 
+import pandas as pd
 from torch import Tensor
 
 from ..graph import KnowledgeGraph
 from ..models import ArConE
+from ..query import with_edge_names
 
 
 def upgraded_settings(settings: dict[str, Any]) -> dict[str, Any]:
@@ -27,7 +29,9 @@ def upgraded_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
 def upgraded_names(names: dict[str, Any]) -> dict[str, Any]:
     r"""The ``names.json`` of format 1 lists the numeric attributes itself, and
-    does not say how IRIs and values were spelled."""
+    does not say how IRIs and values were spelled. Up to format 2, it does not say how the
+    graph was read."""
+    names = {'reading': {}} | names
     if 'tables' in names:
         return names
     return names | {
@@ -38,6 +42,11 @@ def upgraded_names(names: dict[str, Any]) -> dict[str, Any]:
         '_iris': [{}, {}],
         '_lacks_spellings': True,
     }
+
+
+def upgraded_table(values: pd.DataFrame) -> pd.DataFrame:
+    r"""Format 2 keeps the values of all parallel edges with their one fact."""
+    return with_edge_names(values) if 'head' in values else values
 
 
 def upgraded_split_notes(

@@ -52,11 +52,12 @@ REASONERS = ('exact', 'embedding', 'graph')
 
 @dataclass(eq=False, repr=False)
 class Run:
-    r"""A trained model with its graph, as :func:`load_run` returns it.
+    r"""A graph with its trained model, as :func:`load_run` returns it.
 
     Args:
         folder (pathlib.Path): Where the run is saved.
         model (torch.nn.Module): The model, with its best validated weights.
+            A run that was only loaded has none.
         graph (KnowledgeGraph): The names and all facts.
         settings (Settings): How the model was built and trained.
         calibration (Calibration, optional): The graph reasoner's weights, if
@@ -66,7 +67,7 @@ class Run:
     """
 
     folder: Path
-    model: Module
+    model: Module | None
     graph: KnowledgeGraph
     settings: Settings
     calibration: Calibration | None = None
@@ -78,6 +79,21 @@ class Run:
     def _clear_caches(self) -> None:
         self._reasoners: dict[tuple[str, str, float | None], Reasoner] = {}
         self._audit: Audit | None = None
+
+    @property
+    def device(self) -> torch.device:
+        r"""Where the model is, or else the CPU."""
+        if self.model is None:
+            return torch.device('cpu')
+        return next(self.model.parameters()).device
+
+    def require_model(self) -> Module:
+        if self.model is None:
+            raise ValueError(
+                f'{self.folder} is only loaded, so it gives the stated answers '
+                f'alone. To train it: scone train {self.folder} --out {self.folder}'
+            )
+        return self.model
 
     def query(
         self,
@@ -126,6 +142,8 @@ class Run:
         store, nothing is predicted unless that is asked for."""
         if options.get('min_probability') is not None:
             self.require_predictor()
+        if predicted and reasoner != 'exact':
+            self.require_model()
         chosen = self.reasoner(reasoner, missing=missing)
         return chosen.result(sparql, predicted=predicted, **options)
 
@@ -166,9 +184,13 @@ class Run:
             if name != 'graph':
                 raise ValueError("Only the 'graph' reasoner takes 'missing'")
             self.require_predictor()
+        if name == 'graph' and self.model is None:
+            name = 'exact'
         key = name, split, missing
         if (found := self._reasoners.get(key)) is None:
-            model = reading_split(self.model, self.graph, split)
+            model = None
+            if name != 'exact':
+                model = reading_split(self.require_model(), self.graph, split)
             found = builders[name](model, self.graph, split)
             # Only the latest share of missing facts is kept beside the run's.
             kept = self._reasoners.items()
@@ -212,15 +234,16 @@ class Run:
             loss, optimizer (callable, optional): For :obj:`minutes`, your own
                 that the run was trained with.
             **reading (optional): :obj:`columns`, :obj:`separator`,
-                :obj:`encoding`, :obj:`decimal` and :obj:`dates`, as in
-                :func:`load_graph`.
+                :obj:`encoding`, :obj:`decimal`, :obj:`dates` and
+                :obj:`schema`, as in :func:`load_graph`.
+                (default: as the graph was read)
         """
         record = Record.read(self.folder)
         if self.graph.fingerprint not in (record.graph, *record.earlier):
             raise ValueError(
                 f'This run is on another graph than {self.folder}'
             )
-        device = next(self.model.parameters()).device
+        device = self.device
         edits = add, remove, labels, attributes
         counts = update_folder(
             self.folder,
@@ -256,7 +279,7 @@ class Run:
         seed = self.settings.seed_of_split
         other = load_graph(data, root, seed=seed, inference=True)
         graph = aligned_graph(other, self.graph)
-        model = transferred(self.model, self.settings, graph)
+        model = transferred(self.require_model(), self.settings, graph)
         return Run(self.folder, model, graph, self.settings, self.calibration)
 
     def complete(
@@ -334,9 +357,8 @@ class Run:
         chosen = None if relation is None else self.graph.relation_id(relation)
         top = prediction.checked_top(top)
         if self._audit is None:
-            device = next(self.model.parameters()).device
             seed = self.settings.seed
-            train = partial(quick_complex, device=device, seed=seed)
+            train = partial(quick_complex, device=self.device, seed=seed)
             self._audit = Audit(self.graph, train, seed)
         return self._audit.table(chosen, top)
 
@@ -365,6 +387,7 @@ class Run:
                 (default: :obj:`False`)
         """
         check_split(split)
+        self.require_model()
         return evaluate_triples(
             self.reasoner(reasoner, 'train'),
             self.graph,
@@ -384,12 +407,17 @@ class Run:
             predictor (bool, optional): Whether to write the predictor's
                 ComplEx instead of the model. (default: :obj:`False`)
         """
-        model = self.require_predictor().model if predictor else self.model
+        model = (
+            self.require_predictor().model
+            if predictor
+            else self.require_model()
+        )
         return export_embeddings(model, self.graph, Path(out))
 
     def require_predictor(self) -> Predictor:
         if self.predictor is not None:
             return self.predictor
+        self.require_model()
         advice = 'To give it one, repeat its training command with --resume'
         if self.settings.predictor_share == 0:
             advice += ' --set predictor_share=0.5'

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from .._log import logger
-from ..datasets import Source
+from ..datasets import Source, annotations_digest
 from ..graph import SPLITS, KnowledgeGraph
+from ..query import joined
 from ._storage import FACTS, Record, current, read_graph
 
 
@@ -41,6 +42,43 @@ def matching_source(
                 f'{record.settings.seed_of_split}'
             )
     record.check_graph(source)
+    return source
+
+
+def resumed_source(folder: Path, record: Record, source: Source) -> Source:
+    r"""A run that goes on takes the labels and values that its files have now.
+    After an update it keeps its own, and refuses files that have changed."""
+    given, stored = source.graph, read_graph(current(folder), record)
+    source = matching_source(folder, record, source, True)
+    files = stored.reading.get('files')
+    has_all = (
+        files is not None
+        and files.keys() <= given.reading.get('files', {}).keys()
+    )
+    if 'digest' in stored.reading or (
+        files is None and current(folder) != folder
+    ):
+        is_changed = has_all and stored.reading[
+            'digest'
+        ] != annotations_digest(given)
+        if is_changed or (files is None and given.reading.get('files')):
+            raise ValueError(
+                f'{folder} has been updated. Change its values with scone '
+                f'update, and name the run itself as DATA to train on'
+            )
+        return Source(stored, source.name, source.folder)
+    if source.graph is not given:  # Format 1 named the same things otherwise.
+        return Source(stored, source.name)
+    if not has_all:  # What other files gave earlier stays.
+        is_kept = ~stored.values['attribute'].isin(
+            given.values['attribute'].unique()
+        )
+        given.values = joined([given.values, stored.values[is_kept]])
+        given.labels = stored.labels | given.labels
+        given.relation_labels = stored.relation_labels | given.relation_labels
+        given.reading['files'] = files and files | given.reading.get(
+            'files', {}
+        )
     return source
 
 

@@ -32,15 +32,18 @@ from ..models import (
     stand_in,
 )
 from ..prediction import Predictor
+from ..query import stacked
 from ._migrations import (
     upgraded_names,
     upgraded_settings,
     upgraded_split_notes,
     upgraded_state,
+    upgraded_table,
 )
 
 # Format 1 lacks the predictor, text values, IRIs and revisions. Format 2
-# has no split_seed, and stores ArConE as a SConE with other arguments.
+# has no split_seed, no parallel edges and no record of how the graph was
+# read, and stores ArConE as a SConE with other arguments.
 FORMAT_VERSION = 3
 
 REVISION = re.compile(r'revision-(\d+)')
@@ -58,6 +61,7 @@ PRETRAINING = 'pretraining'
 _GRAPH_FIELDS = {
     'relation_labels': 'relation_labels',
     'prefixes': 'prefixes',
+    'reading': 'reading',
     '_iris': 'iris',
     '_lacks_spellings': 'lacks_spellings',
 }
@@ -70,13 +74,15 @@ FILES |= {f'{name}.parquet' for name in _TABLES}
 class Record:
     r"""What ``run.json`` holds. ``queries`` is the benchmark folder that the
     run's queries are read from, if any. ``earlier`` has the fingerprint and
-    the number of entities of each graph that an update replaced."""
+    the number of entities of each graph that an update replaced. A run that was
+    only loaded has no model."""
 
     settings: Settings
     data: str
     queries: str | None
     graph: str
     earlier: dict[str, int] = dataclasses.field(default_factory=dict)
+    has_model: bool = True
 
     @staticmethod
     def of(settings: Settings, source: Source) -> 'Record':
@@ -244,12 +250,14 @@ def read_graph(folder: Path, record: Record) -> KnowledgeGraph:
         graph.withheld = None if withheld is None else withheld.numpy()
         if graph.fingerprint != record.graph:
             raise ValueError(f'with {FACTS}, it is not the graph of {RECORD}')
-    for name in filter(tables.__contains__, _TABLES):
-        with (
-            (path := folder / f'{name}.parquet').open('rb') as file,
-            reading(path),
-        ):
-            setattr(graph, name, pd.read_parquet(file))
+    found = {}
+    for name in _TABLES:
+        found[name] = getattr(graph, name)
+        with reading(path := folder / f'{name}.parquet'):
+            if name in tables:
+                table = upgraded_table(pd.read_parquet(path))
+                found[name] = stacked([table], [*found[name].columns])
+    graph.take_tables(*found.values())
     if (folder / FEATURES).exists():
         with reading(folder / FEATURES):
             graph.x = load_file(folder / FEATURES)['x']
@@ -257,6 +265,14 @@ def read_graph(folder: Path, record: Record) -> KnowledgeGraph:
     notes = upgraded_split_notes(notes, graph, seed, is_benchmark)
     graph.is_split_by_pair = notes['by_pair']
     return graph
+
+
+def read_reading(folder: Path) -> dict[str, Any]:
+    r"""How the run's graph was read."""
+    with reading(folder / NAMES):
+        return upgraded_names(json.loads((folder / NAMES).read_bytes()))[
+            'reading'
+        ]
 
 
 def read_state(folder: Path) -> dict[str, Tensor]:

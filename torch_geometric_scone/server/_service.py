@@ -50,10 +50,15 @@ class Revision:
         r"""Starts the engines and loads the kernels, which would otherwise
         take a request's time."""
         self.engine.start(workers)
-        query = self._schema['relations'][0]['query']
-        self.run.sparql(
-            query, predicted=1, explain=True, timeout=1e6, max_rows=2**40
-        )
+        count = int(self.run.model is not None)
+        for relation in self._schema['relations'][:1]:
+            self.run.sparql(
+                relation['query'],
+                predicted=count,
+                explain=True,
+                timeout=1e6,
+                max_rows=2**40,
+            )
 
     def sparql(self, text: str, **options: Any) -> Result:
         return self.run.sparql(
@@ -69,9 +74,8 @@ class Revision:
         return self._schema | {
             'name': run.folder.resolve().name,
             'missing': run.predictor and run.predictor.missing,
-            'takes_questions': (
-                run.folder / 'qa/default.safetensors'
-            ).exists(),
+            'takes_questions': run.model is None
+            or (run.folder / 'qa/default.safetensors').exists(),
         }
 
     def names(self, text: str, top: int) -> list[Json]:

@@ -19,10 +19,12 @@ from ._syntax import (
 from ._terms import (
     ENTITY as ENTITY,
     LABEL as LABEL,
+    REIFYING as REIFYING,
     STAND_IN as STAND_IN,
     GraphTerms as GraphTerms,
     iri_term as iri_term,
     original_term as original_term,
+    parts_of_triple as parts_of_triple,
 )
 from ._tokens import (
     USUAL_PREFIXES as USUAL_PREFIXES,

@@ -82,7 +82,7 @@ class VariableKinds:
             a for select in outline.selects for a in select.aliases.items()
         ]
         for part in outline.parts:
-            for subject, path, object_ in part.triples:
+            for subject, path, object_ in part.triples + part.quoted:
                 self._note_end(subject, path, is_object=False)
                 self._note_end(object_, path, is_object=True)
                 if path.tokens[0].kind == 'variable':
@@ -129,7 +129,8 @@ class VariableKinds:
             return {kind_of('', expression.tokens[0].content)}
         if op in ('+', '-', 'SUM', 'AVG'):
             kinds = list(map(self.of, operands))
-            if set().union(*kinds) <= NUMBERS:
+            every = set().union(*kinds)
+            if every - units_among(every) <= NUMBERS:
                 return {FRACTION}
             num_dates = sum(holds_years(each - {UNKNOWN}) for each in kinds)
             if op == '-' and num_dates == len(kinds) == 2:

@@ -5,18 +5,21 @@ import itertools
 from contextlib import suppress
 
 from ._expressions import NAMES, ExpressionReader, Unfamiliar
-from ._syntax import Expression, Part, Select, SortKey, Term, Triple
+from ._syntax import Expression, Part, Path, Select, SortKey, Term, Triple
+from ._terms import REIFYING
 from ._tokens import FORMS, Token, text_of, tokenize, variables_of
 
 MAX_CHARACTERS = 1_000_000
 _MAX_DEPTH = 150
 _UPDATES = 'INSERT DELETE LOAD CLEAR CREATE DROP COPY MOVE ADD WITH'
+_OPENING = ('{', '(', '[', '{|', '<<', '<<(')
+_CLOSING = ('}', ')', ']', '|}', '>>', ')>>')
 _AFTER_KEYS = ('HAVING', 'ORDER', 'LIMIT', 'OFFSET', 'VALUES', '}')
 
 
 class Outline(ExpressionReader):
     r"""``select`` is the outermost query, or ``None`` if the text goes beyond
-    SPARQL 1.1. ``parts`` and ``selects`` have all that were read, at any
+    SPARQL 1.1 and the edges of 1.2. ``parts`` and ``selects`` have all that were read, at any
     depth. In the triples, a blank node is a variable that we made up."""
 
     def __init__(self, text: str) -> None:
@@ -67,7 +70,7 @@ class Outline(ExpressionReader):
     def _check_keywords(self) -> None:
         depth, updates = 0, _UPDATES.split()
         for key in (token.key for token in self.tokens):
-            depth += (key in ('{', '(', '[')) - (key in ('}', ')', ']'))
+            depth += (key in _OPENING) - (key in _CLOSING)
             if depth > _MAX_DEPTH:
                 raise ValueError(
                     f'The query nests deeper than the limit of {_MAX_DEPTH}'
@@ -83,7 +86,10 @@ class Outline(ExpressionReader):
                 )
 
     def _query(self) -> None:
-        while self._next.key in ('PREFIX', 'BASE'):
+        while self._next.key in ('PREFIX', 'BASE', 'VERSION'):
+            if self._accept('VERSION'):
+                self._take('string')
+                continue
             size = 3 if self._next.key == 'PREFIX' else 2
             self.declarations.append([self._take() for _ in range(size)])
             for token in self.declarations[-1]:
@@ -231,15 +237,44 @@ class Outline(ExpressionReader):
             self._next.key in ('A', '^', '!', '(')
         ):
             path = self._path()
-            part.triples.append(Triple(subject, path, self._node(part)))
+            self._object(subject, path, part)
             while self._accept(','):
-                part.triples.append(Triple(subject, path, self._node(part)))
+                self._object(subject, path, part)
             if not self._accept(';'):
                 return
             while self._accept(';'):
                 pass
 
+    def _object(self, subject: Term, path: Path, part: Part) -> None:
+        r"""Reads an object, and the edges that follow it as ``~ ?edge`` or as
+        ``{| :property ?value |}``."""
+        triple = Triple(subject, path, self._node(part))
+        part.triples.append(triple)
+        while self._next.key in ('~', '{|'):
+            edge = self._edge(triple, part)
+            if self._accept('{|'):
+                self._properties(edge, part)
+                self._take('|}')
+
+    def _edge(self, triple: Triple, part: Part) -> Term:
+        is_named = self._accept('~') and (
+            self._next.kind in ('variable', 'blank', *NAMES)
+            or self._next.key == '['
+        )
+        edge = self._node(part) if is_named else [self.variable()]
+        reifies = Path('', [], [Token('iri', REIFYING)])
+        part.triples.append(Triple(edge, reifies, _quoted(triple, part)))
+        return edge
+
     def _node(self, part: Part) -> Term:
+        if self._next.key in ('<<', '<<('):
+            is_term = self._take().key == '<<('
+            triple = Triple(self._node(part), self._path(), self._node(part))
+            node = (
+                _quoted(triple, part) if is_term else self._edge(triple, part)
+            )
+            self._take(')>>' if is_term else '>>')
+            return node
         if self._accept('['):
             node = [self.variable()]
             self._properties(node, part)
@@ -257,3 +292,11 @@ class Outline(ExpressionReader):
         if self._next.kind in NAMES:
             self._next.role = 'entity'
         return self._term()
+
+
+def _quoted(triple: Triple, part: Part) -> Term:
+    r"""A triple as one term."""
+    part.quoted.append(triple)
+    subject, path, object_ = triple
+    start, gap, end = (Token('mark', text) for text in ('<<( ', '', ')>>'))
+    return [start, *subject, gap, *path.tokens, gap, *object_, end]

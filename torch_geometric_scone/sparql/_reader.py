@@ -77,6 +77,8 @@ def read_tree(outline: Outline, terms: GraphTerms) -> TreeQuery:
     for part in outline.parts:
         if part.kind not in _PARTS:
             raise unsupported(part.kind)
+        if part.quoted:
+            raise unsupported('A property of an edge')
     try:
         check_size(sum(len(part.triples) for part in outline.parts))
         return _Reader(outline, terms).select(outline.select)

@@ -7,8 +7,8 @@ from urllib.parse import unquote, urljoin
 from ..query import OWN_NAMESPACE, XSD, unknown_text
 from ._kinds import ANY, VariableKinds, properties_at
 from ._outline import Outline
-from ._syntax import MEMBERSHIPS, Term, literal_in
-from ._terms import ENTITY, TAGGED_TEXT, TEXT, GraphTerms, kind_of
+from ._syntax import MEMBERSHIPS, Path, Term, literal_in
+from ._terms import ENTITY, REIFYING, TAGGED_TEXT, TEXT, GraphTerms, kind_of
 from ._tokens import USUAL_PREFIXES, Token
 from ._writer import spell
 
@@ -26,6 +26,7 @@ class Resolver:
         self.outline, self.terms, self.graph = outline, terms, terms.graph
         self.hints: list[str] = []
         self.base = ''
+        self.edges: set[str] = set()  # Those that the query names.
         self.prefixes = {**self.graph.prefixes, **USUAL_PREFIXES}
         self.files_prefix = self.prefixes.pop('', '')
         for _, *prefix, iri in outline.declarations:
@@ -38,6 +39,7 @@ class Resolver:
 
     def resolve(self) -> VariableKinds:
         self._resolve_names()
+        self._resolve_edges()
         kinds = VariableKinds(self.outline, self.terms)
         has_changed = False
         for properties, term in self._equalities(kinds):
@@ -77,6 +79,26 @@ class Resolver:
                     f'default graph'
                 )
 
+    def _resolve_edges(self) -> None:
+        r"""What is asked of an edge is a property of edges."""
+        terms = self.terms
+        triples = [t for part in self.outline.parts for t in part.triples]
+        edges = self.edges | {
+            subject[0].text
+            for subject, path, _ in triples
+            if path.tokens[0].text == REIFYING
+        }
+        if edges and not terms.edge_properties:
+            self._hint('No edge of this graph has properties or a parallel')
+            return
+        for subject, path, _ in triples:
+            for token in _first_hops(path) if subject[0].text in edges else ():
+                name = terms.property_names.get(token.text, token.content)
+                if name in terms.edge_properties:
+                    token.text = terms.edge_properties[name]
+                elif token.text in terms.property_names:
+                    self._hint(f'No edge has the property {name!r}')
+
     def _hint(self, text: str) -> None:
         if text not in self.hints and len(self.hints) < _MAX_HINTS:
             self.hints.append(text)
@@ -100,6 +122,9 @@ class Resolver:
                     spellings or not names.namespace or names is options[0]
                 ):
                     return self._term_of(names is self.terms.vocabulary, index)
+        if token.role in ('entity', 'any') and self.terms.is_edge(iri):
+            self.edges.add(self.terms.edge(iri))
+            return self.terms.edge(iri)
         if spellings and not token.role.startswith('new'):
             usable = options[:1] if token.role == 'relation' else options
             names = next((n for n in usable if n.knows(*spellings)), usable[0])
@@ -156,7 +181,7 @@ class Resolver:
         r"""Each term that is matched against the objects of some properties,
         with those properties."""
         for part in self.outline.parts:
-            for subject, path, object_ in part.triples:
+            for subject, path, object_ in part.triples + part.quoted:
                 yield properties_at(path, is_object=False), subject
                 yield properties_at(path, is_object=True), object_
             for row in part.rows:
@@ -198,3 +223,11 @@ class Resolver:
                 levels = sorted(self.terms.texts(attribute))
                 self._hint(unknown_text(name, text, levels))
         return False
+
+
+def _first_hops(path: Path) -> Iterator[Token]:
+    if not path.op:
+        yield path.tokens[0]
+    elif path.op != '^':
+        for operand in path.operands[: 1 if path.op == '/' else None]:
+            yield from _first_hops(operand)

@@ -6,6 +6,9 @@ unit, and over the stand-ins of blank nodes are handed to functions that the
 store's process provides.
 """
 
+from decimal import Decimal
+
+from ..query import UNITS
 from ._kinds import (
     NUMBERS,
     UNKNOWN,
@@ -18,10 +21,11 @@ from ._kinds import (
     units_among,
 )
 from ._outline import MAX_CHARACTERS, Outline
-from ._syntax import COMPARISONS, MEMBERSHIPS, MIRRORED, Expression
-from ._terms import ENTITY, INTEGER, PROPERTY
+from ._syntax import COMPARISONS, MEMBERSHIPS, MIRRORED, Expression, Term
+from ._terms import ENTITY, INTEGER, PROPERTY, UNIT
 from ._tokens import one_line, rewrite
 
+_ARITHMETIC = (*'+-*/', 'SUM', 'AVG', 'ABS', 'CEIL', 'FLOOR', 'ROUND')
 _READING_NAMES = ('STR', 'ISIRI', 'ISURI', 'ISBLANK', 'CALL')
 
 
@@ -34,6 +38,19 @@ def rewrite_values(outline: Outline, kinds: VariableKinds) -> None:
         for key, _ in select.order:
             if text := rewriter.sort_key(key):
                 rewrite(key.tokens, text)
+    for part in outline.parts:
+        for _, path, object_ in part.triples:
+            _give_unit(object_, kinds.at_end(path, is_object=True))
+
+
+def _give_unit(term: Term, kinds: set[str]) -> None:
+    r"""Lets ``?x :length 6650`` match a length of 6650 km."""
+    if term[-1].kind == 'number' and len(kinds) == 1:
+        for kind in kinds:
+            if kind.startswith(UNIT + UNITS):
+                digits = ''.join(token.text for token in term)
+                plain = f'{Decimal(digits).normalize():f}'
+                rewrite(term, f'"{plain}"^^<{kind.removeprefix(UNIT)}>')
 
 
 def _limited(text: str, copies: int = 1) -> str:
@@ -59,8 +76,15 @@ class _Rewriter:
             return self._comparison(op, *operands)
         if op in MEMBERSHIPS:
             return self._membership(op, *operands)
+        if op in _ARITHMETIC:
+            for operand in operands:
+                if units_among(self.kinds.of(operand)):
+                    text = _call('number', one_line(operand.tokens))
+                    rewrite(operand.tokens, text)
         if op in ('+', '-') and len(operands) > 1:
             return self._date_arithmetic(op, operands)
+        if op in ('*', '/'):
+            return self._product(op, operands)
         if len(operands) != 1:
             return None
         kinds, text = self.kinds.of(operands[0]), one_line(operands[0].tokens)
@@ -68,9 +92,7 @@ class _Rewriter:
             are_mixed_dates(kinds) or units_among(kinds)
         ):
             return _call('lowest' if op == 'MIN' else 'highest', text)
-        if op in ('SUM', 'AVG') and units_among(kinds):
-            rewrite(operands[0].tokens, _call('number', text))
-        elif op == 'YEAR' and INTEGER in kinds and ENTITY not in kinds:
+        if op == 'YEAR' and INTEGER in kinds and ENTITY not in kinds:
             rewrite(operands[0].tokens, _call('year', text))
         elif op in _READING_NAMES and self._may_be_stand_in(kinds):
             rewrite(operands[0].tokens, _call('original', text))
@@ -130,6 +152,19 @@ class _Rewriter:
         ]
         either = ' || '.join(tests) or 'false'
         return f'(!({either}))' if op == 'NOT IN' else f'({either})'
+
+    def _product(self, op: str, operands: list[Expression]) -> str | None:
+        r"""Oxigraph gives up on 0 / 1.5, and on a product of more than 18
+        decimal places. Those are computed in floating point."""
+        if all(self.kinds.of(each) == {INTEGER} for each in operands):
+            return None
+        texts = [f'({one_line(operand.tokens)})' for operand in operands]
+        exact = op.join(texts)
+        rough = f'1e0 * {exact}'
+        if op == '/':
+            are_divisors = ' && '.join(f'{text} != 0' for text in texts[1:])
+            rough = f'IF({are_divisors}, {rough}, 1 / 0)'
+        return f'COALESCE({exact}, {rough})'
 
     def _date_arithmetic(
         self, op: str, operands: list[Expression]

@@ -76,12 +76,14 @@ class Part:
     one group or more), ``SELECT``, or the keyword that the part starts with.
 
     ``variables`` are those that a ``VALUES`` or a ``BIND`` assigns, and
-    ``rows`` are the cells of a ``VALUES``.
+    ``rows`` are the cells of a ``VALUES``. ``quoted`` has the triples whose
+    edges are asked for. Among the ``triples``, each edge reifies one of those.
     """
 
     kind: str
     tokens: list[Token] = field(default_factory=list)
     triples: list[Triple] = field(default_factory=list)
+    quoted: list[Triple] = field(default_factory=list)
     groups: list[list['Part']] = field(default_factory=list)
     expression: Expression | None = None
     select: 'Select | None' = None
@@ -132,7 +134,7 @@ def bound_by(parts: Iterable[Part]) -> list[str]:
     r"""The variables that parts bring into scope."""
     names = []
     for part in parts:
-        for subject, path, object_ in part.triples:
+        for subject, path, object_ in part.triples + part.quoted:
             ends = subject[0], path.tokens[0], object_[0]
             names += [t.text for t in ends if t.kind == 'variable']
         names += part.select.projection if part.select else part.variables

@@ -12,6 +12,8 @@ from pyoxigraph import NamedNode
 from .._numerals import plain_number
 from ..query import (
     LABEL_PROPERTIES,
+    REIFIES,
+    RESOURCE,
     STRING,
     TAGGED,
     XSD,
@@ -24,13 +26,14 @@ from ..query import (
 )
 
 LABEL = f'<{LABEL_PROPERTIES[0]}>'
+REIFYING = f'<{REIFIES}>'
 # A query can name neither a blank node nor an IRI that is not valid, so the
 # store holds an IRI in their place. RDF calls this skolemization.
 STAND_IN = '<urn:scone:term:'
 
 # The kinds of things that a variable can hold. Any other kind is a datatype.
 ENTITY, PROPERTY, TEXT, TAGGED_TEXT = 'entity', 'property', 'text', 'tagged'
-INTEGER, FRACTION = 'integer', 'fraction'
+INTEGER, FRACTION, TRIPLE = 'integer', 'fraction', 'triple'
 # These two are followed by what tells their kinds apart. Oxigraph compares
 # dates only if they have one datatype, and all or none of them have a zone.
 # A unit is a number that it does not read as one, as under a graph's datatype.
@@ -49,6 +52,8 @@ def kind_of(text: str, tag: str) -> str:
     r"""The kind of a literal, given its datatype or its ``@`` and language."""
     if tag in ('', STRING):
         return TEXT
+    if tag == RESOURCE:
+        return ENTITY
     if tag == TAGGED or tag.startswith('@'):
         return TAGGED_TEXT
     if family(tag) == 'numbers':
@@ -82,11 +87,22 @@ def store_term(iri: str) -> str:
     try:
         NamedNode(term[1:-1] if term[0] == '<' else '')
     except ValueError:
-        return f'{STAND_IN}{quote(term, safe="", errors="replace")}>'
+        return _stand_in(term)
     return term
 
 
+def _stand_in(term: str) -> str:
+    return f'{STAND_IN}{quote(term, safe="", errors="replace")}>'
+
+
+def parts_of_triple(term: str) -> list[str]:
+    r"""The three terms within a triple term, or none."""
+    return term[4:-4].split(' ', 2) if term.startswith('<<( ') else []
+
+
 def original_term(term: str) -> str:
+    if parts := parts_of_triple(term):
+        return f'<<( {" ".join(map(original_term, parts))} )>>'
     is_stand_in = term.startswith(STAND_IN)
     return unquote(term[len(STAND_IN) : -1]) if is_stand_in else term
 
@@ -107,7 +123,12 @@ class _EntityTerms(dict[int, str]):
 
 class GraphTerms:
     r"""``entities`` maps ids to terms. A *property* is a relation, an
-    attribute, or both, and ``properties`` maps its name to its term."""
+    attribute, or both, and ``properties`` maps its name to its term.
+
+    ``edge_properties`` does so for the properties of edges. If entities have
+    one of that name too, the store gives that of edges a term of its own, so
+    that the prices of products are not mixed with the prices on orders.
+    """
 
     def __init__(
         self, graph: Named, term: Callable[[str], str] = store_term
@@ -115,7 +136,14 @@ class GraphTerms:
         self.graph, self.term = graph, term
         self.entities = _EntityTerms(graph.entity_names, term)
         relations, attributes = graph.relation_names, graph.values['attribute']
-        names = list(dict.fromkeys([*graph.relations, *attributes.unique()]))
+        of_nodes, edges = (
+            [*graph.relations, *attributes.unique()],
+            graph.fact_values,
+        )
+        of_edges = list(filter(None, edges['attribute'].unique()))
+        of_edges += [REIFIES] * (len(edges) > 0)
+        names = [*of_nodes, *edges['relation'].unique(), *of_edges]
+        names = list(dict.fromkeys(names))
         self.vocabulary = Vocabulary(
             'relation',
             names,
@@ -125,6 +153,12 @@ class GraphTerms:
         )
         self.properties = {n: term(graph.relation_iri(n)) for n in names}
         self.property_names = {t: n for n, t in self.properties.items()}
+        self.edge_properties = {n: self.properties[n] for n in of_edges}
+        if term is store_term:
+            shared = {*of_nodes, LABEL_PROPERTIES[0]} - {REIFIES}
+            for name in filter(shared.__contains__, of_edges):
+                self.edge_properties[name] = _stand_in(self.properties[name])
+                self.property_names[self.edge_properties[name]] = name
         self.relation_ids = {
             self.properties[n]: 2 * i for i, n in enumerate(graph.relations)
         }
@@ -163,7 +197,8 @@ class GraphTerms:
     def has_stand_ins(self) -> bool:
         terms = [self.entities[i] for i in range(len(self.graph.entities))]
         terms += self.property_names
-        return any(term.startswith(STAND_IN) for term in terms)
+        has_edges = bool(self.edge_properties)
+        return has_edges or any(term.startswith(STAND_IN) for term in terms)
 
     @cached_property
     def value_rows(self) -> dict[str, np.ndarray]:
@@ -173,8 +208,27 @@ class GraphTerms:
             self.properties[str(n)]: np.asarray(r) for n, r in rows.items()
         }
 
+    @cached_property
+    def edge_rows(self) -> dict[str, np.ndarray]:
+        r"""Likewise for the values of edges."""
+        edges = self.graph.fact_values
+        rows = edges.groupby('attribute', observed=True).indices
+        return {
+            self.edge_properties[str(name)]: np.asarray(places)
+            for name, places in rows.items()
+            if name
+        }
+
     def values(self, term: str) -> pd.DataFrame:
+        if term in self.edge_rows and term not in self.value_rows:
+            return self.graph.fact_values.iloc[self.edge_rows[term]]
         return self.graph.values.iloc[self.value_rows.get(term, [])]
+
+    def edge(self, name: str) -> str:
+        return self.term(self.graph.entity_iri(name))
+
+    def is_edge(self, name: str) -> bool:
+        return bool((self.graph.fact_values['edge'] == name).any())
 
     def kinds(self, term: str) -> frozenset[str]:
         r"""The kinds of things that a property leads to."""
@@ -188,11 +242,13 @@ class GraphTerms:
         kinds = {ENTITY} if term in self.relation_ids else set()
         if term == LABEL and (self.graph.labels or self.graph.relation_labels):
             kinds.add(TEXT)
-        if term not in self.value_rows:
+        if term == REIFYING:
+            kinds.add(TRIPLE)
+        if term not in self.value_rows and term not in self.edge_rows:
             return kinds
         for key, rows in self.values(term).groupby('datatype', observed=True):
             datatype, texts = str(key), rows['value']
-            if family(datatype) is None:
+            if family(datatype) in (None, RESOURCE):
                 texts = texts[:1]
             # Texts that differ only in their digits are of one kind.
             forms = texts.str.replace(r'\d', '1', regex=True).unique()

@@ -72,6 +72,8 @@ def _relation_of(path: Path, terms: GraphTerms, to_entity: bool) -> int:
     kinds = terms.kinds(token.text)
     if not kinds:
         raise NotATree(terms.vocabulary.unknown(token.content))
+    if token.text in terms.edge_properties.values():
+        raise unsupported('A property of an edge')
     if ENTITY not in kinds:
         raise unsupported('An attribute anywhere but at the end of a path')
     if len(kinds) > 1 and not to_entity:

@@ -17,6 +17,7 @@ from ._calibrate import calibrate
 from ._callbacks import EarlyStopping, Validation
 from ._compare import compare, format_comparison
 from ._guess_facts import guess_facts
+from ._load import load
 from ._loop import train
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     'format_metrics',
     'guess_facts',
     'import_checkpoint',
+    'load',
     'load_run',
     'preset',
     'sigmoid_loss',

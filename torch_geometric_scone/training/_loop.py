@@ -1,7 +1,7 @@
 import dataclasses
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,19 @@ from .._device import choose_device, fastest_precision
 from .._files import PathLike, is_vacant, remove_partial
 from .._log import logger
 from .._processes import first_rank_first, process_group, rank
-from ..datasets import DEFAULT_ROOT, GraphLike, Options, Source, open_source
+from ..datasets import (
+    DEFAULT_ROOT,
+    GraphLike,
+    Options,
+    Source,
+    annotations_digest,
+    open_source,
+)
 from ..learning import CUSTOM, CustomParts, stage_budgets
 from ..models import graph_inputs, model_name
 from ..runs import (
+    NAMES,
+    PREDICTOR,
     PRETRAINING,
     RECORD,
     STATE,
@@ -28,9 +37,13 @@ from ..runs import (
     claimed,
     current,
     load_run,
-    matching_source,
     read_graph,
+    read_notes,
+    read_reading,
+    read_tensors,
+    resumed_source,
     write_graph,
+    write_tensors,
 )
 from ._callbacks import Callback, TensorBoardLog
 from ._stages import (
@@ -72,6 +85,7 @@ def train(
     encoding: str | None = None,
     decimal: str | None = None,
     dates: str | None = None,
+    schema: PathLike | Mapping[str, Any] | None = None,
     callbacks: Sequence[Callback] = (),
     tensorboard: bool = False,
     **changes: Any,
@@ -84,8 +98,9 @@ def train(
 
     Args:
         data (str or KnowledgeGraph): A graph, or anything else that
-            :func:`~torch_geometric_scone.datasets.load_graph` reads.
-        out (str): A new or empty folder.
+            :func:`~torch_geometric_scone.datasets.load_graph` reads. The run
+            itself stands for the graph that it holds.
+        out (str): A new or empty folder, or a run from :func:`load`.
         preset (str, optional): A :func:`preset`'s name.
             (default: :obj:`"default"`)
         resume (bool, optional): Whether to continue the run in :obj:`out`,
@@ -94,7 +109,7 @@ def train(
         device (torch.device or str, optional): The device. (default: a GPU if
             there is one)
         root, labels, attributes (optional): As in :func:`load_graph`.
-        columns, separator, encoding, decimal, dates (optional): Likewise.
+        columns, separator, encoding, decimal, dates, schema (optional): Likewise.
         callbacks ([callable], optional): Each is called with a
             :class:`Validation` after the run is saved, in the first process.
             One that returns :obj:`True` ends training as if the budget were
@@ -112,40 +127,36 @@ def train(
     out, device = Path(out), choose_device(device)
     if tensorboard:
         callbacks = [*callbacks, TensorBoardLog(out)]
-    options = Options(columns, separator, encoding, decimal, dates)
+    options = Options(columns, separator, encoding, decimal, dates, schema)
     given = changes
     changes, custom = split_custom(changes)
     with process_group(device), ExitStack() as cleanup:
         with first_rank_first():
             old = None
-            if (resume or rank() > 0) and (out / RECORD).exists():
+            if (out / RECORD).exists():
                 model = given.get('model')
                 old = Record.read(out, model if callable(model) else None)
-                if callable(model):  # The class may have another name by now.
+            if rank() == 0 and (old is None or (old.has_model and not resume)):
+                check_is_new(out, resume)
+            beside = {'labels': labels, 'attributes': attributes}
+            source = _source(data, out, old, root, changes, beside, options)
+            if old is not None and old.has_model:
+                if callable(
+                    given.get('model')
+                ):  # It may have a new name by now.
                     changes['model'] = old.settings.model
-            elif rank() == 0:
-                _check_is_new(out, resume)
-
-            seed = (
-                old.settings.seed_of_split
-                if old
-                else changes.get('split_seed')
-            )
-            if seed is None:
-                seed = changes.get('seed', 0)
-            source = open_source(data, root, seed, labels, attributes, options)
-            if old is None:
-                name = preset or 'default'
+                settings = _resumed(old.settings, preset, changes)
+            else:
                 settings = learning.preset(
-                    name, source.graph, device=device, **changes
+                    preset or 'default', source.graph, device=device, **changes
                 )
                 if settings.predictor_share > 0:  # It needs no calibration.
                     settings = settings.replace(calibration_share=0.0)
-            else:
-                source = _resumed_source(
-                    out, old, source, bool(labels or attributes)
-                )
-                settings = _resumed(old.settings, preset, changes)
+                if (
+                    old is not None
+                    and old.settings.seed != settings.seed_of_split
+                ):
+                    settings = settings.replace(split_seed=old.settings.seed)
             precision = settings.precision or fastest_precision(device)
             settings = settings.replace(precision=precision)
             is_predictor = (
@@ -166,9 +177,7 @@ def train(
                 cleanup.enter_context(claimed(out))
                 if current(out) != files:
                     raise OSError(f'{out} has just been updated: try again')
-                _prepare(
-                    files, source, settings, old, bool(labels or attributes)
-                )
+                _prepare(files, source, settings, old)
         if (settings.preset, settings.model) == ('default', 'scone'):
             logger.info("This run trains the paper's SConE, and not ArConE.")
         if source.graph.x is not None and not graph_inputs(trainer.model):
@@ -216,7 +225,7 @@ def split_custom(
     return stored, CustomParts(**functions)
 
 
-def _check_is_new(out: Path, resume: bool) -> None:
+def check_is_new(out: Path, resume: bool) -> None:
     if (out / RECORD).exists():
         raise FileExistsError(
             f'{out} already holds a run: continue it (--resume), or choose '
@@ -228,19 +237,54 @@ def _check_is_new(out: Path, resume: bool) -> None:
         raise FileNotFoundError(f'There is no run to resume in {out}')
 
 
-def _resumed_source(
-    out: Path, old: Record, source: Source, has_new_text: bool
+def _source(
+    data: GraphLike,
+    out: Path,
+    old: Record | None,
+    root: PathLike,
+    changes: dict[str, Any],
+    files: dict[str, Any],
+    options: Options,
 ) -> Source:
-    is_updated = current(out) != out
-    if is_updated and has_new_text:
+    r"""The data of a run that exists is read as it was before."""
+    seed = changes.get('split_seed')
+    if old is None:
+        seed = changes.get('seed', 0) if seed is None else seed
+        source = open_source(data, root, seed, options=options, **files)
+    elif not old.has_model and seed not in (None, old.settings.seed):
         raise ValueError(
-            f'{out} has been updated. Change its values with scone update'
+            f'{out} was split when it was loaded, with the seed {old.settings.seed}'
         )
-    source = matching_source(out, old, source, True)
-    if is_updated:  # An update may have changed values, but no facts.
-        graph = read_graph(current(out), old)
-        source = dataclasses.replace(source, graph=graph)
-    check_features(current(out), source.graph)
+    elif (
+        isinstance(data, str | Path) and Path(data).resolve() == out.resolve()
+    ):
+        if any(files.values()):
+            raise ValueError(
+                f'Change the labels and values of {out} with scone update'
+            )
+        queries = Path(old.queries) if old.queries else None
+        source = Source(read_graph(current(out), old), old.data, queries)
+    elif not (current(out) / NAMES).exists():  # It was killed at its start.
+        source = open_source(
+            data, root, old.settings.seed_of_split, options=options, **files
+        )
+        old.check_graph(source)
+    else:
+        reading = read_reading(current(out))
+        for name, path in (reading.get('files') or {}).items():
+            files[name] = files[name] or (
+                path if Path(path).exists() else None
+            )
+        seed, options = old.settings.seed_of_split, options.like(reading)
+        source = resumed_source(
+            out, old, open_source(data, root, seed, options=options, **files)
+        )
+        check_features(current(out), source.graph)
+    if len(source.graph.facts['train']) == 0:
+        raise ValueError(
+            f'{source.name} links no entities, so there is nothing to learn. '
+            f'scone load makes a run that answers on it'
+        )
     return source
 
 
@@ -266,10 +310,9 @@ def _prepare(
     source: Source,
     settings: Settings,
     old: Record | None,
-    has_new_text: bool,
 ) -> None:
     if old is None:
-        _check_is_new(out, resume=False)
+        check_is_new(out, resume=False)
     elif (out / WEIGHTS).exists() and not (out / STATE).exists():
         raise ValueError(
             f'{out} has weights but no {STATE}, so it cannot be resumed'
@@ -278,10 +321,21 @@ def _prepare(
     earlier = {} if old is None else old.earlier
     record = dataclasses.replace(Record.of(settings, source), earlier=earlier)
     record.write(out)
-    if has_new_text or not (out / STATE).exists():
+    if old is None or not (out / NAMES).exists():
         write_graph(out, source.graph)
+    elif annotations_digest(read_graph(out, old)) != annotations_digest(
+        source.graph
+    ):
+        logger.info(
+            'The labels or values have changed, and the run takes the new ones.'
+        )
+        write_graph(out, source.graph)
+        if (path := out / PREDICTOR).exists():  # It will be fitted anew.
+            write_tensors(
+                path, read_tensors(path), read_notes(path) | {'choices': None}
+            )
     source.report()
-    if old and stage_budgets(old.settings).complex and (out / STATE).exists():
+    if old and (out / STATE).exists() and stage_budgets(old.settings).complex:
         before = (old.settings.steps, old.settings.minutes)
         if (settings.steps, settings.minutes) != before:
             logger.warning(

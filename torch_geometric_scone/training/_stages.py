@@ -207,7 +207,7 @@ def calibrate_run(
     weights = fitted_calibration(run, valid, budget)
     notes['calibration'] = weights and weights._asdict()
     notes['calibration_budget'] = spent
-    write_tensors(folder / WEIGHTS, run.model.state_dict(), notes)
+    write_tensors(folder / WEIGHTS, run.require_model().state_dict(), notes)
 
 
 def fitted_calibration(
@@ -217,7 +217,7 @@ def fitted_calibration(
         return None
     logger.info('Calibrating the graph reasoner on the valid queries.')
     valid = _with_linked_gaps(valid, run.settings.seed)
-    reasoner = GraphReasoner(run.model, valid.graph, 'train')
+    reasoner = GraphReasoner(run.require_model(), valid.graph, 'train')
     steps = min(MAX_STEPS, budget.steps or MAX_STEPS)
     schedule = Budget(budget.seconds, steps).schedule()
     return fit(reasoner, valid, schedule, run.settings.seed)

@@ -1,29 +1,23 @@
 r"""Tables of labels and of values."""
 
-import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ...query import STRING, TAGGED, TEXT, XSD, value_table
+from ...query import STRING, TAGGED, XSD, stacked, value_table
+from ._columns import NULLS, items, owned, typed_tables
+from ._follow import follow
 from ._notes import Notes
 from ._options import Options
 from ._roles import ATTRIBUTES, LABELS, TRIPLES, word_of
-from ._sheet import ITEMS, Sheet, filled, read_sheet
+from ._schema import Nodes, Part
+from ._sheet import ANY_NUMBER, NO_NUMBER, Sheet, read_sheet
 from ._statements import best_labels
-from ._table import Table, arrange, below_header, find_header, widest_row
-from ._values import ANY_NUMBER, NO_NUMBER, is_measure, typed_values
+from ._table import arrange, find_header, headed, header_of, widest_row
+from ._values import Column, is_measure
 
 _KGTK_TEXT = r"'(.*)'@([A-Za-z0-9-]+)"
-
-
-def header_of(sheet: Sheet) -> list[str]:
-    r"""The row that is the header, if any is."""
-    if sheet.header is not None or sheet.cells.empty:
-        return sheet.header or []
-    return sheet.first_rows(1 + widest_row(sheet))[-1]
 
 
 def read_labels(path: Path, options: Options, notes: Notes) -> dict[str, str]:
@@ -95,47 +89,21 @@ def attributes_of(
     rows['datatype'] = kinds.mask(
         kinds.eq('') & rows['language'].ne(''), TAGGED
     )
-    if sheet.separator is None:
-        rows = _one_item_each(rows, ITEMS)
-        if table.places['value'] not in sheet.strings:
-            rows['datatype'] = rows['datatype'].replace('', ANY_NUMBER)
-    return value_table(typed_values(rows, sheet, options, notes))
-
-
-def column_values(
-    sheet: Sheet,
-    owners: pd.DataFrame,
-    columns: Mapping[int, tuple[str, str, str]],
-    options: Options,
-    notes: Notes,
-) -> pd.DataFrame:
-    r"""Returns a row for each value, beside the columns of its ``owners``.
-    ``columns`` has each place's attribute, its datatype or nothing, and the
-    separators of a list's items."""
-    parts = [owners.iloc[:0].assign(attribute='', value='', datatype='')]
-    for place, (name, datatype, between) in columns.items():
-        if not datatype and place in sheet.strings | sheet.numbers:
-            datatype = ANY_NUMBER if place in sheet.numbers else NO_NUMBER
-        values = sheet.cells[place].array
-        rows = owners.assign(attribute=name, value=values, datatype=datatype)
-        parts.append(_one_item_each(rows, between))
-    rows = pd.concat([part.astype(TEXT) for part in parts])
-    return typed_values(rows, sheet, options, notes).assign(language='')
-
-
-def _one_item_each(rows: pd.DataFrame, between: str) -> pd.DataFrame:
-    if rows['value'].str.contains(f'[{between}]').any():
-        # Gremlin's loaders write a semicolon within an item as \;
-        pattern = rf'(?<!\\)[{between}]'
-        escape = '\\;' if ';' in between else ';'
-        items = rows['value'].map(
-            lambda text: [
-                i.replace(escape, ';') for i in re.split(pattern, text)
-            ]
-        )
-        rows = rows.assign(value=items).explode('value').astype(TEXT)
-        rows['value'] = rows['value'].str.strip()
-    return rows[rows['value'] != '']
+    if sheet.hints and sheet.hints[table.places['value']] != NO_NUMBER:
+        rows['datatype'] = rows['datatype'].replace('', ANY_NUMBER)
+    rows = rows.reset_index(drop=True)
+    rows = rows[~rows['value'].isin(NULLS) | (rows['datatype'] == STRING)]
+    groups = rows.groupby(['attribute', 'datatype'], sort=False)['value']
+    columns = [
+        Column(str(name), str(kind), items(texts) if sheet.hints else texts)
+        for (name, kind), texts in groups
+    ]
+    tables = [
+        owned(rows[['entity', 'language']], found.drop(columns='language'))
+        for found in typed_tables(columns, table.sheet, options, notes)
+    ]
+    places = np.concatenate([[], *(found.index for found in tables)])
+    return value_table(stacked(tables).iloc[places.argsort(kind='stable')])
 
 
 def _is_wide(sheet: Sheet, options: Options) -> bool:
@@ -178,38 +146,22 @@ def _is_wide(sheet: Sheet, options: Options) -> bool:
 
 
 def _wide_values(sheet: Sheet, options: Options, notes: Notes) -> pd.DataFrame:
-    if sheet.header is None:
-        sheet = below_header(sheet, widest_row(sheet), notes)
-    header = sheet.header or []
-    named = [place for place, name in enumerate(header) if name]
-    firsts = sheet.cells.iloc[:200]
-    usual = ATTRIBUTES.find(header).get('entity', named[0])
+    sheet = headed(sheet, notes)
+    names = sheet.names
+    usual = ATTRIBUTES.find(names).get(
+        'entity', names.index(next(filter(None, names)))
+    )
     key = max(
-        [usual, *range(len(header))],
-        key=lambda i: sum(options.knows(str(name)) for name in firsts[i]),
+        [usual, *range(len(names))],
+        key=lambda i: sum(
+            map(options.knows, map(str, sheet.cells[i].iloc[:200]))
+        ),
     )
-    table = Table(sheet, {'entity': key}, True)
-    check_columns(sheet, [key])
+    names[key] = names[key] or 'entity'  # As pandas writes its index.
+    entry = Nodes.bare(names[key], label=[], merge=True)
+    values = follow([Part(entry, sheet)], options, notes, True).values
     notes.read[sheet.title] = (
-        f'{sheet.how}; entity from {header[key]!r}, and an attribute from '
-        f'each other column'
+        f'{sheet.how}; entity from {names[key]!r}, and an attribute from each '
+        f'other column'
     )
-    owners = table.column('entity').to_frame('entity')
-    columns = {i: (name, '', ITEMS) for i, name in table.others.items()}
-    return value_table(column_values(sheet, owners, columns, options, notes))
-
-
-def check_columns(sheet: Sheet, needed: list[int]) -> None:
-    r"""Refuses a row that lacks a needed cell, or has one under no name."""
-    header, is_filled = sheet.header or [], filled(sheet.cells)
-    for place, name in enumerate(header):
-        if place in needed and not is_filled[:, place].all():
-            line = sheet.cells.index[int(is_filled[:, place].argmin())]
-            raise sheet.error(line, f'its {name!r} is empty')
-        is_nameless = place > 0 and not name and place not in needed
-        if is_nameless and is_filled[:, place].any():
-            raise sheet.error(
-                sheet.cells.index[int(is_filled[:, place].argmax())],
-                'this row has a cell that the header has no name for. Put '
-                'quotes around a value that holds the separator',
-            )
+    return values

@@ -56,19 +56,21 @@ def find_separator(path: Path, lines: list[str], size: int) -> str:
 
 
 def read_columns(
-    path: Path, lines: Iterator[str], separator: str, width: int
+    path: Path, lines: Iterator[str], separator: str, width: int, quote: str
 ) -> Iterator[tuple[np.ndarray, list[Any]]]:
     r"""Yields the filled rows in blocks: their line numbers, and Arrow's
     arrays of their stripped cells."""
     done = 0
     while block := list(itertools.islice(lines, _LINES_AT_ONCE)):
-        if (columns := _plain_columns(block, separator, width)) is not None:
+        if quote == '"' and (
+            columns := _plain_columns(block, separator, width)
+        ):
             yield done + 1 + np.arange(len(block)), columns
             done += len(block)
             continue
         numbers, flat, end = [], [], done + len(block)
         rows = _read_cells(
-            path, itertools.chain(block, lines), separator, done
+            path, itertools.chain(block, lines), separator, done, quote
         )
         for line, done, row in rows:
             if any(row[width:]):
@@ -111,7 +113,7 @@ def _plain_columns(
 
 
 def _read_cells(
-    path: Path, lines: Iterable[str], separator: str, done: int
+    path: Path, lines: Iterable[str], separator: str, done: int, quote: str
 ) -> Iterator[tuple[int, int, list[str]]]:
     r"""Yields each row's first and last line number, and its cells."""
     row_lines: list[str] = []
@@ -126,6 +128,7 @@ def _read_cells(
         delimiter=separator,
         skipinitialspace=True,
         strict=True,
+        quotechar=quote,
     )
     while True:
         line = done + reader.line_num + 1

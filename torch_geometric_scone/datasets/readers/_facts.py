@@ -1,33 +1,32 @@
 r"""Tables of head, relation and tail, and the signs that one is misread."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...query import CLASS_RELATIONS, TEXT, joined
+from ...query import CLASS_RELATIONS, is_in, joined
 from ._annotations import kgtk_values
+from ._columns import value_columns
+from ._follow import follow
+from ._layouts import denials, edges_entry
 from ._notes import Notes
 from ._options import Options
-from ._roles import TRIPLES, stem_of, word_of
-from ._sheet import FRAME, ITEMS, Sheet, without
+from ._roles import ENDS, TRIPLES, Roles, stem_of, without_letters, word_of
+from ._schema import Edges, Nodes, Part
+from ._sheet import FRAME, Sheet, without
 from ._statements import Statements, best_labels
-from ._table import Table, arrange, without_direction
+from ._table import Table, arrange, column_items, header_of, is_ordered
+from ._values import is_measure
 
-_ENDS = ('head', 'tail')
 # From this many facts, a first row of names seen nowhere else is suspect.
 _ENOUGH_TO_DOUBT = 10
 _FEW_RELATIONS = 3
 _MEMBERS = 3  # The least size of a usual class.
-_TRUE = {'1', '+1', '1.0', 'true', 't', 'yes', 'y', 'positive', 'pos'}
-_FALSE = {'0', '-1', '0.0', '-1.0', 'false', 'f', 'no', 'n', 'negative', 'neg'}
-_OF_TRUTH = re.compile(
-    '(is)?(label|truth|true|valid|correct|positive|polarity|holds|exists|fact'
-    '|y|class|target|gold)(value)?'
-)
-_OF_NEGATION = re.compile('(is)?(negated|negative|negation|not|false|fake)')
 
 
 def read_facts(
@@ -36,9 +35,9 @@ def read_facts(
     r"""Takes a sheet for each split."""
     notes.has_typed_names = True
     tables: dict[str, Table] = {}
-    values = []
+    values, parts = [], []
     for split, sheet in sheets.items():
-        table = fact_table(sheet, options, notes)
+        table = _fact_table(sheet, options, notes)
         first = tables.get('train', table)
         if table.sheet.header is None and {*first.places.values()} == {
             *table.places.values()
@@ -46,22 +45,26 @@ def read_facts(
             table = table._replace(
                 places=first.places, is_named=first.is_named
             )
-        if options.columns is None:
-            _check_truth(table, notes)
-        table = _true_rows(table, notes)
         if [*map(word_of, _names(table))] == ['node1', 'label', 'node2']:
             is_value, texts = kgtk_values(*map(table.column, TRIPLES.words))
-            table = _without(table, is_value)
+            cells = without(table.sheet.cells, is_value)
+            table = table._replace(sheet=replace(table.sheet, cells=cells))
             values.append(texts)
         tables[split] = table
-    columns = name_columns(tables, options, notes)
-    statements = Statements.of(columns, [texts['entity'] for texts in values])
+    for split, table in _with_types(tables, options).items():
+        parts.append(_part(table, split, options, notes))
+        if options.columns is None:
+            _check_truth(table, parts[-1], notes)
+    for texts in values:
+        sheet = Sheet('', texts[['entity']].set_axis([0], axis=1), ['id'])
+        parts.append(Part(Nodes.bare('id'), sheet))
+    statements = follow(parts, options, notes, are_facts=True)
     if values:
         statements.values = joined(values)
         statements.labels = best_labels(statements.values, ['label'])
 
     for split, table in tables.items():
-        if table.sheet.header is None:
+        if table.sheet.header is None and 'relation' in table.places:
             _check_first_row(statements, split, table, notes)
     unnamed = [table for table in tables.values() if not table.is_named]
     statements.is_doubtful = bool(unnamed)
@@ -71,68 +74,123 @@ def read_facts(
     return statements
 
 
-def fact_table(sheet: Sheet, options: Options, notes: Notes) -> Table:
-    table = arrange(sheet, TRIPLES, notes, options.columns)
-    if options.columns is None and table.others:
-        table = _with_true_head(table)
-        table = table._replace(
-            places=without_direction(table.sheet, table.places, notes)
-        )
-    for role in TRIPLES.words if sheet.separator is None else ():
-        if (is_list := table.column(role).str.contains(ITEMS)).any():
-            raise sheet.error(is_list.idxmax(), f'its {role} is a list')
+def listed_facts(sheet: Sheet, options: Options) -> list[tuple[str, ...]]:
+    r"""The names in every row, whatever its other columns say."""
+    tables = _with_types({'': _fact_table(sheet, options, Notes())}, options)
+    entry, sheet = _part(tables[''], 'train', options, Notes())
+    entry = entry.model_copy(
+        update={'truth': '', 'negated': '', 'undirected': False}
+    )
+    entry.skip = [*entry.skip, *value_columns(entry, sheet)]
+    found = follow([Part(entry, sheet)], options, Notes(), are_facts=True)
+    names, rows = found.entities, found.facts['train'].tolist()
+    return [(names[h], found.relations[r // 2], names[t]) for h, r, t in rows]
+
+
+def _fact_table(sheet: Sheet, options: Options, notes: Notes) -> Table:
+    table = arrange(sheet, _roles_in(sheet, options), notes, options.columns)
+    if options.columns is None and table.others and 'relation' in table.places:
+        return _with_true_head(table)
     return table
 
 
-def name_columns(
-    tables: Mapping[str, Table], options: Options, notes: Notes
-) -> dict[str, list[pd.Series]]:
-    r"""Each table's heads, relations and tails, as the graph names them."""
-    if options.columns is None:
-        tables = _with_types(tables, options)
-    columns = {}
-    for split, table in tables.items():
-        table.report(notes)
-        by_role = {role: table.column(role) for role in TRIPLES.words}
-        if _is_bracketed(by_role['relation']).all():  # As YAGO writes names.
-            by_role = {
-                role: unbracketed(names) for role, names in by_role.items()
-            }
-        for end in _ENDS:
-            if f'{end}_type' in table.places:
-                by_role[end] = typed(table.column(f'{end}_type'), by_role[end])
-        columns[split] = list(by_role.values())
-    return columns
+def _roles_in(sheet: Sheet, options: Options) -> Roles:
+    r"""An edge list has no relation. A third column of text is taken for one."""
+    if options.columns is not None:
+        roles = [
+            item.partition('=')[0] for item in column_items(options.columns)
+        ]
+        has_relation = {'relation', 'predicate'} & {*map(str.lower, roles)}
+        return ENDS if is_ordered(roles) and not has_relation else TRIPLES
+    header, last = header_of(sheet), sheet.cells.iloc[-20:]
+    places = TRIPLES.find(without_letters(header))
+    others = [
+        i for i, n in enumerate(header) if n and i not in places.values()
+    ]
+    if places.keys() == ENDS.words.keys():
+        cells: Any = (
+            last[others[0]].iloc[int(len(last) > 1) :]
+            if len(others) == 1
+            else []
+        )
+        return ENDS if all(map(is_measure, filter(None, cells))) else TRIPLES
+    if (
+        sheet.header is None
+        and others == [0, 1]
+        and not (places or options.known)
+    ):
+        heads, tails = sheet.cells[0], sheet.cells[1]
+        is_fact = sheet.cells.iloc[1:].isin(header[:2]).any(axis=None)
+        is_pairs = (last[2] == '').all() and is_in(heads, tails).any()
+        return (
+            ENDS
+            if is_pairs and (is_fact or header[0].isdecimal())
+            else TRIPLES
+        )
+    return TRIPLES
 
 
-def typed(kinds: pd.Series, names: pd.Series) -> pd.Series:
-    return names.mask(kinds != '', kinds + ':' + names)
+def _part(table: Table, split: Any, options: Options, notes: Notes) -> Part:
+    r"""Other columns are the edges' properties, unless --columns skips them."""
+    sheet, places = table.sheet, table.places
+    is_told = options.columns is not None
+    skips = is_told and is_ordered(column_items(options.columns or ''))
+    header = sheet.header
+    if header is None or skips:
+        named: dict[Any, str] = {place: role for role, place in places.items()}
+        header = [named.get(place, '') for place in sheet.cells.columns]
+    cells = sheet.cells.assign()
+    for place in [i for i, name in enumerate(header) if not name]:
+        cells[place] = ''
+    if (
+        'relation' in places
+        and _are_bracketed(cells[places['relation']]).all()
+    ):
+        for place in map(
+            places.__getitem__, TRIPLES.words
+        ):  # As YAGO writes names.
+            names = cells[place]
+            cells[place] = names.mask(
+                _are_bracketed(names), names.str.slice(1, -1)
+            )
+    sheet = replace(sheet, cells=cells, header=header)
+    column = {role: sheet.names[place] for role, place in places.items()}
+    roles = {role: [column[role]] for role in TRIPLES.words if role in column}
+    entry = edges_entry(sheet.title, sheet, roles, options.relation or 'edge')
+    if entry.relation and not options.relation:
+        raise ValueError(
+            f'{sheet.name} names no relation, and the graph has several: add a column relation'
+        )
+    if is_told:
+        entry.truth, entry.negated = (
+            column.get('truth', ''),
+            column.get('negated', ''),
+        )
+    entry.split = split
+    if entry.relation_column:
+        places = places | {
+            'relation': sheet.names.index(entry.relation_column)
+        }
+    table._replace(places=places).report(notes, keeps_others=not skips)
+    for end, link in zip(ENDS.words, entry.links, strict=True):
+        link.to_column = column.get(f'{end}_type', '')
+    return Part(entry, sheet)
 
 
-def unbracketed(names: pd.Series) -> pd.Series:
-    return names.mask(_is_bracketed(names), names.str.slice(1, -1))
-
-
-def _is_bracketed(names: pd.Series) -> pd.Series:
+def _are_bracketed(names: pd.Series) -> pd.Series:
     return names.str.startswith('<') & names.str.endswith('>')
 
 
 def _names(table: Table) -> list[str]:
-    header = table.sheet.header
-    return [header[table.places[r]] for r in TRIPLES.words] if header else []
+    header, places = table.sheet.header, table.places
+    return [header[places[r]] for r in TRIPLES.words if header and r in places]
 
 
 def _option(table: Table, **others: str) -> str:
-    named = dict(zip(TRIPLES.words, _names(table), strict=True)) | others
+    roles = [role for role in TRIPLES.words if role in table.places]
+    named = dict(zip(roles, _names(table), strict=True)) | others
     text = ','.join(f'{role}={name}' for role, name in named.items())
-    is_plain = re.fullmatch(r'[\w=,:.-]+', text)
-    quoted = "'" + text.replace("'", "'\\''") + "'"
-    return f'--columns {text if is_plain else quoted}'
-
-
-def _without(table: Table, is_gone: np.ndarray) -> Table:
-    cells = without(table.sheet.cells, is_gone)
-    return table._replace(sheet=replace(table.sheet, cells=cells))
+    return f'--columns {shlex.quote(text)}'
 
 
 def _with_true_head(table: Table) -> Table:
@@ -154,48 +212,18 @@ def _with_true_head(table: Table) -> Table:
     )
 
 
-def denial(name: str, cells: pd.Series) -> tuple[str, bool] | None:
-    r"""The role of a column that may mark rows as false, and whether its name
-    or its marks make that likely."""
-    marks = set(cells.str.lower().unique()[:9]) - {''}
-    role = 'negated' if _OF_NEGATION.fullmatch(word_of(name)) else 'truth'
-    denials = _TRUE if role == 'negated' else _FALSE
-    if not (marks <= _TRUE | _FALSE and marks & denials):
-        return None
-    is_likely = role == 'negated' or '-1' in marks
-    is_likely |= bool(_OF_TRUTH.fullmatch(word_of(name)))
-    return (role, is_likely) if is_likely or marks & _TRUE else None
-
-
-def _check_truth(table: Table, notes: Notes) -> None:
-    for place, name in table.others.items():
-        if (found := denial(name, table.sheet.cells[place])) is None:
-            continue
-        role, is_likely = found
-        text = (
-            f'the column {name!r} may mark rows as false. To leave those out, '
-            f'pass {_option(table, **{role: name})}, and to keep every row, '
-            f'{_option(table)}'
-        )
-        if is_likely:
-            raise ValueError(f'{table.sheet.name}: {text}')
-        notes.doubts.append(f'In {table.sheet.title}, {text}')
-
-
-def _true_rows(table: Table, notes: Notes) -> Table:
-    for role, denials in (('truth', _FALSE), ('negated', _TRUE)):
-        if role in table.places:
-            marks = table.column(role).str.lower()
-            known = _TRUE | _FALSE | ({''} if role == 'negated' else set())
-            if (is_odd := ~marks.isin(known)).any():
-                raise table.sheet.error(
-                    is_odd.idxmax(),
-                    f'{marks[is_odd].iloc[0][:60]!r} is not true or false',
-                )
-            is_false = marks.isin(denials).to_numpy(bool)
-            notes.dropped['rows marked as false'] += int(is_false.sum())
-            table = _without(table, is_false)
-    return table
+def _check_truth(table: Table, part: Part, notes: Notes) -> None:
+    assert isinstance(part.entry, Edges)
+    for is_likely in (True, False):
+        for name, role in denials(part.entry, part.sheet, is_likely):
+            text = (
+                f'the column {name!r} may mark rows as false. To leave those '
+                f'out, pass {_option(table, **{role: name})}, and to keep every '
+                f'row, {_option(table)}'
+            )
+            if is_likely:
+                raise ValueError(f'{table.sheet.name}: {text}')
+            notes.doubts.append(f'In {table.sheet.title}, {text}')
 
 
 def _with_types(
@@ -204,18 +232,21 @@ def _with_types(
     r"""Ids may be numbered for each type, so that two things share one."""
     found, pairs = {}, []
     for split, table in tables.items():
+        names = _names(table)
         places = {
             f'{end}_type': place
-            for end, name in zip(_ENDS, _names(table)[::2], strict=False)
+            for end, name in zip(
+                ENDS.words, names[:1] + names[-1:], strict=False
+            )
             for place, other in table.others.items()
             if re.fullmatch(
                 f'{stem_of(name)}(type|kind|class)', word_of(other)
             )
         }
-        if len(places) < len(_ENDS):
+        if len(places) < len(ENDS.words):
             return tables
         found[split] = table = table._replace(places=table.places | places)
-        for end in _ENDS:
+        for end in ENDS.words:
             typed_ids = {
                 'kind': table.column(f'{end}_type'),
                 'id': table.column(end),
@@ -226,8 +257,10 @@ def _with_types(
     if options.has_prefix(things['kind'].unique()):
         return found
     shared = things['id'][things['id'].duplicated()]
-    if shared.str.isdecimal().all():
-        return found if len(shared) > 0 else tables
+    if len(shared) > 0 and shared.str.isdecimal().all():
+        return found
+    if len(shared) == 0 or options.columns is not None:
+        return tables
     header = table.sheet.header or []
     types = {role: header[place] for role, place in places.items()}
     raise ValueError(
@@ -241,7 +274,10 @@ def _check_first_row(
     statements: Statements, split: str, table: Table, notes: Notes
 ) -> None:
     rows = statements.facts[split]
-    if len(rows) < max(_ENOUGH_TO_DOUBT, 2 * len(statements.relations)):
+    # A query's variables, such as n, r and m, stand out among fewer rows.
+    letters = (table.column('relation').iloc[:3].str.len() == 1).tolist()
+    enough = 3 if letters == [True, False, False] else _ENOUGH_TO_DOUBT
+    if len(rows) < max(enough, 2 * len(statements.relations)):
         return
     head, relation, tail = rows[0]
     for name, facts in statements.facts.items():
@@ -268,6 +304,7 @@ def _check_order(statements: Statements, sheet: Sheet, notes: Notes) -> None:
         is_head[rows[:, 0]] = is_tail[rows[:, 2]] = True
     num_heads, num_tails = int(is_head.sum()), int(is_tail.sum())
     num_both = (is_head & is_tail).sum()
+    heads = [statements.entities[i] for i in np.flatnonzero(is_head)]
     cause, order = None, 'head,tail,relation'
     if relations and all(
         re.fullmatch(r'-?\d[\d.:/ T-]*', r) for r in relations
@@ -275,6 +312,11 @@ def _check_order(statements: Statements, sheet: Sheet, notes: Notes) -> None:
         cause = 'its relations are all numbers or dates'
     elif len(relations) <= _FEW_RELATIONS:
         return
+    elif is_in(relations, heads).any() and all(
+        is_measure(statements.entities[i]) for i in np.flatnonzero(is_tail)
+    ):
+        cause = 'its relations are heads too, and its tails are numbers'
+        order = 'head,tail,weight'
     elif len(relations) > num_tails > 2 * num_both:
         cause = f'it has {len(relations):,} relations and {num_tails:,} tails'
     elif len(relations) > num_heads > 2 * num_both and _mostly_among(
@@ -313,4 +355,4 @@ def _check_direction(
 
 
 def _mostly_among(names: Sequence[str], others: Sequence[str]) -> bool:
-    return bool(pd.Series(names, dtype=TEXT).isin(others).mean() >= 0.5)
+    return bool(is_in(names, others).mean() >= 0.5)

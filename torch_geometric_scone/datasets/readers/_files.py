@@ -5,35 +5,47 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ._annotations import attributes_of, header_of, labels_of
+from ._annotations import attributes_of, labels_of
+from ._database import is_sqlite
 from ._facts import read_facts
+from ._folders import check_unread, folder_tables
 from ._inductive import inductive_files
+from ._layouts import first_of, marked_roles
+from ._networks import read_graphml
 from ._notes import Notes
 from ._numbered import numbered_layout, read_numbered
 from ._options import Options
-from ._parts import Part, marked_places, parts_of
-from ._property_graph import read_property_graph
+from ._proposal import is_key, propose
 from ._rdf import RDF_SUFFIXES, rdf_syntax, read_rdf
-from ._roles import ATTRIBUTES, LABELS, TRIPLES, word_of
-from ._sheet import TABLE_SUFFIXES, Sheet, read_sheet
+from ._roles import ATTRIBUTES, ENDS, LABELS, TRIPLES, without_letters, word_of
+from ._schema import NeedsSchema
+from ._sheet import (
+    BOOK_SUFFIXES,
+    TABLE_SUFFIXES,
+    Sheet,
+    read_sheet,
+    read_workbook,
+    tables_of,
+)
 from ._statements import Statements
+from ._table import column_items, headed, header_of, is_ordered, widest_row
+from ._tables import fitting_schema, read_database, read_tables
 from ._text import suffix_of, unpacked_name
+from ._values import is_measure
 
 _OTHER_SUFFIXES = re.compile(
-    r'\.(7z|gexf|gml|graphml|hdt|npy|npz|ods|pickle|pkl|pt|rar|tar|tgz|xlsx?'
-    r'|zip|zst)'
+    r'\.(7z|gexf|gml|hdt|npy|npz|ods|pickle|pkl|pt|rar|tar|tgz|xls|zip|zst)'
 )
 _SPLIT_STEMS = {
     'train': ('train',),
     'val': ('valid', 'val', 'dev'),
     'test': ('test',),
 }
-# A .txt or .json beside other tables holds notes, as a rule.
+_WHOLE_STEMS = ('facts', 'triples', 'graph')
 _FOLDER_SUFFIXES = tuple(
     s for s in TABLE_SUFFIXES if s not in ('.txt', '.json')
 )
-_HEADER_FILE = re.compile(r'[-_.]?headers?$', re.IGNORECASE)
-_FACT_SUFFIXES = (*TABLE_SUFFIXES, *RDF_SUFFIXES)
+_FACT_SUFFIXES = (*TABLE_SUFFIXES, *RDF_SUFFIXES, '.graphml')
 _FIRST_SUFFIXES = ('.csv', '.tsv', '.txt', '.nt', '.ttl')
 
 
@@ -42,9 +54,14 @@ def read_path(
 ) -> Statements:
     r"""Reads a file, or a folder without its labels and attributes. Of an
     inductive benchmark's two graphs, ``inference`` chooses the second."""
+    if is_sqlite(path):
+        return read_database(path, options, notes)
+    if suffix_of(path) in BOOK_SUFFIXES:
+        return read_sheets(read_workbook(path), options, notes)
     if not path.is_dir():
         return _read_files({'train': path}, options, notes)
-    if graphs := inductive_files(path):
+    files = {} if options.schema else split_files(path)
+    if not options.schema and (graphs := inductive_files(path)):
         files, others = reversed(graphs) if inference else graphs
         role = (
             'the graph to train on'
@@ -54,33 +71,51 @@ def read_path(
         for file in others.values():
             notes.read[file.name] = f'part of {role}'
         return _read_files(files, options, notes)
-    files = split_files(path)
-    if 'train' in files:
+    if not options.schema and 'train' not in files:
+        if layout := numbered_layout(path):
+            return read_numbered(path, layout, options, notes)
+        whole = _named_file(path, _WHOLE_STEMS, _FACT_SUFFIXES)
+        files = {'train': whole} if whole else {}
+    beside = [
+        annotation_file(path, kind, options)
+        for kind in ('labels', 'attributes')
+    ]
+    if files:
+        check_unread(path, [*files.values(), *beside], options)
         return _read_files(files, options, notes)
-    if layout := numbered_layout(path):
-        return read_numbered(path, layout, options, notes)
-    if whole := _named_file(
-        path, ('facts', 'triples', 'graph'), _FACT_SUFFIXES
-    ):
-        return _read_files({'train': whole}, options, notes)
-    parts = _folder_parts(path, options, notes)
-    if not (any(part.is_edges for part in parts) or (parts and options.known)):
+    tables, optional = folder_tables(path, beside, options, notes)
+    if not tables.keys() - optional and not options.schema:
         raise FileNotFoundError(
-            f'{path} has no train.txt or other train file, no file named '
-            f'facts, and no table of edges with a header such as source, '
-            f'type, target. If its facts are in one file, name that file'
+            f'{path} has no train.txt or other train file, no file named facts, '
+            f'and no tables. If its facts are in one file, name that file'
         )
-    if options.columns is not None:
-        raise ValueError(
-            f'{path} holds tables of nodes and edges, whose headers name '
-            f'their columns. --columns is for a table of facts'
-        )
-    return read_property_graph(parts, options, notes)
+    return read_tables(tables, options, notes, optional)
+
+
+def read_sheets(
+    sheets: Mapping[str, Sheet], options: Options, notes: Notes
+) -> Statements:
+    r"""Reads a workbook, or a dictionary of frames."""
+    splits = {
+        split: sheet
+        for split, stems in _SPLIT_STEMS.items()
+        for name, sheet in sheets.items()
+        if name.lower() in stems
+    }
+    if len(sheets) == 1:
+        ((name, sheet),) = sheets.items()
+        return read_any_sheet(sheet, options, notes, name)
+    if len(splits) == len(sheets) and 'train' in splits and not options.schema:
+        return read_facts(splits, options, notes)
+    return read_tables(tables_of(sheets), options, notes)
 
 
 def split_files(folder: Path) -> dict[str, Path]:
     # Beside train.txt, a test.jsonl is more likely to hold questions.
-    has_first = _named_file(folder, ['train'], _FIRST_SUFFIXES)
+    has_first = _named_file(folder, ['train'], _FIRST_SUFFIXES) or (
+        _named_file(folder, _WHOLE_STEMS, _FIRST_SUFFIXES)
+        and _named_file(folder, ['train'], ['.jsonl'])
+    )
     suffixes = _FIRST_SUFFIXES if has_first else _FACT_SUFFIXES
     return {
         split: path
@@ -105,8 +140,9 @@ def note_unread(
     notes.unread += [
         f'the {"folder" if path.is_dir() else "file"} {path.name}'
         for path in sorted(folder.iterdir())
-        if path.name not in {*notes.read, *read}
+        if path.name not in {*notes.read, *notes.seen, *read}
         and not path.name.startswith('.')
+        and path.suffix != '.toml'
     ]
 
 
@@ -139,6 +175,8 @@ def _read_files(
 ) -> Statements:
     path = files['train']
     check_format(path)
+    if suffix_of(path) == '.graphml' and len(files) == 1:
+        return read_graphml(path, options, notes)
     is_told = options.columns is not None or options.separator is not None
     are_rdf = {
         (not is_told or suffix_of(file) in RDF_SUFFIXES)
@@ -148,25 +186,37 @@ def _read_files(
     if len(are_rdf) > 1:
         raise ValueError(f'{path.parent} mixes tables and RDF')
     if are_rdf.pop():
-        if is_told:
+        if is_told or options.schema:
             raise ValueError(f'{path} is RDF, which has no columns to name')
         return read_rdf(files, notes)
     sheets = {
         split: read_sheet(file, options) for split, file in files.items()
     }
     if len(sheets) == 1:
-        return read_any_sheet(sheets.pop('train'), options, notes)
+        name = unpacked_name(path).stem
+        return read_any_sheet(sheets.pop('train'), options, notes, name)
     return read_facts(sheets, options, notes)
 
 
-def read_any_sheet(sheet: Sheet, options: Options, notes: Notes) -> Statements:
+def read_any_sheet(
+    sheet: Sheet, options: Options, notes: Notes, name: str = 'table'
+) -> Statements:
     r"""For a known graph, a header may also announce values or labels."""
     header = [cell for cell in header_of(sheet) if cell]
-    if options.columns is None and marked_places(header):
-        return read_property_graph(parts_of(sheet, notes), options, notes)
-    is_facts = options.columns or TRIPLES.are_in(header) or not header
+    if options.columns is None and _fits_earlier_columns(header, options):
+        options = replace(options, columns=options.earlier['columns'])
+    if options.columns is not None or not header:
+        return read_facts({'train': sheet}, options, notes)
+    if (
+        options.schema
+        or marked_roles(header)
+        or fitting_schema({name: header}, options)
+    ):
+        return read_tables(tables_of({name: sheet}), options, notes)
+    places = TRIPLES.find(without_letters(header))
+    is_facts = TRIPLES.are_in(header) or ENDS.words.keys() <= places.keys()
     if options.known and not is_facts:
-        statements, first = Statements.of({}), word_of(header[0])
+        statements, first = Statements.of([]), word_of(header[0])
         if len(header) == len(LABELS.words) and LABELS.are_in(header):
             statements.labels = labels_of(sheet, notes)
             return statements
@@ -175,47 +225,46 @@ def read_any_sheet(sheet: Sheet, options: Options, notes: Notes) -> Statements:
             statements.values = attributes_of(sheet, options, notes)
             statements.entities = statements.values['entity'].unique().tolist()
             return statements
-        if (
-            first in ('id', 'nodeid')
-            and not {'head', 'tail'} <= TRIPLES.find(header).keys()
-        ):
-            return read_property_graph(
-                parts_of(sheet, notes, True), options, notes
-            )
+        if first in ('id', 'nodeid'):  # Its name says nothing of its nodes.
+            return read_tables(tables_of({'nodes': sheet}), options, notes)
+    elif not (is_facts or TRIPLES.guess(header)) and _lists_things(
+        sheet, header
+    ):
+        raise NeedsSchema(
+            f'{sheet.name} starts with {header[:20]}, which names no head, '
+            f'relation and tail. If its rows are facts, say which is which, as '
+            f'in --columns head=NAME,relation=NAME,tail=NAME',
+            propose({name: headed(sheet, Notes())}),
+        )
     return read_facts({'train': sheet}, options, notes)
 
 
-def _folder_parts(folder: Path, options: Options, notes: Notes) -> list[Part]:
-    others = [
-        annotation_file(folder, kind, options)
-        for kind in ('labels', 'attributes')
-    ]
-    sheets = {
-        path: read_sheet(path, options)
-        for path in sorted(folder.iterdir())
-        if suffix_of(path) in _FOLDER_SUFFIXES
-        and not path.name.startswith('.')
-        and path.is_file()
-        and path not in others
+def _fits_earlier_columns(header: list[str], options: Options) -> bool:
+    r"""Columns by name must be there. Those by place yield to a header."""
+    items = column_items(options.earlier.get('columns') or ())
+    names = [] if is_ordered(items) else [i.rpartition('=')[2] for i in items]
+    if names := [word_of(name) for name in names if not name.isdecimal()]:
+        return {*names} <= {*map(word_of, header)}
+    has_own = ENDS.are_in(header) or ATTRIBUTES.find(header[:1]).keys() == {
+        'entity'
     }
-    headers = {}
-    for path in list(sheets):  # Neo4j may keep a header in a file of its own.
-        stem, count = _HEADER_FILE.subn('', unpacked_name(path).stem)
-        if count and len(sheets[path].cells) == 1:
-            headers[stem] = header_of(sheets.pop(path))
-            notes.read[path.name] = 'the header of other files'
-    parts = []
-    for path, sheet in sheets.items():
-        if stems := [stem for stem in headers if path.name.startswith(stem)]:
-            sheet = _with_header(sheet, headers[max(stems, key=len)])
-        parts += parts_of(sheet, notes)
-    return parts
+    return 0 < len(items) <= len(header) and not (
+        has_own or marked_roles(header)
+    )
 
 
-def _with_header(sheet: Sheet, header: list[str]) -> Sheet:
-    width = max(len(header), sheet.cells.shape[1])
-    cells = sheet.cells.reindex(columns=range(width), fill_value='')
-    header = header + [''] * (width - len(header))
-    return replace(
-        sheet, cells=cells.astype(sheet.cells.dtypes[0]), header=header
+def _lists_things(sheet: Sheet, header: list[str]) -> bool:
+    r"""Whether a table surely has a header, and is no three columns of facts."""
+    if any(map(is_measure, header)) or len(set(header)) < len(header):
+        return False
+    has_key = first_of('id name title', header)
+    if sheet.header is not None:
+        return len(header) != len(TRIPLES.words) or is_key(sheet, has_key)
+    rows = sheet.cells.iloc[1 + widest_row(sheet) :].iloc[:200]
+    has_numbers = any(
+        any(cells) and all(map(is_measure, filter(None, cells)))
+        for cells in (column.tolist() for _, column in rows.items())
+    )
+    return bool(has_key or has_numbers) and not rows.isin(header).any(
+        axis=None
     )

@@ -1,6 +1,7 @@
 import warnings
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..._log import logger
 from ..._text import printable
@@ -17,13 +18,22 @@ def how_many(count: int) -> str:
 @dataclass
 class Notes:
     r"""How each file was read, how much was left out for each reason, which
-    files and columns were not read, and what may have been read wrongly."""
+    files and columns were not read, and what may have been read wrongly.
+    ``settled`` has the decimal marks and orders of dates that values showed, and
+    ``schema`` the one that was followed, with its tables' ``headers``."""
 
     read: dict[str, str] = field(default_factory=dict)
     dropped: Counter[str] = field(default_factory=Counter)
     unread: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     has_typed_names: bool = False
+    settled: dict[str, set[str]] = field(default_factory=dict)
+    schema: Any = None
+    # A database's name without its password, and the files that were read
+    # under other names than their own.
+    name: str = ''
+    seen: set[str] = field(default_factory=set)
+    headers: dict[str, list[str]] = field(default_factory=dict)
 
     def report(self, doubts: list[str]) -> None:
         r"""Logs how the files were read, and warns of losses and doubts."""

@@ -1,12 +1,13 @@
-r"""The folders of OpenKE and LibKGE: facts as ids, and lists of names."""
+r"""The folders of OpenKE, LibKGE and PyKEEN: facts as ids, and lists of names."""
 
+import csv
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from ._notes import Notes
 from ._options import Options
-from ._statements import Statements
+from ._statements import Facts, Statements
 from ._text import read_table_lines
 
 STEMS = {'train': 'train', 'val': 'valid', 'test': 'test'}
@@ -14,7 +15,7 @@ STEMS = {'train': 'train', 'val': 'valid', 'test': 'test'}
 
 class Layout(NamedTuple):
     r"""OpenKE starts a file with its number of rows, writes a name before its
-    id, and a fact's relation last."""
+    id, and a fact's relation last. PyKEEN writes headers and quotes."""
 
     name: str
     facts: str
@@ -23,16 +24,26 @@ class Layout(NamedTuple):
 
     def files(self, folder: Path) -> dict[str, Path]:
         paths = {s: folder / self.facts.format(n) for s, n in STEMS.items()}
-        return {split: path for split, path in paths.items() if path.exists()}
+        splits = paths if '{}' in self.facts else ['train']
+        return {
+            split: paths[split] for split in splits if paths[split].exists()
+        }
 
 
 _OPENKE = Layout('OpenKE', '{}2id.txt', 'entity2id.txt', 'relation2id.txt')
 _LIBKGE = Layout('LibKGE', '{}.del', 'entity_ids.del', 'relation_ids.del')
+_PYKEEN = Layout(
+    'PyKEEN',
+    'numeric_triples.tsv.gz',
+    'entity_to_id.tsv.gz',
+    'relation_to_id.tsv.gz',
+)
 
 
 def numbered_layout(folder: Path) -> Layout | None:
     return next(
-        (x for x in (_OPENKE, _LIBKGE) if 'train' in x.files(folder)), None
+        (x for x in (_OPENKE, _LIBKGE, _PYKEEN) if 'train' in x.files(folder)),
+        None,
     )
 
 
@@ -43,9 +54,10 @@ def read_numbered(
         _read_names(folder / name, layout, options, notes)
         for name in (layout.entities, layout.relations)
     )
-    facts: dict[str, tuple[list[str], ...]] = {}
+    facts = []
     for split, path in layout.files(folder).items():
-        heads, kinds, tails = facts[split] = [], [], []
+        facts.append(Facts(split, [], [], []))
+        _, heads, kinds, tails = facts[-1]
         for line, text in _rows(path, layout, options, notes):
             try:
                 head, relation, tail = text.split()
@@ -73,6 +85,8 @@ def _read_names(
         cells = (
             text.rsplit(None, 1)[::-1] if is_id_last else text.split(None, 1)
         )
+        if layout is _PYKEEN:
+            cells = next(csv.reader([text], 'excel-tab'))
         if len(cells) != 2 or not cells[0].isdecimal():
             raise ValueError(
                 f'{path}, line {line}: expected a name and its id (got '
@@ -101,7 +115,7 @@ def _rows(
             and not count
         ):
             stated = int(text)
-        elif text:
+        elif text and not (layout is _PYKEEN and line == 1):
             count += 1
             yield line, text
     if stated not in (None, count):

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
 from ...graph import KnowledgeGraph
-from ...query import check_ids
+from ...query import RDF, check_ids
 from ._notes import Notes
 from ._twins import mirrors, with_twins_held_out, without_copies
 
@@ -37,7 +37,7 @@ def read_data(data: Data, notes: Notes) -> tuple[KnowledgeGraph, int]:
     used = np.unique(graph.facts_up_to('test')[:, 1]).tolist()
     if {*twins, *twins.values()} == set(used):
         graph = with_twins_held_out(graph, twins, notes)
-    _keep_features(graph, [data.get('x')], notes)
+    graph.x = _features([data.get('x')], [graph.num_nodes], notes)
     return graph, num_read
 
 
@@ -45,14 +45,19 @@ def read_hetero_data(
     data: HeteroData, notes: Notes
 ) -> tuple[KnowledgeGraph, int]:
     r"""Entity ids are the node indices of ``data.to_homogeneous()``."""
-    entities: list[str] = []
+    names: dict[str, list[str]] = {}
     ranges = {}
     for kind, store in data.node_items():
-        names = store.get('node_names')
-        count = len(names) if names is not None else store.num_nodes
-        ranges[kind] = (len(entities), count)
+        ranges[kind] = sum(map(len, names.values())), _count(store)
+        names[kind] = _names(
+            store.get('node_names'), _count(store), 'node', f'{kind}_'
+        )
         _note_unread(store, _OF_NODES, repr(kind), notes)
-        entities += _names(names, count, 'node', f'{kind}_')
+    entities = [name for of_kind in names.values() for name in of_kind]
+    if len(set(entities)) < sum(len(set(each)) for each in names.values()):
+        entities = [
+            f'{kind}:{n}' for kind, of_kind in names.items() for n in of_kind
+        ]
 
     _note_unread(data.stores[0], set(), 'the HeteroData', notes)
     relations: dict[str, int] = {}
@@ -95,8 +100,37 @@ def read_hetero_data(
         graph = with_twins_held_out(graph, inverses, notes)
         graph = without_copies(graph, inverses)
     graph = with_twins_held_out(graph, mirrors(graph), notes)
-    _keep_features(graph, [s.get('x') for s in data.node_stores], notes)
+    sizes = [count for _, count in ranges.values()]
+    graph.x = _features([s.get('x') for s in data.node_stores], sizes, notes)
     return graph, num_read
+
+
+def with_classes(graph: KnowledgeGraph, data: HeteroData) -> KnowledgeGraph:
+    r"""Several node types become classes, after the nodes. That a node has its
+    type is never held out."""
+    if len(data.node_types) == 1:
+        return graph
+    taken, size = set(graph.entities), graph.num_nodes
+    names = [f'{n} (class)' if n in taken else n for n in data.node_types]
+    kinds = np.repeat(
+        size + np.arange(len(names)), [*map(_count, data.node_stores)]
+    )
+    facts = np.column_stack(
+        [np.arange(size), np.full(size, graph.num_relations), kinds]
+    )
+    result = graph.with_facts(
+        graph.facts | {'train': np.concatenate([graph.facts['train'], facts])},
+        [*graph.entities, *names],
+        [*graph.relations, RDF + 'type'],
+    )
+    result.is_split_by_pair = graph.is_split_by_pair
+    if graph.x is not None:
+        result.x = torch.nn.functional.pad(graph.x, (0, 0, 0, len(names)))
+    return result
+
+
+def _count(store: Any) -> Any:
+    return len(store.node_names) if 'node_names' in store else store.num_nodes
 
 
 def _relation_name(source: str, name: str, target: str) -> str:
@@ -104,23 +138,29 @@ def _relation_name(source: str, name: str, target: str) -> str:
     return f'{source}_to_{target}' if name == 'to' else name
 
 
-def _keep_features(
-    graph: KnowledgeGraph, parts: list[Any], notes: Notes
-) -> None:
-    r"""Takes the ``x`` of each node type."""
-    given = [x for x in parts if x is not None]
-    if not given:
-        return
-    are_dense = all(
-        isinstance(x, Tensor) and x.layout == torch.strided for x in parts
-    )
-    tables = [x.reshape(len(x), -1) for x in parts] if are_dense else []
-    has_all_rows = sum(map(len, tables)) == graph.num_nodes
-    if has_all_rows and len({x.size(1) for x in tables}) == 1:
-        graph.x = torch.cat(tables)
-    else:
-        reason = "tables 'x', since the nodes have no dense rows of one width"
-        notes.dropped[reason] = len(given)
+def _features(
+    parts: list[Any], sizes: list[int], notes: Notes
+) -> Tensor | None:
+    r"""Joins the ``x`` of each node type. If their widths differ, each type gets
+    columns of its own."""
+    tables = []
+    for x, size in zip(parts, sizes, strict=True):
+        is_dense = (
+            isinstance(x, Tensor)
+            and x.layout == torch.strided
+            and len(x) == size > 0
+        )
+        tables.append(
+            x.reshape(size, -1).cpu().float()
+            if is_dense
+            else torch.zeros(size, 0)
+        )
+        notes.dropped["tables 'x' without a dense row for each node"] += (
+            x is not None and not is_dense
+        )
+    if not any(widths := {x.size(1) for x in tables}):
+        return None
+    return torch.cat(tables) if len(widths) == 1 else torch.block_diag(*tables)
 
 
 def _note_unread(store: Any, read: set[str], name: str, notes: Notes) -> None:

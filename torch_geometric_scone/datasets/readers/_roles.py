@@ -76,11 +76,12 @@ TRIPLES = Roles(
     {
         'head': 'head subject subj entity1 node1 h s from src start source',
         'relation': 'predicate relation relationship property relationtype '
-        'edgetype rel pred r p edge verb link type label',
+        'edgetype rel pred r p edge verb link type label interaction',
         'tail': 'tail object obj entity2 node2 t o to dst end target '
         'destination',
     }
 )
+ENDS = Roles({end: TRIPLES.words[end] for end in ('head', 'tail')})
 LABELS = Roles({'entity': ENTITY, 'label': 'label name title text'}, True)
 ATTRIBUTES = Roles(
     {
@@ -92,3 +93,5 @@ ATTRIBUTES = Roles(
 )
 # What --columns can name beside the head, the relation and the tail.
 OTHER_ROLES = ('head_type', 'tail_type', 'truth', 'negated')
+TRUE = {'1', '+1', '1.0', 'true', 't', 'yes', 'y', 'positive', 'pos'}
+FALSE = {'0', '-1', '0.0', '-1.0', 'false', 'f', 'no', 'n', 'negative', 'neg'}

@@ -1,18 +1,27 @@
-r"""A table's cells as text, from CSV and its kin, JSON, Parquet or pandas."""
+r"""A table's cells as text, from CSV and its kin, JSON, Parquet, Excel or pandas."""
 
+import io
 import json
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property, partial
+from numbers import Number
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import parquet
 
+from ..._extras import import_extra
 from ...query import TEXT
 from ._cells import find_separator, read_columns, sample_rows
 from ._options import SEPARATORS, Options
@@ -20,12 +29,23 @@ from ._text import first_lines, opened, read_table_lines, suffix_of
 
 JSON_SUFFIXES = ('.json', '.jsonl', '.ndjson')
 PARQUET_SUFFIXES = ('.parquet', '.pq')
-TABLE_SUFFIXES = ('.csv', '.tsv', '.txt', *JSON_SUFFIXES, *PARQUET_SUFFIXES)
+BOOK_SUFFIXES = ('.xlsx', '.xlsm')
+TABLE_SUFFIXES = (
+    '.csv',
+    '.tsv',
+    '.txt',
+    *JSON_SUFFIXES,
+    *PARQUET_SUFFIXES,
+    *BOOK_SUFFIXES,
+)
 FRAME = 'DataFrame'
 # Separates the items of a cell that holds a list.
 ITEMS = '\x1f'
+# What is known of a column's values, short of their datatype.
+ANY_NUMBER, NO_NUMBER, ANY_DATE = 'any number', 'no number', 'any date'
 
 _SAMPLE_LINES = 200
+_OF_APOC = {'type', 'id', 'labels', 'properties'}
 _RULE = re.compile(r'[-=:+| ]*(--|==)[-=:+| ]*')
 
 
@@ -33,15 +53,30 @@ _RULE = re.compile(r'[-=:+| ]*(--|==)[-=:+| ]*')
 class Sheet:
     r"""The ``cells`` are stripped, and indexed by line or row. A file of text
     has a ``separator``, and its header is still among the cells. The others
-    say which columns hold ``strings`` and which ``numbers``."""
+    give ``hints`` of their columns' types. A database ``is_exact``: no text in
+    it stands for a missing value."""
 
     name: str
     cells: pd.DataFrame
     header: list[str] | None = None
     separator: str | None = None
-    strings: set[int] = field(default_factory=set)
-    numbers: set[int] = field(default_factory=set)
+    hints: dict[int, str] = field(default_factory=dict)
     unit: str = 'line'
+    is_exact: bool = False
+    quote: str = '"'
+
+    @cached_property
+    def names(self) -> list[str]:
+        r"""The header, with a number after a name that is repeated."""
+        names, seen = [], Counter[str]()
+        for name in self.header or ():
+            seen[name] += bool(name)
+            names.append(f'{name} ({seen[name]})' if seen[name] > 1 else name)
+        return names
+
+    def __getitem__(self, name: str) -> pd.Series:
+        r"""A column, indexed by the places of the rows."""
+        return self.cells[self.names.index(name)].reset_index(drop=True)
 
     @property
     def title(self) -> str:
@@ -73,6 +108,17 @@ class Sheet:
     def error(self, line: object, cause: str) -> ValueError:
         return ValueError(f'{self.name}, {self.unit} {line}: {cause}')
 
+    def error_at(self, place: Any, cause: str) -> ValueError:
+        return self.error(self.cells.index[place], cause)
+
+
+# By each table's name, what reads it.
+Tables = dict[str, Callable[[], Sheet]]
+
+
+def tables_of(sheets: Mapping[str, Sheet]) -> Tables:
+    return {name: partial(replace, sheet) for name, sheet in sheets.items()}
+
 
 def without(cells: pd.DataFrame, is_gone: np.ndarray) -> pd.DataFrame:
     return cells[~is_gone] if is_gone.any() else cells
@@ -82,20 +128,32 @@ def filled(cells: pd.DataFrame) -> np.ndarray:
     return (cells != '').to_numpy(bool)
 
 
-def read_sheet(path: Path, options: Options, size: int = 3) -> Sheet:
+def read_sheet(
+    path: Path, options: Options, size: int = 3, quote: str = '"'
+) -> Sheet:
     r"""``size`` is the usual number of columns."""
     suffix = suffix_of(path)
     if suffix in PARQUET_SUFFIXES:
         return _read_parquet(path)
+    if suffix in BOOK_SUFFIXES:
+        if len(sheets := read_workbook(path)) != 1:
+            raise ValueError(
+                f'{path} must have one sheet, and has {len(sheets)}'
+            )
+        return replace(sheets.popitem()[1], name=str(path))
     sample = first_lines(path, options.encoding, _SAMPLE_LINES)
     lines = read_table_lines(path, options.encoding)
     start = ''.join(sample[:2]).lstrip()
     if suffix in JSON_SUFFIXES or re.match(r'\{\s*"[^"]*"\s*:', start):
         return _read_json(path, lines, bool(re.match(r'\[\s*[{[]', start)))
 
-    separator = options.separator or find_separator(path, sample, size)
+    earlier = (options.earlier.get('separator') or '').strip(' ')
+    fits = earlier and all(text.count(earlier) > 1 for text in sample[-3:])
+    separator = options.separator or (
+        earlier if fits else find_separator(path, sample, size)
+    )
     width = max([size, *map(len, sample_rows(sample, separator))])
-    blocks = list(read_columns(path, lines, separator, width))
+    blocks = list(read_columns(path, lines, separator, width, quote))
     columns = (
         pa.chunked_array([block[i] for _, block in blocks], pa.large_string())
         for i in range(width)
@@ -108,7 +166,9 @@ def read_sheet(path: Path, options: Options, size: int = 3) -> Sheet:
     is_rule = np.zeros(len(cells), bool)
     first = cells.iloc[:_SAMPLE_LINES].to_numpy(object).tolist()
     is_rule[: len(first)] = list(map(_is_rule, first))
-    return Sheet(str(path), without(cells, is_rule), separator=separator)
+    return Sheet(
+        str(path), without(cells, is_rule), separator=separator, quote=quote
+    )
 
 
 def _is_rule(row: list[str]) -> bool:
@@ -117,37 +177,84 @@ def _is_rule(row: list[str]) -> bool:
 
 def frame_sheet(frame: pd.DataFrame, name: str = FRAME) -> Sheet:
     header = [str(column).strip() for column in frame.columns]
-    sheet, columns = Sheet(name, pd.DataFrame(), header, unit='row'), {}
-    for place, (_, column) in enumerate(frame.items()):
-        kind = pd.api.types.infer_dtype(column)
-        if kind == 'string':
-            sheet.strings.add(place)
-        elif kind in ('integer', 'floating', 'decimal', 'mixed-integer-float'):
-            sheet.numbers.add(place)
-        if pd.api.types.is_float_dtype(column):
-            column = column.convert_dtypes()
-        elif not (kind == 'string' or pd.api.types.is_integer_dtype(column)):
-            listed = [
-                None if v is None else _as_text(v)
-                for v in column.astype(object).where(column.notna(), None)
-            ]
-            column = pd.Series(listed, dtype=object)
-        codes, texts = column.astype(TEXT).fillna('').factorize()
-        clean = pd.Series(texts).str.strip().str.normalize('NFC').astype(TEXT)
-        columns[place] = clean.array.take(codes)
-    cells = pd.DataFrame(columns, frame.index)
-    sheet.cells = without(cells, filled(cells).sum(axis=1) == 0)
-    return sheet
+    read = [column_text(column) for _, column in frame.items()]
+    cells = pd.DataFrame(
+        {i: x.array for i, (x, _) in enumerate(read)}, frame.index
+    )
+    cells = without(cells, filled(cells).sum(axis=1) == 0)
+    hints = {place: hint for place, (_, hint) in enumerate(read)}
+    return Sheet(name, cells, header, hints=hints, unit='row')
 
 
-def _as_text(value: Any) -> str:
-    if isinstance(value, list | tuple | np.ndarray):
-        return ITEMS.join(_as_text(item) for item in value if item is not None)
+def column_text(cells: Any) -> tuple[pd.Series, str]:
+    r"""Python's or pandas' values as text, and whether they were numbers."""
+    array = pa.nulls(0)
+    with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+        array = pa.array(cells, from_pandas=True)
+    kind, hint = array.type, ANY_NUMBER
+    if pa.types.is_floating(kind):
+        is_whole = pc.and_(
+            pc.equal(pc.floor(array), array), pc.less(pc.abs(array), 1e16)
+        )
+        whole = pc.if_else(is_whole, array, None).cast(pa.int64(), safe=False)
+        array = pc.coalesce(whole.cast(pa.string()), array.cast(pa.string()))
+    elif kind in (pa.string(), pa.large_string()):
+        hint = NO_NUMBER
+    elif not pa.types.is_integer(kind):
+        values = list(cells)
+        are_numbers = (
+            isinstance(v, Number) and not isinstance(v, bool) and v == v
+            for v in values
+        )
+        hint = ANY_NUMBER if any(are_numbers) else ''
+        array = pa.array(map(as_text, values), pa.large_string())
+    array = pc.utf8_trim_whitespace(
+        array.cast(pa.large_string()).fill_null('')
+    )
+    texts = pd.Series(pd.arrays.ArrowStringArray(array))
+    if not pc.all(pc.string_is_ascii(array)).as_py():
+        texts = texts.map(partial(unicodedata.normalize, 'NFC')).astype(TEXT)
+    return texts, hint
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return ITEMS.join(filter(None, map(as_text, value)))
     if isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, bytes | memoryview):
+        return rf'\x{value.hex()}'
+    if pd.isna(value):
+        return ''
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
         return str(int(value))
     return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def read_workbook(path: Path) -> dict[str, Sheet]:
+    r"""The sheets that hold anything. Their headers are still among the cells."""
+    import_extra('openpyxl', 'excel')
+    with opened(path) as file:
+        content = io.BytesIO(file.read())
+    try:
+        frames = pd.read_excel(
+            content,
+            None,
+            header=None,
+            dtype=object,
+            na_filter=False,
+            engine='openpyxl',
+        )
+    except (BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
+        raise ValueError(f'{path} is not a whole workbook: {error}') from error
+    sheets = {}
+    for name, frame in frames.items():
+        frame = frame.reindex(columns=range(max(3, frame.shape[1])))
+        sheet = frame_sheet(frame.set_axis(frame.index + 1), f'{path}[{name}]')
+        hints = {i: h * (h == ANY_NUMBER) for i, h in sheet.hints.items()}
+        if len(sheet.cells) > 0:
+            sheets[name] = replace(sheet, header=None, hints=hints)
+    return sheets
 
 
 def _read_parquet(path: Path) -> Sheet:
@@ -206,10 +313,10 @@ def _flattened(record: dict[str, Any]) -> dict[str, Any]:
     r"""Lifts a node's or an edge's ``properties``, which APOC nests."""
     properties = record.get('properties')
     properties = properties if isinstance(properties, dict) else {}
-    if record.get('type') == 'node' and 'labels' in record:
+    if record.get('type') == 'node' and record.keys() <= _OF_APOC:
         return {
             '_id': record.get('id'),
-            '_labels': record['labels'],
+            '_labels': record.get('labels'),
         } | properties
     ends = record.get('start'), record.get('end')
     if record.get('type') == 'relationship' and all(

@@ -1,7 +1,7 @@
 r"""What was read from files, before it becomes a graph or changes one."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,20 @@ import pyarrow.compute as pc
 from ...graph import KnowledgeGraph, Named
 
 
+class Facts(NamedTuple):
+    r"""Three columns of names."""
+
+    split: str
+    head: Any
+    relation: Any
+    tail: Any
+
+
 class Statements(Named):
-    r"""Unlike a graph's, the facts may repeat, and there may be none."""
+    r"""Unlike a graph's, the facts may repeat. For an update, ``replaced`` has
+    entities and the properties that are given anew for them. ``edge_keys`` has
+    by relation the ends and the attributes that tell its edges apart, and all
+    attributes that are given."""
 
     def __init__(
         self,
@@ -26,26 +38,30 @@ class Statements(Named):
         self.is_rdf = False
         # True if no header or option gave the columns their roles.
         self.is_doubtful = False
+        # The names that tables of nodes give, and the labels picked for them.
+        self.declared: set[str] = set()
+        self.picked: set[str] = set()
+        self.replaced: list[tuple[list[str], list[str]]] = []
+        self.edge_keys: dict[str, tuple[list[str], list[str], list[str]]] = {}
 
     @staticmethod
     def of(
-        facts: Mapping[str, Sequence[Any]], entities: Iterable[Any] = ()
+        facts: Sequence[Facts], entities: Iterable[Any] = ()
     ) -> 'Statements':
-        r"""Takes each split's columns of heads, relations and tails, and
-        columns of further entities. Ids follow the sorted names, so the order
-        of the facts does not matter."""
-        ends = [
-            column for columns in facts.values() for column in columns[::2]
-        ]
+        r"""Also takes columns of further entities. Ids follow the sorted names,
+        so the order of the facts does not matter."""
+        ends = [column for each in facts for column in (each.head, each.tail)]
         names, ids = _numbered([*ends, *entities])
-        relations, kinds = _numbered(
-            [columns[1] for columns in facts.values()]
-        )
-        rows = {
-            split: np.stack([ids[2 * i], 2 * kinds[i], ids[2 * i + 1]], axis=1)
-            for i, split in enumerate(facts)
+        relations, kinds = _numbered([each.relation for each in facts])
+        rows: dict[str, list[np.ndarray]] = {
+            'train': [np.empty((0, 3), np.int32)]
         }
-        return Statements(names, relations, rows)
+        for i, each in enumerate(facts):
+            columns = [ids[2 * i], 2 * kinds[i], ids[2 * i + 1]]
+            rows.setdefault(each.split, []).append(np.stack(columns, axis=1))
+        return Statements(
+            names, relations, {s: np.concatenate(r) for s, r in rows.items()}
+        )
 
     @property
     def num_facts(self) -> int:
@@ -79,9 +95,15 @@ def best_labels(
 def _numbered(columns: Sequence[Any]) -> tuple[list[str], list[np.ndarray]]:
     r"""Returns the sorted names, and each column as their ids."""
     chunks: list[Any] = []
-    for column in columns:
+    picks: list[Any] = []
+    for column in columns:  # A name that fills a column is numbered once.
+        pick: Any = slice(None)
+        if isinstance(getattr(column, 'dtype', None), pd.CategoricalDtype):
+            coded = pd.Categorical(column).remove_unused_categories()
+            column, pick = coded.categories.tolist(), coded.codes
         array = pa.array(column, pa.large_string())
         chunks += getattr(array, 'chunks', [array])
+        picks.append((len(array), pick))
     coded = pa.chunked_array(chunks, pa.large_string()).dictionary_encode()
     if len(coded) == 0:
         return [], [np.empty(0, np.int32) for _ in columns]
@@ -89,5 +111,6 @@ def _numbered(columns: Sequence[Any]) -> tuple[list[str], list[np.ndarray]]:
     order = pc.sort_indices(names).to_numpy()
     codes = np.concatenate([c.indices.to_numpy() for c in coded.chunks])
     ids = np.argsort(order).astype(np.int32)[codes]
-    cuts = np.cumsum([len(column) for column in columns])[:-1]
-    return names.take(order).to_pylist(), np.split(ids, cuts)
+    parts = np.split(ids, np.cumsum([size for size, _ in picks])[:-1])
+    found = [part[pick] for part, (_, pick) in zip(parts, picks, strict=True)]
+    return names.take(order).to_pylist(), found

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ._notes import Notes
-from ._roles import OTHER_ROLES, TRIPLES, Places, Roles, word_of
+from ._roles import ENDS, OTHER_ROLES, TRIPLES, Places, Roles, word_of
 from ._sheet import FRAME, Sheet, filled, without
 
 MAX_TITLE_ROWS = 20
@@ -34,7 +34,7 @@ class Table(NamedTuple):
         named = enumerate(self.sheet.header or ())
         return {i: n for i, n in named if n and i not in self.places.values()}
 
-    def report(self, notes: Notes) -> None:
+    def report(self, notes: Notes, keeps_others: bool = False) -> None:
         sheet, header = self.sheet, self.sheet.header
         if header is None:
             order = sorted(self.places, key=self.places.__getitem__)
@@ -46,6 +46,7 @@ class Table(NamedTuple):
         notes.unread += [
             f'the column {name!r} of {sheet.title}'
             for name in self.others.values()
+            if not keeps_others
         ]
 
 
@@ -103,6 +104,19 @@ def widest_row(sheet: Sheet) -> int:
     return len(list(titles)) % max(1, len(sizes))
 
 
+def header_of(sheet: Sheet) -> list[str]:
+    r"""The row that is the header, if any is."""
+    if sheet.header is not None or sheet.cells.empty:
+        return sheet.header or []
+    return sheet.first_rows(1 + widest_row(sheet))[-1]
+
+
+def headed(sheet: Sheet, notes: Notes) -> Sheet:
+    if sheet.header is not None or sheet.cells.empty:
+        return sheet
+    return below_header(sheet, widest_row(sheet), notes)
+
+
 def _filled(row: Sequence[str]) -> tuple[int, ...]:
     return tuple(place for place, cell in enumerate(row) if cell)
 
@@ -116,16 +130,15 @@ def _by_column_names(sheet: Sheet, header: list[str], roles: Roles) -> Table:
             f'{sheet.name}: expected {size} columns, or ones named '
             f'{roles.expected} (got {header[:20]}){_offer(roles, header)}'
         )
-    is_named = 'relation' in places
+    is_named = roles is ENDS or 'relation' in places
     return Table(sheet, roles.completed(places, range(size)), is_named)
 
 
 def _as_found(sheet: Sheet, roles: Roles, notes: Notes) -> Table:
     if found := find_header(sheet, roles):
         sheet = below_header(sheet, found[0], notes)
-        return Table(
-            sheet, found[1], 'relation' in roles.find(sheet.header or [])
-        )
+        is_named = roles is ENDS or 'relation' in roles.find(sheet.names)
+        return Table(sheet, found[1], is_named)
     sheet, size = _below_titles(sheet, notes), len(roles.words)
     rows = sheet.first_rows(_SAMPLE_ROWS)
     patterns = Counter(map(_filled, rows))
@@ -211,19 +224,33 @@ def _place(name: str, header: list[str]) -> int | None:
     return words.index(word_of(name)) if word_of(name) in words else None
 
 
+def column_items(columns: str | Sequence[str]) -> list[str]:
+    items = columns.split(',') if isinstance(columns, str) else columns
+    return [str(item).strip() for item in items]
+
+
+def is_ordered(items: Sequence[str]) -> bool:
+    words = {item.lower() for item in items}
+    return bool(words & {'head', 'subject'} and words & {'tail', 'object'})
+
+
 def _parsed(
     columns: str | Sequence[str], roles: Roles
 ) -> tuple[dict[str, str], bool]:
     r"""Returns each role's header name or number, and whether the roles were
     listed in the order of the columns."""
-    items = columns.split(',') if isinstance(columns, str) else columns
-    items = [str(item).strip() for item in items]
+    items = column_items(columns)
     known = {name: name for name in (*roles.words, *OTHER_ROLES)}
     known |= {'subject': 'head', 'predicate': 'relation', 'object': 'tail'}
-    is_in_order = all(item.lower() in (*known, '_', '') for item in items)
-    if is_in_order:
-        listed = enumerate(items, 1)
-        pairs = [(n.lower(), str(i)) for i, n in listed if n not in ('_', '')]
+    is_in_order = is_ordered(items)
+    if is_in_order:  # Any other word names a property of the edges.
+        listed = [
+            (n, str(i)) for i, n in enumerate(items, 1) if n not in ('_', '')
+        ]
+        pairs = [
+            (n.lower() if n.lower() in known else n, i) for n, i in listed
+        ]
+        known = {name: name for name, _ in pairs} | known
     elif all('=' in item for item in items):
         parts = (item.partition('=') for item in items)
         pairs = [(role.strip(), name.strip()) for role, _, name in parts]
@@ -293,6 +320,9 @@ def _misfit(
         advice = 'Name the separator with --separator'
     elif is_usual:
         advice = 'The table seems to lack a column'
+        advice += '. For edges of one kind, pass --columns head,tail' * (
+            roles is TRIPLES
+        )
     elif sheet.header and table.others and gaps:
         if roles is TRIPLES and len(gaps) == len(roles.words):
             advice += (
@@ -308,23 +338,3 @@ def _misfit(
         f'expected {roles.expected}, {sheet.how}, but found {count} filled '
         f'{noun} in {text.rstrip(sheet.separator)[:80]!r}. {advice}',
     )
-
-
-def without_direction(sheet: Sheet, places: Places, notes: Notes) -> Places:
-    r"""Gephi's ``Type`` says whether an edge is directed, and its ``Label`` is
-    the relation, if it has one."""
-    words = list(map(word_of, sheet.header or ()))
-    place = places.get('relation')
-    if place is None or not words or words[place] != 'type':
-        return places
-    kinds = set(sheet.cells[place].str.lower().unique())
-    if not kinds or not kinds <= {'directed', 'undirected'}:
-        return places
-    if 'undirected' in kinds:
-        notes.doubts.append(
-            f'An undirected edge of {sheet.title} is one fact, from its '
-            f'source to its target'
-        )
-    if 'label' in words and (sheet.cells[words.index('label')] != '').all():
-        return places | {'relation': words.index('label')}
-    return places

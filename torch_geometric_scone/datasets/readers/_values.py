@@ -1,40 +1,42 @@
 r"""Tells numbers, dates and booleans from text, as people write them."""
 
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..._dates import parse_date
-from ..._numerals import plain_number
-from ...query import BOOLEAN, STRING, XSD, literal_of
+from ..._numerals import NUMBERS, ORNAMENTS, plain_number
+from ...query import BOOLEAN, STRING, TEXT, UNITS, XSD
 from ._notes import Notes, how_many
-from ._options import Options
-from ._sheet import Sheet
+from ._options import CHOICES, Options
+from ._sheet import ANY_DATE, ANY_NUMBER, NO_NUMBER, Sheet
 
-# What a column's ``datatype`` can say beside a real one, or nothing.
-ANY_NUMBER, NO_NUMBER, ANY_DATE = 'any number', 'no number', 'any date'
-
-_NO_VALUE = {'#n/a', 'n/a', 'na', 'nan', 'none', 'null', '\\n'}
+_NO_VALUE = r'(?i)#n/a|n/a|na|nan|none|null|\\n'
+_ISO_DATE = (
+    r'\d{4}-\d\d-\d\d'
+    r'([ T]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-][01]\d:[0-5]\d)?)?'
+)
 _YEAR_LAST = re.compile(r'(\d\d?)([-/.])(\d\d?)\2(\d{4})( .*)?', re.ASCII)
-_MONTH_NAME = re.compile(
+_MONTH_NAME = (
     r'(\d\d?[-,. ]+[A-Za-z]{3,9}|[A-Za-z]{3,9}[-,. ]+\d\d?)[-,. ]+\d{4}'
 )
 _WITH_MONTH_NAME = ('%d %b %Y', '%d %B %Y', '%b %d %Y', '%B %d %Y')
-_DIGITS, _MARKED = re.compile(r'\+?\d[\w ()/-]*'), re.compile(r'0\d|\+')
+_WITH_UNIT = re.compile(
+    r'[-+−]?(?P<before>[A-Z]{0,2}[$€£¥₹₩]|USD|EUR|GBP|CHF|JPY)\s?[-+]?[\d.]'
+    r'|[-+−]?[\d.][\d.,\s]*?(?P<after>[^\d\s.,:+()\'"-][^\d\s.,]{0,11}[23]?)$'
+)
 _OF_CODES = re.compile(
     r'zip|post|plz|code|phone|fax|(?<![a-z])(id|no|tel)\b', re.I
 )
-
-_WITH_UNIT = re.compile(
-    r'(?P<before>[$€£¥] ?)?[+-]?\d[\d.,]*'
-    r'(?(before)|(?P<after>\s?[^\d\s.,]{1,6}))'
-)
+_OF_NAMES = re.compile('name|title|label|address|street', re.I)
 _OF_DATES = re.compile(
     r'\b(date|dated|dob|birth(day|date)?|born|died|founded|established|opened'
     r'|closed|created|updated|modified|published|released|issued|joined|hired'
@@ -43,89 +45,236 @@ _OF_DATES = re.compile(
 )
 # A spreadsheet counts the days since 1900. Smaller numbers may be years.
 _LAST_YEAR, _LAST_SERIAL = 2200, 110_000
-
 _DECLARED = {
-    XSD + 'integer': re.compile(r'[+-]?\d+', re.ASCII),
-    XSD + 'double': re.compile(r'[+-]?\d+(\.\d+)?([eE][+-]?\d+)?', re.ASCII),
+    XSD + 'integer': r'[+-]?\d+',
+    XSD + 'double': r'[+-]?\d+(\.\d+)?([eE][+-]?\d+)?',
+}
+# What a value is told that contradicts the others, and one that stays unclear.
+_CONFLICTS = {
+    'decimal': 'has another decimal mark than',
+    'dates': 'has its day and month in another order than',
+}
+_DOUBTS = {
+    'decimal': 'the mark in {!r} could stand for decimals or for thousands. '
+    'Name the decimal one: --decimal . or --decimal ,',
+    'dates': '{!r} could start with its day or with its month. Pass --dates '
+    'day-first or --dates month-first',
 }
 
 
-class _Cell(NamedTuple):
-    at: int
-    line: object
+class Column(NamedTuple):
+    r"""An attribute's filled cells, indexed by their rows' places."""
+
     attribute: str
-    text: str
+    datatype: str
+    texts: pd.Series
 
 
-def typed_values(
-    rows: pd.DataFrame, sheet: Sheet, options: Options, notes: Notes
-) -> pd.DataFrame:
+def typed_columns(
+    columns: Sequence[Column], sheet: Sheet, options: Options, notes: Notes
+) -> list[pd.DataFrame]:
     r"""Gives each ``value`` its ``datatype``, and its usual spelling.
 
     An attribute holds numbers and dates if at least half of its values are
     such. A sheet's numbers must agree on a decimal mark, and its dates on the
-    order of day and month.
+    order of day and month. A database is never refused: a column of text that
+    is unclear stays text.
     """
-    keys = ['attribute', 'datatype', 'value']
-    distinct = rows[keys].drop_duplicates()
-    codes = rows.groupby(keys, sort=False).ngroup().to_numpy()
-    lines, texts = distinct.index.tolist(), distinct['value'].tolist()
-    found = [(text, STRING) for text in texts]
-    ambiguous: list[_Cell] = []
-    groups: dict[Any, Any] = distinct.groupby(keys[:2], sort=False).indices
-    for (name, datatype), places in groups.items():
-        cells = [_Cell(at, lines[at], name, texts[at]) for at in places]
-        if name in options.texts and ':' not in datatype:
+    readers = [_Reader(column, sheet, options) for column in columns]
+    for group in [[r] for r in readers] if sheet.is_exact else [readers]:
+        try:
+            point = _settled('decimal', plain_number, group, options, notes)
+            order = _settled('dates', _year_last, group, options, notes)
+        except ValueError as error:
+            if not sheet.is_exact:
+                raise
+            notes.doubts.append(f'{error}. It is kept as text')
             continue
-        strays = _read_attribute(cells, datatype, found, ambiguous)
-        if strays:
-            notes.doubts.append(
-                f'{sheet.title}, {sheet.unit} {strays[0].line}: '
-                f'{strays[0].text[:60]!r} is no number or date, unlike other '
-                f'values of {name!r}. It is kept as text, and comparisons '
-                f'pass over it{how_many(len(strays))}'
+        for reader in group:
+            reader.read(point, order, notes)
+    return [reader.table(notes) for reader in readers]
+
+
+class _Reader:
+    r"""Works on the distinct ``texts`` of a column. ``unclear`` has those that
+    a decimal mark or an order of dates must decide, by their row's place."""
+
+    def __init__(self, column: Column, sheet: Sheet, options: Options) -> None:
+        self.column, self.sheet = column, sheet
+        self.name, hint, cells = column
+        self.codes, distinct = cells.factorize()
+        self.texts = texts = pd.Series(distinct, dtype=TEXT)
+        self.is_declared = ':' in hint
+        self.kinds = np.full(len(texts), STRING, object)
+        self.unclear: dict[str, list[tuple[int, str]]] = {
+            n: [] for n in CHOICES
+        }
+        self.is_text = self.name in options.texts and not self.is_declared
+        if self.is_declared and hint not in _DECLARED:
+            self.kinds[:], self.is_text = hint, True
+            self.texts = texts.str.lower() if hint == BOOLEAN else texts
+        if self.is_text:
+            return
+
+        self.is_gap = _are(texts, _NO_VALUE) & (not sheet.is_exact)
+        self.unit, texts = self._without_unit(options.units.get(self.name))
+        self.digits = texts = texts.str.replace('\u2212', '-')
+        self.fits = _are(texts, _DECLARED.get(hint, '^$'))
+        self.is_flag = _are(texts, '(?i)true|false')
+        self.dates = _dates(texts)
+        year_last = texts[
+            _are(texts, _YEAR_LAST.pattern.replace(r'\2', '[-/.]'))
+        ]
+        self.year_last = {
+            at: text
+            for at, text in year_last.items()
+            if any(_year_last(text, order) for order in CHOICES['dates'])
+        }
+        may_count = (hint != NO_NUMBER or bool(self.unit)) & ~_are(
+            texts, r'.{300}.*|.*[eE]\+?([3-9]\d\d|\d{4,})'
+        )
+        point, comma = (
+            _are(texts, NUMBERS[m].pattern) & may_count for m in '.,'
+        )
+        # Programs and dollars have a decimal point, whatever their sheet has.
+        self.has_point = point & (hint == ANY_NUMBER or self.unit in [*'$£¥'])
+        self.is_number = point | comma
+        self.is_stray = ~(
+            self.is_gap | self.is_flag | self.is_number | self.fits
+        )
+        self.is_stray[[*self.dates.index, *self.year_last]] = False
+        self.is_text = not self.is_declared and self._is_text(hint)
+        if not self.is_text:
+            is_open = _are(texts, '.*[.,].*') & ~self.has_point & ~self.fits
+            for kind in (point & comma, point & ~comma, comma & ~point):
+                self._note('decimal', np.flatnonzero(kind & is_open)[:1])
+            self._note('dates', list(self.year_last))
+
+    def _without_unit(self, known: str | None) -> tuple[str, pd.Series]:
+        r"""Takes off a unit that all values have. One value with a word, such
+        as ``7 Samurai``, does not show that."""
+        texts, given = self.texts, self.texts[~self.is_gap]
+        match = _WITH_UNIT.match(given.iloc[0]) if len(given) else None
+        if (
+            not match
+            or _OF_CODES.search(self.name)
+            or _OF_NAMES.search(self.name)
+        ):
+            return '', texts
+        unit = match['before'] or match['after']
+        is_sure = len(given) > 1 or not unit.isalpha() or unit == known
+        if not is_sure or re.fullmatch('st|nd|rd|th|[AP]M|[ap]m', unit):
+            return '', texts
+        stem = re.escape(unit)
+        if re.fullmatch('[a-z]{3,}', unit):  # 1 day, 2 days
+            stem = unit.removesuffix('s') + 's?'
+        space = '[ \xa0\u202f]?'
+        where = (
+            f'^([-+−]?){stem}{space}'
+            if match['before']
+            else f'(){space}{stem}$'
+        )
+        bare = given.str.replace(where, r'\1', regex=True)
+        signed = bare.str.replace('\u2212', '-')
+        is_number = np.any(
+            [_are(signed, n.pattern) for n in NUMBERS.values()], 0
+        )
+        if not (is_number & (bare != given)).all():
+            return '', texts
+        return unit, texts.mask(~self.is_gap, bare)
+
+    def _is_text(self, hint: str) -> bool:
+        r"""Postcodes and phone numbers would lose a leading 0 or + as numbers.
+        A padded year, such as 0800, is no code."""
+        given, strays = self.digits[~self.is_gap], self.is_stray.sum()
+        is_named = bool(_OF_CODES.search(self.name))
+        if 2 * strays > len(given) or (
+            strays and (is_named or hint == NO_NUMBER)
+        ):
+            return True
+        if len(given) == 0:
+            return hint == NO_NUMBER
+        has_dates = len(self.dates) or self.year_last
+        if has_dates or self.unit or not _are(given, r'\+?\d[\w ()/-]*').all():
+            return False
+        marked = given[_are(given, r'(0\d|\+).*')]
+        is_long = (marked.str.len() > 4).any()
+        is_mixed = marked.str.startswith('+').any() and len(marked) < len(
+            given
+        )
+        return len(marked) > 0 and (is_named or (is_long and not is_mixed))
+
+    def _note(self, name: str, places: Any) -> None:
+        if len(places) > 0:
+            first = np.flatnonzero(~pd.Index(self.codes).duplicated())[places]
+            rows, texts = self.column.texts.index[first], self.digits[places]
+            self.unclear[name] += zip(rows, texts.tolist(), strict=True)
+
+    def read(self, point: str, order: str, notes: Notes) -> None:
+        if self.is_text:
+            return
+        texts, kinds = self.texts.copy(), self.kinds
+        is_number = self.is_number & ~self.fits
+        for mark, rows in (('.', self.has_point), (point, ~self.has_point)):
+            if (rows := rows & is_number).any():
+                plain = self.digits.str.replace(
+                    ORNAMENTS[mark].pattern, '', regex=True
+                )
+                texts = texts.mask(rows, plain.str.replace(',', '.'))
+        for pattern, kind in (
+            ('.*', 'integer'),
+            (r'.*\..*', 'decimal'),
+            ('.*[eE].*', 'double'),
+        ):
+            kinds[is_number & _are(texts, pattern)] = XSD + kind
+        if self.unit:
+            kinds[is_number] = UNITS + quote(self.unit, safe='$€£¥°/²³µ')
+            texts = texts.str.replace(
+                r'^([^.eE]*)\.0*$|(\.\d*[1-9])0+$', r'\1\2', regex=True
             )
+        settled = {
+            at: _year_last(t, order) for at, t in self.year_last.items()
+        }
+        dates = pd.concat([self.dates, pd.Series(settled, dtype=TEXT)])
+        if len(dates) > 0:
+            texts = texts.mask(texts.index.isin(dates.index), dates)
+            for pattern, kind in (
+                ('.*', 'gYearMonth'),
+                ('.+-.*-.*', 'date'),
+                ('.*:.*', 'dateTime'),
+            ):
+                kinds[dates.index[_are(dates, pattern)]] = XSD + kind
+        if self.is_flag.any():
+            texts = texts.mask(self.is_flag, texts.str.lower())
+        kinds[self.is_flag], kinds[self.is_gap] = BOOLEAN, ''
+        kinds[self.fits] = self.column.datatype
+        self._warn(texts[is_number], len(dates) > 0, notes)
+        self.texts = texts
 
-    ambiguous.sort()
-    dates = [cell for cell in ambiguous if _YEAR_LAST.fullmatch(cell.text)]
-    is_day_first = _day_is_first(dates, sheet, options)
-    numbers = [c for c in ambiguous if not _YEAR_LAST.fullmatch(c.text)]
-    point = _decimal_mark(numbers, sheet, options, notes)
-    for cell in dates:
-        found[cell.at] = literal_of(str(_year_last(cell.text, is_day_first)))
-    for cell in numbers:
-        found[cell.at] = _number(str(plain_number(cell.text, point)))
-
-    for (name, datatype), places in groups.items():
-        literals = [found[at] for at in places]
-        _check_dates(name, datatype, literals, sheet, notes)
-        if datatype in ('', ANY_NUMBER, NO_NUMBER):
-            _check_units(name, literals, sheet, notes)
-
-    value, datatype = np.array(found, object).reshape(-1, 2)[codes].T
-    notes.dropped['rows with an empty value'] += int((datatype == '').sum())
-    return rows.assign(value=value, datatype=datatype)[datatype != '']
-
-
-def _check_dates(
-    name: str,
-    hint: str,
-    literals: list[tuple[str, str]],
-    sheet: Sheet,
-    notes: Notes,
-) -> None:
-    r"""A spreadsheet may have turned dates into their serial numbers. Other
-    dates, the declared type or the attribute's name show it."""
-    has_dates = any(kind.startswith(XSD + 'date') for _, kind in literals)
-    words = re.sub(r'[\W_]+|(?<=[a-z])(?=[A-Z])', ' ', name).strip().lower()
-    is_named = hint in ('', ANY_NUMBER) and _OF_DATES.search(words)
-    if not (has_dates or is_named or hint == ANY_DATE):
-        return
-    limit = _LAST_SERIAL if is_named and not has_dates else math.inf
-    for text, kind in literals:
-        is_number = kind in (XSD + 'integer', XSD + 'decimal')
-        if is_number and _LAST_YEAR < float(text) < limit:
-            return notes.doubts.append(
+    def _warn(self, numbers: pd.Series, has_dates: bool, notes: Notes) -> None:
+        r"""A spreadsheet may have turned dates into their serial numbers.
+        Other dates, the declared type or the attribute's name show it."""
+        name, hint, cells = self.column
+        sheet = self.sheet
+        if count := int(self.is_stray.sum()):
+            at = int(self.is_stray[self.codes].argmax())
+            notes.doubts.append(
+                f'{sheet.title}, {sheet.unit} {sheet.cells.index[cells.index[at]]}: '
+                f'{cells.iloc[at][:60]!r} is no number or date, unlike other '
+                f'values of {name!r}. It is kept as text, and comparisons '
+                f'pass over it{how_many(count)}'
+            )
+        words = (
+            re.sub(r'[\W_]+|(?<=[a-z])(?=[A-Z])', ' ', name).strip().lower()
+        )
+        is_named = hint in ('', ANY_NUMBER) and _OF_DATES.search(words)
+        if sheet.is_exact or not (has_dates or is_named or hint == ANY_DATE):
+            return
+        limit = _LAST_SERIAL if is_named and not has_dates else np.inf
+        for text in numbers[
+            numbers.astype(float).between(_LAST_YEAR, limit, 'neither')
+        ][:1]:
+            notes.doubts.append(
                 f'In {sheet.title}, {text[:60]} stands among the dates of '
                 f'{name!r}, and is compared as a year'
                 if has_dates
@@ -134,159 +283,92 @@ def _check_dates(
                 f'those as in 1912-06-23'
             )
 
-
-def _check_units(
-    name: str, literals: list[tuple[str, str]], sheet: Sheet, notes: Notes
-) -> None:
-    r"""Warns of values that are all numbers with one unit. Codes such as
-    ``12 B`` differ from those, since their letters vary."""
-    units = set()
-    for text, kind in literals:
-        if kind != STRING or not (match := _WITH_UNIT.fullmatch(text)):
-            return
-        units.add(match['before'] or match['after'])
-    if len(units) == 1 and len(literals) > 1:
-        notes.doubts.append(
-            f'In {sheet.title}, the values of {name!r}, such as '
-            f'{literals[0][0][:60]!r}, are kept as text. To compare and sort '
-            f'them, move {units.pop().strip()!r} into the name'
+    def table(self, notes: Notes) -> pd.DataFrame:
+        cells = self.column.texts
+        values = cells.array
+        if not (self.texts.array == cells.unique()).all():
+            values = self.texts.array.take(self.codes)
+        kinds = pd.Categorical(self.kinds).take(self.codes)
+        table = pd.DataFrame(
+            {'value': values, 'datatype': kinds}, cells.index, copy=False
+        )
+        if '' not in kinds.categories:
+            return table
+        notes.dropped['rows with an empty value'] += int((kinds == '').sum())
+        return table[kinds != ''].assign(
+            datatype=kinds[kinds != ''].remove_unused_categories()
         )
 
 
-def _read_attribute(
-    cells: list[_Cell],
-    datatype: str,
-    found: list[tuple[str, str]],
-    ambiguous: list[_Cell],
-) -> list[_Cell]:
-    r"""Reads the values of one attribute into ``found``, and adds to
-    ``ambiguous`` what depends on the sheet. Returns text among numbers."""
-    is_declared = datatype not in ('', ANY_NUMBER, NO_NUMBER, ANY_DATE)
-    if is_declared:
-        form = _DECLARED.get(datatype)
-        for cell in cells:
-            if form is None or form.fullmatch(cell.text):
-                is_flag = datatype == BOOLEAN
-                found[cell.at] = (
-                    cell.text.lower() if is_flag else cell.text,
-                    datatype,
-                )
-        # A spreadsheet may have saved the others in its own way.
-        cells = [c for c in cells if form and not form.fullmatch(c.text)]
-    given = [cell for cell in cells if cell.text.lower() not in _NO_VALUE]
-    read = {cell: _read(cell.text, datatype) for cell in given}
-    strays = [cell for cell in given if read[cell] == (cell.text, STRING)]
-    is_coded = not datatype and _are_codes(given)
-    if not is_declared and (is_coded or 2 * len(strays) > len(given)):
-        return []
-    for cell in cells:
-        if (literal := read.get(cell, ('', ''))) is None:
-            ambiguous.append(cell)
-        else:
-            found[cell.at] = literal
-    return strays
+def _are(texts: pd.Series, pattern: str) -> np.ndarray:
+    matches = pc.match_substring_regex(pa.array(texts), f'^(?:{pattern})$')
+    return matches.to_numpy(zero_copy_only=False)
 
 
-def _are_codes(cells: list[_Cell]) -> bool:
-    r"""Whether the cells are postcodes or phone numbers, which would lose a
-    leading 0 or + as numbers. A padded year, such as 0800, is no code."""
-    if not cells or not all(_DIGITS.fullmatch(cell.text) for cell in cells):
-        return False
-    if any(_YEAR_LAST.fullmatch(c.text) or parse_date(c.text) for c in cells):
-        return False
-    marked = [cell.text for cell in cells if _MARKED.match(cell.text)]
-    if _OF_CODES.search(cells[0].attribute):
-        return bool(marked)
-    is_signed = any(text[0] == '+' for text in marked)
-    return any(len(text) > 4 for text in marked) and (
-        not is_signed or len(marked) == len(cells)
+def _dates(texts: pd.Series) -> pd.Series:
+    r"""The ISO form of the texts that are dates in any order of day and month.
+    Only those in other forms are parsed one by one."""
+    is_iso = _are(texts, _ISO_DATE)
+    days = texts[is_iso].str.slice(0, 10)
+    iso = texts[is_iso][days.isin([*filter(parse_date, days.unique())])]
+    iso = iso.str.replace(' ', 'T').str.replace(
+        r'T00:00:00(\.0+)?(Z|\+00:00)?$', '', regex=True
     )
+    others = texts[~is_iso & _are(texts, rf'-?\d{{4}}[-/]\d.*|{_MONTH_NAME}')]
+    return pd.concat([iso, others.map(_date).dropna().astype(TEXT)])
 
 
-def _read(text: str, hint: str) -> tuple[str, str] | None:
-    r"""Returns nothing if the sheet's other values have to decide."""
-    if text.lower() in ('true', 'false'):
-        return text.lower(), BOOLEAN
-    if iso := parse_date(text) or parse_named_date(text):
-        return literal_of(iso)
-    if _YEAR_LAST.fullmatch(text):
-        is_date = _year_last(text, True) or _year_last(text, False)
-        return None if is_date else (text, STRING)
-    if hint == NO_NUMBER:
-        return text, STRING
-    by_point, by_comma = (plain_number(text, mark) for mark in '.,')
-    if by_point and (hint == ANY_NUMBER or by_point == by_comma):
-        return _number(by_point)
-    return None if by_point or by_comma else (text, STRING)
-
-
-def is_measure(text: str) -> bool:
-    return _read(text, '') != (text, STRING)
-
-
-def _number(plain: str) -> tuple[str, str]:
-    kind = 'decimal' if '.' in plain else 'integer'
-    return plain, XSD + ('double' if 'e' in plain.lower() else kind)
-
-
-def parse_named_date(text: str) -> str | None:
-    for form in _WITH_MONTH_NAME if _MONTH_NAME.fullmatch(text) else ():
+def _date(text: str) -> str | None:
+    for form in _WITH_MONTH_NAME if re.fullmatch(_MONTH_NAME, text) else ():
         with suppress(ValueError):
             moment = datetime.strptime(re.sub('[-,.]', ' ', text), form)
             return moment.date().isoformat()
-    return None
+    return parse_date(text)
 
 
-def _year_last(text: str, is_day_first: bool) -> str | None:
-    is_day_first |= '.' in text[:3]  # Nobody writes 12.25.2000.
+def _year_last(text: str, order: str) -> str | None:
+    is_day_first = order == 'day-first' or '.' in text[:3]  # Never 12.25.2000.
     iso = r'\4-\3-\1\5' if is_day_first else r'\4-\1-\3\5'
     return parse_date(_YEAR_LAST.sub(iso, text))
 
 
-def _day_is_first(cells: list[_Cell], sheet: Sheet, options: Options) -> bool:
-    orders = [options.dates == 'day-first'] if options.dates else [True, False]
-    for _, line, _, text in cells:
-        orders = [order for order in orders if _year_last(text, order)]
-        if not orders:
-            raise sheet.error(
-                line,
-                f'{text[:60]!r} has its day and month in another order than '
-                f'{"--dates says" if options.dates else "the dates above"}',
-            )
-    for _, line, _, text in cells:
-        if len({_year_last(text, order) for order in orders}) > 1:
-            raise sheet.error(
-                line,
-                f'{text!r} could start with its day or with its month. Pass '
-                f'--dates day-first or --dates month-first',
-            )
-    return orders[0]
+def is_measure(text: str) -> bool:
+    r"""Whether a cell is a number, a date or a boolean."""
+    is_number = any(plain_number(text, mark) for mark in '.,')
+    is_date = _date(text) or _YEAR_LAST.fullmatch(text)
+    return bool(is_number or is_date or text.lower() in ('true', 'false'))
 
 
-def _decimal_mark(
-    cells: Sequence[_Cell], sheet: Sheet, options: Options, notes: Notes
+def _settled(
+    name: str,
+    read: Callable[[str, str], str | None],
+    readers: Sequence[_Reader],
+    options: Options,
+    notes: Notes,
 ) -> str:
-    marks = [options.decimal] if options.decimal else ['.', ',']
-    for _, line, _, text in cells:
-        marks = [mark for mark in marks if plain_number(text, mark)]
-        if not marks:
-            raise sheet.error(
-                line,
-                f'{text[:60]!r} has another decimal mark than '
-                + ('--decimal says' if options.decimal else 'the lines above'),
+    r"""The choice of an option that fits all unclear values."""
+    cells = sorted(cell for reader in readers for cell in reader.unclear[name])
+    given = getattr(options, name)
+    choices = [given] if given else list(CHOICES[name])
+    for row, text in cells:
+        if not (choices := [each for each in choices if read(text, each)]):
+            other = f'--{name} says' if given else 'the lines above'
+            raise readers[0].sheet.error_at(
+                row, f'{text[:60]!r} {_CONFLICTS[name]} {other}'
             )
-    if len(marks) == 1 or not cells:
-        return marks[0]
-    # A point is taken as decimal, unless semicolons hint otherwise.
-    for _, line, _, text in cells:
-        if ',' in text or sheet.separator == ';':
-            raise sheet.error(
-                line,
-                f'the mark in {text!r} could stand for decimals or for '
-                f'thousands. Name the decimal one: --decimal . or --decimal ,',
-            )
-    notes.doubts.append(
-        f'In {sheet.title}, the point in {cells[0].text!r} is read as a '
-        f'decimal point. If it marks thousands, pass --decimal ,'
-    )
-    return '.'
+    if cells and len(choices) == 1:
+        notes.settled.setdefault(name, set()).update(choices)
+    if options.earlier.get(name) in choices:
+        return options.earlier[name]
+    unclear = [c for c in cells if len({read(c[1], x) for x in choices}) > 1]
+    for row, text in unclear:
+        sheet = readers[0].sheet
+        # A point is taken as decimal, unless semicolons hint otherwise.
+        if name == 'dates' or ',' in text or sheet.separator == ';':
+            raise sheet.error_at(row, _DOUBTS[name].format(text))
+    for _, text in unclear[:1]:
+        notes.doubts.append(
+            f'In {sheet.title}, the point in {text!r} is read as a decimal '
+            f'point. If it marks thousands, pass --decimal ,'
+        )
+    return choices[0]

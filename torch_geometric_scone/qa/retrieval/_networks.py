@@ -58,7 +58,9 @@ class NetworkReasoning:
             1 if name == 'embedkgqa' else settings.hidden_channels
         )
         if name == 'embedkgqa':
-            self.network = EmbedKGQA(width, check_predictor(run.model))
+            self.network = EmbedKGQA(
+                width, check_predictor(run.require_model())
+            )
             if unknown := retrieval.graph.num_nodes - run.graph.num_nodes:
                 table = self.network.entities
                 self.network.entities = F.pad(table, (0, 0, 0, unknown))

@@ -13,7 +13,13 @@ from ..._device import choose_device
 from ..._files import atomic_path
 from ..._log import logger
 from ...batches import Loss
-from ...datasets import Notes, Options, changed_graph, count_changes
+from ...datasets import (
+    Notes,
+    Options,
+    annotations_digest,
+    changed_graph,
+    count_changes,
+)
 from ...graph import KnowledgeGraph
 from ...learning import CustomParts, OptimizerFactory
 from ...models import ComplEx
@@ -66,6 +72,10 @@ def update_folder(
             raise ValueError(
                 f'{folder} has not finished training: continue it (--resume)'
             )
+        if minutes is not None and run.model is None:
+            raise ValueError(
+                f'{folder} has no model to train on: use scone train'
+            )
         if minutes is not None:
             custom.check(run.settings)
         notes = Notes()
@@ -81,6 +91,8 @@ def update_folder(
                 text += ', so it was not trained either'
             logger.info(f'{text}.')
             return counts
+        if current(folder) == folder:  # For a training that is resumed.
+            graph.reading['digest'] = annotations_digest(run.graph)
         with next_revision(folder) as draft:
             _write_revision(
                 run, graph, current(folder), draft, minutes, custom
@@ -88,7 +100,7 @@ def update_folder(
     if counts:
         said = ', '.join(f'{kind} {n:,}' for kind, n in counts.items())
         logger.info(f'Updated {folder}: {said}.')
-    if 'removed facts' in counts and minutes is None:
+    if 'removed facts' in counts and minutes is None and run.model is not None:
         logger.info(
             'The model may still predict removed facts. --minutes helps.'
         )
@@ -103,9 +115,19 @@ def _write_revision(
     minutes: float | None,
     custom: CustomParts,
 ) -> None:
-    settings = run.settings
+    settings, record = run.settings, Record.read(old)
+    is_changed = graph.fingerprint != record.graph
+    if is_changed:
+        earlier = record.earlier | {record.graph: run.graph.num_nodes}
+        record = dataclasses.replace(
+            record, queries=None, graph=graph.fingerprint, earlier=earlier
+        )
     if run.predictor is not None:
         graph.withheld = withheld_facts(run.graph, settings.seed)
+    record.write(draft)
+    write_graph(draft, graph)
+    if run.model is None:
+        return
     model = empty_model(settings, graph)
     model, predictor = _grown(run, graph, model)
 
@@ -118,15 +140,8 @@ def _write_revision(
         )
         notes.pop('calibration_budget', None)
 
-    record = Record.read(old)
-    if graph.fingerprint != record.graph:
+    if is_changed:
         notes.pop('valid_mrr', None)  # It was measured on the old graph.
-        earlier = record.earlier | {record.graph: run.graph.num_nodes}
-        record = dataclasses.replace(
-            record, queries=None, graph=graph.fingerprint, earlier=earlier
-        )
-    record.write(draft)
-    write_graph(draft, graph)
     write_tensors(draft / WEIGHTS, model.state_dict(), notes)
     if (old / STATE).exists():
         write_tensors(draft / STATE, state, read_notes(old / STATE))
@@ -141,6 +156,7 @@ def _write_revision(
 def _grown(
     run: Parts, graph: KnowledgeGraph, model: Module
 ) -> tuple[Module, Predictor | None]:
+    assert run.model is not None
     device, seed = next(run.model.parameters()).device, run.settings.seed
     grow(model.to(device), run.model.state_dict(), run.graph, graph, seed)
     if run.predictor is None:

@@ -86,7 +86,9 @@ def save_result(
     ranks = protocol.ranks(run, cell)
     result = {
         'updates': read_metrics(run.folder)[-1]['step'],
-        'parameters': sum(weight.numel() for weight in run.model.parameters()),
+        'parameters': sum(
+            weight.numel() for weight in run.require_model().parameters()
+        ),
         'metrics': metrics_of(ranks),
         'code': code,
     }

@@ -1,0 +1,317 @@
+"""Runs without a model, and updates of edges, rows and labels."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+from helpers import (
+    GRAPHS,
+    REPOSITORY,
+    named_facts,
+    ring_triples,
+    rows_of,
+    write_files,
+    write_triples,
+)
+from shop import write_shop
+
+from torch_geometric_scone import qa
+from torch_geometric_scone.cli import main
+from torch_geometric_scone.training import load, load_run, train
+
+QUICK = {
+    'model': 'gqe',
+    'steps': 2,
+    'hidden_channels': 4,
+    'predictor_share': 0,
+}
+PAID = 'SELECT ?a ?b ?v { ?a :PAID ?b ~ ?e OPTIONAL { ?e :amount ?v } } ORDER BY ?a ?v'
+
+
+def table(header, *rows):
+    return pd.DataFrame(rows, columns=header.split())
+
+
+def payments(*amounts):
+    return table(
+        'source type target amount',
+        *(('ann', 'PAID', 'bob', v) for v in amounts),
+    )
+
+
+def amounts(run):
+    return [
+        v
+        for a, _, v in rows_of(load_run(run.folder).graph, PAID)
+        if a == 'ann'
+    ]
+
+
+@pytest.fixture
+def paid(tmp_path):
+    return load(GRAPHS / 'parallel_edges', tmp_path / 'run')
+
+
+@pytest.mark.parametrize(
+    ('name', 'text'),
+    [
+        ('people.csv', 'name,city,age\nAnn,Rome,31\nBob,Rome,5\n'),
+        (
+            'people.csv',
+            'Staff\nid;name;city;age\n1;Ann;Rome;31\n2;Bob;Rome;5\n',
+        ),
+        ('a.ttl', '<Ann> <age> 31 ; <name> "Ann" . <Bob> <age> 5 .'),
+    ],
+)
+def test_a_graph_that_links_nothing(tmp_path, capsys, name, text):
+    data, out = (
+        str(write_files(tmp_path, {name: text}) / name),
+        str(tmp_path / 'run'),
+    )
+    assert main(['load', data, '--out', out]) == 0
+    sparql = 'SELECT ?n { ?x :name ?n ; :age ?a FILTER(?a > 9) }'
+    assert main(['query', out, sparql, '--json']) == 0
+    assert [row['n'] for row in json.loads(capsys.readouterr().out)] == ['Ann']
+    for command in (
+        ['complete'],
+        ['evaluate'],
+        ['query', sparql, '--predicted', '3'],
+    ):
+        assert main([command[0], out, *command[1:]]) == 1
+        assert 'is only loaded' in capsys.readouterr().err
+    if name == 'a.ttl':
+        with pytest.raises(ValueError, match='nothing to learn'):
+            train(data, out)
+        assert (
+            load_run(out).update(add=[('Ann', 'knows', 'Bob')])['count'].sum()
+            == 2
+        )
+
+
+def test_questions_need_no_training(tmp_path):
+    load(GRAPHS / 'units', tmp_path)
+    assert qa.load(tmp_path).ask('Which river is the longest?')[
+        'x'
+    ].tolist() == ['Nile']
+
+
+@pytest.mark.parametrize('is_updated', [False, True])
+@pytest.mark.parametrize('is_gone', [False, True])
+def test_training_follows(tmp_path, is_updated, is_gone):
+    data = write_triples(
+        tmp_path / 'a.tsv', [(h, t, r) for h, r, t in ring_triples()]
+    )
+    loaded = load(data, tmp_path / 'run', seed=3, columns='head,tail,relation')
+    if is_updated:
+        loaded.update(add=[('n0', 'next', 'new')])
+    run = train(loaded.folder if is_gone else data, loaded.folder, **QUICK)
+    assert (
+        run.graph.fingerprint == loaded.graph.fingerprint
+        and run.settings.seed_of_split == 3
+    )
+    assert not run.query('SELECT ?x { :n0 :next ?x }', predicted=2)[
+        'known'
+    ].all()
+    with pytest.raises(FileExistsError):
+        train(data, run.folder, **QUICK)
+    assert (
+        train(data, run.folder, resume=True, steps=3).graph.fingerprint
+        == run.graph.fingerprint
+    )
+
+
+def test_one_of_several_edges_changes(paid):
+    for _ in range(2):  # A repeated update changes nothing.
+        paid.update(remove=payments(10.0))
+        assert amounts(paid) == [10, 30]
+    for _ in range(2):
+        paid.update(remove=payments(30), add=payments(7, 7, 10))
+        assert amounts(paid) == [7, 7, 10]
+    paid.update(remove=payments(99, 7, 7))
+    assert amounts(paid) == [10]
+    paid.update(remove=payments(10), add=[('cy', 'PAID', 'ann')])
+    assert ('ann', 'PAID', 'bob') not in named_facts(paid.graph)
+    assert rows_of(paid.graph, PAID) == [('bob', 'cy', 5), ('cy', 'ann', None)]
+
+
+def test_a_bare_fact_takes_all_its_edges(paid):
+    counts = dict(paid.update(remove=[('ann', 'PAID', 'bob')]).to_numpy())
+    assert counts == {
+        'removed facts': 1,
+        'removed edges': 3,
+        'removed values': 3,
+    }
+
+
+def test_an_edge_with_an_id_or_in_rdf(paid, tmp_path):
+    paid.update(add=payments(1, 2).assign(id=['p1', 'p2'], day='2020-01-02'))
+    paid.update(add=payments(3).assign(id='p2'))
+    assert amounts(paid) == [1, 3, 10, 10, 30]
+    with pytest.raises(ValueError, match='2 different edges fit'):
+        paid.update(remove=payments(None).assign(day='2020-01-02'))
+    paid.update(remove=payments(None).assign(id='p1'))
+    text = '@prefix : <urn:graph:> . :ann :PAID :bob {| :amount 4 |} .'
+    path = write_files(tmp_path, {'a.ttl': text}) / 'a.ttl'
+    paid.update(add=path)
+    assert amounts(paid) == [3, 4, 10, 10, 30]
+    paid.update(remove=path)
+    assert amounts(paid) == [3, 10, 10, 30]
+
+
+def test_an_update_reads_rows_as_the_database_was_read(tmp_path):
+    run = load(write_shop(tmp_path / 'shop.db'), tmp_path / 'run')
+    assert run.update(add=tmp_path / 'shop.db').empty
+    files = {
+        'new.csv': 'id,name,boss\n2,Bobby,3\n4,Dee,NULL\n',
+        'line.csv': 'sale_id,product_code,quantity\n1,007,5\n',
+    }
+    run.update(add=[write_files(tmp_path, files) / name for name in files])
+    assert rows_of(
+        run.graph, 'SELECT ?b ?z { :Bobby :boss ?b ; :zip ?z }'
+    ) == [('customer:3', '10115')]
+    assert rows_of(run.graph, 'SELECT ?c { :Dee a ?c }') == [('customer',)]
+    sparql = (
+        'SELECT ?p ?q { :sale:1 :line :Jug {| :price ?p ; :quantity ?q |} }'
+    )
+    assert rows_of(run.graph, sparql) == [(4, 5)]
+    run.update(remove={'line': table('sale_id product_code', (1, '007'))})
+    assert rows_of(run.graph, 'SELECT ?x { :sale:1 :line ?x }') == [
+        ('product:7',)
+    ]
+    with pytest.raises(ValueError, match='fits the tables'):
+        run.update(add=table('id', (9,)))
+
+
+def test_an_update_has_the_options_of_its_run(tmp_path):
+    def write(name, text, encoding='cp1252'):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    data = write('a.csv', 'von#nach#wie#am\nKöln#Bonn#Bahn#24/08/2017\n')
+    options = {
+        'columns': 'head=von,relation=wie,tail=nach',
+        'separator': '#',
+        'encoding': 'cp1252',
+    }
+    run = load(data, tmp_path / 'run', **options)
+    run.update(
+        add=write('b.csv', 'von#nach#wie#am\nKöln#Ulm#Bahn#01/02/2024\n')
+    )
+    run.update(add=write('c.csv', 'Köln,Bahn,Fürth\n', 'utf-8'))
+    sparql = 'SELECT ?x ?d { :Köln :Bahn ?x ~ ?e OPTIONAL { ?e :am ?d } }'
+    assert rows_of(run.graph, sparql) == [
+        ('Bonn', '2017-08-24'),
+        ('Fürth', None),
+        ('Ulm', '2024-02-01'),
+    ]
+
+
+def test_an_update_takes_labels(tmp_path):
+    nodes = table(
+        'id type code note',
+        ('1', 'Port', 'ATL', 'Big'),
+        ('2', 'Port', 'ANC', 'Cold'),
+        ('3', 'Land', 'ANC', 'x'),
+    )
+    run = load(
+        {
+            'nodes': nodes,
+            'edges': table('source type target', ('1', 'route', '2')),
+        },
+        tmp_path,
+    )
+    new = table(
+        'id type name code',
+        ('4', 'Port', 'Bern Belp', 'BRN'),
+        ('ATL', 'Port', '', 'X'),
+    )
+    run.update(add=[('3', 'route', 'ATL')])
+    assert ('3', 'route', '1') in named_facts(
+        run.graph
+    ) and run.graph.num_nodes == 5
+    with pytest.raises(ValueError, match="'ANC' is ambiguous"):
+        run.update(add=[('ANC', 'route', '1')])
+    run.update(remove=[('3', 'route', 'ATL')], add=new)
+    assert ('3', 'route', '1') not in named_facts(run.graph)
+    assert run.graph.labels == {
+        '1': 'ATL',
+        '2': 'ANC',
+        '3': 'ANC',
+        '4': 'BRN',
+        'ATL': 'X',
+    }
+
+
+def test_labels_replace_those_of_rdf(tmp_path):
+    text = '<a> <r> <b> ; <http://www.w3.org/2000/01/rdf-schema#label> "Ann"@en, "Anna"@de .'
+    write_files(
+        tmp_path, {'a.ttl': text, 'labels.csv': 'entity,label\nAnn,Annie\n'}
+    )
+    run = load(tmp_path / 'a.ttl', tmp_path / 'run')
+    run.update(labels=tmp_path / 'labels.csv')
+    assert run.graph.labels == {'a': 'Annie'}
+    assert rows_of(run.graph, 'SELECT ?t { :a rdfs:label ?t }') == [
+        ('Anna',),
+        ('Annie',),
+    ]
+
+
+@pytest.mark.parametrize('name', ['data/attributes.csv', 'beside.csv'])
+def test_a_resumed_run_takes_changed_values(tmp_path, name):
+    (tmp_path / 'data').mkdir()
+    data, out = (
+        write_triples(tmp_path / 'data/facts.tsv', ring_triples()).parent,
+        tmp_path / 'run',
+    )
+    write_files(tmp_path, {name: 'n0,size,1\nn1,size,2\n'})
+    train(
+        data,
+        out,
+        attributes=tmp_path / name if name == 'beside.csv' else None,
+        **QUICK,
+    )
+    write_files(tmp_path, {name: 'n0,size,5\n'})
+    run = train(data, out, resume=True, steps=3)
+    assert run.graph.attributes == (('n0', 'size', 5),)
+    run.update(add=table('entity size', ('n2', 7)))
+    assert len(train(data, out, resume=True, steps=4).graph.attributes) == 2
+    write_files(tmp_path, {name: 'n0,size,6\n'})
+    with pytest.raises(
+        ValueError, match='Change its values with scone update'
+    ):
+        train(data, out, resume=True, steps=5)
+
+
+def test_an_update_deletes_nothing_of_the_users(paid):
+    paid.update(add=payments(1))
+    shutil.copytree(paid.folder / 'revision-1', paid.folder / 'revision-2')
+    kept = [
+        'revision-2024/notes.txt',
+        'revision-1/notes.txt',
+        'values.parquet',
+    ]
+    (paid.folder / 'revision-2024').mkdir()
+    write_files(paid.folder, dict.fromkeys(kept, 'mine'))
+    for amount in (2, 3):
+        paid.update(add=payments(amount))
+    assert (
+        amounts(paid)[:3] == [1, 2, 3]
+        and not (paid.folder / 'revision-3').exists()
+    )
+    assert all(
+        (paid.folder / name).exists()
+        for name in [*kept, 'revision-2/names.json']
+    )
+
+
+def test_the_edges_of_format_2(tmp_path):
+    stored = REPOSITORY / 'tests/fixtures/format-2/edges'
+    run = load_run(shutil.copytree(stored, tmp_path / 'run'))
+    assert rows_of(run.graph, PAID) == [
+        ('ann', 'bob', 10),
+        ('ann', 'bob', 30),
+        ('bob', 'cy', 5),
+    ]
+    run.update(add=payments(7))
+    assert amounts(run) == [7, 10, 30]

@@ -1,0 +1,13 @@
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+
+def import_extra(module: str, extra: str) -> Any:
+    r"""Imports a library that only one feature needs."""
+    if find_spec(module) is None:
+        raise ModuleNotFoundError(
+            f'This needs the extra "{extra}": pip install {module}',
+            name=module,
+        )
+    return import_module(module)

@@ -1,0 +1,172 @@
+r"""A table's columns as the values and the labels of its rows."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...query import BOOLEAN, STRING, TEXT, XSD
+from ._notes import Notes
+from ._options import Options
+from ._roles import word_of
+from ._schema import Edges, Nodes
+from ._sheet import ANY_DATE, ITEMS, Sheet, as_text
+from ._values import Column, typed_columns
+
+# How databases write a missing value when they export a table.
+NULLS = ('NULL', r'\N')
+_DATATYPES = {
+    'text': STRING,
+    'integer': XSD + 'integer',
+    'number': XSD + 'double',
+    'boolean': BOOLEAN,
+    'date': ANY_DATE,
+}
+_NAMES = ('label', 'displayname', 'fullname', 'name', 'title')
+_FIRST_NAMES = ('firstname', 'fname', 'first', 'name')
+_LAST_NAMES = ('lastname', 'lname', 'last', 'surname')
+_MAX_LABEL, _SAMPLE = 80, 100_000
+
+
+def repeated(text: str, count: int) -> Any:
+    return pd.Categorical.from_codes(
+        np.zeros(count, np.int8), pd.Index([text])
+    )
+
+
+def without_nulls(sheet: Sheet, name: str) -> pd.Series:
+    cells = sheet[name]
+    is_null = cells.isin(() if sheet.is_exact else NULLS)
+    return cells.mask(is_null, '') if is_null.any() else cells
+
+
+def value_columns(entry: Nodes | Edges, sheet: Sheet) -> dict[str, str]:
+    r"""The attribute of each column that has no other role."""
+    others = {'', *entry.roles, *entry.skip}
+    return {n: entry.rename.get(n, n) for n in sheet.names if n not in others}
+
+
+def column_values(
+    entry: Nodes | Edges, sheet: Sheet, options: Options, notes: Notes
+) -> list[pd.DataFrame]:
+    r"""A table for each column, indexed by the places of the sheet's rows."""
+    columns = []
+    for name, attribute in value_columns(entry, sheet).items():
+        hint = sheet.hints.get(sheet.names.index(name), '')
+        texts = items(without_nulls(sheet, name), entry.lists.get(name, ''))
+        datatype = _DATATYPES.get(entry.types.get(name, ''), hint)
+        columns += [Column(attribute, datatype, texts)] * (len(texts) > 0)
+    return typed_tables(columns, sheet, options, notes)
+
+
+def typed_tables(
+    columns: Sequence[Column], sheet: Sheet, options: Options, notes: Notes
+) -> list[pd.DataFrame]:
+    tables = typed_columns(columns, sheet, options, notes)
+    return [
+        table.assign(
+            attribute=repeated(name, len(table)),
+            language=repeated('', len(table)),
+        )
+        for (name, *_), table in zip(columns, tables, strict=True)
+    ]
+
+
+def owned(owners: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+    r"""Puts each value beside the columns of its row's owners."""
+    if not owners.index.equals(values.index):
+        return owners.join(values, how='inner')
+    return owners.assign(
+        **{str(n): column.array for n, column in values.items()}
+    )
+
+
+def items(cells: pd.Series, between: str = '') -> pd.Series:
+    r"""The filled cells, with a row for each item of a list."""
+    if (is_empty := cells == '').any():
+        cells = cells[~is_empty]
+    if (
+        len(cells)
+        and (cells.str.startswith('[') & cells.str.endswith(']')).all()
+    ):
+        with suppress(ValueError, RecursionError):  # As APOC writes arrays.
+            cells = cells.map(lambda text: as_text(json.loads(text))).astype(
+                TEXT
+            )
+            between = between or ITEMS
+    if between or cells.str.contains(ITEMS, regex=False).any():
+        # Gremlin's loaders write a separator within an item as \;
+        pattern = rf'{ITEMS}|(?<!\\){re.escape(between or ITEMS)}'
+        cells = cells.map(re.compile(pattern).split).explode().astype(TEXT)
+        cells = cells.str.replace(f'\\{between or ITEMS}', between).str.strip()
+        cells = cells[
+            (cells != '') & ~cells.reset_index().duplicated().to_numpy()
+        ]
+    return cells
+
+
+def labels_of_nodes(
+    entry: Nodes,
+    sheet: Sheet,
+    texts: Sequence[pd.DataFrame],
+    classes: pd.Series,
+) -> pd.Series:
+    r"""Unless the schema says, a node's name and surname, its title, or else the
+    first short text that tells the nodes of its class apart."""
+    if entry.label is not None:
+        labels = pd.Series('', range(len(sheet.cells)), TEXT)
+        for name in entry.label:
+            labels = (labels + ' ' + without_nulls(sheet, name)).str.strip()
+        return labels
+    every = {
+        word_of(table['attribute'].iloc[0]): _first_of_row(table['value'])
+        for table in texts
+    }
+    if not entry.class_column:
+        return _chosen_labels(every)
+    kinds = (
+        _first_of_row(classes)
+        .astype(TEXT)
+        .reindex(range(len(sheet.cells)), fill_value='')
+    )
+    parts = [
+        _chosen_labels(
+            {word: x[x.index.isin(rows)] for word, x in every.items()}
+        )
+        for rows in kinds.groupby(kinds).indices.values()
+    ]
+    return pd.concat([pd.Series(dtype=TEXT), *parts])
+
+
+def _chosen_labels(columns: dict[str, pd.Series]) -> pd.Series:
+    columns = {word: column for word, column in columns.items() if len(column)}
+    first, last = (
+        next((columns[word] for word in words if word in columns), None)
+        for words in (_FIRST_NAMES, _LAST_NAMES)
+    )
+    if first is not None and last is not None:
+        columns.setdefault('fullname', (first + ' ' + last).dropna())
+    size = min(_SAMPLE, max(map(len, columns.values()), default=0))
+    distinctive = (
+        column
+        for word, column in columns.items()
+        if not word.endswith('id')
+        and column.iloc[:_SAMPLE].nunique() >= 0.9 * size
+        and column.str.len().mean() <= _MAX_LABEL
+    )
+    named = [columns[word] for word in _NAMES if word in columns]
+    return _first_of_row(
+        pd.concat(named or [next(distinctive, pd.Series(dtype=TEXT))])
+    )
+
+
+def _first_of_row(column: pd.Series) -> pd.Series:
+    return (
+        column
+        if column.index.is_unique
+        else column[~column.index.duplicated()]
+    )
