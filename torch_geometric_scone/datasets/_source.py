@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from torch_geometric.data import Data, HeteroData
 
 from .._files import PathLike
@@ -290,6 +291,7 @@ def _of_statements(
         raise ValueError(f'{name} holds no facts')
     listed = set(statements.fact_values['relation'].unique())
     ids = [2 * i for i, n in enumerate(statements.relations) if n in listed]
+    pa.default_memory_pool().release_unused()  # The tables' cells are gone.
     graph = statements.graph()
     num_read, num_kept = (
         sum(

@@ -104,12 +104,16 @@ class KnowledgeGraph(Named):
             check_split(split)
 
         self.facts: dict[str, np.ndarray] = {}
-        sizes, seen = self._sizes, np.empty(0, np.int64)
+        sizes, seen = self._sizes, list[np.ndarray]()
         for split in SPLITS:
             keys = self._sorted_keys(facts.get(split, ()), sizes)
-            keys = keys[~np.isin(keys, seen, assume_unique=True)]
-            seen = np.concatenate([seen, keys])
-            self.facts[split] = np.stack(np.unravel_index(keys, sizes), axis=1)
+            for earlier in seen:
+                places = earlier.searchsorted(keys).clip(max=len(earlier) - 1)
+                keys = keys[earlier[places] != keys]
+            seen += [keys] * (len(keys) > 0)
+            self.facts[split] = rows = np.empty((len(keys), 3), np.int64)
+            np.divmod(keys, sizes[2], out=(rows[:, 1], rows[:, 2]))
+            np.divmod(rows[:, 1], sizes[1], out=(rows[:, 0], rows[:, 1]))
         if len(self.facts['train']) == 0 < len(seen):
             raise ValueError('The graph has no training facts')
         self._adjacency: dict[str, Adjacency] = {}
@@ -144,7 +148,8 @@ class KnowledgeGraph(Named):
     def _sorted_keys(
         self, facts: ArrayLike, sizes: Sequence[int]
     ) -> np.ndarray:
-        rows = np.asarray(facts, dtype=np.int64)
+        rows = np.asarray(facts)
+        rows = rows if rows.dtype == np.int32 else np.asarray(rows, np.int64)
         if rows.size > 0 and rows.shape[1:] != (3,):
             raise ValueError(
                 f'Expected facts of shape [n, 3] (got {list(rows.shape)})'
@@ -153,11 +158,13 @@ class KnowledgeGraph(Named):
         check_ids(head, self.num_nodes, 'Entity')
         check_ids(tail, self.num_nodes, 'Entity')
         check_ids(relation, self.num_relations, 'Relation')
-        flip = relation % 2 == 1
-        head, tail = np.where(flip, tail, head), np.where(flip, head, tail)
-        keys = np.ravel_multi_index((head, relation & ~1, tail), sizes)
+        if (flip := relation % 2 == 1).any():
+            head, tail = np.where(flip, tail, head), np.where(flip, head, tail)
+            relation = relation & ~1
+        keys = np.ravel_multi_index((head, relation, tail), sizes)
         keys.sort()
-        return keys[np.diff(keys, prepend=-1) > 0]
+        is_new = np.append(True, keys[1:] != keys[:-1])
+        return keys if is_new.all() else keys[is_new]
 
     @staticmethod
     def from_triples(
@@ -197,11 +204,12 @@ class KnowledgeGraph(Named):
             raise ValueError(
                 f"'fraction' must lie in [0, 0.5) (got {fraction})"
             )
-        facts = self.facts_up_to('test')
+        parts = list(self.facts.values())
+        facts = np.concatenate(parts, dtype=np.int32, casting='same_kind')
         part = hold_out(facts, self.num_nodes, fraction, seed)
-        graph = self.with_facts(
-            {split: facts[part == i] for i, split in enumerate(SPLITS)}
-        )
+        splits = {split: facts[part == i] for i, split in enumerate(SPLITS)}
+        del facts
+        graph = self.with_facts(splits)
         graph.is_split_by_pair = True
         return graph
 

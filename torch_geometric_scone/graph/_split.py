@@ -12,19 +12,25 @@ def hold_out(
 ) -> np.ndarray:
     r"""Returns each fact's split: 0 (train), 1 (val) or 2 (test)."""
     head, relation, tail = facts.T
-    pairs, pair = np.unique(pair_keys(facts, num_nodes), return_inverse=True)
-    rank = np.random.default_rng(seed).permutation(len(pairs))[pair]
+    keys = pair_keys(facts, num_nodes)
+    order = keys.argsort()
+    keys.sort()
+    pair = np.zeros(len(keys), np.int32)
+    pair[order[1:]] = (keys[1:] != keys[:-1]).cumsum(dtype=np.int32)
+    del keys, order  # These few steps need half of the memory of np.unique.
+    size = int(pair.max(initial=-1)) + 1
+    rank = np.random.default_rng(seed).permutation(size).astype(np.int32)[pair]
 
     # Each entity and relation keeps its first pair in that random order.
-    first = np.full(num_nodes + relation.max(initial=0) + 1, len(pairs))
+    first = np.full(num_nodes + relation.max(initial=0) + 1, size, np.int32)
     for owner in (head, tail, num_nodes + relation):
         np.minimum.at(first, owner, rank)
-    is_free = np.ones(len(pairs) + 1, dtype=bool)
+    is_free = np.ones(size + 1, dtype=bool)
     is_free[first] = False
     free = np.flatnonzero(is_free[:-1])[::-1]
 
-    count = min(round(fraction * len(pairs)), len(free) // 2)
-    part = np.zeros(len(pairs), dtype=np.int8)
+    count = min(round(fraction * size), len(free) // 2)
+    part = np.zeros(size, dtype=np.int8)
     part[free[0 : 2 * count : 2]] = 1
     part[free[1 : 2 * count : 2]] = 2
     return part[rank]
@@ -59,5 +65,7 @@ def assign_folds(
 
 
 def pair_keys(facts: np.ndarray, num_nodes: int) -> np.ndarray:
-    ends = np.sort(facts[:, ::2], axis=1)
-    return ends[:, 0] * num_nodes + ends[:, 1]
+    keys = np.minimum(facts[:, 0], facts[:, 2], dtype=np.int64)
+    keys *= num_nodes
+    keys += np.maximum(facts[:, 0], facts[:, 2])
+    return keys

@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
+import pyarrow as pa
 
 from ..._extras import import_extra
 from ...query import TEXT
@@ -18,7 +19,7 @@ from ._schema import Link, Schema
 from ._sheet import ANY_NUMBER, Sheet, Tables, column_text
 
 _URL = re.compile(r'[\w+]+://')
-_ROWS_AT_ONCE = 2**15
+_ROWS_AT_ONCE = 2**14
 _PARTITIONS = (
     'SELECT nspname, relname FROM pg_class JOIN pg_namespace n '
     'ON n.oid = relnamespace WHERE relispartition'
@@ -81,20 +82,18 @@ class Database:
         result = self.connection.execute(
             source.select(), execution_options={'stream_results': True}
         )
-        chunks: list[list[pd.Series]] = [
-            [pd.Series(dtype=TEXT)] for _ in header
-        ]
+        chunks = [[pa.array([], pa.large_string())] for _ in header]
         hints: dict[int, str] = {}
         for rows in result.partitions(_ROWS_AT_ONCE):
             for place, values in enumerate(zip(*rows, strict=True)):
                 texts, hint = column_text(values)
-                chunks[place].append(texts)
+                chunks[place].append(pa.array(texts))
                 if hint and hints.get(place) != ANY_NUMBER:
                     hints[place] = hint
-        cells = pd.DataFrame(
-            {i: pd.concat(c, ignore_index=True) for i, c in enumerate(chunks)},
-            copy=False,
-        )
+        # In one piece, a column takes half of the memory.
+        columns = (pa.concat_arrays(chunks.pop(0)) for _ in header)
+        cells = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowStringArray, columns))), copy=False)
+        pa.default_memory_pool().release_unused()
         cells.index += 1
         return Sheet(
             f'{self.name}/{name}',
@@ -206,7 +205,8 @@ def open_database(data: str | Path) -> Iterator[Database]:
             warnings.simplefilter('ignore', sql.exc.SAWarning)  # About types.
             if engine.name == 'sqlite':
                 connection.exec_driver_sql('BEGIN')
-            yield Database(connection, name)
+            yield (database := Database(connection, name))
+            database.tables.clear()
     except (sql.exc.SQLAlchemyError, ImportError) as error:
         cause = ' '.join(str(getattr(error, 'orig', None) or error).split())
         cause += '. Install that driver' * isinstance(error, ImportError)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ...query import (
     FACT_COLUMNS,
@@ -105,7 +106,7 @@ class _Reader:
         # For each link, how many of its ends are nodes, and one that is not.
         self.loose: list[tuple[int, list[str]]] = []
         self.classes: set[str] = set()
-        self.labels: dict[str, str] = {}
+        self.labels: list[tuple[pd.Series, pd.Series]] = []
         self.replaced: list[Any] = []
         self.edge_keys: dict[str, Any] = {}
 
@@ -162,26 +163,19 @@ class _Reader:
     def read_nodes(self, entry: Nodes, sheet: Sheet, names: pd.Series) -> None:
         for relation, link in entry.references.items():
             tails = self._linked(link, sheet, is_optional=True)
-            heads = (
-                names
-                if tails.index.equals(names.index)
-                else names[tails.index]
-            )
+            heads = _at(names, tails)
             self.facts.append(
                 Facts('train', heads, repeated(relation, len(tails)), tails)
             )
         classes = self._classes(entry, sheet)
-        members = (
-            names
-            if classes.index.equals(names.index)
-            else names[classes.index]
-        )
+        members = _at(names, classes)
         self.facts.append(
             Facts(
                 'train', members, repeated(RDF + 'type', len(classes)), classes
             )
         )
         tables = column_values(entry, sheet, self.options, self.notes)
+        pa.default_memory_pool().release_unused()
         self.values += [owned(names.to_frame('entity'), t) for t in tables]
         texts = [
             t for t in tables if len(t) and t['datatype'].iloc[0] == STRING
@@ -193,14 +187,13 @@ class _Reader:
                 *entry.references,
             ]
             self.replaced.append((names.tolist(), properties))
-        if not self.options.known and len(classes):
+        if not self.options.known and entry.class_column and len(classes):
             self._check_strays(sheet, names.drop(classes.index))
 
     def _label(self, names: pd.Series, labels: pd.Series) -> None:
-        labels = labels[labels != '']
-        self.labels.update(
-            zip(names[labels.index].tolist(), labels.tolist(), strict=True)
-        )
+        if (is_empty := labels == '').any():
+            labels = labels[~is_empty]
+        self.labels.append((_at(names, labels), labels))
 
     def _linked(
         self, link: Link, sheet: Sheet, is_optional: bool = False
@@ -248,6 +241,8 @@ class _Reader:
             lists.isin(self.names[self.names.isin(lists)]), lists + ' (class)'
         ).astype('category')
         self.classes.update(lists)
+        if not entry.class_column and entry.kind:
+            return pd.Series(repeated(lists.iloc[0], len(cells)))
         return cells.cat.codes.to_frame('code').join(
             lists.rename('class'), on='code', how='inner'
         )['class']
@@ -275,12 +270,15 @@ class _Reader:
                 f'No edge starts or ends at a node: their ids are like '
                 f"{others[0][:60]!r}, and the nodes' like {self.names.iloc[0][:60]!r}"
             )
-        statements = Statements.of(self.facts, [self.names])
-        statements.labels, statements.replaced = self.labels, self.replaced
+        statements = Statements.of(self.facts, [names for *_, names in self.nodes])
+        for names, labels in self.labels:
+            pairs = zip(names.tolist(), labels.tolist(), strict=True)
+            statements.labels.update(pairs)
+        statements.replaced = self.replaced
         statements.edge_keys = self.edge_keys
         if self.options.known:
             statements.declared = {*self.names, *self.classes}
-            statements.picked = set(self.labels)
+            statements.picked = set(statements.labels)
         values = stacked(self.values)
         edges = stacked(self.fact_values, FACT_VALUE_COLUMNS)
         if bare := [table for table in self.bare_edges if len(table)]:
@@ -300,6 +298,11 @@ class _Reader:
             value_table(values) if self.has_repeats else values, edges
         )
         return statements
+
+
+def _at(names: pd.Series, others: pd.Series) -> pd.Series:
+    r"""The names of the rows that ``others`` belong to."""
+    return names if others.index.equals(names.index) else names[others.index]
 
 
 def _check_columns(

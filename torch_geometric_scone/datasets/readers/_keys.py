@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...query import TEXT, is_in
 from ._columns import value_columns, without_nulls
@@ -19,6 +21,12 @@ def joined_key(sheet: Sheet, columns: Sequence[str]) -> pd.Series:
     for part in reversed(first):
         key = part.str.replace(':', r'\:') + ':' + key
     return key
+
+
+def are_distinct(texts: pd.Series) -> bool:
+    r"""By sorting, which needs a fraction of the memory of a hash table."""
+    ordered = texts.array.take(pc.sort_indices(pa.array(texts)).to_numpy())
+    return not (ordered[1:] == ordered[:-1]).any()
 
 
 def node_names(entry: Nodes, sheet: Sheet) -> pd.Series:
@@ -76,9 +84,11 @@ def _within(space: str, keys: pd.Series) -> pd.Series:
 def check_keys(nodes: Sequence[NamedRows], every: pd.Series) -> bool:
     r"""Refuses two rows with one name, unless they say the same or are meant to
     be merged. Returns whether a name repeats."""
+    if are_distinct(every):
+        return False
     repeats = every[every.duplicated()]
     seen: dict[str, tuple[Sheet, Any, object]] = {}
-    for entry, sheet, names in nodes if len(repeats) else ():
+    for entry, sheet, names in nodes:
         rows = names[is_in(names, repeats) & (not entry.merge)]
         columns = value_columns(entry, sheet) | {
             n: n for n in entry.roles if n
@@ -99,4 +109,4 @@ def check_keys(nodes: Sequence[NamedRows], every: pd.Series) -> bool:
                     f'{" and ".join(places)} both have a node {name[:80]!r}, '
                     f'and differ. If they are one node, its schema needs merge = true'
                 )
-    return len(repeats) > 0
+    return True

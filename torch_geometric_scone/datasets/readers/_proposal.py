@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...query import is_in
 from ._columns import without_nulls
-from ._keys import joined_key
+from ._keys import are_distinct, joined_key
 from ._layouts import (
     class_column,
     denials,
@@ -41,7 +41,7 @@ class Keys:
 def is_key(sheet: Sheet, columns: Sequence[str]) -> bool:
     are_filled = all((without_nulls(sheet, n) != '').all() for n in columns)
     return (
-        bool(columns) and are_filled and joined_key(sheet, columns).is_unique
+        bool(columns) and are_filled and are_distinct(joined_key(sheet, columns))
     )
 
 

@@ -93,24 +93,31 @@ def best_labels(
 
 
 def _numbered(columns: Sequence[Any]) -> tuple[list[str], list[np.ndarray]]:
-    r"""Returns the sorted names, and each column as their ids."""
-    chunks: list[Any] = []
-    picks: list[Any] = []
-    for column in columns:  # A name that fills a column is numbered once.
-        pick: Any = slice(None)
+    r"""Returns the sorted names, and each column as their ids. A column that is
+    given twice, and a name that fills one, are looked at once."""
+    arrays: dict[int, Any] = {}
+    picks: dict[int, Any] = {}
+    for column in columns:
+        key, picks[id(column)] = id(column), slice(None)
         if isinstance(getattr(column, 'dtype', None), pd.CategoricalDtype):
-            coded = pd.Categorical(column).remove_unused_categories()
-            column, pick = coded.categories.tolist(), coded.codes
-        array = pa.array(column, pa.large_string())
-        chunks += getattr(array, 'chunks', [array])
-        picks.append((len(array), pick))
+            coded: Any = pd.Categorical(column)
+            is_used = np.bincount(coded.codes, minlength=len(coded.categories)) > 0
+            column = coded.categories[is_used].tolist()
+            picks[key] = coded.codes if is_used.all() else (is_used.cumsum() - 1)[coded.codes]
+        arrays[key] = pa.array(column, pa.large_string())
+    chunks = [c for a in arrays.values() for c in getattr(a, 'chunks', [a])]
     coded = pa.chunked_array(chunks, pa.large_string()).dictionary_encode()
     if len(coded) == 0:
         return [], [np.empty(0, np.int32) for _ in columns]
     names = coded.chunk(0).dictionary
-    order = pc.sort_indices(names).to_numpy()
     codes = np.concatenate([c.indices.to_numpy() for c in coded.chunks])
-    ids = np.argsort(order).astype(np.int32)[codes]
-    parts = np.split(ids, np.cumsum([size for size, _ in picks])[:-1])
-    found = [part[pick] for part, (_, pick) in zip(parts, picks, strict=True)]
-    return names.take(order).to_pylist(), found
+    del coded
+    pa.default_memory_pool().release_unused()  # The hash table is large.
+    order = pc.sort_indices(names).to_numpy()
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order), dtype=np.int32)
+    cuts = np.cumsum([*map(len, arrays.values())])[:-1]
+    ids = dict(zip(arrays, np.split(ranks[codes], cuts), strict=True))
+    steps = range(0, len(order), 2**16)
+    listed = [n for i in steps for n in names.take(order[i : i + 2**16]).to_pylist()]
+    return listed, [ids[id(column)][picks[id(column)]] for column in columns]

@@ -80,7 +80,9 @@ def typed_columns(
     order of day and month. A database is never refused: a column of text that
     is unclear stays text.
     """
-    readers = [_Reader(column, sheet, options) for column in columns]
+    tables = [_as_written(column, sheet, options) for column in columns]
+    others = [at for at, table in enumerate(tables) if table is None]
+    readers = [_Reader(columns[at], sheet, options) for at in others]
     for group in [[r] for r in readers] if sheet.is_exact else [readers]:
         try:
             point = _settled('decimal', plain_number, group, options, notes)
@@ -92,7 +94,28 @@ def typed_columns(
             continue
         for reader in group:
             reader.read(point, order, notes)
-    return [reader.table(notes) for reader in readers]
+    read = (reader.table(notes) for reader in readers)
+    return [next(read) if table is None else table for table in tables]
+
+
+def _as_written(column: Column, sheet: Sheet, options: Options) -> pd.DataFrame | None:
+    r"""Most columns of a database are plain numbers, ISO dates or plain text,
+    which one pass shows."""
+    name, hint, cells = column
+    if not sheet.is_exact or ':' in hint or name in options.texts:
+        return None
+    if hint == ANY_NUMBER and _are(cells, r'-?(0|[1-9]\d{0,99})(\.\d+)?').all():
+        kinds, codes = ['integer', 'decimal'], cells.str.contains('.', regex=False)
+    elif hint != ANY_NUMBER and not is_measure(cells.iloc[0]):
+        if hint != NO_NUMBER or _WITH_UNIT.match(cells.iloc[0]):
+            return None
+        kinds, codes = ['string'], pd.Series(False, cells.index)
+    elif _are(cells, _ISO_DATE).all() and len(dates := _dates(cells)) == len(cells):
+        cells, kinds, codes = dates, ['date', 'dateTime'], dates.str.len() > 10
+    else:
+        return None
+    datatypes = pd.Categorical.from_codes(codes.to_numpy(np.int8), pd.Index([XSD + kind for kind in kinds]))
+    return pd.DataFrame({'value': cells, 'datatype': datatypes}, copy=False)
 
 
 class _Reader:
@@ -105,7 +128,7 @@ class _Reader:
         self.codes, distinct = cells.factorize()
         self.texts = texts = pd.Series(distinct, dtype=TEXT)
         self.is_declared = ':' in hint
-        self.kinds = np.full(len(texts), STRING, object)
+        self.kinds = np.array([STRING], object).repeat(len(texts))
         self.unclear: dict[str, list[tuple[int, str]]] = {
             n: [] for n in CHOICES
         }
@@ -309,11 +332,14 @@ def _dates(texts: pd.Series) -> pd.Series:
     r"""The ISO form of the texts that are dates in any order of day and month.
     Only those in other forms are parsed one by one."""
     is_iso = _are(texts, _ISO_DATE)
-    days = texts[is_iso].str.slice(0, 10)
-    iso = texts[is_iso][days.isin([*filter(parse_date, days.unique())])]
-    iso = iso.str.replace(' ', 'T').str.replace(
-        r'T00:00:00(\.0+)?(Z|\+00:00)?$', '', regex=True
-    )
+    iso = texts if is_iso.all() else texts[is_iso]
+    days = iso.str.slice(0, 10)
+    if wrong := [day for day in days.unique() if not parse_date(day)]:
+        iso = iso[~days.isin(wrong)]
+    iso = iso.str.replace(' ', 'T', regex=False)
+    iso = iso.str.replace(r'T00:00:00(\.0+)?(Z|\+00:00)?$', '', regex=True)
+    if is_iso.all():
+        return iso
     others = texts[~is_iso & _are(texts, rf'-?\d{{4}}[-/]\d.*|{_MONTH_NAME}')]
     return pd.concat([iso, others.map(_date).dropna().astype(TEXT)])
 
