@@ -18,7 +18,8 @@ TABLES = {
     'customer': (
         {'links': 0.1, 'things': 0.2},
         'id INTEGER PRIMARY KEY, name TEXT, mail TEXT, city TEXT, born DATE',
-        "i, 'Customer ' || i, 'c' || i || '@example.org', 'City ' || i % 5000, "
+        "i, 'Customer ' || i, 'c' || i || '@example.org', 'City ' || i % "
+        '5000, '
         "date(-i % 20000 * 86400, 'unixepoch')",
     ),
     'product': (
@@ -35,7 +36,8 @@ TABLES = {
     ),
     'line': (
         {'links': 0.6, 'things': 0},
-        'sale_id INTEGER REFERENCES sale, product_id INTEGER REFERENCES product, '
+        'sale_id INTEGER REFERENCES sale, product_id INTEGER REFERENCES '
+        'product, '
         'quantity INTEGER, price REAL, PRIMARY KEY (sale_id, product_id)',
         '1 + i % {sale}, 1 + (i * 7919 + i / {sale}) % {product}, 1 + i % 9, '
         'i * 31 % 10000 / 100.0',
@@ -44,12 +46,15 @@ TABLES = {
 
 
 def write_shop(path, shape, size):
-    counts = {name: round(size * table[0][shape]) for name, table in TABLES.items()}
+    counts = {
+        name: round(size * table[0][shape]) for name, table in TABLES.items()
+    }
     with closing(sqlite3.connect(path)) as connection, connection:
         for name, (_, columns, row) in TABLES.items():
             connection.execute(f'CREATE TABLE {name} ({columns})')
             connection.execute(
-                f'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n '
+                f'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 '
+                f'FROM n '
                 f'LIMIT {counts[name]}) INSERT INTO {name} '
                 f'SELECT {row.format(**counts)} FROM n'
             )
@@ -57,7 +62,10 @@ def write_shop(path, shape, size):
 
 
 def time_load(folder, shape, size):
-    path, start = write_shop(folder / 'shop.db', shape, size), time.perf_counter()
+    path, start = (
+        write_shop(folder / 'shop.db', shape, size),
+        time.perf_counter(),
+    )
     peak = run_python(*SCONE, 'load', path, '--out', str(folder / 'run'))
     report(f'{size:,} rows, mostly {shape}', time.perf_counter() - start, 's')
     report('  its peak memory', peak, 'GB')
@@ -67,15 +75,28 @@ def kill_updates(folder, count):
     """Each update changes a sale and one of its lines. It is killed later and
     later after it has begun to write."""
     run, edits = folder / 'run', folder / 'edits'
-    run_python(*SCONE, 'load', write_shop(folder / 'shop.db', 'links', 200_000), '--out', str(run))
+    run_python(
+        *SCONE,
+        'load',
+        write_shop(folder / 'shop.db', 'links', 200_000),
+        '--out',
+        str(run),
+    )
     edits.mkdir()
-    sparql = 'SELECT * { :sale:1 :total ?t ; :line :product:1 {| :price ?p |} }'
+    sparql = (
+        'SELECT * { :sale:1 :total ?t ; :line :product:1 {| :price ?p |} }'
+    )
     stated, num_new = 0, 0
     for number in range(count + 1):
         (edits / 'sale.csv').write_text(f'id,total\n1,{number}\n')
-        (edits / 'line.csv').write_text(f'sale_id,product_id,price\n1,1,{number}\n')
+        (edits / 'line.csv').write_text(
+            f'sale_id,product_id,price\n1,1,{number}\n'
+        )
         before = set(run.iterdir())
-        update = subprocess.Popen([sys.executable, *SCONE, 'update', run, '--add', edits], stderr=subprocess.DEVNULL)
+        update = subprocess.Popen(
+            [sys.executable, *SCONE, 'update', run, '--add', edits],
+            stderr=subprocess.DEVNULL,
+        )
         while update.poll() is None and set(run.iterdir()) <= before:
             time.sleep(0.001)
         start = time.perf_counter()
@@ -95,7 +116,9 @@ def kill_updates(folder, count):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument('--rows', type=int, nargs='*', default=[1_250_000, 2_500_000, 5_000_000])
+parser.add_argument(
+    '--rows', type=int, nargs='*', default=[1_250_000, 2_500_000, 5_000_000]
+)
 parser.add_argument('--kills', type=int, default=20)
 args = parser.parse_args()
 

@@ -39,7 +39,7 @@ assert not sys.modules.keys() & {'torch', 'numpy', 'rich'}
         [sys.executable, '-c', code], capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count('Usage: scone') == 22
+    assert result.stdout.count('Usage: scone') == 23
     assert '--minutes' in result.stdout and 'completion ' not in result.stdout
 
 

@@ -44,7 +44,8 @@ from torch_geometric_scone.training import train
 sys.stderr.isatty = lambda: True
 _progress._QUIET_SECONDS = 0
 {setup}
-train(sys.argv[1], sys.argv[2], model='complex', hidden_channels=4, steps=5)
+train(sys.argv[1], sys.argv[2], model='complex', hidden_channels=4, steps=5,
+      columns='head,relation,tail,_')
 """
 
 

@@ -55,8 +55,10 @@ def test_sqlite_is_only_read(tmp_path):
 def test_what_only_sqlite_allows(tmp_path):
     sql = """
     CREATE TABLE "a ""b" (K TEXT PRIMARY KEY, v, day TEXT);
-    CREATE TABLE c (id INTEGER PRIMARY KEY, k REFERENCES "A ""B" (k), x REFERENCES gone (id));
-    INSERT INTO "a ""b" VALUES ('p', 5, '01/02/2024'), ('p ', 'null', NULL), (NULL, x'00ff', NULL), ('q', 6, NULL);
+    CREATE TABLE c (id INTEGER PRIMARY KEY,
+      k REFERENCES "A ""B" (k), x REFERENCES gone (id));
+    INSERT INTO "a ""b" VALUES ('p', 5, '01/02/2024'),
+      ('p ', 'null', NULL), (NULL, x'00ff', NULL), ('q', 6, NULL);
     INSERT INTO c VALUES (1, 'q', 8), (2, 'r', 9);
     """
     with pytest.warns(UserWarning) as caught:
@@ -127,11 +129,14 @@ def postgres():
 OF_POSTGRES = """
 CREATE SCHEMA web;
 CREATE TABLE web.visit (
-  token UUID, day DATE, customer_id INTEGER REFERENCES customer, tags TEXT[], extra JSONB,
-  is_new BOOLEAN, seen TIMESTAMPTZ, PRIMARY KEY (token, day)) PARTITION BY RANGE (day);
+  token UUID, day DATE, customer_id INTEGER REFERENCES customer,
+  tags TEXT[], extra JSONB,
+  is_new BOOLEAN, seen TIMESTAMPTZ, PRIMARY KEY (token, day))
+  PARTITION BY RANGE (day);
 CREATE TABLE web.early PARTITION OF web.visit DEFAULT;
 CREATE VIEW names AS SELECT name FROM customer;
-INSERT INTO web.visit VALUES (gen_random_uuid(), '2020-01-01', 2, '{x,y}', '{"a": 1}', true, '2020-01-01 12:00Z');
+INSERT INTO web.visit VALUES (gen_random_uuid(), '2020-01-01', 2,
+  '{x,y}', '{"a": 1}', true, '2020-01-01 12:00Z');
 """
 
 
@@ -145,7 +150,8 @@ def test_postgres(postgres, tmp_path, capsys):
         assert PASSWORD.encode() not in path.read_bytes()
     graph = load_run(tmp_path).graph
     assert_is_shop(graph)
-    sparql = """SELECT ?n ?t ?e ?b { ?v :customer/:name ?n ; :tags ?t ; :extra ?e ; :is_new ?b ;
+    sparql = """SELECT ?n ?t ?e ?b { ?v :customer/:name ?n ; :tags ?t ;
+    :extra ?e ; :is_new ?b ;
     :seen ?s FILTER(?s = "2020-01-01T12:00:00Z"^^xsd:dateTime) }"""
     assert rows_of(graph, sparql) == [
         ('Bob', tag, '{"a": 1}', True) for tag in 'xy'

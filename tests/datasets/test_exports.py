@@ -16,7 +16,10 @@ from torch_geometric_scone.query import RDF
 
 pytestmark = pytest.mark.filterwarnings('ignore:(Did not read|Left out)')
 
-POND = 'heron eats perch, otter eats perch, otter eats crayfish, perch eats mayfly, heron lives_in reeds, otter lives_in bank'
+POND = (
+    'heron eats perch, otter eats perch, otter eats crayfish, perch eats '
+    'mayfly, heron lives_in reeds, otter lives_in bank'
+)
 FIRMS = 'Ash Mill {0} Bay Bakery, Ash Mill {0} Cove Cafe'
 
 
@@ -92,7 +95,8 @@ def test_standard_layouts(name, edges, classes):
         ),
         (
             'kuzu',
-            'otter Eats perch, heron Eats perch, otter LivesIn bank, heron LivesIn reeds',
+            'otter Eats perch, heron Eats perch, otter LivesIn bank, heron '
+            'LivesIn reeds',
             {'Animal': 3, 'Place': 2},
         ),
         (
@@ -121,7 +125,8 @@ def test_a_refusal_offers_a_schema_that_works(
     [
         (
             'parallel_edges',
-            'SELECT (COUNT(*) AS ?n) (SUM(?v) AS ?s) { ?a :PAID ?b {| :amount ?v |} }',
+            'SELECT (COUNT(*) AS ?n) (SUM(?v) AS ?s) { ?a :PAID ?b {| '
+            ':amount ?v |} }',
             [(4, 55)],
         ),
         (
@@ -138,7 +143,8 @@ def test_a_refusal_offers_a_schema_that_works(
         ('list_values.csv', 'SELECT ?x { ?x :tags "flour" }', [('0',)]),
         (
             'no_relation.csv',
-            'SELECT (COUNT(*) AS ?n) (SUM(?w) AS ?s) { ?a :edge ?b {| :weight ?w |} }',
+            'SELECT (COUNT(*) AS ?n) (SUM(?w) AS ?s) { ?a :edge ?b {| '
+            ':weight ?w |} }',
             [(6, 9)],
         ),
         (
@@ -164,7 +170,8 @@ def test_a_refusal_offers_a_schema_that_works(
         ('units', 'SELECT ?x { ?x :length 777 }', [('Seine',)]),
         (
             'units',
-            'SELECT (SUM(?l * ?d / 100) AS ?s) { ?x :length ?l ; :dammed ?d FILTER(?l > 1000) }',
+            'SELECT (SUM(?l * ?d / 100) AS ?s) { ?x :length ?l ; :dammed ?d '
+            'FILTER(?l > 1000) }',
             [(6896.6,)],
         ),
     ],
@@ -223,7 +230,10 @@ def test_networkx_and_its_graphml(tmp_path, is_directed):
         assert rows_of(graph, 'SELECT ?n { ?x a :Person ; :age ?n }') == [
             (31,)
         ]
-        sums = 'SELECT ?x (SUM(?v) AS ?s) { ?x :PAID [] {| :amount ?v |} } GROUP BY ?x'
+        sums = (
+            'SELECT ?x (SUM(?v) AS ?s) { ?x :PAID [] {| :amount ?v |} } '
+            'GROUP BY ?x'
+        )
         assert (
             rows_of(graph, sums)
             == [('ann', 5.5), ('bob', 5.5)][: 2 - is_directed]

@@ -60,7 +60,10 @@ def test_every_setting(tmp_path):
         assert graph.labels['staff:1'] == 'Ann 1' and 'photo' not in {
             *graph.values['attribute']
         }
-    sparql = 'SELECT ?t ?n { ?x a :staff ; :tag ?t ; :works_at [ a :Firm ; :firmID ?n ] }'
+    sparql = (
+        'SELECT ?t ?n { ?x a :staff ; :tag ?t ; :works_at [ a :Firm ; '
+        ':firmID ?n ] }'
+    )
     assert rows_of(graph, sparql) == [('a', '2'), ('b', '2')]
 
 
@@ -110,15 +113,27 @@ def test_a_proposal_quotes_any_name():
 
 # In the graph's layout, most of the relations have other names and directions.
 NEO4J = {
-    'line': ':ORDERS', 'customer': '^:PURCHASED', 'employee': '^:SOLD', 'shipper': '^:SHIPS',
-    'supplier': '^:SUPPLIES', 'category': ':PART_OF', 'boss': ':REPORTS_TO',
-    'territory': ':IN_TERRITORY', 'region': ':IN_REGION',
-}  # fmt: skip
+    'line': ':ORDERS',
+    'customer': '^:PURCHASED',
+    'employee': '^:SOLD',
+    'shipper': '^:SHIPS',
+    'supplier': '^:SUPPLIES',
+    'category': ':PART_OF',
+    'boss': ':REPORTS_TO',
+    'territory': ':IN_TERRITORY',
+    'region': ':IN_REGION',
+}
 OF_TABLES = {name: f':{name}' for name in NEO4J} | {
-    'line': ':order_details', 'shipper': ':shipVia', 'boss': ':reportsTo', 'territory': ':employee_territories',
-}  # fmt: skip
+    'line': ':order_details',
+    'shipper': ':shipVia',
+    'boss': ':reportsTo',
+    'territory': ':employee_territories',
+}
 LINE = '?o $line ?p {| :unitPrice ?u ; :quantity ?q ; :discount ?d |} .'
-LINES = 'FROM order_details l JOIN orders o USING (orderID) JOIN products p USING (productID)'
+LINES = (
+    'FROM order_details l JOIN orders o USING (orderID) JOIN products p '
+    'USING (productID)'
+)
 REVENUE, SQL_REVENUE = (
     '(SUM(?u * ?q * (1 - ?d)) AS ?s)',
     'SUM(l.unitPrice * quantity * (1 - discount))',
@@ -132,31 +147,40 @@ QUERIES = [
     ),
     ('(AVG(?u) AS ?a) { ?p :unitPrice ?u }', 'AVG(unitPrice) FROM products'),
     (
-        f'(COUNT(*) AS ?n) {{ {LINE} ?p :unitPrice ?list FILTER(?u < ?list) }}',
+        f'(COUNT(*) AS ?n) {{ {LINE} ?p :unitPrice ?list FILTER(?u < ?list) '
+        f'}}',
         f'COUNT(*) {LINES} WHERE l.unitPrice < p.unitPrice',
     ),
     (
         f'?n {REVENUE} {{ {LINE} ?p $category/:categoryName ?n }} GROUP BY ?n',
-        f'categoryName, {SQL_REVENUE} {LINES} JOIN categories USING (categoryID) GROUP BY 1',
+        f'categoryName, {SQL_REVENUE} {LINES} JOIN categories USING '
+        f'(categoryID) GROUP BY 1',
     ),
     (
         f'?n {REVENUE} {{ {LINE} ?o $employee/:lastName ?n }} GROUP BY ?n',
-        f'lastName, {SQL_REVENUE} {LINES} JOIN employees USING (employeeID) GROUP BY 1',
+        f'lastName, {SQL_REVENUE} {LINES} JOIN employees USING (employeeID) '
+        f'GROUP BY 1',
     ),
     (
-        f'?n {REVENUE} {{ {LINE} ?o $customer/:companyName ?n }} GROUP BY ?n ORDER BY DESC(?s) LIMIT 5',
-        f'companyName, {SQL_REVENUE} {LINES} JOIN customers USING (customerID) GROUP BY 1 ORDER BY 2 DESC LIMIT 5',
+        f'?n {REVENUE} {{ {LINE} ?o $customer/:companyName ?n }} GROUP BY ?n '
+        f'ORDER BY DESC(?s) LIMIT 5',
+        f'companyName, {SQL_REVENUE} {LINES} JOIN customers USING '
+        f'(customerID) GROUP BY 1 ORDER BY 2 DESC LIMIT 5',
     ),
     (
-        f'?y {REVENUE} {{ {LINE} ?o :orderDate ?t }} GROUP BY (YEAR(?t) AS ?y)',
+        f'?y {REVENUE} {{ {LINE} ?o :orderDate ?t }} GROUP BY (YEAR(?t) AS '
+        f'?y)',
         f"0 + strftime('%Y', orderDate), {SQL_REVENUE} {LINES} GROUP BY 1",
     ),
     (
-        f'?n (SUM(?q) AS ?s) {{ {LINE} ?p :productName ?n }} GROUP BY ?n HAVING(SUM(?q) > 1000)',
-        f'productName, SUM(quantity) {LINES} GROUP BY 1 HAVING SUM(quantity) > 1000',
+        f'?n (SUM(?q) AS ?s) {{ {LINE} ?p :productName ?n }} GROUP BY ?n '
+        f'HAVING(SUM(?q) > 1000)',
+        f'productName, SUM(quantity) {LINES} GROUP BY 1 HAVING SUM(quantity) '
+        f'> 1000',
     ),
     (
-        f'?i ?n ?q {{ {LINE} ?o :orderID ?i . ?p :productName ?n FILTER(?q >= 120) }}',
+        f'?i ?n ?q {{ {LINE} ?o :orderID ?i . ?p :productName ?n FILTER(?q '
+        f'>= 120) }}',
         f'orderID, productName, quantity {LINES} WHERE quantity >= 120',
     ),
     (
@@ -168,40 +192,57 @@ QUERIES = [
         f'SUM(discount / l.unitPrice) {LINES}',
     ),
     (
-        f'?c (COUNT(DISTINCT ?o) AS ?n) {{ {LINE} ?p $supplier/:country ?c FILTER(?d > 0) }} GROUP BY ?c',
-        f'country, COUNT(DISTINCT orderID) {LINES} JOIN suppliers USING (supplierID) WHERE discount > 0 GROUP BY 1',
+        f'?c (COUNT(DISTINCT ?o) AS ?n) {{ {LINE} ?p $supplier/:country ?c '
+        f'FILTER(?d > 0) }} GROUP BY ?c',
+        f'country, COUNT(DISTINCT orderID) {LINES} JOIN suppliers USING '
+        f'(supplierID) WHERE discount > 0 GROUP BY 1',
     ),
     (
-        '?n (AVG(?f) AS ?a) { ?o $shipper/:companyName ?n ; :freight ?f } GROUP BY ?n',
-        'companyName, AVG(freight) FROM orders JOIN shippers ON shipVia = shipperID GROUP BY 1',
+        '?n (AVG(?f) AS ?a) { ?o $shipper/:companyName ?n ; :freight ?f } '
+        'GROUP BY ?n',
+        'companyName, AVG(freight) FROM orders JOIN shippers ON shipVia = '
+        'shipperID GROUP BY 1',
     ),
     (
         '?a ?b { ?e :lastName ?a OPTIONAL { ?e $boss/:lastName ?b } }',
-        'a.lastName, b.lastName FROM employees a LEFT JOIN employees b ON a.reportsTo = b.employeeID',
+        'a.lastName, b.lastName FROM employees a LEFT JOIN employees b ON '
+        'a.reportsTo = b.employeeID',
     ),
     (
-        '?r (COUNT(DISTINCT ?e) AS ?n) { ?e $territory/$region/:regionDescription ?r } GROUP BY ?r',
-        'regionDescription, COUNT(DISTINCT employeeID) FROM employee_territories JOIN territories USING (territoryID) JOIN regions USING (regionID) GROUP BY 1',
+        '?r (COUNT(DISTINCT ?e) AS ?n) { ?e '
+        '$territory/$region/:regionDescription ?r } GROUP BY ?r',
+        'regionDescription, COUNT(DISTINCT employeeID) FROM '
+        'employee_territories JOIN territories USING (territoryID) JOIN '
+        'regions USING (regionID) GROUP BY 1',
     ),
     (
-        '?n { ?c :customerID [] ; :companyName ?n FILTER NOT EXISTS { ?o $customer ?c } }',
-        'companyName FROM customers WHERE customerID NOT IN (SELECT customerID FROM orders)',
+        '?n { ?c :customerID [] ; :companyName ?n FILTER NOT EXISTS { ?o '
+        '$customer ?c } }',
+        'companyName FROM customers WHERE customerID NOT IN (SELECT '
+        'customerID FROM orders)',
     ),
     (
-        '(COUNT(?r) AS ?n) (COUNT(?s) AS ?m) { ?o :orderID [] OPTIONAL { ?o :shipRegion ?r } OPTIONAL { ?o :shippedDate ?s } }',
+        '(COUNT(?r) AS ?n) (COUNT(?s) AS ?m) { ?o :orderID [] OPTIONAL { ?o '
+        ':shipRegion ?r } OPTIONAL { ?o :shippedDate ?s } }',
         'COUNT(shipRegion), COUNT(shippedDate) FROM orders',
     ),
     (
-        '?i { ?o :orderID ?i ; :shippedDate ?s ; :requiredDate ?r FILTER(?s > ?r) }',
+        '?i { ?o :orderID ?i ; :shippedDate ?s ; :requiredDate ?r FILTER(?s '
+        '> ?r) }',
         'orderID FROM orders WHERE shippedDate > requiredDate',
     ),
     (
         '?z (COUNT(*) AS ?n) { ?c :postalCode ?z } GROUP BY ?z',
-        'postalCode, COUNT(*) FROM (SELECT postalCode FROM customers UNION ALL SELECT postalCode FROM suppliers UNION ALL SELECT postalCode FROM employees) WHERE postalCode NOT NULL GROUP BY 1',
+        'postalCode, COUNT(*) FROM (SELECT postalCode FROM customers UNION '
+        'ALL SELECT postalCode FROM suppliers UNION ALL SELECT postalCode '
+        'FROM employees) WHERE postalCode NOT NULL GROUP BY 1',
     ),
     (
-        f'?n (COUNT(*) AS ?c) {{ ?o $line :Chai {{| :quantity ?a |}} . {LINE} ?p :productName ?n FILTER(?q > ?a) }} GROUP BY ?n',
-        f'productName, COUNT(*) {LINES} JOIN order_details c ON c.orderID = l.orderID AND c.productID = 1 WHERE l.quantity > c.quantity GROUP BY 1',
+        f'?n (COUNT(*) AS ?c) {{ ?o $line :Chai {{| :quantity ?a |}} . '
+        f'{LINE} ?p :productName ?n FILTER(?q > ?a) }} GROUP BY ?n',
+        f'productName, COUNT(*) {LINES} JOIN order_details c ON c.orderID = '
+        f'l.orderID AND c.productID = 1 WHERE l.quantity > c.quantity GROUP '
+        f'BY 1',
     ),
 ]
 

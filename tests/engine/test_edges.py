@@ -12,7 +12,8 @@ from torch_geometric_scone.engine import SparqlEngine
 from torch_geometric_scone.training import train
 
 TURTLE = """@prefix : <http://e/> .
-:a :k :b {| :n 1 |} {| :n 2 ; :by :w |} , :c ~ :first {| :n 3 |} ; :age 5 {| :by :c |} .
+:a :k :b {| :n 1 |} {| :n 2 ; :by :w |} ,
+  :c ~ :first {| :n 3 |} ; :age 5 {| :by :c |} .
 :b :k :c ~ ; :name "Bo" .
 :w :name "Wu" ; :doubts << :c :k :a ~ :second >> .
 :second :n 4 .
@@ -106,7 +107,10 @@ def test_edges_stand_beside_predicted_rows(tmp_path):
         rows += [(f'p{i}', 'lives_in', f'c{i % 5}', None)] * (i >= 5)
     frame = pd.DataFrame(rows, columns=['head', 'relation', 'tail', 'price'])
     run = train(frame, tmp_path, model='complex', steps=60, hidden_channels=16)
-    sparql = 'SELECT ?p ?t ?v { ?p :lives_in :c0 ; :bought ?t {| :price ?v |} FILTER(?v > 9) }'
+    sparql = (
+        'SELECT ?p ?t ?v { ?p :lives_in :c0 ; :bought ?t {| :price ?v |} '
+        'FILTER(?v > 9) }'
+    )
     table = run.query(sparql, predicted=4)
     predicted = table[~table['known']]
     assert predicted['p'].iloc[0] == 'p0'
@@ -125,7 +129,10 @@ def test_edges_stand_beside_predicted_rows(tmp_path):
         table['known'].tolist() == [True] * 60
         and 'OPTIONAL' in table.attrs['note']
     )
-    sparql = 'SELECT ?p ?v { ?p :bought :t0 OPTIONAL { ?p :bought :t0 {| :price ?v |} } }'
+    sparql = (
+        'SELECT ?p ?v { ?p :bought :t0 OPTIONAL { ?p :bought :t0 {| :price '
+        '?v |} } }'
+    )
     assert (
         run.query(sparql, predicted=3)['v'].isna().tolist()
         == [False] * 60 + [True] * 3
@@ -147,6 +154,9 @@ def test_icews_keeps_its_events():
         map(pd.read_csv, (SHARED / 'data/ICEWS14').glob('*.csv'))
     )
     counts = pd.to_datetime(events['date']).dt.month.value_counts()
-    sparql = 'SELECT ?m (COUNT(*) AS ?n) { ?a ?r ?b {| :date ?d |} } GROUP BY (MONTH(?d) AS ?m)'
+    sparql = (
+        'SELECT ?m (COUNT(*) AS ?n) { ?a ?r ?b {| :date ?d |} } GROUP BY '
+        '(MONTH(?d) AS ?m)'
+    )
     found = dict(rows_of(load_graph(SHARED / 'data/ICEWS14'), sparql))
     assert found == counts.to_dict() and sum(found.values()) == 90_730

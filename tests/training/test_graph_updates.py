@@ -120,11 +120,10 @@ def test_slips_are_refused_or_named(folder, tmp_path, capsys):
     write_files(tmp_path, {'a.csv': 'p1,p2,knows'})
     with pytest.raises(ValueError, match='--columns head,tail,relation'):
         update(folder, add=tmp_path / 'a.csv')
-    update(folder, add=[('Ada', 'Knows', 'P1')])
+    run = update(folder, add=[('Ada', 'Knows', 'P1')])
+    assert ('p0', 'Knows', 'P1') in named_facts(run.graph)
     said = capsys.readouterr().err
-    assert all(
-        f"may be meant for '{n}'" in said for n in ('p0', 'knows', 'p1')
-    )
+    assert all(f"may be meant for '{n}'" in said for n in ('knows', 'p1'))
 
 
 def test_rdf_is_matched_by_iri(tmp_path):

@@ -31,6 +31,7 @@ from torch_geometric_scone.evaluation import (
     rank_answers,
 )
 from torch_geometric_scone.models import GNNQE, set_graph
+from torch_geometric_scone.query import RDF
 from torch_geometric_scone.reasoning import (
     EmbeddingReasoner,
     ExactReasoner,
@@ -162,9 +163,9 @@ def test_a_rev_edge_is_its_twins_inverse(name):
     data = ToUndirected()(data)
     test = masked(data['reader', name, 'book'])
     graph = load_graph(data)
-    assert len(graph.relations) == 1
+    assert graph.relations[1:] == [RDF + 'type']
     assert {(h, t - 60) for h, _, t in graph.facts['test'].tolist()} == test
-    assert sum(map(len, graph.facts.values())) == edges.size(1)
+    assert sum(map(len, graph.facts.values())) == edges.size(1) + 100
 
 
 def test_copies_of_copies_and_of_mirrors():
@@ -175,8 +176,8 @@ def test_copies_of_copies_and_of_mirrors():
     data = ToUndirected()(ToUndirected()(data))
     test = masked(data['a', 'likes', 'b'])
     graph = load_graph(data)
-    assert graph.relations == ['likes', 'liked_by']
-    assert sum(map(len, graph.facts.values())) == 2 * edges.size(1)
+    assert graph.relations == ['likes', 'liked_by', RDF + 'type']
+    assert sum(map(len, graph.facts.values())) == 2 * edges.size(1) + 60
     assert len(graph.facts['test']) == 2 * len(test) > 0
 
 

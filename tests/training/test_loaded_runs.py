@@ -26,7 +26,10 @@ QUICK = {
     'hidden_channels': 4,
     'predictor_share': 0,
 }
-PAID = 'SELECT ?a ?b ?v { ?a :PAID ?b ~ ?e OPTIONAL { ?e :amount ?v } } ORDER BY ?a ?v'
+PAID = (
+    'SELECT ?a ?b ?v { ?a :PAID ?b ~ ?e OPTIONAL { ?e :amount ?v } } ORDER '
+    'BY ?a ?v'
+)
 
 
 def table(header, *rows):
@@ -244,7 +247,10 @@ def test_an_update_takes_labels(tmp_path):
 
 
 def test_labels_replace_those_of_rdf(tmp_path):
-    text = '<a> <r> <b> ; <http://www.w3.org/2000/01/rdf-schema#label> "Ann"@en, "Anna"@de .'
+    text = (
+        '<a> <r> <b> ; <http://www.w3.org/2000/01/rdf-schema#label> '
+        '"Ann"@en, "Anna"@de .'
+    )
     write_files(
         tmp_path, {'a.ttl': text, 'labels.csv': 'entity,label\nAnn,Annie\n'}
     )

@@ -135,9 +135,9 @@ def load(
     from .. import training
 
     training.load(
-        data, out, root=root, seed=seed or 0, labels=labels, attributes=attributes,
-        columns=columns, separator=separator, encoding=encoding, decimal=decimal,
-        dates=dates, schema=schema,
+        data, out, root=root, seed=seed or 0, labels=labels,
+        attributes=attributes, columns=columns, separator=separator,
+        encoding=encoding, decimal=decimal, dates=dates, schema=schema,
     )  # fmt: skip
     logger.info(f'The run is in {out}.')
 

@@ -105,7 +105,8 @@ def are_among(rows: pd.DataFrame, others: pd.DataFrame) -> pd.Series:
 
 
 def comparable(values: pd.DataFrame) -> pd.DataFrame:
-    r"""Spells values so that equal ones agree. As in a FILTER, 5 equals 5.0."""
+    r"""Spells values so that equal ones agree. As in a FILTER, 5 equals
+    5.0."""
     found, values = measures(values), values.astype(TEXT)
     is_measured = pd.notna(found) & (values['datatype'] != RESOURCE).to_numpy(
         bool

@@ -102,7 +102,8 @@ def _stale_facts(
     notes: Notes,
 ) -> np.ndarray:
     r"""The keys of the facts that go, unless they are added again: those that
-    are removed and keep no edge, and the old references of a row given anew."""
+    are removed and keep no edge, and the old references of a row given
+    anew."""
     facts, entity = graph.facts_up_to('test'), graph.entity_names.get
     relation = {name: 2 * i for i, name in enumerate(graph.relations)}
 

@@ -1,4 +1,5 @@
-r"""Adds, changes and removes single edges, of which a fact may have several."""
+r"""Adds, changes and removes single edges, of which a fact may have
+several."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -149,7 +150,8 @@ class EdgeChanges:
                 absent += bool(stated)
         if absent:
             self.notes.doubts.append(
-                f'{absent:,} of the {len(given):,} edges to remove are not stated'
+                f'{absent:,} of the {len(given):,} edges to remove are not '
+                f'stated'
             )
 
     def add(self, edit: Matched) -> None:
@@ -186,7 +188,8 @@ class EdgeChanges:
             edges.append(edge)
         if count:
             self.notes.read['the edges'] = (
-                f'{count:,} are stated already, with the same values. An equal '
+                f'{count:,} are stated already, with the same values. An '
+                f'equal '
                 f'edge needs an id or a time of its own'
             )
 
@@ -194,8 +197,8 @@ class EdgeChanges:
         return bool(self.by_fact.get(fact))
 
     def table(self, graph: KnowledgeGraph) -> pd.DataFrame:
-        r"""Outside of RDF, if any fact of a relation has its edges listed, then
-        all have."""
+        r"""Outside of RDF, if any fact of a relation has its edges listed,
+        then all have."""
         rows = [
             (*edge.fact, *value, edge.name)
             for edges in self.by_fact.values()

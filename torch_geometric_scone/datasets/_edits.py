@@ -60,8 +60,8 @@ def listed(edits: Any) -> list[Any]:
 def options_for(
     graph: KnowledgeGraph, options: Options, edits: Sequence[Any]
 ) -> Options:
-    r"""Reads an update as its graph was read. The graph's encoding would garble
-    UTF-8, so it holds only if a file is not that."""
+    r"""Reads an update as its graph was read. The graph's encoding would
+    garble UTF-8, so it holds only if a file is not that."""
     kinds = [
         row
         for table in (graph.values, graph.fact_values)

@@ -1,4 +1,5 @@
-r"""Keeps labels and the values that they were made of in step through an update."""
+r"""Keeps labels and the values that they were made of in step through an
+update."""
 
 import itertools
 from collections.abc import Sequence

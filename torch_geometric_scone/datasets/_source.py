@@ -247,7 +247,8 @@ def propose_schema(data: GraphLike, **reading: Any) -> str:
     Args:
         data: A database, or tables that follow no standard layout: a folder,
             a workbook, or DataFrames by name.
-        **reading (optional): Such as :obj:`encoding`, as in :func:`load_graph`.
+        **reading (optional): Such as :obj:`encoding`, as in
+            :func:`load_graph`.
     """
     try:
         schema = open_source(data, options=Options(**reading)).notes.schema
@@ -283,7 +284,8 @@ def _source(
 def _of_statements(
     statements: Statements, name: str, seed: int, notes: Notes
 ) -> Source:
-    r"""Splits facts that come in one piece. A parallel edge is no repetition."""
+    r"""Splits facts that come in one piece. A parallel edge is no
+    repetition."""
     name, has_splits = notes.name or name, len(statements.facts) > 1
     if not statements.entities or (
         has_splits and not len(statements.facts['train'])
@@ -335,7 +337,8 @@ def _read_object(data: Any, seed: int, options: Options) -> Source:
         graph, num_read = read_data(data, notes)
     else:
         raise TypeError(
-            f'Expected a path, a DataFrame or a dictionary of them, a graph of '
+            f'Expected a path, a DataFrame or a dictionary of them, a graph '
+            f'of '
             f'NetworkX, Data or HeteroData, or the three graphs of '
             f'RandomLinkSplit (got {type(data).__name__})'
         )

@@ -161,7 +161,7 @@ class KnowledgeGraph(Named):
         if (flip := relation % 2 == 1).any():
             head, tail = np.where(flip, tail, head), np.where(flip, head, tail)
             relation = relation & ~1
-        keys = np.ravel_multi_index((head, relation, tail), sizes)
+        keys: Any = np.ravel_multi_index((head, relation, tail), sizes)
         keys.sort()
         is_new = np.append(True, keys[1:] != keys[:-1])
         return keys if is_new.all() else keys[is_new]

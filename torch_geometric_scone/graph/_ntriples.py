@@ -57,7 +57,8 @@ class NTriples:
             for edge, head, relation, tail in _tuples(links):
                 fact = node(head), terms.properties[relation], node(tail)
                 yield (
-                    f'{terms.edge(edge)} {REIFYING} <<( {" ".join(fact)} )>> .\n'
+                    f'{terms.edge(edge)} {REIFYING} <<( {" ".join(fact)} )>> '
+                    f'.\n'
                 )
         wanted = terms.edge_rows if only is None else only
         edges = edges.iloc[_rows(terms.edge_rows, wanted)]

@@ -29,8 +29,8 @@ def upgraded_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
 def upgraded_names(names: dict[str, Any]) -> dict[str, Any]:
     r"""The ``names.json`` of format 1 lists the numeric attributes itself, and
-    does not say how IRIs and values were spelled. Up to format 2, it does not say how the
-    graph was read."""
+    does not say how IRIs and values were spelled. Up to format 2, it does not
+    say how the graph was read."""
     names = {'reading': {}} | names
     if 'tables' in names:
         return names

@@ -90,8 +90,10 @@ class Run:
     def require_model(self) -> Module:
         if self.model is None:
             raise ValueError(
-                f'{self.folder} is only loaded, so it gives the stated answers '
-                f'alone. To train it: scone train {self.folder} --out {self.folder}'
+                f'{self.folder} is only loaded, so it gives the stated '
+                f'answers '
+                f'alone. To train it: scone train {self.folder} --out '
+                f'{self.folder}'
             )
         return self.model
 

@@ -74,8 +74,8 @@ FILES |= {f'{name}.parquet' for name in _TABLES}
 class Record:
     r"""What ``run.json`` holds. ``queries`` is the benchmark folder that the
     run's queries are read from, if any. ``earlier`` has the fingerprint and
-    the number of entities of each graph that an update replaced. A run that was
-    only loaded has no model."""
+    the number of entities of each graph that an update replaced. A run that
+    was only loaded has no model."""
 
     settings: Settings
     data: str

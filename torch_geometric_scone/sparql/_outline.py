@@ -19,8 +19,9 @@ _AFTER_KEYS = ('HAVING', 'ORDER', 'LIMIT', 'OFFSET', 'VALUES', '}')
 
 class Outline(ExpressionReader):
     r"""``select`` is the outermost query, or ``None`` if the text goes beyond
-    SPARQL 1.1 and the edges of 1.2. ``parts`` and ``selects`` have all that were read, at any
-    depth. In the triples, a blank node is a variable that we made up."""
+    SPARQL 1.1 and the edges of 1.2. ``parts`` and ``selects`` have all that
+    were read, at any depth. In the triples, a blank node is a variable that we
+    made up."""
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_CHARACTERS:

@@ -109,7 +109,8 @@ def train(
         device (torch.device or str, optional): The device. (default: a GPU if
             there is one)
         root, labels, attributes (optional): As in :func:`load_graph`.
-        columns, separator, encoding, decimal, dates, schema (optional): Likewise.
+        columns, separator, encoding, decimal, dates, schema (optional):
+            Likewise.
         callbacks ([callable], optional): Each is called with a
             :class:`Validation` after the run is saved, in the first process.
             One that returns :obj:`True` ends training as if the budget were
@@ -253,7 +254,8 @@ def _source(
         source = open_source(data, root, seed, options=options, **files)
     elif not old.has_model and seed not in (None, old.settings.seed):
         raise ValueError(
-            f'{out} was split when it was loaded, with the seed {old.settings.seed}'
+            f'{out} was split when it was loaded, with the seed '
+            f'{old.settings.seed}'
         )
     elif (
         isinstance(data, str | Path) and Path(data).resolve() == out.resolve()
@@ -327,7 +329,8 @@ def _prepare(
         source.graph
     ):
         logger.info(
-            'The labels or values have changed, and the run takes the new ones.'
+            'The labels or values have changed, and the run takes the new '
+            'ones.'
         )
         write_graph(out, source.graph)
         if (path := out / PREDICTOR).exists():  # It will be fitted anew.

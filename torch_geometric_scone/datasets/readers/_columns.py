@@ -115,8 +115,8 @@ def labels_of_nodes(
     texts: Sequence[pd.DataFrame],
     classes: pd.Series,
 ) -> pd.Series:
-    r"""Unless the schema says, a node's name and surname, its title, or else the
-    first short text that tells the nodes of its class apart."""
+    r"""Unless the schema says, a node's name and surname, its title, or else
+    the first short text that tells the nodes of its class apart."""
     if entry.label is not None:
         labels = pd.Series('', range(len(sheet.cells)), TEXT)
         for name in entry.label:

@@ -13,7 +13,6 @@ import pandas as pd
 import pyarrow as pa
 
 from ..._extras import import_extra
-from ...query import TEXT
 from ._proposal import Keys, entry_of, is_key
 from ._schema import Link, Schema
 from ._sheet import ANY_NUMBER, Sheet, Tables, column_text
@@ -92,7 +91,10 @@ class Database:
                     hints[place] = hint
         # In one piece, a column takes half of the memory.
         columns = (pa.concat_arrays(chunks.pop(0)) for _ in header)
-        cells = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowStringArray, columns))), copy=False)
+        cells = pd.DataFrame(
+            dict(enumerate(map(pd.arrays.ArrowStringArray, columns))),
+            copy=False,
+        )
         pa.default_memory_pool().release_unused()
         cells.index += 1
         return Sheet(
@@ -170,7 +172,8 @@ def open_database(data: str | Path) -> Iterator[Database]:
         url = None
     if url is None or '@' in f'{url.host}{url.database if url.host else ""}':
         raise ValueError(
-            'This is not a valid URL of a database. In a password, write @ as %40'
+            'This is not a valid URL of a database. In a password, write @ '
+            'as %40'
         )
     public = sql.URL.create(
         url.drivername, None, None, url.host, url.port, url.database

@@ -95,7 +95,8 @@ def _fact_table(sheet: Sheet, options: Options, notes: Notes) -> Table:
 
 
 def _roles_in(sheet: Sheet, options: Options) -> Roles:
-    r"""An edge list has no relation. A third column of text is taken for one."""
+    r"""An edge list has no relation. A third column of text is taken for
+    one."""
     if options.columns is not None:
         roles = [
             item.partition('=')[0] for item in column_items(options.columns)
@@ -131,7 +132,8 @@ def _roles_in(sheet: Sheet, options: Options) -> Roles:
 
 
 def _part(table: Table, split: Any, options: Options, notes: Notes) -> Part:
-    r"""Other columns are the edges' properties, unless --columns skips them."""
+    r"""Other columns are the edges' properties, unless --columns skips
+    them."""
     sheet, places = table.sheet, table.places
     is_told = options.columns is not None
     skips = is_told and is_ordered(column_items(options.columns or ''))
@@ -159,7 +161,8 @@ def _part(table: Table, split: Any, options: Options, notes: Notes) -> Part:
     entry = edges_entry(sheet.title, sheet, roles, options.relation or 'edge')
     if entry.relation and not options.relation:
         raise ValueError(
-            f'{sheet.name} names no relation, and the graph has several: add a column relation'
+            f'{sheet.name} names no relation, and the graph has several: add '
+            f'a column relation'
         )
     if is_told:
         entry.truth, entry.negated = (
@@ -218,7 +221,8 @@ def _check_truth(table: Table, part: Part, notes: Notes) -> None:
         for name, role in denials(part.entry, part.sheet, is_likely):
             text = (
                 f'the column {name!r} may mark rows as false. To leave those '
-                f'out, pass {_option(table, **{role: name})}, and to keep every '
+                f'out, pass {_option(table, **{role: name})}, and to keep '
+                f'every '
                 f'row, {_option(table)}'
             )
             if is_likely:

@@ -86,7 +86,8 @@ def read_path(
     tables, optional = folder_tables(path, beside, options, notes)
     if not tables.keys() - optional and not options.schema:
         raise FileNotFoundError(
-            f'{path} has no train.txt or other train file, no file named facts, '
+            f'{path} has no train.txt or other train file, no file named '
+            f'facts, '
             f'and no tables. If its facts are in one file, name that file'
         )
     return read_tables(tables, options, notes, optional)
@@ -232,7 +233,8 @@ def read_any_sheet(
     ):
         raise NeedsSchema(
             f'{sheet.name} starts with {header[:20]}, which names no head, '
-            f'relation and tail. If its rows are facts, say which is which, as '
+            f'relation and tail. If its rows are facts, say which is which, '
+            f'as '
             f'in --columns head=NAME,relation=NAME,tail=NAME',
             propose({name: headed(sheet, Notes())}),
         )
@@ -254,7 +256,8 @@ def _fits_earlier_columns(header: list[str], options: Options) -> bool:
 
 
 def _lists_things(sheet: Sheet, header: list[str]) -> bool:
-    r"""Whether a table surely has a header, and is no three columns of facts."""
+    r"""Whether a table surely has a header, and is no three columns of
+    facts."""
     if any(map(is_measure, header)) or len(set(header)) < len(header):
         return False
     has_key = first_of('id name title', header)

@@ -35,7 +35,8 @@ _OF_GRAPHS = {*RDF_SUFFIXES, '.graphml'} - {'.xml'}
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    r"""Those of a folder and of its subfolders, but for hidden ones and runs."""
+    r"""Those of a folder and of its subfolders, but for hidden ones and
+    runs."""
     for path in sorted([*folder.glob('*'), *folder.glob('*/*')]):
         is_hidden = any(
             p.startswith(('.', '~$')) for p in path.relative_to(folder).parts
@@ -150,7 +151,8 @@ def _below(
 def check_unread(
     folder: Path, read: Collection[Path | None], options: Options
 ) -> None:
-    r"""Refuses a file that could add nodes or edges, unless it is of false ones."""
+    r"""Refuses a file that could add nodes or edges, unless it is of false
+    ones."""
     stems = {unpacked_name(path).stem for path in read if path}
     for path in _files(folder):
         stem = unpacked_name(path).stem
@@ -164,7 +166,8 @@ def check_unread(
         )
         if is_table or suffix_of(path) in _OF_GRAPHS or is_sqlite(path):
             raise ValueError(
-                f'{path} could change the graph, and would not be read. Move it '
+                f'{path} could change the graph, and would not be read. Move '
+                f'it '
                 f'out of {folder}, merge it into the other files, or name the '
                 f'one file to read'
             )

@@ -43,8 +43,8 @@ def follow(
     notes: Notes,
     are_facts: bool = False,
 ) -> Statements:
-    r"""Two equal rows are two edges, unless the rows ``are_facts`` with nothing
-    beside them."""
+    r"""Two equal rows are two edges, unless the rows ``are_facts`` with
+    nothing beside them."""
     for entry, sheet in parts:
         _check_columns(entry, sheet, are_facts)
     reader = _Reader(parts, options, notes)
@@ -216,7 +216,8 @@ class _Reader:
         if len(loose) > 0:
             self.notes.doubts.append(
                 f'In {sheet.title}, {len(loose):,} of the {len(ends):,} nodes '
-                f'that {link.column[0]!r} names, such as {loose.iloc[0][:60]!r}, '
+                f'that {link.column[0]!r} names, such as '
+                f'{loose.iloc[0][:60]!r}, '
                 f'are in no table of nodes. They are kept, without properties'
             )
         return names
@@ -231,30 +232,28 @@ class _Reader:
             names = [entry.kind, *re.split(between, text)]
             return list(dict.fromkeys(filter(None, map(str.strip, names))))
 
-        lists = (
-            pd.Series(map(listed, cells.cat.categories), dtype=object)
-            .explode()
-            .dropna()
-            .astype(TEXT)
-        )
-        lists = lists.mask(
-            lists.isin(self.names[self.names.isin(lists)]), lists + ' (class)'
-        ).astype('category')
-        self.classes.update(lists)
+        lists = pd.Series(map(listed, cells.cat.categories), dtype=object)
+        kinds = lists.explode().dropna().astype(TEXT)
+        is_taken = is_in(kinds, self.names[is_in(self.names, kinds)])
+        kinds = kinds.mask(is_taken, kinds + ' (class)')
+        self.classes.update(kinds)
         if not entry.class_column and entry.kind:
-            return pd.Series(repeated(lists.iloc[0], len(cells)))
-        return cells.cat.codes.to_frame('code').join(
-            lists.rename('class'), on='code', how='inner'
-        )['class']
+            return pd.Series(repeated(kinds.iloc[0], len(cells)))
+        by_code = kinds.astype('category').rename('class')
+        codes = cells.cat.codes.to_frame('code')
+        return codes.join(by_code, on='code', how='inner')['class']
 
     def _check_strays(self, sheet: Sheet, strays: pd.Series) -> None:
-        r"""Warns of a node without a label or an edge, which may be a total."""
+        r"""Warns of a node without a label or an edge, which may be a
+        total."""
         for _, head, _, tail in self.facts if len(strays) else ():
             strays = strays[~is_in(strays, head) & ~is_in(strays, tail)]
         if len(strays):
             self.notes.doubts.append(
-                f'{sheet.title}, {sheet.unit} {sheet.cells.index[strays.index[0]]}: '
-                f'{strays.iloc[0][:60]!r} has neither a label nor an edge, and is '
+                f'{sheet.title}, {sheet.unit} '
+                f'{sheet.cells.index[strays.index[0]]}: '
+                f'{strays.iloc[0][:60]!r} has neither a label nor an edge, '
+                f'and is '
                 f'kept as a node{how_many(len(strays))}'
             )
 
@@ -268,9 +267,12 @@ class _Reader:
         ):
             raise Misfit(
                 f'No edge starts or ends at a node: their ids are like '
-                f"{others[0][:60]!r}, and the nodes' like {self.names.iloc[0][:60]!r}"
+                f"{others[0][:60]!r}, and the nodes' like "
+                f'{self.names.iloc[0][:60]!r}'
             )
-        statements = Statements.of(self.facts, [names for *_, names in self.nodes])
+        statements = Statements.of(
+            self.facts, [names for *_, names in self.nodes]
+        )
         for names, labels in self.labels:
             pairs = zip(names.tolist(), labels.tolist(), strict=True)
             statements.labels.update(pairs)
@@ -282,7 +284,8 @@ class _Reader:
         values = stacked(self.values)
         edges = stacked(self.fact_values, FACT_VALUE_COLUMNS)
         if bare := [table for table in self.bare_edges if len(table)]:
-            # If any edge of a relation has values or a parallel, all are listed.
+            # If any edge of a relation has values or a parallel, all are
+            # listed.
             links = pd.concat(bare)
             is_edge = links['is_edge'] | links.duplicated([*FACT_COLUMNS])
             listed = {

@@ -82,8 +82,8 @@ def _within(space: str, keys: pd.Series) -> pd.Series:
 
 
 def check_keys(nodes: Sequence[NamedRows], every: pd.Series) -> bool:
-    r"""Refuses two rows with one name, unless they say the same or are meant to
-    be merged. Returns whether a name repeats."""
+    r"""Refuses two rows with one name, unless they say the same or are meant
+    to be merged. Returns whether a name repeats."""
     if are_distinct(every):
         return False
     repeats = every[every.duplicated()]
@@ -107,6 +107,7 @@ def check_keys(nodes: Sequence[NamedRows], every: pd.Series) -> bool:
                 )
                 raise Misfit(
                     f'{" and ".join(places)} both have a node {name[:80]!r}, '
-                    f'and differ. If they are one node, its schema needs merge = true'
+                    f'and differ. If they are one node, its schema needs '
+                    f'merge = true'
                 )
     return True

@@ -1,5 +1,6 @@
-r"""The schemas of tables whose headers follow a standard: that of Neo4j's import
-tool, of its APOC export, of Gremlin's loaders, of KGX, or plain words."""
+r"""The schemas of tables whose headers follow a standard: that of Neo4j's
+import tool, of its APOC export, of Gremlin's loaders, of KGX, or plain
+words."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -115,7 +116,8 @@ def standard_parts(
         marked = marked_roles(sheet.names)
         if not (roles := marked or plain_roles(table, sheet.names)):
             raise Misfit(
-                f'{sheet.name} has no header such as id, name, and is no table '
+                f'{sheet.name} has no header such as id, name, and is no '
+                f'table '
                 f'of edges with one such as source, type, target'
             )
         is_edge = pd.Series(
@@ -131,7 +133,8 @@ def standard_parts(
             entry = edges_entry(table, rows, roles, kind_of(table) or 'edge')
             if denied := denials(entry, rows):
                 raise Misfit(
-                    f'{sheet.name}: the column {denied[0][0]!r} may mark edges as false'
+                    f'{sheet.name}: the column {denied[0][0]!r} may mark '
+                    f'edges as false'
                 )
             parts.append(Part(entry, rows))
     if not _needs_spaces(parts, options):
@@ -205,8 +208,8 @@ def _suffix(name: str, group: str) -> str:
 
 
 def _properties(sheet: Sheet, roles: Roles, is_marked: bool) -> dict[str, Any]:
-    r"""Reads headers such as ``age:int`` and ``tags:string[]``. A key is a value
-    too if it has a name, as ``no:ID`` has."""
+    r"""Reads headers such as ``age:int`` and ``tags:string[]``. A key is a
+    value too if it has a name, as ``no:ID`` has."""
     skip, rename, types, lists = [], {}, {}, {}
     taken = [
         n

@@ -19,8 +19,8 @@ def how_many(count: int) -> str:
 class Notes:
     r"""How each file was read, how much was left out for each reason, which
     files and columns were not read, and what may have been read wrongly.
-    ``settled`` has the decimal marks and orders of dates that values showed, and
-    ``schema`` the one that was followed, with its tables' ``headers``."""
+    ``settled`` has the decimal marks and orders of dates that values showed,
+    and ``schema`` the one that was followed, with its tables' ``headers``."""
 
     read: dict[str, str] = field(default_factory=dict)
     dropped: Counter[str] = field(default_factory=Counter)

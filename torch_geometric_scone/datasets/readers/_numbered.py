@@ -1,4 +1,5 @@
-r"""The folders of OpenKE, LibKGE and PyKEEN: facts as ids, and lists of names."""
+r"""The folders of OpenKE, LibKGE and PyKEEN: facts as ids, and lists of
+names."""
 
 import csv
 from collections.abc import Iterator

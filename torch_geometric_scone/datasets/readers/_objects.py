@@ -141,8 +141,8 @@ def _relation_name(source: str, name: str, target: str) -> str:
 def _features(
     parts: list[Any], sizes: list[int], notes: Notes
 ) -> Tensor | None:
-    r"""Joins the ``x`` of each node type. If their widths differ, each type gets
-    columns of its own."""
+    r"""Joins the ``x`` of each node type. If their widths differ, each type
+    gets columns of its own."""
     tables = []
     for x, size in zip(parts, sizes, strict=True):
         is_dense = (

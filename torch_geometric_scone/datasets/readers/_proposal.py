@@ -41,7 +41,9 @@ class Keys:
 def is_key(sheet: Sheet, columns: Sequence[str]) -> bool:
     are_filled = all((without_nulls(sheet, n) != '').all() for n in columns)
     return (
-        bool(columns) and are_filled and are_distinct(joined_key(sheet, columns))
+        bool(columns)
+        and are_filled
+        and are_distinct(joined_key(sheet, columns))
     )
 
 

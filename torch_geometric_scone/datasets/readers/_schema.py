@@ -88,7 +88,8 @@ class Nodes(Entry):
 
     @property
     def roles(self) -> list[str]:
-        r"""A reference of several columns may have gaps, so they stay values."""
+        r"""A reference of several columns may have gaps, so they stay
+        values."""
         lone = [x.column[0] for x in self.links if len(x.column) == 1]
         return [*lone, self.class_column]
 
@@ -162,7 +163,8 @@ class Schema(_Model):
         for entry in schema.entries:
             for to in {link.to for link in entry.links} - {'', *spaces}:
                 raise ValueError(
-                    f'{name}: {entry.table!r} refers to {to!r}, and the spaces '
+                    f'{name}: {entry.table!r} refers to {to!r}, and the '
+                    f'spaces '
                     f'of the nodes are {sorted(spaces)}'
                 )
         return schema
@@ -217,6 +219,7 @@ class NeedsSchema(ValueError):
     def __init__(self, cause: str, schema: Schema) -> None:
         super().__init__(
             f'{cause}. The schema below may be what you mean. Check it, save '
-            f'it as schema.toml, and pass --schema schema.toml\n\n{schema.toml()}'
+            f'it as schema.toml, and pass --schema '
+            f'schema.toml\n\n{schema.toml()}'
         )
         self.cause, self.schema = cause, schema

@@ -1,4 +1,5 @@
-r"""A table's cells as text, from CSV and its kin, JSON, Parquet, Excel or pandas."""
+r"""A table's cells as text, from CSV and its kin, JSON, Parquet, Excel or
+pandas."""
 
 import io
 import json
@@ -232,7 +233,8 @@ def as_text(value: Any) -> str:
 
 
 def read_workbook(path: Path) -> dict[str, Sheet]:
-    r"""The sheets that hold anything. Their headers are still among the cells."""
+    r"""The sheets that hold anything. Their headers are still among the
+    cells."""
     import_extra('openpyxl', 'excel')
     with opened(path) as file:
         content = io.BytesIO(file.read())

@@ -48,8 +48,8 @@ class Statements(Named):
     def of(
         facts: Sequence[Facts], entities: Iterable[Any] = ()
     ) -> 'Statements':
-        r"""Also takes columns of further entities. Ids follow the sorted names,
-        so the order of the facts does not matter."""
+        r"""Also takes columns of further entities. Ids follow the sorted
+        names, so the order of the facts does not matter."""
         ends = [column for each in facts for column in (each.head, each.tail)]
         names, ids = _numbered([*ends, *entities])
         relations, kinds = _numbered([each.relation for each in facts])
@@ -93,17 +93,23 @@ def best_labels(
 
 
 def _numbered(columns: Sequence[Any]) -> tuple[list[str], list[np.ndarray]]:
-    r"""Returns the sorted names, and each column as their ids. A column that is
-    given twice, and a name that fills one, are looked at once."""
+    r"""Returns the sorted names, and each column as their ids. A column that
+    is given twice, and a name that fills one, are looked at once."""
     arrays: dict[int, Any] = {}
     picks: dict[int, Any] = {}
     for column in columns:
         key, picks[id(column)] = id(column), slice(None)
         if isinstance(getattr(column, 'dtype', None), pd.CategoricalDtype):
             coded: Any = pd.Categorical(column)
-            is_used = np.bincount(coded.codes, minlength=len(coded.categories)) > 0
+            is_used = (
+                np.bincount(coded.codes, minlength=len(coded.categories)) > 0
+            )
             column = coded.categories[is_used].tolist()
-            picks[key] = coded.codes if is_used.all() else (is_used.cumsum() - 1)[coded.codes]
+            picks[key] = (
+                coded.codes
+                if is_used.all()
+                else (is_used.cumsum() - 1)[coded.codes]
+            )
         arrays[key] = pa.array(column, pa.large_string())
     chunks = [c for a in arrays.values() for c in getattr(a, 'chunks', [a])]
     coded = pa.chunked_array(chunks, pa.large_string()).dictionary_encode()
@@ -119,5 +125,7 @@ def _numbered(columns: Sequence[Any]) -> tuple[list[str], list[np.ndarray]]:
     cuts = np.cumsum([*map(len, arrays.values())])[:-1]
     ids = dict(zip(arrays, np.split(ranks[codes], cuts), strict=True))
     steps = range(0, len(order), 2**16)
-    listed = [n for i in steps for n in names.take(order[i : i + 2**16]).to_pylist()]
+    listed = [
+        n for i in steps for n in names.take(order[i : i + 2**16]).to_pylist()
+    ]
     return listed, [ids[id(column)][picks[id(column)]] for column in columns]

@@ -1,5 +1,5 @@
-r"""Finds the schema of several tables: the user's, the one that a graph was read
-by, a database's own, or that of a standard layout."""
+r"""Finds the schema of several tables: the user's, the one that a graph was
+read by, a database's own, or that of a standard layout."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -71,7 +71,8 @@ def read_tables(
             or all(map(marked_roles, headers.values()))
         ):
             raise Misfit(
-                'There is no table of edges with a header such as source, type, target'
+                'There is no table of edges with a header such as source, '
+                'type, target'
             )
         notes.has_typed_names = True
         notes.unread += [
@@ -108,7 +109,8 @@ def _by_schema(
         tables.keys() - {*used, *map(named, schema.skip), *optional}
     ):
         raise ValueError(
-            f'The schema says nothing of the table {table!r}. Give it an entry, '
+            f'The schema says nothing of the table {table!r}. Give it an '
+            f'entry, '
             f'or list it in skip = [...] on the first line'
         )
     parts = []
@@ -123,7 +125,8 @@ def _by_schema(
             )
         elif not options.known:
             raise ValueError(
-                f'The schema names the table {entry.table!r}, and there are only {sorted(tables)[:40]}'
+                f'The schema names the table {entry.table!r}, and there are '
+                f'only {sorted(tables)[:40]}'
             )
     notes.schema = schema
     return follow(parts, options, notes)
@@ -154,8 +157,8 @@ def _within(entry: Nodes | Edges, sheet: Sheet) -> Nodes | Edges:
 def fitting_schema(
     headers: Mapping[str, list[str]], options: Options
 ) -> Schema | None:
-    r"""The schema that a graph was read by, for an update's tables. Each is known
-    by its name, or else by its columns."""
+    r"""The schema that a graph was read by, for an update's tables. Each is
+    known by its name, or else by its columns."""
     if not (stored := options.earlier.get('schema')):
         return None
     old, known = Schema.of(stored), options.earlier['headers']
@@ -189,7 +192,8 @@ def fitting_schema(
             schema.add(entry.model_copy(update=fields))
     if strangers and schema.entries:
         raise ValueError(
-            f'{strangers[0]!r} fits no table that the run was read from: pass a --schema that has it'
+            f'{strangers[0]!r} fits no table that the run was read from: '
+            f'pass a --schema that has it'
         )
     return schema if schema.entries else None
 

@@ -98,23 +98,35 @@ def typed_columns(
     return [next(read) if table is None else table for table in tables]
 
 
-def _as_written(column: Column, sheet: Sheet, options: Options) -> pd.DataFrame | None:
+def _as_written(
+    column: Column, sheet: Sheet, options: Options
+) -> pd.DataFrame | None:
     r"""Most columns of a database are plain numbers, ISO dates or plain text,
     which one pass shows."""
     name, hint, cells = column
     if not sheet.is_exact or ':' in hint or name in options.texts:
         return None
-    if hint == ANY_NUMBER and _are(cells, r'-?(0|[1-9]\d{0,99})(\.\d+)?').all():
-        kinds, codes = ['integer', 'decimal'], cells.str.contains('.', regex=False)
+    if (
+        hint == ANY_NUMBER
+        and _are(cells, r'-?(0|[1-9]\d{0,99})(\.\d+)?').all()
+    ):
+        kinds, codes = (
+            ['integer', 'decimal'],
+            cells.str.contains('.', regex=False),
+        )
     elif hint != ANY_NUMBER and not is_measure(cells.iloc[0]):
         if hint != NO_NUMBER or _WITH_UNIT.match(cells.iloc[0]):
             return None
         kinds, codes = ['string'], pd.Series(False, cells.index)
-    elif _are(cells, _ISO_DATE).all() and len(dates := _dates(cells)) == len(cells):
+    elif _are(cells, _ISO_DATE).all() and len(dates := _dates(cells)) == len(
+        cells
+    ):
         cells, kinds, codes = dates, ['date', 'dateTime'], dates.str.len() > 10
     else:
         return None
-    datatypes = pd.Categorical.from_codes(codes.to_numpy(np.int8), pd.Index([XSD + kind for kind in kinds]))
+    datatypes = pd.Categorical.from_codes(
+        np.asarray(codes, np.int8), pd.Index([XSD + kind for kind in kinds])
+    )
     return pd.DataFrame({'value': cells, 'datatype': datatypes}, copy=False)
 
 
@@ -282,7 +294,8 @@ class _Reader:
         if count := int(self.is_stray.sum()):
             at = int(self.is_stray[self.codes].argmax())
             notes.doubts.append(
-                f'{sheet.title}, {sheet.unit} {sheet.cells.index[cells.index[at]]}: '
+                f'{sheet.title}, {sheet.unit} '
+                f'{sheet.cells.index[cells.index[at]]}: '
                 f'{cells.iloc[at][:60]!r} is no number or date, unlike other '
                 f'values of {name!r}. It is kept as text, and comparisons '
                 f'pass over it{how_many(count)}'

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
 from ...graph import KnowledgeGraph
-from ...query import Operator, Text, Tree, all_of, any_of, node
+from ...query import Operator, Text, Tree, all_of, any_of, node, unit_of
 from ..text import attribute_text, lexicon, relation_text, root_of
 
 # A kind has a step if its members and the step's sources share this fraction
@@ -55,6 +55,9 @@ class Schema:
             ),
             *(attribute_text(graph, a) for a in range(len(self.columns))),
         ]
+        kinds = graph.values[['attribute', 'datatype']].drop_duplicates()
+        # The unit that an attribute's values were written with.
+        self.units = {n: unit_of(k) for n, k in kinds.to_numpy() if unit_of(k)}
         self._num_relations = graph.num_relations
         self.facts = graph.adjacency('test')
         self.degree = self.facts.degree

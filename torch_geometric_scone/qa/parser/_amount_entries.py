@@ -162,9 +162,10 @@ class AmountEntries:
         )
 
     def _has_other_unit(self, unit: str, at: int) -> bool:
-        r"""Whether the label names another unit. Units are not converted, so
-        "2 cm" does not match the label "width mm"."""
-        words = map(singular, self.schema.labels[at].split())
+        r"""Whether the label or the values name another unit. Units are not
+        converted, so "2 cm" does not match the label "width mm"."""
+        written = self.schema.units.get(self.schema.names[at], '').lower()
+        words = map(singular, [written, *self.schema.labels[at].split()])
         units = {
             lexicon.UNITS[word] for word in words if word in lexicon.UNITS
         }
