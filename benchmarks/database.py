@@ -18,9 +18,8 @@ TABLES = {
     'customer': (
         {'links': 0.1, 'things': 0.2},
         'id INTEGER PRIMARY KEY, name TEXT, mail TEXT, city TEXT, born DATE',
-        "i, 'Customer ' || i, 'c' || i || '@example.org', 'City ' || i % "
-        '5000, '
-        "date(-i % 20000 * 86400, 'unixepoch')",
+        "i, 'Customer ' || i, 'c' || i || '@example.org', "
+        "'City ' || i % 5000, date(-i % 20000 * 86400, 'unixepoch')",
     ),
     'product': (
         {'links': 0.01, 'things': 0.01},
@@ -36,8 +35,8 @@ TABLES = {
     ),
     'line': (
         {'links': 0.6, 'things': 0},
-        'sale_id INTEGER REFERENCES sale, product_id INTEGER REFERENCES '
-        'product, '
+        'sale_id INTEGER REFERENCES sale, '
+        'product_id INTEGER REFERENCES product, '
         'quantity INTEGER, price REAL, PRIMARY KEY (sale_id, product_id)',
         '1 + i % {sale}, 1 + (i * 7919 + i / {sale}) % {product}, 1 + i % 9, '
         'i * 31 % 10000 / 100.0',
@@ -54,9 +53,8 @@ def write_shop(path, shape, size):
             connection.execute(f'CREATE TABLE {name} ({columns})')
             connection.execute(
                 f'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 '
-                f'FROM n '
-                f'LIMIT {counts[name]}) INSERT INTO {name} '
-                f'SELECT {row.format(**counts)} FROM n'
+                f'FROM n LIMIT {counts[name]}) INSERT INTO {name} SELECT '
+                f'{row.format(**counts)} FROM n'
             )
     return str(path)
 

@@ -1,3 +1,15 @@
+import re
+
+_PASSWORD = re.compile(
+    r'(:/+[^/:@\s]*:)\S*(?=@)|((?i:password|pwd)(?:=|%3D))[^\s&;]*'
+)
+
+
+def without_password(text: str) -> str:
+    r"""Masks the password in a URL, or in another way to name a database."""
+    return _PASSWORD.sub(r'\1\2***', text)
+
+
 def printable(text: str) -> str:
     r"""Spells out line breaks, terminal escapes and other control characters,
     which users' names and paths may hold."""

@@ -128,7 +128,10 @@ def test_attributes_that_look_alike_get_a_warning(tmp_path):
         ('1 day|10 days', [1, 10], 'day'),
         ('80 km/h|NULL', [80], 'km/h'),
         ('5 m²|1 000 m²', [5, 1000], 'm²'),
-        ('5 km|7 mi', [], ''),
+        ('$4|($3.00)', [4, -3], '$'),
+        ('5kg|70kg', [5, 70], 'kg'),
+        ('2XL|3XL', [], ''),
+        ('1980s|1990s', [], ''),
         ('4th|5th', [], ''),
         ('7 Samurai|7 Samurai', [], ''),
     ],
@@ -148,3 +151,9 @@ def test_the_null_of_an_export_is_no_text(tmp_path, null):
     for text in ('entity,v\nk1,{}\nk2,old', 'k1,v,{}\nk2,v,old'):
         graph = with_attributes(tmp_path, text.format(null))
         assert set(graph.values['entity']) == {'k2'}
+
+
+def test_several_units_stay_text_with_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="'postage' has several units"):
+        graph = with_attributes(tmp_path, 'entity,postage\nk1,2 kg\nk2,500 g')
+    assert graph.values['value'].tolist() == ['2 kg', '500 g']

@@ -265,3 +265,22 @@ def test_spider_loses_no_row_and_no_value():
             assert {n for (n,) in names} - {
                 'sqlite_sequence'
             } == graph.reading['headers'].keys()
+
+
+@pytest.mark.parametrize(
+    'text',
+    [
+        'jdbc:postgresql://127.0.0.1/d?password={}',
+        'host=127.0.0.1 password={}',
+        ' sqlite://me:{}@/d',
+        'sqlite:///none;password={}',
+    ],
+)
+def test_nor_does_one_about_something_that_is_no_url(capsys, text):
+    for command in (
+        ['inspect'],
+        ['complete'],
+        ['inspect', 'geography', '--labels'],
+    ):
+        assert main([*command, text.format(PASSWORD)]) == 1
+        assert PASSWORD not in capsys.readouterr().err

@@ -311,3 +311,21 @@ def test_questions_beside_the_facts_are_no_split(tmp_path):
         tmp_path, {'triples.tsv': 'a\tr\tb\n', 'train.jsonl': question}
     )
     assert named_facts(load_graph(tmp_path)) == {('a', 'r', 'b')}
+
+
+def test_apoc_repeats_a_name_that_nodes_and_edges_share(tmp_path):
+    text = '_id,_labels,since,_start,_end,_type,since\n0,:A,1,,,,\n,,,0,0,R,2'
+    graph = load_graph(write_files(tmp_path, {'a.csv': text}) / 'a.csv')
+    sparql = 'SELECT ?a ?b { ?x :since ?a ; :R ?x {| :since ?b |} }'
+    assert rows_of(graph, sparql) == [(1, 2)]
+
+
+def test_headers_of_small_tables_are_no_facts(tmp_path):
+    rows = 'who,unit,town\nAnn,IT,Rome\nBo,IT,Ulm\nCy,HR,Rome\nDi,HR,Ulm'
+    write_files(
+        tmp_path, {'a.csv': rows, 'b.txt': 'p1 p2 score\na b 900\nb c 5'}
+    )
+    with pytest.raises(ValueError, match='header or a fact.*column id'):
+        load_graph(tmp_path / 'a.csv')
+    graph = load_graph(tmp_path / 'b.txt', columns='head,tail,score')
+    assert told(graph)[0] == ['a edge b', 'b edge c']

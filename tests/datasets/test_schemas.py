@@ -279,3 +279,55 @@ def test_northwind_answers_as_sqlite_does(tmp_path, form, is_exported):
             assert rounded(found) == rounded(base.execute(f'SELECT {sql}')), (
                 sql
             )
+
+
+def test_keys_that_pandas_wrote_as_floats(tmp_path):
+    files = FILES | {'staff.csv': '```csv\nno,firmID\n1,2.0\n2,\n```\n'}
+    schema = propose_schema(write_files(tmp_path, files))
+    graph = load_graph(tmp_path, schema=schema)
+    sparql = 'SELECT * { ?x a :staff OPTIONAL { ?x :firm ?y } }'
+    assert rows_of(graph, sparql) == [
+        ('staff:1', 'firms:2'),
+        ('staff:2', None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ('files', 'facts'),
+    [
+        (
+            {
+                'links.csv': 'movieId,imdb\n1,77',
+                'movies.csv': 'movieId,title\n1,Up',
+            },
+            {('links:1', 'movie', 'movies:1')},
+        ),
+        (
+            {
+                'person_0.csv': 'id|firstName\n1|A\n2|B',
+                'person_knows_person.csv': 'Person.id|Person.id\n1|2',
+            },
+            {('person_0:1', 'knows', 'person_0:2')},
+        ),
+        (
+            {
+                'stops.txt': 'stop_id,x\nS,1',
+                'times.txt': 'no,stop_id,y\n1,S,2',
+            },
+            {('times:1', 'stop', 'stops:S')},
+        ),
+        (
+            {
+                'table1.csv': 'key,title\n1,A\n2,B',
+                'table2.csv': 'from,to\n1,2',
+            },
+            {('1', 'table2', '2')},
+        ),
+    ],
+)
+def test_proposals(tmp_path, files, facts):
+    try:
+        graph = load_graph(write_files(tmp_path, files))
+    except NeedsSchema as refusal:
+        graph = load_graph(tmp_path, schema=refusal.schema.toml())
+    assert {f for f in named_facts(graph) if ':/' not in f[1]} == facts

@@ -75,6 +75,33 @@ def test_edges_answer_as_in_a_triple_store(tmp_path, suffix):
         write_rdf(graph, tmp_path / 'a.jsonld')
 
 
+@pytest.mark.parametrize(
+    ('pattern', 'values'),
+    [
+        ('?x :price ?v', [1]),
+        (
+            '{ ?a :P ?b ~ ?x . ?x :price ?v } UNION { ?x a [] ; :price ?v }',
+            [1, 2],
+        ),
+        ('?a :P ?b ~ ?e . ?v ^:price ?e', [2]),
+        ('?a :P ?b ~ ?e BIND(?e AS ?f) ?f :price ?v', [2]),
+        ('{ SELECT (?e AS ?f) { ?a :P ?b ~ ?e } } ?f :price ?v', [2]),
+        ('?a :P ?b {| ?p ?v |} FILTER(?p = :price)', [2]),
+    ],
+)
+def test_a_name_that_nodes_and_edges_share(pattern, values):
+    nodes = pd.DataFrame({'id': ['a'], 'type': 'T', 'price': 1})
+    edges = pd.DataFrame(
+        {'from': 'a', 'type': ['P', 'Q'], 'to': 'a', 'price': [2, None]}
+    )
+    graph = load_graph({'nodes': nodes, 'edges': edges})
+    assert rows_of(graph, f'SELECT ?v {{ {pattern} }}') == [
+        (v,) for v in values
+    ]
+    with pytest.raises(ValueError, match='ask for the plain triple'):
+        rows_of(graph, 'SELECT (COUNT(?e) AS ?n) { ?a :Q ?b ~ ?e }')
+
+
 def test_a_property_that_no_edge_has_gets_a_hint(tmp_path):
     engine = SparqlEngine(
         load_graph(write_files(tmp_path, {'a.ttl': TURTLE}) / 'a.ttl')
@@ -89,6 +116,7 @@ def test_a_property_that_no_edge_has_gets_a_hint(tmp_path):
         ('0 / 1.5', 0),
         ('1 / 3 * 1.5', 0.5),
         ('1.5 / 0', None),
+        ('(1 + ' * 20 + '0' + ' / 2.0) * 1.0' * 20, 2),
         ('"2" * 1.5', None),
     ],
 )

@@ -18,6 +18,7 @@ from shop import write_shop
 
 from torch_geometric_scone import qa
 from torch_geometric_scone.cli import main
+from torch_geometric_scone.datasets import load_graph
 from torch_geometric_scone.training import load, load_run, train
 
 QUICK = {
@@ -63,6 +64,10 @@ def paid(tmp_path):
         (
             'people.csv',
             'Staff\nid;name;city;age\n1;Ann;Rome;31\n2;Bob;Rome;5\n',
+        ),
+        (
+            'people.csv',
+            'who,name,age,job\na,Ann,31 years,x\nb,Bob,5 years,x\n',
         ),
         ('a.ttl', '<Ann> <age> 31 ; <name> "Ann" . <Bob> <age> 5 .'),
     ],
@@ -166,7 +171,7 @@ def test_an_update_reads_rows_as_the_database_was_read(tmp_path):
     run = load(write_shop(tmp_path / 'shop.db'), tmp_path / 'run')
     assert run.update(add=tmp_path / 'shop.db').empty
     files = {
-        'new.csv': 'id,name,boss\n2,Bobby,3\n4,Dee,NULL\n',
+        'new_customers.csv': 'id,name,boss\n2,Bobby,3\n4,Dee,NULL\n',
         'line.csv': 'sale_id,product_code,quantity\n1,007,5\n',
     }
     run.update(add=[write_files(tmp_path, files) / name for name in files])
@@ -319,5 +324,97 @@ def test_the_edges_of_format_2(tmp_path):
         ('ann', 'bob', 30),
         ('bob', 'cy', 5),
     ]
+    run.update(add=GRAPHS / 'parallel_edges')
     run.update(add=payments(7))
-    assert amounts(run) == [7, 10, 30]
+    assert amounts(run) == [7, 10, 10, 30]
+
+
+def database(path, sql):
+    return write_shop(path, sql), load(path, path.with_name('run'))
+
+
+def test_a_file_of_other_things_overwrites_nothing(tmp_path, capsys):
+    run = load(write_shop(tmp_path / 'shop.db'), tmp_path / 'run')
+    with pytest.raises(ValueError, match="'suppliers' fits the tables"):
+        run.update(add={'suppliers': table('id name', (1, 'Acme'))})
+    write_files(tmp_path, {'sale.csv': 'id,customer_id,At\n8,1.0,\n9,99.0,x'})
+    run.update(add=tmp_path / 'sale.csv')
+    said = capsys.readouterr().err
+    assert (
+        "'customer:99', are in no table" in said and "meant for 'at'" in said
+    )
+    assert rows_of(run.graph, 'SELECT ?c { :sale:8 :customer ?c }') == [
+        ('customer:1',)
+    ]
+    write_files(tmp_path, {'customer.csv': 'id,zip\n1,12345'})
+    run.update(
+        add=tmp_path / 'customer.csv', remove={'sale': table('id', (2,))}
+    )
+    assert rows_of(run.graph, 'SELECT ?z { :Ann :zip ?z }') == [('12345',)]
+    assert rows_of(run.graph, 'SELECT DISTINCT ?r { :sale:2 ?r [] }') == [
+        ('line',)
+    ]
+
+
+def test_a_database_that_has_changed(tmp_path, capsys):
+    sql = """CREATE TABLE phone (id INTEGER PRIMARY KEY, name TEXT, stock INT);
+    CREATE TABLE log (said TEXT);
+    INSERT INTO phone VALUES (1, 'Fone 12', 12), (2, 'Old', 0);
+    INSERT INTO log VALUES ('[3,3,1]');"""
+    path, run = database(tmp_path / 'a.db', sql)
+    write_shop(
+        path,
+        """UPDATE phone SET stock = 11; DELETE FROM phone WHERE id = 2;
+    CREATE TABLE maker (id INTEGER PRIMARY KEY); INSERT INTO maker VALUES (7);
+    ALTER TABLE phone ADD maker_id REFERENCES maker; ALTER TABLE log ADD more;
+    UPDATE phone SET maker_id = 7;""",
+    )
+    run.update(add=path)
+    assert (
+        "1 rows of 'phone' that the database lacks" in capsys.readouterr().err
+    )
+    assert run.graph.labels['phone:1'] == 'Fone 12'
+    assert rows_of(
+        run.graph, 'SELECT ?n { [] :stock ?n ; :maker [ a :maker ] }'
+    ) == [(11,)]
+    assert rows_of(run.graph, 'SELECT ?t { [] :said ?t }') == [('[3,3,1]',)]
+    assert run.update(add={'maker': table('id', (7,))}).empty
+    write_shop(path, "UPDATE log SET said = 'other'")
+    with pytest.raises(ValueError, match='has no key'):
+        run.update(add=path)
+
+
+def test_a_key_that_is_part_of_both_ends(tmp_path):
+    sql = """CREATE TABLE u (t, id, PRIMARY KEY (t, id));
+    CREATE TABLE m (t, id, a, b, PRIMARY KEY (t, id),
+      FOREIGN KEY (t, a) REFERENCES u, FOREIGN KEY (t, b) REFERENCES u);
+    INSERT INTO u VALUES (1, 1), (2, 1); INSERT INTO m VALUES (1, 5, 1, 1);"""
+    path, run = database(tmp_path / 'a.db', sql)
+    run.update(add=write_shop(path, 'INSERT INTO m VALUES (2, 5, 1, 1)'))
+    assert rows_of(run.graph, 'SELECT ?x ?i { ?x :m [] {| :id ?i |} }') == [
+        ('u:1:1', 5),
+        ('u:2:1', 5),
+    ]
+
+
+def test_a_url_trains_and_a_failed_training_still_answers(tmp_path):
+    url = f'sqlite:///{write_shop(tmp_path / "a.db")}'
+    run = load(url, tmp_path / 'run')
+
+    def loss(*_):
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        train(url, run.folder, loss=loss, **QUICK)
+    assert len(load_run(run.folder).query('SELECT ?x { ?x a :sale }')) == 3
+    assert train(url, tmp_path / 'other', **QUICK).model is not None
+
+
+def test_a_graph_with_attributes_resumes(tmp_path):
+    write_files(tmp_path, {'a.csv': 'n0,size,1'})
+    data = write_triples(tmp_path / 'facts.tsv', ring_triples())
+    graph = load_graph(data, attributes=tmp_path / 'a.csv')
+    train(graph, tmp_path / 'run', **QUICK)
+    assert train(
+        graph, tmp_path / 'run', resume=True, steps=3
+    ).graph.attributes

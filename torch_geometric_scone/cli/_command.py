@@ -15,7 +15,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from .._text import printable
+from .._text import printable, without_password
 
 # As a shell reports a process that SIGPIPE ended.
 CLOSED_PIPE = 141
@@ -129,4 +129,4 @@ def _describe(error: Exception) -> str:
     cause, gap, schema = (
         text.partition('\n\n') if hasattr(error, 'schema') else (text, '', '')
     )
-    return printable(cause) + gap + schema.rstrip()
+    return printable(without_password(cause)) + gap + schema.rstrip()

@@ -51,10 +51,9 @@ def settings_of(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
 
 _DATA = (
     'a table (CSV, TSV, Parquet, JSON lines, Excel), RDF or GraphML; an '
-    'SQLite '
-    "file or a database's URL; a folder of train, valid and test files, of "
-    "tables, or in a benchmark's layout; geography (built in); or a benchmark "
-    '(FB15k, FB15k-237, NELL995, ogbl-biokg, ogbl-wikikg2)'
+    "SQLite file or a database's URL; a folder of train, valid and test "
+    "files, of tables, or in a benchmark's layout; geography (built in); or a "
+    'benchmark (FB15k, FB15k-237, NELL995, ogbl-biokg, ogbl-wikikg2)'
 )
 _SCHEMA = 'which tables are nodes or edges, as scone inspect proposes it'
 _SPARQL = (

@@ -2,6 +2,7 @@ r"""Adds to a graph and removes from it, without changing an id."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from ._edge_changes import EdgeChanges
 from ._edits import Edits, listed, options_for, read_edit
 from ._label_changes import change_labels, follow_names
 from ._matching import Matched, NameMatcher
-from .readers import Notes, Options
+from .readers import Notes, Options, Rows, Schema, WholeTable
 
 _OWNER = ['entity', 'attribute']
 
@@ -58,7 +59,9 @@ def changed_graph(
     result = graph.with_facts(_new_facts(graph, added, stale))
     result.is_split_by_pair = old.is_split_by_pair
     result.take_tables(result.values, edges.table(result))
-    result.reading['removed'] = edges.removed
+    result.reading |= _reading(old, notes) | {'removed': edges.removed}
+    for table in (table for each in new for table in each.whole_tables):
+        _check_size(result, table, notes)
     _change_values(result, added, removed, notes)
     change_labels(old, result, added, removed, notes)
     annotate(result, None, labels, attributes, options, notes)
@@ -122,15 +125,75 @@ def _stale_facts(
             f'{absent:,} of the {len(gone):,} facts to remove are not stated'
         )
     stale = [keys(f for f in {*gone, *edges.moved} if not edges.has_edges(f))]
-    for names, properties in (
-        pair for each in added for pair in each.replaced
-    ):
-        is_old = np.isin(facts[:, 0], [*map(graph.entity_id, names)])
+    rows = [rows for each in added for rows in each.rows]
+    rows += _whole_rows(graph, removed)
+    for names, properties in rows:
+        is_old = np.isin(
+            facts[:, 0], [i for i in map(entity, names) if i is not None]
+        )
         is_old &= np.isin(
-            facts[:, 1], [relation.get(name, -1) for name in properties]
+            facts[:, 1], [relation.get(n, -1) for n in properties]
         )
         stale.append(graph.fact_keys(facts[is_old]))
     return np.concatenate(stale)
+
+
+def _whole_rows(
+    graph: KnowledgeGraph, removed: Sequence[Matched]
+) -> list[Rows]:
+    r"""A row that is removed by its key goes with its class and references."""
+    entries = (graph.reading.get('schema') or {}).get('nodes', ())
+    relations = [
+        name for entry in entries for name in entry.get('references', ())
+    ]
+    return [
+        Rows(rows.names, [RDF + 'type', *relations])
+        for each in removed
+        for rows in each.rows
+    ]
+
+
+def _reading(old: KnowledgeGraph, notes: Notes) -> dict[str, Any]:
+    r"""Later updates will know the tables and columns that this one brings."""
+    if notes.schema is None or not old.reading.get('schema'):
+        return {}
+    schema, known = Schema.of(old.reading['schema']), old.reading['headers']
+    kept = Schema(skip=schema.skip)
+    for entry in schema.entries:
+        if entry.table not in notes.headers:
+            kept.add(entry)
+    for entry in notes.schema.entries:
+        if entry.table in notes.headers:
+            kept.add(entry)
+    headers = {t: h | known.get(t, {}) for t, h in notes.headers.items()}
+    return {'schema': kept.stored(), 'headers': known | headers}
+
+
+def _check_size(
+    graph: KnowledgeGraph, table: WholeTable, notes: Notes
+) -> None:
+    r"""Adding a database removes nothing, so it may leave rows that are gone.
+    Without a key, every changed row would be there twice."""
+    name = table.kind if table.is_edges else RDF + 'type'
+    if name not in graph.relations:
+        return
+    facts, edges = graph.facts_up_to('test'), graph.fact_values
+    tails = facts[facts[:, 1] == graph.relation_id(name), 2]
+    if table.is_edges:
+        size = edges['edge'][edges['relation'] == name].nunique() or len(tails)
+    else:
+        size = int((tails == graph.entity_names.get(table.kind)).sum())
+    text = (
+        f'The run has {size - table.size:,} rows of {table.kind!r} that the '
+        f'database lacks'
+    )
+    if size > table.size and not table.has_key:
+        raise ValueError(
+            f'{text}. That table has no key, so a changed row cannot be told '
+            f'from a new one: load the database anew'
+        )
+    if size > table.size:
+        notes.doubts.append(f'{text}. They stay, unless you --remove them')
 
 
 def _new_facts(
@@ -175,13 +238,17 @@ def _change_values(
                 f'not stated'
             )
         values = values[~among(values, each.values)]
+    for names, _ in _whole_rows(graph, removed):
+        values = values[~is_in(values['entity'], names)]
     for each in added:
-        for names, properties in each.replaced:
-            is_old = is_in(values['entity'], names) & values['attribute'].isin(
-                properties
+        for names, properties in each.rows:
+            is_given = is_in(values['entity'], names) & is_in(
+                values['attribute'], properties
             )
-            is_old[is_old] = ~_are_equal_to_any(values[is_old], each.values)
-            values = values[~is_old]
+            given = values[is_given]
+            values = values.drop(
+                given.index[~_are_equal_to_any(given, each.values)]
+            )
     kept = values
     for each in added:
         new = each.values

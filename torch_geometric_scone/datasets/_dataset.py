@@ -105,7 +105,7 @@ class QueryDataset(InMemoryDataset):
         self.de_morgan = de_morgan
         self.seed = seed
         super().__init__(
-            self._source.name,
+            self._source.name.replace('://', '-'),  # PyG would open a URL.
             transform,
             pre_transform,
             pre_filter,

@@ -103,9 +103,12 @@ class EdgeChanges:
     @staticmethod
     def _key(edge: _Edge, edit: Matched) -> object:
         r"""Nothing, if the edge lacks a part of its table's key."""
-        ends, attributes, _ = edit.edge_keys.get(edge.fact[1], ([], [''], []))
-        has_key = {value[0] for value in edge.values}.issuperset(attributes)
-        return edge.key(ends, attributes) if has_key else None
+        key = edit.edge_keys.get(edge.fact[1])
+        if key is None or not {v[0] for v in edge.values}.issuperset(
+            key.attributes
+        ):
+            return None
+        return edge.key(key.ends, key.attributes)
 
     def _is_named(self, edge: _Edge) -> bool:
         return edge.name[:2] != '_:' or edge.name in self.graph.entity_names
@@ -156,11 +159,14 @@ class EdgeChanges:
 
     def add(self, edit: Matched) -> None:
         r"""An edge that is stated already is not added again."""
+        new = _edges(edit.fact_values)
+        if 'files' not in self.graph.reading:
+            self._drop_merged(new)
         keyed, count = self._keyed(edit), 0
         stated = Counter(
             e.digest for edges in self.by_fact.values() for e in edges
         )
-        for edge in _edges(edit.fact_values):
+        for edge in new:
             edges, key = self.by_fact[edge.fact], self._key(edge, edit)
             if self._is_named(edge):
                 old = [e for e in edges if e.name == edge.name]
@@ -171,7 +177,7 @@ class EdgeChanges:
                 continue
             else:
                 old = keyed[key] if key is not None else []
-                given = edit.edge_keys[edge.fact[1]][2] if old else ()
+                given = edit.edge_keys[edge.fact[1]].given if old else ()
             if old:
                 before = old.pop()
                 self.by_fact[before.fact].remove(before)
@@ -189,9 +195,21 @@ class EdgeChanges:
         if count:
             self.notes.read['the edges'] = (
                 f'{count:,} are stated already, with the same values. An '
-                f'equal '
-                f'edge needs an id or a time of its own'
+                f'equal edge needs an id or a time of its own'
             )
+
+    def _drop_merged(self, new: Sequence[_Edge]) -> None:
+        r"""Format 2 made one edge of parallel ones. It yields to those."""
+        given = defaultdict(list)
+        for edge in new:
+            given[edge.fact].append(edge.values.keys())
+        for fact, values in given.items():
+            if (
+                len(values) > 1
+                and len(stated := self.by_fact[fact]) == 1
+                and stated[0].values.keys() == set().union(*values)
+            ):
+                stated.clear()
 
     def has_edges(self, fact: Triple) -> bool:
         return bool(self.by_fact.get(fact))
@@ -236,6 +254,5 @@ def _shown(edge: _Edge) -> str:
     values = ', '.join(
         f'{name} {text}' for name, text, *_ in edge.values.values()
     )
-    return repr(
-        '{} -{}-> {}'.format(*edge.fact) + f' with {values}' * bool(values)
-    )[:200]
+    text = '{} -{}-> {}'.format(*edge.fact)
+    return repr(f'{text} with {values}' if values else text)[:200]

@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..graph import KnowledgeGraph
-from ..query import CLASS_RELATIONS, LABEL_PROPERTIES, TEXT, joined
+from ..query import (
+    CLASS_RELATIONS,
+    LABEL_PROPERTIES,
+    STRING,
+    TAGGED,
+    TEXT,
+    joined,
+)
 from ._annotate import add_labels, are_among
 from ._matching import Matched
 from .readers import Notes, best_labels
@@ -25,7 +32,8 @@ def change_labels(
     notes: Notes,
 ) -> None:
     for each in removed:
-        graph.labels = _without(graph.labels, each.labels)
+        rows = {n: graph.labels.get(n, '') for r in each.rows for n in r.names}
+        graph.labels = _without(graph.labels, each.labels | rows)
         graph.relation_labels = _without(graph.relation_labels, each.labels)
     # A label that was picked among a node's values replaces no other.
     picked = {n: each.labels[n] for each in added for n in each.picked}
@@ -130,13 +138,20 @@ def follow_names(old: KnowledgeGraph, new: KnowledgeGraph) -> None:
         a.values[~are_among(a.values, b.values)].astype(TEXT)
         for a, b in ((old, new), (new, old))
     )
+    gone = gone[gone['datatype'].isin([STRING, TAGGED])]
     pairs = gone.merge(added, on=_OWNER)[['entity', 'value_x', 'value_y']]
-    labels = dict(new.labels)
+    texts, labels = _texts(old, pairs['entity'].tolist()), dict(new.labels)
     for name, before, after in pairs.to_numpy():
-        label = f' {labels.get(name, "")} '
-        is_unchanged = old.labels.get(name) == new.labels.get(name)
-        if is_unchanged and before and f' {before} ' in label:
-            labels[name] = label.replace(f' {before} ', f' {after} ').strip()
+        if (label := old.labels.get(name)) != new.labels.get(name):
+            continue
+        # A label is one value, or two, such as a name and a surname.
+        others = texts[name].values()
+        if label == before:
+            labels[name] = after
+        elif any(label == f'{before} {other}' for other in others):
+            labels[name] = after + labels[name].removeprefix(before)
+        elif any(label == f'{other} {before}' for other in others):
+            labels[name] = labels[name].removesuffix(before) + after
     new.labels = labels
 
     values, by_iri = new.values, _by_iri(new, new.values)
@@ -156,8 +171,10 @@ def follow_names(old: KnowledgeGraph, new: KnowledgeGraph) -> None:
     is_stated = rows['entity'].isin(rows['entity'][rows['value'] == now])
     is_replaced = (rows['value'] == earlier) & (now != '') & ~is_stated
     if is_replaced.any():
-        texts = now[is_replaced].reindex(values.index).fillna(values['value'])
-        new.values = values.assign(value=texts)
+        new_texts = (
+            now[is_replaced].reindex(values.index).fillna(values['value'])
+        )
+        new.values = values.assign(value=new_texts)
 
 
 def _without(labels: dict[str, str], gone: dict[str, str]) -> dict[str, str]:

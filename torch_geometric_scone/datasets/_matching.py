@@ -14,7 +14,7 @@ from ..graph import KnowledgeGraph
 from ..query import IRI, Vocabulary, look_alikes, usual_iri
 from ..sparql import USUAL_PREFIXES
 from ._annotate import are_among
-from .readers import Notes, Statements, short_name, with_names
+from .readers import EdgeKey, Notes, Rows, Statements, short_name, with_names
 
 _MAX_DOUBTS = 5
 
@@ -29,8 +29,8 @@ class Matched(NamedTuple):
     labels: dict[str, str]
     is_rdf: bool
     picked: set[str]
-    replaced: list[tuple[list[str], list[str]]]
-    edge_keys: dict[str, tuple[list[str], list[str], list[str]]]
+    rows: list[Rows]
+    edge_keys: dict[str, EdgeKey]
 
 
 class _GrowingVocabulary:
@@ -192,8 +192,8 @@ class NameMatcher:
             given.is_rdf,
             {entities[name] for name in given.picked},
             [
-                ([entities[n] for n in nodes], kinds)
-                for nodes, kinds in given.replaced
+                Rows([entities[n] for n in nodes], kinds)
+                for nodes, kinds in given.rows
             ],
             {properties.get(n, n): key for n, key in given.edge_keys.items()},
         )
@@ -346,6 +346,29 @@ class NameMatcher:
                 found.append(
                     f'The relation {name[:80]!r} is new, and is not {near}'
                 )
+        before, after = (
+            list(g.values['attribute'].unique()) for g in (graph, result)
+        )
+        found += [
+            f'The new attribute {name!r} may be meant for {twin!r}, and '
+            f'counts as another'
+            for twin, name in look_alikes(list(dict.fromkeys(before + after)))
+            if name not in before
+        ]
+        # Where tables have given the nodes, a name without a row is a slip.
+        has_rows = self.declared or 'nodes' in (
+            graph.reading.get('schema') or ()
+        )
+        loose = [
+            n
+            for n in result.entities[graph.num_nodes :]
+            if n not in self.declared
+        ]
+        if has_rows and loose:
+            found.append(
+                f'{len(loose):,} new entities, such as {loose[0][:80]!r}, '
+                f'are in no table of nodes, and have no properties'
+            )
         lone = np.arange(graph.num_nodes, result.num_nodes)
         lone = np.setdiff1d(lone, result.facts_up_to('test')[:, ::2])
         if len(lone) > 0:

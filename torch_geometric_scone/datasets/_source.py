@@ -12,6 +12,7 @@ import pyarrow as pa
 from torch_geometric.data import Data, HeteroData
 
 from .._files import PathLike
+from .._text import without_password
 from ..graph import KnowledgeGraph
 from ..query import look_alikes
 from . import _layout, _summary
@@ -338,8 +339,7 @@ def _read_object(data: Any, seed: int, options: Options) -> Source:
     else:
         raise TypeError(
             f'Expected a path, a DataFrame or a dictionary of them, a graph '
-            f'of '
-            f'NetworkX, Data or HeteroData, or the three graphs of '
+            f'of NetworkX, Data or HeteroData, or the three graphs of '
             f'RandomLinkSplit (got {type(data).__name__})'
         )
     if len(graph.facts['val']) == len(graph.facts['test']) == 0:
@@ -356,7 +356,8 @@ def _read_path(
     if not path.exists():
         names = ', '.join([GEOGRAPHY, *DOWNLOADS])
         raise FileNotFoundError(
-            f'{path} is not a file, a folder, or one of: {names}'
+            f'{without_password(str(path))} is not a file, a folder, or one '
+            f'of: {names}'
         )
     name, notes = str(path.resolve()), Notes()
     if path.is_dir() and _layout.is_benchmark(path):

@@ -2,6 +2,7 @@ r"""The functions that :func:`rewrite_values` makes a query call. They run
 in the store's process, which loads this file by its path. One that returns
 ``None`` is a type error to SPARQL."""
 
+import math
 import re
 import runpy
 from contextlib import suppress
@@ -103,6 +104,11 @@ def _number(term: Any) -> Any:
     return term
 
 
+def _finite(term: Any) -> Any:
+    r"""A division by zero has no value."""
+    return term if math.isfinite(float(term.value)) else None
+
+
 def _original(term: Any) -> Any:
     r"""The blank node or the invalid IRI that a stand-in stands for."""
     if not (
@@ -159,6 +165,7 @@ FUNCTIONS = {
         instant=_instant,
         dateOrder=_date_order,
         number=_number,
+        finite=_finite,
         original=_original,
     ),
     'custom_aggregate_functions': _named(

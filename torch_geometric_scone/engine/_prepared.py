@@ -60,6 +60,9 @@ class PreparedQuery:
         ]
         if any(part.quoted for part in outline.parts):
             self.named.add(REIFYING)
+        if REIFYING in self.named:  # A branch may ask entities for the same.
+            names = filter(None, map(terms.property_names.get, self.named))
+            self.named |= {terms.properties[name] for name in names}
         self.follows_any = outline.select is None or outline.form == 'DESCRIBE'
         self.follows_any |= any(
             step.op == '!' or step.tokens[0].kind == 'variable'

@@ -110,7 +110,8 @@ class KnowledgeGraph(Named):
             for earlier in seen:
                 places = earlier.searchsorted(keys).clip(max=len(earlier) - 1)
                 keys = keys[earlier[places] != keys]
-            seen += [keys] * (len(keys) > 0)
+            if len(keys) > 0:
+                seen.append(keys)
             self.facts[split] = rows = np.empty((len(keys), 3), np.int64)
             np.divmod(keys, sizes[2], out=(rows[:, 1], rows[:, 2]))
             np.divmod(rows[:, 1], sizes[1], out=(rows[:, 0], rows[:, 1]))

@@ -132,7 +132,9 @@ def literal_of(value: float | str) -> tuple[str, str]:
 
 def unit_of(datatype: str) -> str:
     r"""The unit that a column's numbers were written with, if any."""
-    return unquote(datatype[len(UNITS) :]) * datatype.startswith(UNITS)
+    return (
+        unquote(datatype[len(UNITS) :]) if datatype.startswith(UNITS) else ''
+    )
 
 
 def family(datatype: str) -> str | None:

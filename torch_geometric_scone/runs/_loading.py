@@ -52,7 +52,7 @@ def read_parts(
 
 def _read(folder: Path, device: torch.device, model: Builder | None) -> Parts:
     record = Record.read(folder, model)
-    if not record.has_model:
+    if record.was_loaded and not (folder / WEIGHTS).exists():
         return Parts(
             None, read_graph(folder, record), record.settings, None, None
         )

@@ -91,8 +91,7 @@ class Run:
         if self.model is None:
             raise ValueError(
                 f'{self.folder} is only loaded, so it gives the stated '
-                f'answers '
-                f'alone. To train it: scone train {self.folder} --out '
+                f'answers alone. To train it: scone train {self.folder} --out '
                 f'{self.folder}'
             )
         return self.model

@@ -50,18 +50,13 @@ def resumed_source(folder: Path, record: Record, source: Source) -> Source:
     After an update it keeps its own, and refuses files that have changed."""
     given, stored = source.graph, read_graph(current(folder), record)
     source = matching_source(folder, record, source, True)
-    files = stored.reading.get('files')
-    has_all = (
-        files is not None
-        and files.keys() <= given.reading.get('files', {}).keys()
-    )
-    if 'digest' in stored.reading or (
-        files is None and current(folder) != folder
-    ):
-        is_changed = has_all and stored.reading[
-            'digest'
-        ] != annotations_digest(given)
-        if is_changed or (files is None and given.reading.get('files')):
+    # The files of labels and values. Up to format 2, a run does not name them.
+    files, now = stored.reading.get('files'), given.reading.get('files', {})
+    has_all = files is not None and files.keys() <= now.keys()
+    if current(folder) != folder:
+        # The digest is that of the labels and values before the first update.
+        digest = stored.reading.get('digest') if has_all else None
+        if digest != annotations_digest(given) if digest else now:
             raise ValueError(
                 f'{folder} has been updated. Change its values with scone '
                 f'update, and name the run itself as DATA to train on'
@@ -70,15 +65,13 @@ def resumed_source(folder: Path, record: Record, source: Source) -> Source:
     if source.graph is not given:  # Format 1 named the same things otherwise.
         return Source(stored, source.name)
     if not has_all:  # What other files gave earlier stays.
-        is_kept = ~stored.values['attribute'].isin(
+        is_new = stored.values['attribute'].isin(
             given.values['attribute'].unique()
         )
-        given.values = joined([given.values, stored.values[is_kept]])
+        given.values = joined([given.values, stored.values[~is_new]])
         given.labels = stored.labels | given.labels
         given.relation_labels = stored.relation_labels | given.relation_labels
-        given.reading['files'] = files and files | given.reading.get(
-            'files', {}
-        )
+        given.reading['files'] = files and files | now
     return source
 
 

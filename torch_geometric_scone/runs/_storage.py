@@ -75,7 +75,7 @@ class Record:
     r"""What ``run.json`` holds. ``queries`` is the benchmark folder that the
     run's queries are read from, if any. ``earlier`` has the fingerprint and
     the number of entities of each graph that an update replaced. A run that
-    was only loaded has no model."""
+    was only loaded has no model, and still answers while it gets one."""
 
     settings: Settings
     data: str
@@ -83,6 +83,7 @@ class Record:
     graph: str
     earlier: dict[str, int] = dataclasses.field(default_factory=dict)
     has_model: bool = True
+    was_loaded: bool = False
 
     @staticmethod
     def of(settings: Settings, source: Source) -> 'Record':

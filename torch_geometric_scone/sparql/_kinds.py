@@ -3,7 +3,7 @@ query's text and the graph alone."""
 
 from collections import defaultdict
 
-from ..query import BOOLEAN, XSD
+from ..query import BOOLEAN, UNITS, XSD
 from ._outline import Outline
 from ._syntax import Expression, Path, Term, literal_in
 from ._terms import (
@@ -46,6 +46,13 @@ def dates_among(kinds: set[str]) -> set[str]:
 
 def units_among(kinds: set[str]) -> set[str]:
     return {kind for kind in kinds if kind.startswith(UNIT)}
+
+
+def unit_kind(kinds: set[str]) -> str | None:
+    r"""The datatype, if all are numbers that were written with one unit."""
+    if len(kinds) == 1 and (kind := min(kinds)).startswith(UNIT + UNITS):
+        return kind.removeprefix(UNIT)
+    return None
 
 
 def are_durations(kinds: set[str]) -> bool:

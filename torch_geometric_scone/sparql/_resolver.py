@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from urllib.parse import unquote, urljoin
 
 from ..query import OWN_NAMESPACE, XSD, unknown_text
+from ._edges import resolve_edges
 from ._kinds import ANY, VariableKinds, properties_at
 from ._outline import Outline
-from ._syntax import MEMBERSHIPS, Path, Term, literal_in
-from ._terms import ENTITY, REIFYING, TAGGED_TEXT, TEXT, GraphTerms, kind_of
+from ._syntax import MEMBERSHIPS, Term, literal_in
+from ._terms import ENTITY, TAGGED_TEXT, TEXT, GraphTerms, kind_of
 from ._tokens import USUAL_PREFIXES, Token
 from ._writer import spell
 
@@ -39,7 +40,8 @@ class Resolver:
 
     def resolve(self) -> VariableKinds:
         self._resolve_names()
-        self._resolve_edges()
+        for hint in resolve_edges(self.outline, self.terms, self.edges):
+            self._hint(hint)
         kinds = VariableKinds(self.outline, self.terms)
         has_changed = False
         for properties, term in self._equalities(kinds):
@@ -78,26 +80,6 @@ class Resolver:
                     f'{token.key} matches nothing, since a run has only the '
                     f'default graph'
                 )
-
-    def _resolve_edges(self) -> None:
-        r"""What is asked of an edge is a property of edges."""
-        terms = self.terms
-        triples = [t for part in self.outline.parts for t in part.triples]
-        edges = self.edges | {
-            subject[0].text
-            for subject, path, _ in triples
-            if path.tokens[0].text == REIFYING
-        }
-        if edges and not terms.edge_properties:
-            self._hint('No edge of this graph has properties or a parallel')
-            return
-        for subject, path, _ in triples:
-            for token in _first_hops(path) if subject[0].text in edges else ():
-                name = terms.property_names.get(token.text, token.content)
-                if name in terms.edge_properties:
-                    token.text = terms.edge_properties[name]
-                elif token.text in terms.property_names:
-                    self._hint(f'No edge has the property {name!r}')
 
     def _hint(self, text: str) -> None:
         if text not in self.hints and len(self.hints) < _MAX_HINTS:
@@ -223,11 +205,3 @@ class Resolver:
                 levels = sorted(self.terms.texts(attribute))
                 self._hint(unknown_text(name, text, levels))
         return False
-
-
-def _first_hops(path: Path) -> Iterator[Token]:
-    if not path.op:
-        yield path.tokens[0]
-    elif path.op != '^':
-        for operand in path.operands[: 1 if path.op == '/' else None]:
-            yield from _first_hops(operand)

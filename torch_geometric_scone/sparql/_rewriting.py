@@ -8,7 +8,6 @@ store's process provides.
 
 from decimal import Decimal
 
-from ..query import UNITS
 from ._kinds import (
     NUMBERS,
     UNKNOWN,
@@ -18,11 +17,12 @@ from ._kinds import (
     dates_among,
     holds_years,
     is_year,
+    unit_kind,
     units_among,
 )
 from ._outline import MAX_CHARACTERS, Outline
 from ._syntax import COMPARISONS, MEMBERSHIPS, MIRRORED, Expression, Term
-from ._terms import ENTITY, INTEGER, PROPERTY, UNIT
+from ._terms import ENTITY, INTEGER, PROPERTY
 from ._tokens import one_line, rewrite
 
 _ARITHMETIC = (*'+-*/', 'SUM', 'AVG', 'ABS', 'CEIL', 'FLOOR', 'ROUND')
@@ -45,12 +45,9 @@ def rewrite_values(outline: Outline, kinds: VariableKinds) -> None:
 
 def _give_unit(term: Term, kinds: set[str]) -> None:
     r"""Lets ``?x :length 6650`` match a length of 6650 km."""
-    if term[-1].kind == 'number' and len(kinds) == 1:
-        for kind in kinds:
-            if kind.startswith(UNIT + UNITS):
-                digits = ''.join(token.text for token in term)
-                plain = f'{Decimal(digits).normalize():f}'
-                rewrite(term, f'"{plain}"^^<{kind.removeprefix(UNIT)}>')
+    if term[-1].kind == 'number' and (datatype := unit_kind(kinds)):
+        number = Decimal(''.join(token.text for token in term)).normalize()
+        rewrite(term, f'"{number:f}"^^<{datatype}>')
 
 
 def _limited(text: str, copies: int = 1) -> str:
@@ -69,6 +66,7 @@ class _Rewriter:
 
     def __init__(self, kinds: VariableKinds) -> None:
         self.kinds = kinds
+        self.in_floats: dict[Expression, str] = {}
 
     def expression(self, expression: Expression) -> str | None:
         op, operands = expression.op, expression.operands
@@ -81,10 +79,15 @@ class _Rewriter:
                 if units_among(self.kinds.of(operand)):
                     text = _call('number', one_line(operand.tokens))
                     rewrite(operand.tokens, text)
+        if op in ('+', '-', '*', '/') and len(operands) > 1:
+            self.in_floats[expression] = op.join(
+                f'({self.in_floats.get(x) or f"1e0 * ({one_line(x.tokens)})"})'
+                for x in operands
+            )
         if op in ('+', '-') and len(operands) > 1:
             return self._date_arithmetic(op, operands)
         if op in ('*', '/'):
-            return self._product(op, operands)
+            return self._product(expression)
         if len(operands) != 1:
             return None
         kinds, text = self.kinds.of(operands[0]), one_line(operands[0].tokens)
@@ -153,18 +156,13 @@ class _Rewriter:
         either = ' || '.join(tests) or 'false'
         return f'(!({either}))' if op == 'NOT IN' else f'({either})'
 
-    def _product(self, op: str, operands: list[Expression]) -> str | None:
+    def _product(self, product: Expression) -> str | None:
         r"""Oxigraph gives up on 0 / 1.5, and on a product of more than 18
         decimal places. Those are computed in floating point."""
-        if all(self.kinds.of(each) == {INTEGER} for each in operands):
+        if all(self.kinds.of(x) == {INTEGER} for x in product.operands):
             return None
-        texts = [f'({one_line(operand.tokens)})' for operand in operands]
-        exact = op.join(texts)
-        rough = f'1e0 * {exact}'
-        if op == '/':
-            are_divisors = ' && '.join(f'{text} != 0' for text in texts[1:])
-            rough = f'IF({are_divisors}, {rough}, 1 / 0)'
-        return f'COALESCE({exact}, {rough})'
+        rough = _call('finite', self.in_floats[product])
+        return f'COALESCE({one_line(product.tokens)}, {rough})'
 
     def _date_arithmetic(
         self, op: str, operands: list[Expression]

@@ -141,7 +141,8 @@ class GraphTerms:
             graph.fact_values,
         )
         of_edges = list(filter(None, edges['attribute'].unique()))
-        of_edges += [REIFIES] * (len(edges) > 0)
+        if len(edges) > 0:
+            of_edges.append(REIFIES)
         names = [*of_nodes, *edges['relation'].unique(), *of_edges]
         names = list(dict.fromkeys(names))
         self.vocabulary = Vocabulary(

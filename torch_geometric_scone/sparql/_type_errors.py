@@ -14,6 +14,7 @@ from ._kinds import (
     dates_among,
     holds_years,
     is_year,
+    unit_kind,
     units_among,
 )
 from ._outline import Outline
@@ -199,6 +200,8 @@ class _Checks:
             return
         held, given = self.kinds.at_end(path, True), self.kinds.of_term(value)
         if ENTITY in held or (held | given) <= {TEXT, TAGGED_TEXT}:
+            return
+        if unit_kind(held) and given <= NUMBERS:
             return
         if (
             held.isdisjoint(given)

@@ -50,7 +50,9 @@ def load(
         options.schema = refusal.schema
         source = open_source(data, root, seed, labels, attributes, options)
     settings = Settings(seed=seed, steps=0)
-    record = dataclasses.replace(Record.of(settings, source), has_model=False)
+    record = dataclasses.replace(
+        Record.of(settings, source), has_model=False, was_loaded=True
+    )
     with claimed(out):
         check_is_new(out, resume=False)
         remove_partial(out)

@@ -21,6 +21,7 @@ from ..datasets import (
     annotations_digest,
     open_source,
 )
+from ..graph import KnowledgeGraph
 from ..learning import CUSTOM, CustomParts, stage_budgets
 from ..models import graph_inputs, model_name
 from ..runs import (
@@ -142,9 +143,8 @@ def train(
             beside = {'labels': labels, 'attributes': attributes}
             source = _source(data, out, old, root, changes, beside, options)
             if old is not None and old.has_model:
-                if callable(
-                    given.get('model')
-                ):  # It may have a new name by now.
+                # A class may have another name by now.
+                if callable(given.get('model')):
                     changes['model'] = old.settings.model
                 settings = _resumed(old.settings, preset, changes)
             else:
@@ -274,9 +274,8 @@ def _source(
     else:
         reading = read_reading(current(out))
         for name, path in (reading.get('files') or {}).items():
-            files[name] = files[name] or (
-                path if Path(path).exists() else None
-            )
+            if Path(path).exists() and not isinstance(data, KnowledgeGraph):
+                files[name] = files[name] or path
         seed, options = old.settings.seed_of_split, options.like(reading)
         source = resumed_source(
             out, old, open_source(data, root, seed, options=options, **files)
@@ -320,8 +319,11 @@ def _prepare(
             f'{out} has weights but no {STATE}, so it cannot be resumed'
         )
     remove_partial(out)
-    earlier = {} if old is None else old.earlier
-    record = dataclasses.replace(Record.of(settings, source), earlier=earlier)
+    record = Record.of(settings, source)
+    if old is not None:
+        record = dataclasses.replace(
+            record, earlier=old.earlier, was_loaded=old.was_loaded
+        )
     record.write(out)
     if old is None or not (out / NAMES).exists():
         write_graph(out, source.graph)

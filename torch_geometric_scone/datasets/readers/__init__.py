@@ -43,7 +43,10 @@ from ._roles import (
 from ._schema import NeedsSchema as NeedsSchema, Schema as Schema
 from ._sheet import frame_sheet as frame_sheet, read_sheet as read_sheet
 from ._statements import (
+    EdgeKey as EdgeKey,
+    Rows as Rows,
     Statements as Statements,
+    WholeTable as WholeTable,
     best_labels as best_labels,
 )
 from ._table import arrange as arrange, header_of as header_of

@@ -159,7 +159,7 @@ def _wide_values(sheet: Sheet, options: Options, notes: Notes) -> pd.DataFrame:
     )
     names[key] = names[key] or 'entity'  # As pandas writes its index.
     entry = Nodes.bare(names[key], label=[], merge=True)
-    values = follow([Part(entry, sheet)], options, notes, True).values
+    values = follow([Part(entry, sheet)], options, notes).values
     notes.read[sheet.title] = (
         f'{sheet.how}; entity from {names[key]!r}, and an attribute from each '
         f'other column'

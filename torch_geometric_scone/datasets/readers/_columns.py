@@ -29,6 +29,7 @@ _DATATYPES = {
 _NAMES = ('label', 'displayname', 'fullname', 'name', 'title')
 _FIRST_NAMES = ('firstname', 'fname', 'first', 'name')
 _LAST_NAMES = ('lastname', 'lname', 'last', 'surname')
+_NO_LABEL = re.compile('id$|pass|pwd|hash|token|secret|salt')
 _MAX_LABEL, _SAMPLE = 80, 100_000
 
 
@@ -54,13 +55,19 @@ def column_values(
     entry: Nodes | Edges, sheet: Sheet, options: Options, notes: Notes
 ) -> list[pd.DataFrame]:
     r"""A table for each column, indexed by the places of the sheet's rows."""
-    columns = []
+    columns = {}
     for name, attribute in value_columns(entry, sheet).items():
         hint = sheet.hints.get(sheet.names.index(name), '')
         texts = items(without_nulls(sheet, name), entry.lists.get(name, ''))
         datatype = _DATATYPES.get(entry.types.get(name, ''), hint)
-        columns += [Column(attribute, datatype, texts)] * (len(texts) > 0)
-    return typed_tables(columns, sheet, options, notes)
+        if len(texts) > 0:
+            columns[name] = Column(attribute, datatype, texts)
+    tables = typed_tables(list(columns.values()), sheet, options, notes)
+    for name, table in zip(columns, tables, strict=True):
+        if name in notes.headers.get(entry.table, ()):
+            is_text = list(table['datatype'].cat.categories) == [STRING]
+            notes.headers[entry.table][name] = is_text
+    return tables
 
 
 def typed_tables(
@@ -89,15 +96,8 @@ def items(cells: pd.Series, between: str = '') -> pd.Series:
     r"""The filled cells, with a row for each item of a list."""
     if (is_empty := cells == '').any():
         cells = cells[~is_empty]
-    if (
-        len(cells)
-        and (cells.str.startswith('[') & cells.str.endswith(']')).all()
-    ):
-        with suppress(ValueError, RecursionError):  # As APOC writes arrays.
-            cells = cells.map(lambda text: as_text(json.loads(text))).astype(
-                TEXT
-            )
-            between = between or ITEMS
+    if between == 'json':
+        cells, between = cells.map(_json_items).astype(TEXT), ITEMS
     if between or cells.str.contains(ITEMS, regex=False).any():
         # Gremlin's loaders write a separator within an item as \;
         pattern = rf'{ITEMS}|(?<!\\){re.escape(between or ITEMS)}'
@@ -107,6 +107,13 @@ def items(cells: pd.Series, between: str = '') -> pd.Series:
             (cells != '') & ~cells.reset_index().duplicated().to_numpy()
         ]
     return cells
+
+
+def _json_items(text: str) -> str:
+    with suppress(ValueError, RecursionError):
+        if isinstance(found := json.loads(text), list):
+            return as_text(found)
+    return text
 
 
 def labels_of_nodes(
@@ -154,11 +161,13 @@ def _chosen_labels(columns: dict[str, pd.Series]) -> pd.Series:
     distinctive = (
         column
         for word, column in columns.items()
-        if not word.endswith('id')
+        if not _NO_LABEL.search(word)
         and column.iloc[:_SAMPLE].nunique() >= 0.9 * size
         and column.str.len().mean() <= _MAX_LABEL
     )
     named = [columns[word] for word in _NAMES if word in columns]
+    if 'label' in columns and not columns['label'].iloc[:_SAMPLE].is_unique:
+        named = named[1:] + named[:1]  # Such as a film's publisher.
     return _first_of_row(
         pd.concat(named or [next(distinctive, pd.Series(dtype=TEXT))])
     )

@@ -2,7 +2,7 @@ r"""The tables and the keys of a database, which SQLAlchemy reads."""
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..._extras import import_extra
+from ..._text import without_password
 from ._proposal import Keys, entry_of, is_key
 from ._schema import Link, Schema
 from ._sheet import ANY_NUMBER, Sheet, Tables, column_text
@@ -53,6 +54,10 @@ class Database:
                 inspector.default_schema_name,
             }
             hidden = set(map(tuple, connection.exec_driver_sql(_PARTITIONS)))
+        elif connection.dialect.name == 'sqlite':  # A text index has tables.
+            listed = connection.exec_driver_sql('PRAGMA table_list')
+            rows = listed if listed.returns_rows else ()
+            hidden = {tuple(row[:2]) for row in rows if row[2] == 'shadow'}
         # By our name, each table's own and that of its namespace.
         self.places = {
             self._named(table, space): (table, space)
@@ -106,10 +111,14 @@ class Database:
             is_exact=True,
         )
 
-    def schema(self) -> Schema:
+    def schema(self, skip: Container[str]) -> Schema:
         r"""SQLite lets a key name its table and columns in any case, or name
         ones that do not exist. Such a column stays a value."""
-        sheets = {name: read() for name, read in self.tables.items()}
+        sheets = {
+            name: read()
+            for name, read in self.tables.items()
+            if name not in skip
+        }
         found = {}
         for name, sheet in sheets.items():
             key = self.inspector.get_pk_constraint(*self.places[name])[
@@ -178,7 +187,9 @@ def open_database(data: str | Path) -> Iterator[Database]:
     public = sql.URL.create(
         url.drivername, None, None, url.host, url.port, url.database
     )
-    name = str(public if isinstance(data, str) else data.resolve())
+    name = without_password(
+        str(public if isinstance(data, str) else data.resolve())
+    )
     secrets = [
         url.password,
         *(
@@ -212,8 +223,11 @@ def open_database(data: str | Path) -> Iterator[Database]:
             database.tables.clear()
     except (sql.exc.SQLAlchemyError, ImportError) as error:
         cause = ' '.join(str(getattr(error, 'orig', None) or error).split())
-        cause += '. Install that driver' * isinstance(error, ImportError)
+        if isinstance(error, ImportError):
+            cause += '. Install that driver'
     if cause:
         for secret in filter(None, secrets):
             cause = cause.replace(str(secret), '***')
-        raise OSError(f'Could not read {name}: {cause[:500]}')
+        raise OSError(
+            f'Could not read {name}: {without_password(cause)[:500]}'
+        )

@@ -16,11 +16,26 @@ from ._follow import follow
 from ._layouts import denials, edges_entry
 from ._notes import Notes
 from ._options import Options
-from ._roles import ENDS, TRIPLES, Roles, stem_of, without_letters, word_of
+from ._roles import (
+    ENDS,
+    REMARKS,
+    TRIPLES,
+    Roles,
+    stem_of,
+    without_letters,
+    word_of,
+)
 from ._schema import Edges, Nodes, Part
 from ._sheet import FRAME, Sheet, without
 from ._statements import Statements, best_labels
-from ._table import Table, arrange, column_items, header_of, is_ordered
+from ._table import (
+    Table,
+    arrange,
+    column_items,
+    find_header,
+    header_of,
+    is_ordered,
+)
 from ._values import is_measure
 
 # From this many facts, a first row of names seen nowhere else is suspect.
@@ -58,7 +73,7 @@ def read_facts(
     for texts in values:
         sheet = Sheet('', texts[['entity']].set_axis([0], axis=1), ['id'])
         parts.append(Part(Nodes.bare('id'), sheet))
-    statements = follow(parts, options, notes, are_facts=True)
+    statements = follow(parts, options, notes)
     if values:
         statements.values = joined(values)
         statements.labels = best_labels(statements.values, ['label'])
@@ -82,7 +97,7 @@ def listed_facts(sheet: Sheet, options: Options) -> list[tuple[str, ...]]:
         update={'truth': '', 'negated': '', 'undirected': False}
     )
     entry.skip = [*entry.skip, *value_columns(entry, sheet)]
-    found = follow([Part(entry, sheet)], options, Notes(), are_facts=True)
+    found = follow([Part(entry, sheet)], options, Notes())
     names, rows = found.entities, found.facts['train'].tolist()
     return [(names[h], found.relations[r // 2], names[t]) for h, r, t in rows]
 
@@ -104,30 +119,26 @@ def _roles_in(sheet: Sheet, options: Options) -> Roles:
         has_relation = {'relation', 'predicate'} & {*map(str.lower, roles)}
         return ENDS if is_ordered(roles) and not has_relation else TRIPLES
     header, last = header_of(sheet), sheet.cells.iloc[-20:]
+    if sheet.header is None and (found := find_header(sheet, ENDS)):
+        header = sheet.first_rows(found[0] + 1)[-1]
     places = TRIPLES.find(without_letters(header))
     others = [
         i for i, n in enumerate(header) if n and i not in places.values()
     ]
     if places.keys() == ENDS.words.keys():
-        cells: Any = (
-            last[others[0]].iloc[int(len(last) > 1) :]
-            if len(others) == 1
-            else []
-        )
-        return ENDS if all(map(is_measure, filter(None, cells))) else TRIPLES
-    if (
-        sheet.header is None
-        and others == [0, 1]
-        and not (places or options.known)
-    ):
-        heads, tails = sheet.cells[0], sheet.cells[1]
-        is_fact = sheet.cells.iloc[1:].isin(header[:2]).any(axis=None)
-        is_pairs = (last[2] == '').all() and is_in(heads, tails).any()
+        if len(others) != 1 or REMARKS.match(header[others[0]]):
+            return ENDS
+        cells = [c for c in last[others[0]].tolist() if c not in ('', *header)]
         return (
-            ENDS
-            if is_pairs and (is_fact or header[0].isdecimal())
-            else TRIPLES
+            ENDS if 2 * sum(map(is_measure, cells)) >= len(cells) else TRIPLES
         )
+    # Without a header, two columns are edges if they share names.
+    is_pairs = sheet.header is None and others == [0, 1] and not places
+    if is_pairs and not options.known and (last[2] == '').all():
+        is_fact = sheet.cells.iloc[1:].isin(header[:2]).any(axis=None)
+        are_linked = is_in(sheet.cells[0], sheet.cells[1]).any()
+        if are_linked and (is_fact or header[0].isdecimal()):
+            return ENDS
     return TRIPLES
 
 
@@ -144,15 +155,16 @@ def _part(table: Table, split: Any, options: Options, notes: Notes) -> Part:
     cells = sheet.cells.assign()
     for place in [i for i, name in enumerate(header) if not name]:
         cells[place] = ''
-    if (
-        'relation' in places
-        and _are_bracketed(cells[places['relation']]).all()
-    ):
-        for place in map(
-            places.__getitem__, TRIPLES.words
-        ):  # As YAGO writes names.
-            names = cells[place]
-            cells[place] = names.mask(
+    is_result = all(name.startswith('?') for name in _names(table) or [''])
+    if 'relation' in places and _are_bracketed(table.column('relation')).all():
+        if is_result and not _are_bracketed(table.column('tail')).all():
+            raise ValueError(
+                f'{sheet.name} is a SPARQL result that was saved anew, so its '
+                f'values cannot be told from names. Use the TSV as it came'
+            )
+        for role in TRIPLES.words:  # As YAGO writes names.
+            names = table.column(role)
+            cells[places[role]] = names.mask(
                 _are_bracketed(names), names.str.slice(1, -1)
             )
     sheet = replace(sheet, cells=cells, header=header)
@@ -169,7 +181,7 @@ def _part(table: Table, split: Any, options: Options, notes: Notes) -> Part:
             column.get('truth', ''),
             column.get('negated', ''),
         )
-    entry.split = split
+    entry.split, entry.is_facts = split, True
     if entry.relation_column:
         places = places | {
             'relation': sheet.names.index(entry.relation_column)
@@ -222,8 +234,7 @@ def _check_truth(table: Table, part: Part, notes: Notes) -> None:
             text = (
                 f'the column {name!r} may mark rows as false. To leave those '
                 f'out, pass {_option(table, **{role: name})}, and to keep '
-                f'every '
-                f'row, {_option(table)}'
+                f'every row, {_option(table)}'
             )
             if is_likely:
                 raise ValueError(f'{table.sheet.name}: {text}')
@@ -278,10 +289,25 @@ def _check_first_row(
     statements: Statements, split: str, table: Table, notes: Notes
 ) -> None:
     rows = statements.facts[split]
-    # A query's variables, such as n, r and m, stand out among fewer rows.
-    letters = (table.column('relation').iloc[:3].str.len() == 1).tolist()
-    enough = 3 if letters == [True, False, False] else _ENOUGH_TO_DOUBT
-    if len(rows) < max(enough, 2 * len(statements.relations)):
+    # Among few rows, a query's variables stand out, and so does the only
+    # relation that does not recur.
+    kinds = table.column('relation')
+    are_letters = (kinds.iloc[:3].str.len() == 1).tolist() == [
+        True,
+        False,
+        False,
+    ]
+    is_enough = len(rows) >= max(
+        _ENOUGH_TO_DOUBT, 2 * len(statements.relations)
+    )
+    if not (
+        is_enough
+        or are_letters
+        or (
+            len(rows) > 4
+            and kinds.iloc[1:_ENOUGH_TO_DOUBT].duplicated(keep=False).all()
+        )
+    ):
         return
     head, relation, tail = rows[0]
     for name, facts in statements.facts.items():
@@ -297,7 +323,8 @@ def _check_first_row(
     raise table.sheet.error(
         table.sheet.cells.index[0],
         f'{text}, since none of its names recurs. {advice}, and if it is a '
-        f'fact, --columns head,relation,tail',
+        f'fact, --columns head,relation,tail. If the rows are things, name '
+        f'the first column id',
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ._annotations import attributes_of, labels_of
 from ._database import is_sqlite
+from ._earlier import earlier_tables
 from ._facts import read_facts
 from ._folders import check_unread, folder_tables
 from ._inductive import inductive_files
@@ -17,9 +18,18 @@ from ._numbered import numbered_layout, read_numbered
 from ._options import Options
 from ._proposal import is_key, propose
 from ._rdf import RDF_SUFFIXES, rdf_syntax, read_rdf
-from ._roles import ATTRIBUTES, ENDS, LABELS, TRIPLES, without_letters, word_of
+from ._roles import (
+    ATTRIBUTES,
+    ENDS,
+    LABELS,
+    REMARKS,
+    TRIPLES,
+    without_letters,
+    word_of,
+)
 from ._schema import NeedsSchema
 from ._sheet import (
+    ANY_NUMBER,
     BOOK_SUFFIXES,
     TABLE_SUFFIXES,
     Sheet,
@@ -29,7 +39,7 @@ from ._sheet import (
 )
 from ._statements import Statements
 from ._table import column_items, headed, header_of, is_ordered, widest_row
-from ._tables import fitting_schema, read_database, read_tables
+from ._tables import read_database, read_tables
 from ._text import suffix_of, unpacked_name
 from ._values import is_measure
 
@@ -87,8 +97,8 @@ def read_path(
     if not tables.keys() - optional and not options.schema:
         raise FileNotFoundError(
             f'{path} has no train.txt or other train file, no file named '
-            f'facts, '
-            f'and no tables. If its facts are in one file, name that file'
+            f'facts, and no tables. If its facts are in one file, name that '
+            f'file'
         )
     return read_tables(tables, options, notes, optional)
 
@@ -97,6 +107,14 @@ def read_sheets(
     sheets: Mapping[str, Sheet], options: Options, notes: Notes
 ) -> Statements:
     r"""Reads a workbook, or a dictionary of frames."""
+    for name in filter(REMARKS.match, sheets):
+        if (
+            len(sheets) > 1
+            and not options.schema
+            and not any(header_of(sheets[name])[1:])
+        ):
+            notes.unread.append(f'the sheet {name!r}')
+            sheets = {n: sheet for n, sheet in sheets.items() if n != name}
     splits = {
         split: sheet
         for split, stems in _SPLIT_STEMS.items()
@@ -211,7 +229,7 @@ def read_any_sheet(
     if (
         options.schema
         or marked_roles(header)
-        or fitting_schema({name: header}, options)
+        or earlier_tables({name: header}, options)
     ):
         return read_tables(tables_of({name: sheet}), options, notes)
     places = TRIPLES.find(without_letters(header))
@@ -234,8 +252,7 @@ def read_any_sheet(
         raise NeedsSchema(
             f'{sheet.name} starts with {header[:20]}, which names no head, '
             f'relation and tail. If its rows are facts, say which is which, '
-            f'as '
-            f'in --columns head=NAME,relation=NAME,tail=NAME',
+            f'as in --columns head=NAME,relation=NAME,tail=NAME',
             propose({name: headed(sheet, Notes())}),
         )
     return read_facts({'train': sheet}, options, notes)
@@ -256,18 +273,21 @@ def _fits_earlier_columns(header: list[str], options: Options) -> bool:
 
 
 def _lists_things(sheet: Sheet, header: list[str]) -> bool:
-    r"""Whether a table surely has a header, and is no three columns of
-    facts."""
+    r"""Whether a table surely has a header, and is no table of facts."""
     if any(map(is_measure, header)) or len(set(header)) < len(header):
         return False
-    has_key = first_of('id name title', header)
+    key = first_of('id name title', header)
     if sheet.header is not None:
-        return len(header) != len(TRIPLES.words) or is_key(sheet, has_key)
+        is_typed = key and ANY_NUMBER in sheet.hints.values()
+        return len(header) != len(TRIPLES.words) or bool(
+            is_typed and is_key(sheet, [key])
+        )
     rows = sheet.cells.iloc[1 + widest_row(sheet) :].iloc[:200]
     has_numbers = any(
         any(cells) and all(map(is_measure, filter(None, cells)))
         for cells in (column.tolist() for _, column in rows.items())
     )
-    return bool(has_key or has_numbers) and not rows.isin(header).any(
+    is_wide = len(header) > len(TRIPLES.words) and len(rows) > 1
+    return bool(key or has_numbers or is_wide) and not rows.isin(header).any(
         axis=None
     )

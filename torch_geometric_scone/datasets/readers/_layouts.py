@@ -3,13 +3,14 @@ import tool, of its APOC export, of Gremlin's loaders, of KGX, or plain
 words."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from ._keys import joined_key
+from ._notes import Notes
 from ._options import Options
 from ._roles import FALSE, TRIPLES, TRUE, without_letters, word_of
 from ._schema import Edges, Link, Misfit, Nodes, Part
@@ -84,20 +85,20 @@ def plain_roles(table: str, header: Sequence[str]) -> Roles:
     ids = _IDS.format(stem=word_of(kind_of(table)).removesuffix('s'))
     roles = {'id': first_of(ids, header), 'class': first_of(_CLASSES, header)}
     return {
-        role: names for role, names in roles.items() if names and roles['id']
+        role: [name] for role, name in roles.items() if name and roles['id']
     }
 
 
-def first_of(words: str, header: Sequence[str]) -> list[str]:
-    return [n for word in words.split() for n in header if word_of(n) == word][
-        :1
-    ]
+def first_of(words: str, header: Sequence[str]) -> str:
+    r"""The column that the earliest of some words names, if any."""
+    found = (n for word in words.split() for n in header if word_of(n) == word)
+    return next(found, '')
 
 
 def class_column(sheet: Sheet) -> str:
     r"""A column ``label`` holds names, unless its values recur or another
     column has the names."""
-    name = ''.join(first_of(_CLASSES, sheet.names))
+    name = first_of(_CLASSES, sheet.names)
     if name.lower() == 'label' and not first_of('name title', sheet.names):
         return name if 2 * sheet[name].nunique() <= len(sheet.cells) else ''
     return name
@@ -109,34 +110,28 @@ def kind_of(table: str) -> str:
 
 
 def standard_parts(
-    sheets: Mapping[str, Sheet], options: Options
+    sheets: Mapping[str, Sheet], options: Options, notes: Notes
 ) -> list[Part]:
-    parts = []
+    parts: list[Part] = []
+    are_marked = bool(sheets)
     for table, sheet in sheets.items():
         marked = marked_roles(sheet.names)
-        if not (roles := marked or plain_roles(table, sheet.names)):
+        are_marked &= bool(marked)
+        if roles := marked or plain_roles(table, sheet.names):
+            parts += _parts(table, sheet, roles, bool(marked))
+        elif any(sheet.names):
             raise Misfit(
                 f'{sheet.name} has no header such as id, name, and is no '
-                f'table '
-                f'of edges with one such as source, type, target'
+                f'table of edges with one such as source, type, target'
             )
-        is_edge = pd.Series(
-            {'head', 'tail'} <= roles.keys(), sheet.cells.index
+        ignored = [n for n in sheet.names if n.lower().endswith(':ignore')]
+        notes.unread += [f'the column {n!r} of {sheet.title}' for n in ignored]
+    has_edges = any(isinstance(entry, Edges) for entry, _ in parts)
+    if not (has_edges or are_marked or options.known):
+        raise Misfit(
+            'There is no table of edges with a header such as source, type, '
+            'target'
         )
-        if is_edge.all() and {'id', 'class', 'relation'} <= roles.keys():
-            is_edge[:] = (sheet[roles['head'][0]] != '').to_numpy(bool)
-        if not is_edge.all() or 'head' not in roles:
-            rows = replace(sheet, cells=sheet.cells[~is_edge])
-            parts.append(Part(_nodes(table, rows, roles, bool(marked)), rows))
-        if is_edge.any():
-            rows = replace(sheet, cells=sheet.cells[is_edge])
-            entry = edges_entry(table, rows, roles, kind_of(table) or 'edge')
-            if denied := denials(entry, rows):
-                raise Misfit(
-                    f'{sheet.name}: the column {denied[0][0]!r} may mark '
-                    f'edges as false'
-                )
-            parts.append(Part(entry, rows))
     if not _needs_spaces(parts, options):
         for each, _ in parts:
             if isinstance(each, Nodes):
@@ -144,6 +139,28 @@ def standard_parts(
             for link in each.links:
                 link.to = ''
     return parts
+
+
+def _parts(
+    table: str, sheet: Sheet, roles: Roles, is_marked: bool
+) -> Iterator[Part]:
+    r"""APOC writes nodes and edges into one table."""
+    if not {'head', 'tail'} <= roles.keys():
+        yield Part(_nodes(table, sheet, roles, is_marked), sheet)
+        return
+    if {'id', 'class', 'relation'} <= roles.keys():
+        is_edge = (sheet[roles['head'][0]] != '').to_numpy(bool)
+        nodes, sheet = (
+            replace(sheet, cells=sheet.cells[x]) for x in (~is_edge, is_edge)
+        )
+        yield Part(_nodes(table, nodes, roles, is_marked), nodes)
+    entry = edges_entry(table, sheet, roles, kind_of(table) or 'edge')
+    if denied := denials(entry, sheet):
+        raise Misfit(
+            f'{sheet.name}: the column {denied[0][0]!r} may mark edges as '
+            f'false'
+        )
+    yield Part(entry, sheet)
 
 
 def _nodes(table: str, sheet: Sheet, roles: Roles, is_marked: bool) -> Nodes:
@@ -170,7 +187,10 @@ def edges_entry(
     is_marked = bool(marked_roles(sheet.names))
     column = [*roles.get('relation', ()), *roles.get('class', ()), ''][0]
     head, tail = (
-        Link(column=roles[end], to=_suffix(roles[end][0], 'space') * is_marked)
+        Link(
+            column=roles[end],
+            to=_suffix(roles[end][0], 'space') if is_marked else '',
+        )
         for end in ('head', 'tail')
     )
     entry = Edges(
@@ -179,26 +199,22 @@ def edges_entry(
         tail=tail,
         relation=None if column else relation,
         relation_column=column,
-        negated='negated' * ('negated' in sheet.names),
+        negated=first_of('negated', sheet.names),
         **_properties(sheet, roles, is_marked),
     )
-    for name in first_of('type', sheet.names):
-        # Gephi's Type says whether an edge is directed.
-        if sheet[name].str.lower().isin(['directed', 'undirected']).all():
-            entry.undirected = name
-    if column and column == entry.undirected:
-        named = (
-            n
-            for word in ('kind', 'label')
-            for n in first_of(word, sheet.names)
-        )
-        entry.relation_column = next(
-            (n for n in named if (sheet[n] != '').all()), ''
-        )
-        entry.relation = None if entry.relation_column else relation
-    if ids := first_of('id', [n for n in sheet.names if n not in entry.skip]):
+    # Gephi's Type says whether an edge is directed.
+    name = first_of('type', sheet.names)
+    if name and sheet[name].str.lower().isin(['directed', 'undirected']).all():
+        entry.undirected = name
+        if column == name:
+            full = [n for n in sheet.names if n and (sheet[n] != '').all()]
+            entry.relation_column = first_of('kind label', full)
+            entry.relation = None if entry.relation_column else relation
+    if name := first_of('id', [n for n in sheet.names if n not in entry.skip]):
         # Only Gremlin promises that no other edge will have the same id.
-        entry.key = ids + (ids != ['~id']) * [*head.column, *tail.column]
+        entry.key = (
+            [name] if name == '~id' else [name, *head.column, *tail.column]
+        )
     return entry
 
 
@@ -217,7 +233,8 @@ def _properties(sheet: Sheet, roles: Roles, is_marked: bool) -> dict[str, Any]:
         if is_marked or r == 'id'
         for n in names
     ]
-    for name in sheet.names:
+    is_apoc = is_marked and taken[0].startswith('_')
+    for name in filter(None, sheet.names):
         match = _PROPERTY.fullmatch(name)
         kind = match['type'].lower() if match else ''
         is_named = match and kind == 'id' and not re.match('_|:', name)
@@ -236,6 +253,10 @@ def _properties(sheet: Sheet, roles: Roles, is_marked: bool) -> dict[str, Any]:
             rename[name] = name[1:]
         elif name in _KGX_LISTS and {'category', 'predicate'} & {*sheet.names}:
             lists[name] = '|'
+        elif is_marked:  # APOC repeats a name that nodes and edges share.
+            rename[name] = re.sub(r' \(2\)$', '', name)
+        if is_apoc and sheet[name].str.fullmatch(r'(\[.*\])?').all():
+            lists[name] = 'json'
     return {'skip': skip, 'rename': rename, 'types': types, 'lists': lists}
 
 

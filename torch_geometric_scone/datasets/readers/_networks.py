@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from ._follow import follow
-from ._layouts import class_column, edges_entry
+from ._layouts import class_column, edges_entry, first_of
 from ._notes import Notes
 from ._options import Options
 from ._roles import TRIPLES, without_letters
 from ._schema import Nodes, Part
 from ._sheet import frame_sheet
 from ._statements import Statements
+from ._tables import read_parts
 from ._text import opened
 
 
@@ -42,6 +42,8 @@ def read_network(
     graph: Any, options: Options, notes: Notes, name: str = 'The graph'
 ) -> Statements:
     r"""An undirected edge holds in both directions."""
+    if len(set(map(str, graph))) < len(graph):
+        raise ValueError(f'{name} has two nodes whose names are equal as text')
     of_nodes, of_edges = (
         graph.graph.get(f'{kind}_default', {}) for kind in ('node', 'edge')
     )
@@ -59,26 +61,17 @@ def read_network(
         frame_sheet(pd.DataFrame(r, dtype=object), name) for r in rows
     )
 
-    parts = (
-        [
-            Part(
-                Nodes.bare(':ID', class_column=class_column(nodes)),
-                nodes,
-            )
-        ]
-        if rows[0]
-        else []
-    )
+    of_rows = Nodes.bare(':ID', class_column=class_column(nodes))
+    if not first_of('label name title', nodes.names):  # A node's id names it.
+        of_rows.label = []
+    parts = [Part(of_rows, nodes)] if rows[0] else []
     if rows[1]:
         roles = {'head': [':START_ID'], 'tail': [':END_ID']}
-        named = [
-            n
-            for n in without_letters(edges.names)
-            if n and (edges[n] != '').all()
-        ]
-        if (place := TRIPLES.find(named).get('relation')) is not None:
-            roles['relation'] = [named[place]]
+        names = without_letters(edges.names)
+        if (place := TRIPLES.find(names).get('relation')) is not None:
+            roles['relation'] = [names[place]]
+            edges.cells[place] = edges.cells[place].replace('', 'edge')
         entry = edges_entry('', edges, roles, options.relation or 'edge')
         entry.undirected = not graph.is_directed()
         parts.append(Part(entry, edges))
-    return follow(parts, options, notes)
+    return read_parts(parts, options, notes)

@@ -20,7 +20,8 @@ class Notes:
     r"""How each file was read, how much was left out for each reason, which
     files and columns were not read, and what may have been read wrongly.
     ``settled`` has the decimal marks and orders of dates that values showed,
-    and ``schema`` the one that was followed, with its tables' ``headers``."""
+    and ``schema`` the one that was followed, with its tables' ``headers``,
+    which say whether each column is text."""
 
     read: dict[str, str] = field(default_factory=dict)
     dropped: Counter[str] = field(default_factory=Counter)
@@ -33,7 +34,7 @@ class Notes:
     # under other names than their own.
     name: str = ''
     seen: set[str] = field(default_factory=set)
-    headers: dict[str, list[str]] = field(default_factory=dict)
+    headers: dict[str, dict[str, bool]] = field(default_factory=dict)
 
     def report(self, doubts: list[str]) -> None:
         r"""Logs how the files were read, and warns of losses and doubts."""

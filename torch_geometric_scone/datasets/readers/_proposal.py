@@ -1,15 +1,15 @@
 r"""Proposes a schema for tables that follow no standard, or for a database."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 
 from ...query import is_in
 from ._columns import without_nulls
-from ._keys import are_distinct, joined_key
+from ._keys import are_distinct, joined_key, key_cells
 from ._layouts import (
     class_column,
     denials,
@@ -25,6 +25,8 @@ from ._sheet import Sheet
 _ID = re.compile(
     r'(?i:(^|[\W_])(id|key|code|no|nr|number))$|(?<=[a-z])(ID|Id|Key|Code|No)$'
 )
+_POINTING = re.compile('(id|key|code|via|by|of|owner)$', re.IGNORECASE)
+_UPWARD = re.compile('parent|manager|boss|supervisor|reports', re.IGNORECASE)
 _SHARE = 0.9  # Of a column's values, so many must be keys that it refers to.
 _SAMPLE = 10_000
 
@@ -82,82 +84,63 @@ def _relation_names(links: Sequence[Link]) -> list[str]:
         for x in links
     ]
     full = ['_'.join(link.column) for link in links]
+    names = [
+        b if short.count(a) > 1 else a
+        for a, b in zip(short, full, strict=True)
+    ]
     return [
-        a
-        if short.count(a) == 1
-        else b
-        if full.count(b) == 1
-        else f'{b}_{link.to}'
-        for a, b, link in zip(short, full, links, strict=True)
+        f'{n}_{x.to}' if names.count(n) > 1 else n
+        for n, x in zip(names, links, strict=True)
     ]
 
 
 def propose(sheets: Mapping[str, Sheet]) -> Schema:
-    schema = Schema(
-        skip=[t for t, sheet in sheets.items() if not any(sheet.names)]
-    )
+    schema = Schema(skip=[t for t, s in sheets.items() if not any(s.names)])
     sheets = {t: sheet for t, sheet in sheets.items() if t not in schema.skip}
-    ends = {table: _ends(table, sheet) for table, sheet in sheets.items()}
-    # The columns that tell a table's rows apart, the likeliest key first.
-    unique = {
-        t: _unique(t, sheet) for t, sheet in sheets.items() if not ends[t]
+    ends = {table: _ends(sheet) for table, sheet in sheets.items()}
+    unique = {t: _unique(t, s) for t, s in sheets.items() if not ends[t]}
+    # The cells of each column that others may refer to.
+    targets = {
+        (t, n): key_cells(sheets[t], n) for t in unique for n in unique[t]
     }
-    finder = _Finder(sheets, unique)
-    found = {table: Keys() for table in sheets}
-    for table, sheet in sheets.items():
-        keys = found[table]
-        for name in ends[table] or filter(None, sheet.names):
-            finder.add_link(table, name, keys, is_end=bool(ends[table]))
-    targets = [
-        link for keys in found.values() for link in keys.links if link.to
-    ]
+    found = {t: _references(t, s, ends[t], targets) for t, s in sheets.items()}
+    links = [link for keys in found.values() for link in keys.links if link.to]
     for table, columns in unique.items():
-        asked = [link.on[0] for link in targets if link.to == table]
+        asked = [link.on[0] for link in links if link.to == table]
         linking = [link.column[0] for link in found[table].links]
-        choices = [[name] for name in [*asked, *columns[:1]]] + [linking]
-        is_pair = (
-            len(linking) == 2
-            and not asked
-            and not (
-                columns
-                and _ID.search(columns[0])
-                and columns[0] not in linking
-            )
+        # A table with two references has a key of its own only in an id.
+        if len(linking) == 2:
+            columns = [
+                n for n in columns if _ID.search(n) and n not in linking
+            ]
+        choices = [*([name] for name in asked + columns), linking]
+        found[table].key = next(
+            (c for c in choices if is_key(sheets[table], c)), []
         )
-        found[table].key = (
-            []
-            if is_pair
-            else next((c for c in choices if is_key(sheets[table], c)), [])
-        )
-    for link in targets:
+    for link in links:
         link.on = [] if link.on == found[link.to].key else link.on
 
     for table, sheet in sheets.items():
-        is_target = any(link.to == table for link in targets)
+        is_target = any(link.to == table for link in links)
         entry = entry_of(table, sheet, found[table], is_target)
         if ends[table]:
             entry = _edges(table, sheet, found[table])
-        elif isinstance(entry, Edges):
-            key = [*entry.head.column, *entry.tail.column]
-            entry.key = key if is_key(sheet, key) else entry.key
-        else:
-            marked = marked_roles(sheet.names).get('class', [''])[0]
-            is_mixed = not kind_of(table) or re.search('(?i)entit', table)
-            entry.class_column = marked or (
-                class_column(sheet) if is_mixed else ''
-            )
+        elif isinstance(entry, Nodes):
+            entry.class_column = marked_roles(sheet.names).get('class', [''])[
+                0
+            ]
+            if not kind_of(table) or table == 'entities':
+                entry.class_column = class_column(sheet)
             entry.class_ = None if entry.class_column else table
-        prefix = re.match(
-            r'\w+\.', os.path.commonprefix([*filter(None, sheet.names)])
-        )
-        entry.rename |= {
-            n: n[prefix.end() :] for n in sheet.names if n and prefix
-        }
+        if all(
+            name.startswith('a.') for name in sheet.names if name
+        ):  # Kuzu's
+            entry.rename = {name: name[2:] for name in sheet.names if name}
         schema.add(entry)
     return schema
 
 
-def _ends(table: str, sheet: Sheet) -> list[str]:
+def _ends(sheet: Sheet) -> list[str]:
     r"""The head's and the tail's column, if a header tells them: by its words,
     or as ``x_id`` and ``y_id`` do."""
     names, marked = sheet.names, marked_roles(sheet.names)
@@ -166,98 +149,102 @@ def _ends(table: str, sheet: Sheet) -> list[str]:
     if 'head' in marked:
         ends = marked['head'][:1] + marked['tail'][:1]
     elif len(ends) < 2:
-        ends = [n for n in names if re.fullmatch(r'(?i)[a-z][._](id|key)', n)]
+        ends = [
+            n
+            for n in names
+            if re.fullmatch(r'(?i)[a-z]_id|\w+\.id( \(2\))?', n)
+        ]
     is_filled = all((without_nulls(sheet, name) != '').all() for name in ends)
     is_thing = {'id', 'name'} <= {*map(word_of, names)} and not marked
     return ends if len(ends) == 2 and is_filled and not is_thing else []
 
 
 def _unique(table: str, sheet: Sheet) -> list[str]:
+    r"""The columns that tell a table's rows apart, the likeliest key first."""
     names = [name for name in sheet.names if name]
     likely = [n for n in names if _ID.search(n) and _is_own(n, table)]
-    likely += names[:1] + first_of('name title', names)
+    likely += filter(None, [names[0], first_of('name title', names)])
     return [name for name in dict.fromkeys(likely) if is_key(sheet, [name])]
 
 
 def _stem(name: str) -> str:
-    word = word_of(_ID.sub('', re.sub(r'^\w\.', '', name)))
-    return re.sub('(ies|y|e?s|e)$', '', word)
+    r"""Alike for ``categories``, ``category`` and ``CategoryID``."""
+    name = re.sub(r'^\w\.| \(2\)$|(_\d+)+$', '', name)
+    return word_of(_ID.sub('', name)).rstrip('seiy')
 
 
 def _is_own(column: str, table: str) -> bool:
     return _stem(column) in ('', _stem(table))
 
 
-class _Finder:
-    def __init__(
-        self, sheets: Mapping[str, Sheet], unique: Mapping[str, list[str]]
-    ) -> None:
-        self.sheets = sheets
-        self.keys = [
-            (t, name) for t, names in unique.items() for name in names
-        ]
+class _Evidence(NamedTuple):
+    r"""What speaks for a reference beside its values, the weightiest first."""
 
-    def add_link(
-        self, table: str, name: str, keys: Keys, is_end: bool
-    ) -> None:
-        r"""Many columns hold small numbers, so those refer to a table only if
-        a name says so too. The other tables that fit are remarked on."""
-        cells = without_nulls(self.sheets[table], name)
+    names_table: bool
+    names_key: bool
+    starts_alike: bool  # As shipVia and shippers do.
+    is_expected: bool
+
+
+def _references(
+    table: str,
+    sheet: Sheet,
+    ends: list[str],
+    targets: Mapping[tuple[str, str], pd.Series],
+) -> Keys:
+    r"""Many columns hold small numbers, so those refer to a table only if a
+    name says so too. What else may be meant is remarked on."""
+    keys, stems = Keys(), {_stem(other) for other, _ in targets}
+    # A table such as Eats_Bird_Fish names its ends in order.
+    named = [w for w in map(_stem, re.split(r'[\W_]', table)) if w in stems]
+    for name in ends or filter(None, sheet.names):
+        cells = key_cells(sheet, name)
         cells = pd.Series(cells[cells != ''].unique()[:_SAMPLE])
-        is_telling = (
-            not cells.str.fullmatch(r'-?[\d.]+').all() and len(cells) > 2
-        )
-        fitting: list[tuple[float, Link]] = []
-        for other, key in self.keys if len(cells) else ():
-            if (other, key) == (table, name) or (
-                (table, name) in self.keys and _is_own(name, table)
-            ):
-                continue
-            if is_in(cells, self.sheets[other][key]).mean() >= _SHARE:
-                stem, target = _stem(name), _stem(other)
-                score = float(is_end or is_telling)
-                score += 2 * (
-                    bool(stem) and (stem == _stem(key) or target in stem)
-                )
-                score += len(
-                    os.path.commonprefix([stem, target])
-                ) >= 4 and name.lower().endswith(('id', 'via', 'by'))
-                score += 0.5 * (other == table)
-                if (
-                    is_end
-                ):  # A table such as Eats_Bird_Fish names them in order.
-                    words = [
-                        w
-                        for w in map(_stem, re.split(r'[\W_]', table))
-                        if any(w == _stem(t) for t, _ in self.keys)
-                    ]
-                    score += 2 * (
-                        target in (words[-1:] if keys.links else words[:1])
-                    )
-                    score -= 0.1 * any(link.to == other for link in keys.links)
-                fitting.append(
-                    (score, Link(column=[name], to=other, on=[key]))
-                )
-        fitting.sort(key=lambda pair: -pair[0])
-        if fitting and fitting[0][0] >= 0.9:
-            (best, link), *others = fitting
-            keys.links.append(link)
-            if rivals := {
-                x.to for score, x in others if score > best - 0.5
-            } - {link.to}:
-                keys.remarks.append(
-                    f'Check: {name!r} fits {sorted(rivals)} too.'
-                )
-        elif is_end:
-            keys.links.append(Link(column=[name]))
-        elif fitting and (
-            _ID.search(name)
-            or re.search('(?i)(to|by|via|of|manager|parent|owner|boss)$', name)
+        if (not ends and len(cells) == 0) or (
+            (table, name) in targets and _is_own(name, table)
         ):
-            link = fitting[0][1]
-            keys.remarks.append(
-                f'references.{setting(name, {"column": name, "to": link.to})}'
+            continue
+        words, stem = named[-1:] if keys.links else named[:1], _stem(name)
+        is_upward = bool(_UPWARD.search(name))
+        fitting = {
+            (other, key): _Evidence(
+                bool(_stem(other))
+                and _stem(other) in ([stem, *words] if ends else stem),
+                stem == _stem(key) != '',
+                len(stem) > 3
+                and stem[:4] == _stem(other)[:4]
+                and bool(_POINTING.search(name)),
+                all(x.to != other for x in keys.links)
+                if ends
+                else is_upward == (other == table),
             )
+            for (other, key), values in targets.items()
+            if (other, key) != (table, name)
+            and is_in(cells, values).sum() >= _SHARE * len(cells)
+        }
+        if not fitting:
+            keys.links += [Link(column=[name])] if ends else []
+            continue
+        to, on = best = max(fitting, key=fitting.__getitem__)
+        is_text = not cells.str.fullmatch(r'-?[\d.]+').all()
+        is_sure = (
+            ends or any(fitting[best][:3]) or (is_text and len(cells) > 2)
+        )
+        if is_sure:
+            keys.links.append(Link(column=[name], to=to, on=[on]))
+        elif is_text or is_upward or _POINTING.search(name):
+            link = setting(name, {'column': name, 'to': to})
+            keys.remarks.append(f'references.{link}')
+        else:
+            continue
+        rivals = {
+            t
+            for (t, _), said in fitting.items()
+            if said[:3] == fitting[best][:3]
+        }
+        if rivals := rivals - {to}:
+            keys.remarks.append(f'Check: {name!r} fits {sorted(rivals)} too.')
+    return keys
 
 
 def _edges(table: str, sheet: Sheet, keys: Keys) -> Edges:
@@ -275,15 +262,15 @@ def _edges(table: str, sheet: Sheet, keys: Keys) -> Edges:
         roles.setdefault('relation', [others[place]])
     words = re.split('_', kind_of(table))
     named = {_stem(link.to) for link in keys.links}
-    relation = '_'.join(w for w in words if _stem(w) not in named) or kind_of(
-        table
-    )
+    relation = '_'.join(
+        w for w in words if _stem(w) not in named and not w.isdecimal()
+    ) or kind_of(table)
     entry = edges_entry(table, sheet, roles, relation or 'edge')
     entry.head, entry.tail, entry.remarks = head, tail, keys.remarks
     for link in [link for link in keys.links if not link.to]:
         stem = word_of(_ID.sub('', link.column[0]))
-        link.to_column = ''.join(first_of(f'{stem}type {stem}kind', others))
-        link.label = ''.join(first_of(f'{stem}name {stem}label', others))
+        link.to_column = first_of(f'{stem}type {stem}kind', others)
+        link.label = first_of(f'{stem}name {stem}label', others)
     for name, role in denials(entry, sheet)[:1]:
         setattr(entry, role, name)
         entry.remarks.append(f'Check: without {role}, every row is kept.')

@@ -95,3 +95,7 @@ ATTRIBUTES = Roles(
 OTHER_ROLES = ('head_type', 'tail_type', 'truth', 'negated')
 TRUE = {'1', '+1', '1.0', 'true', 't', 'yes', 'y', 'positive', 'pos'}
 FALSE = {'0', '-1', '0.0', '-1.0', 'false', 'f', 'no', 'n', 'negative', 'neg'}
+# Names a column or a sheet of free text.
+REMARKS = re.compile(
+    r'^(remarks?|notes?|comments?|description|read.?me|about)$', re.I
+)

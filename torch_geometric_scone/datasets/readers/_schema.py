@@ -53,6 +53,25 @@ class Entry(_Model):
     lists: dict[str, Annotated[str, Field(min_length=1)]] = {}
     remarks: list[str] = Field(default=[], exclude=True)
 
+    @property
+    def links(self) -> list[Link]:
+        raise NotImplementedError
+
+    @property
+    def roles(self) -> list[str]:
+        r"""The columns that are no values. An empty name stands for none."""
+        raise NotImplementedError
+
+    @property
+    def columns(self) -> list[str]:
+        r"""All that the entry names."""
+        names = [*self.key, *self.roles, *self.skip, *self.rename, *self.types]
+        names += [*self.lists, *(getattr(self, 'label', None) or ())]
+        names += [
+            n for x in self.links for n in (*x.column, x.to_column, x.label)
+        ]
+        return list(filter(None, names))
+
 
 class Nodes(Entry):
     r"""A row is the entity ``space:key``."""
@@ -79,6 +98,11 @@ class Nodes(Entry):
         return self.table if is_implied else self.class_ or ''
 
     @property
+    def needed(self) -> dict[str, str]:
+        r"""The columns that no row may lack, with the space of their names."""
+        return dict.fromkeys(self.key, self.prefix)
+
+    @property
     def prefix(self) -> str:
         return self.table if self.space is None else self.space
 
@@ -95,7 +119,8 @@ class Nodes(Entry):
 
 
 class Edges(Entry):
-    r"""``undirected`` is true, or a column that may say ``undirected``."""
+    r"""``undirected`` is true, or a column that may say ``undirected``. In a
+    table that ``is_facts`` alone, a repeated row is no further edge."""
 
     relation: str | None = None
     relation_column: str = ''
@@ -105,6 +130,16 @@ class Edges(Entry):
     negated: str = ''
     undirected: bool | str = False
     split: Literal['train', 'val', 'valid', 'test'] = 'train'
+    is_facts: bool = Field(default=False, exclude=True)
+
+    @property
+    def kind(self) -> str:
+        return self.relation or self.table
+
+    @property
+    def needed(self) -> dict[str, str]:
+        ends = {name: link.to for link in self.links for name in link.column}
+        return ends | dict.fromkeys(filter(None, [self.relation_column]), '')
 
     @property
     def links(self) -> list[Link]:
@@ -147,7 +182,7 @@ class Schema(_Model):
             name, given = given, ''.join(read_lines(Path(given).expanduser()))
         try:
             content = tomllib.loads(given) if isinstance(given, str) else given
-            schema = Schema.model_validate(content)
+            schema = Schema.model_validate(content).model_copy(deep=True)
         except tomllib.TOMLDecodeError as error:
             raise ValueError(f'{name} is not valid TOML: {error}') from None
         except pydantic.ValidationError as error:
@@ -164,8 +199,7 @@ class Schema(_Model):
             for to in {link.to for link in entry.links} - {'', *spaces}:
                 raise ValueError(
                     f'{name}: {entry.table!r} refers to {to!r}, and the '
-                    f'spaces '
-                    f'of the nodes are {sorted(spaces)}'
+                    f'spaces of the nodes are {sorted(spaces)}'
                 )
         return schema
 

@@ -47,7 +47,8 @@ ANY_NUMBER, NO_NUMBER, ANY_DATE = 'any number', 'no number', 'any date'
 
 _SAMPLE_LINES = 200
 _OF_APOC = {'type', 'id', 'labels', 'properties'}
-_RULE = re.compile(r'[-=:+| ]*(--|==)[-=:+| ]*')
+# A rule under a header, or the fence of a block in Markdown.
+_RULE = re.compile(r'[-=:+| ]*(--|==)[-=:+| ]*|```\w*')
 
 
 @dataclass
@@ -109,6 +110,9 @@ class Sheet:
     def error(self, line: object, cause: str) -> ValueError:
         return ValueError(f'{self.name}, {self.unit} {line}: {cause}')
 
+    def place(self, row: Any) -> str:
+        return f'{self.title}, {self.unit} {self.cells.index[row]}'
+
     def error_at(self, place: Any, cause: str) -> ValueError:
         return self.error(self.cells.index[place], cause)
 
@@ -165,14 +169,14 @@ def read_sheet(
         copy=False,
     )
     is_rule = np.zeros(len(cells), bool)
-    first = cells.iloc[:_SAMPLE_LINES].to_numpy(object).tolist()
-    is_rule[: len(first)] = list(map(_is_rule, first))
+    for ends in (slice(_SAMPLE_LINES), slice(-1, None)):
+        is_rule[ends] = [*map(_is_rule, cells.iloc[ends].to_numpy(object))]
     return Sheet(
         str(path), without(cells, is_rule), separator=separator, quote=quote
     )
 
 
-def _is_rule(row: list[str]) -> bool:
+def _is_rule(row: Any) -> bool:
     return all(map(_RULE.fullmatch, filter(None, row)))
 
 
@@ -253,7 +257,10 @@ def read_workbook(path: Path) -> dict[str, Sheet]:
     for name, frame in frames.items():
         frame = frame.reindex(columns=range(max(3, frame.shape[1])))
         sheet = frame_sheet(frame.set_axis(frame.index + 1), f'{path}[{name}]')
-        hints = {i: h * (h == ANY_NUMBER) for i, h in sheet.hints.items()}
+        # Text in a sheet may be a number that was typed as text.
+        hints = {
+            i: h if h == ANY_NUMBER else '' for i, h in sheet.hints.items()
+        }
         if len(sheet.cells) > 0:
             sheets[name] = replace(sheet, header=None, hints=hints)
     return sheets

@@ -20,11 +20,34 @@ class Facts(NamedTuple):
     tail: Any
 
 
+class Rows(NamedTuple):
+    r"""Rows that an update gives by their keys, and the properties that it
+    gives anew for them."""
+
+    names: list[str]
+    properties: list[str]
+
+
+class EdgeKey(NamedTuple):
+    r"""The ``ends`` and ``attributes`` that tell a relation's edges apart, and
+    all the attributes that an update has ``given`` anew."""
+
+    ends: list[str]
+    attributes: list[str]
+    given: list[str]
+
+
+class WholeTable(NamedTuple):
+    r"""A table of a database, by its class or its relation."""
+
+    kind: str
+    is_edges: bool
+    size: int
+    has_key: bool
+
+
 class Statements(Named):
-    r"""Unlike a graph's, the facts may repeat. For an update, ``replaced`` has
-    entities and the properties that are given anew for them. ``edge_keys`` has
-    by relation the ends and the attributes that tell its edges apart, and all
-    attributes that are given."""
+    r"""Unlike a graph's, the facts may repeat."""
 
     def __init__(
         self,
@@ -38,11 +61,13 @@ class Statements(Named):
         self.is_rdf = False
         # True if no header or option gave the columns their roles.
         self.is_doubtful = False
-        # The names that tables of nodes give, and the labels picked for them.
+        # For an update: the names that tables of nodes give, and those whose
+        # labels we picked.
         self.declared: set[str] = set()
         self.picked: set[str] = set()
-        self.replaced: list[tuple[list[str], list[str]]] = []
-        self.edge_keys: dict[str, tuple[list[str], list[str], list[str]]] = {}
+        self.rows: list[Rows] = []
+        self.edge_keys: dict[str, EdgeKey] = {}
+        self.whole_tables: list[WholeTable] = []
 
     @staticmethod
     def of(

@@ -12,6 +12,7 @@ import pandas as pd
 from ._notes import Notes
 from ._roles import ENDS, OTHER_ROLES, TRIPLES, Places, Roles, word_of
 from ._sheet import FRAME, Sheet, filled, without
+from ._values import is_measure
 
 MAX_TITLE_ROWS = 20
 _SAMPLE_ROWS = 200
@@ -192,6 +193,14 @@ def _as_told(
         sheet = below_header(sheet, found[0], notes)
     elif sheet.header is None:
         sheet = _below_titles(sheet, notes)
+        # A word above the numbers of a property shows a header.
+        for name in wanted.keys() - {*roles.words, *OTHER_ROLES}:
+            cells = [
+                row[int(wanted[name]) - 1 :][:1] for row in sheet.first_rows(2)
+            ]
+            if [any(map(is_measure, cell)) for cell in cells] == [False, True]:
+                sheet = below_header(sheet, 0, notes)
+                break
 
     places, header = {}, sheet.header or []
     for role, name in wanted.items():

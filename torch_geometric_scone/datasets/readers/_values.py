@@ -19,7 +19,8 @@ from ._notes import Notes, how_many
 from ._options import CHOICES, Options
 from ._sheet import ANY_DATE, ANY_NUMBER, NO_NUMBER, Sheet
 
-_NO_VALUE = r'(?i)#n/a|n/a|na|nan|none|null|\\n'
+_NO_DATE = '0000-00-00( 00:00:00)?'  # As MySQL writes a missing one.
+_NO_VALUE = rf'(?i)#n/a|n/a|na|nan|none|null|\\n|{_NO_DATE}'
 _ISO_DATE = (
     r'\d{4}-\d\d-\d\d'
     r'([ T]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-][01]\d:[0-5]\d)?)?'
@@ -34,7 +35,12 @@ _WITH_UNIT = re.compile(
     r'|[-+−]?[\d.][\d.,\s]*?(?P<after>[^\d\s.,:+()\'"-][^\d\s.,]{0,11}[23]?)$'
 )
 _OF_CODES = re.compile(
-    r'zip|post|plz|code|phone|fax|(?<![a-z])(id|no|tel)\b', re.I
+    r'zip|post(al|.?(code|n|l))|plz|code|phone|fax|(?<![a-z])(id|no|tel)\b',
+    re.I,
+)
+# Other letters right after a number make a code, as in 12A, 2XL or 4th.
+_SHORT_UNITS = re.compile(
+    r'.*[^A-Za-z].*|[kcmnµ]?m|[km]?g|[md]?[lL]|[kKMGT]i?B|[kMG]?(Wh?|Hz)|ms|min|h|ft|in|mi|lbs?|oz|mph|px|pt'
 )
 _OF_NAMES = re.compile('name|title|label|address|street', re.I)
 _OF_DATES = re.compile(
@@ -114,8 +120,12 @@ def _as_written(
             ['integer', 'decimal'],
             cells.str.contains('.', regex=False),
         )
-    elif hint != ANY_NUMBER and not is_measure(cells.iloc[0]):
-        if hint != NO_NUMBER or _WITH_UNIT.match(cells.iloc[0]):
+    elif hint != ANY_NUMBER and not is_measure(first := cells.iloc[0]):
+        if (
+            hint != NO_NUMBER
+            or re.match(r'\(|0000', first)
+            or _WITH_UNIT.match(first)
+        ):
             return None
         kinds, codes = ['string'], pd.Series(False, cells.index)
     elif _are(cells, _ISO_DATE).all() and len(dates := _dates(cells)) == len(
@@ -139,7 +149,7 @@ class _Reader:
         self.name, hint, cells = column
         self.codes, distinct = cells.factorize()
         self.texts = texts = pd.Series(distinct, dtype=TEXT)
-        self.is_declared = ':' in hint
+        self.is_declared, self.has_mixed_units = ':' in hint, False
         self.kinds = np.array([STRING], object).repeat(len(texts))
         self.unclear: dict[str, list[tuple[int, str]]] = {
             n: [] for n in CHOICES
@@ -151,7 +161,7 @@ class _Reader:
         if self.is_text:
             return
 
-        self.is_gap = _are(texts, _NO_VALUE) & (not sheet.is_exact)
+        self.is_gap = _are(texts, _NO_DATE if sheet.is_exact else _NO_VALUE)
         self.unit, texts = self._without_unit(options.units.get(self.name))
         self.digits = texts = texts.str.replace('\u2212', '-')
         self.fits = _are(texts, _DECLARED.get(hint, '^$'))
@@ -188,7 +198,11 @@ class _Reader:
     def _without_unit(self, known: str | None) -> tuple[str, pd.Series]:
         r"""Takes off a unit that all values have. One value with a word, such
         as ``7 Samurai``, does not show that."""
-        texts, given = self.texts, self.texts[~self.is_gap]
+        texts = self.texts
+        # Accountants write a loss in brackets.
+        given = texts[~self.is_gap].str.replace(
+            r'^\(([$€£¥].*)\)$', r'-\1', regex=True
+        )
         match = _WITH_UNIT.match(given.iloc[0]) if len(given) else None
         if (
             not match
@@ -198,7 +212,9 @@ class _Reader:
             return '', texts
         unit = match['before'] or match['after']
         is_sure = len(given) > 1 or not unit.isalpha() or unit == known
-        if not is_sure or re.fullmatch('st|nd|rd|th|[AP]M|[ap]m', unit):
+        is_apart = match['before'] or match.string[: -len(unit)][-1:].isspace()
+        is_unit = is_apart or _SHORT_UNITS.fullmatch(unit)
+        if not (is_sure and is_unit) or unit.lower() in ('am', 'pm'):
             return '', texts
         stem = re.escape(unit)
         if re.fullmatch('[a-z]{3,}', unit):  # 1 day, 2 days
@@ -215,6 +231,7 @@ class _Reader:
             [_are(signed, n.pattern) for n in NUMBERS.values()], 0
         )
         if not (is_number & (bare != given)).all():
+            self.has_mixed_units = all(map(_WITH_UNIT.match, given.iloc[:100]))
             return '', texts
         return unit, texts.mask(~self.is_gap, bare)
 
@@ -237,7 +254,7 @@ class _Reader:
         is_mixed = marked.str.startswith('+').any() and len(marked) < len(
             given
         )
-        return len(marked) > 0 and (is_named or (is_long and not is_mixed))
+        return bool(len(marked) and (is_named or (is_long and not is_mixed)))
 
     def _note(self, name: str, places: Any) -> None:
         if len(places) > 0:
@@ -246,6 +263,11 @@ class _Reader:
             self.unclear[name] += zip(rows, texts.tolist(), strict=True)
 
     def read(self, point: str, order: str, notes: Notes) -> None:
+        if self.is_text and self.has_mixed_units:
+            notes.doubts.append(
+                f'In {self.sheet.title}, {self.name!r} has several units, so '
+                f'it is kept as text. To sort it, write all its values in one'
+            )
         if self.is_text:
             return
         texts, kinds = self.texts.copy(), self.kinds
@@ -294,8 +316,7 @@ class _Reader:
         if count := int(self.is_stray.sum()):
             at = int(self.is_stray[self.codes].argmax())
             notes.doubts.append(
-                f'{sheet.title}, {sheet.unit} '
-                f'{sheet.cells.index[cells.index[at]]}: '
+                f'{sheet.place(cells.index[at])}: '
                 f'{cells.iloc[at][:60]!r} is no number or date, unlike other '
                 f'values of {name!r}. It is kept as text, and comparisons '
                 f'pass over it{how_many(count)}'
