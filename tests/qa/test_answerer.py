@@ -8,10 +8,10 @@ import pytest
 import torch
 from helpers import devices
 
-from torch_geometric_scone import plot, qa
+from torch_geometric_scone import _extras, plot, qa
 from torch_geometric_scone.cli import main
 from torch_geometric_scone.qa._storage import FORMAT_VERSION
-from torch_geometric_scone.qa.text import _encoder, _extra
+from torch_geometric_scone.qa.text import _encoder
 from torch_geometric_scone.runs import (
     read_notes,
     read_tensors,
@@ -274,6 +274,6 @@ def test_damaged_newer_and_foreign_files_are_refused(trained, tmp_path):
 
 
 def test_a_missing_extra_is_named(run, monkeypatch):
-    monkeypatch.setattr(_extra, 'find_spec', lambda _: None)
+    monkeypatch.setattr(_extras, 'find_spec', lambda _: None)
     with pytest.raises(ModuleNotFoundError, match='pip install transformers'):
         qa.train(run, name='none')

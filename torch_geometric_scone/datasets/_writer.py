@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._files import PARTIAL_SUFFIX, PathLike, is_vacant
+from .._log import logger
 from .._progress import tracked
 from ..graph import (
     BALANCED_PAIRS,
@@ -117,6 +118,10 @@ def _write_graph(graph: KnowledgeGraph, folder: Path) -> None:
 
     if labels := graph.relation_labels | graph.labels:
         write_table(folder / 'labels.tsv', LABELS.words, labels.items())
+    if len(graph.fact_values) > 0:
+        logger.warning(
+            "The benchmarks' layout has no place for the properties of edges."
+        )
     path, values = folder / 'attributes.tsv', graph.entity_values
     has_units = not all(
         kind.startswith(XSD) for kind in values['datatype'].unique()

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...query import STRING, TAGGED, XSD, stacked, value_table
-from ._columns import NULLS, items, owned, typed_tables
+from ...query import STRING, TAGGED, XSD, value_table
+from ._columns import NULLS, items
 from ._follow import follow
 from ._notes import Notes
 from ._options import Options
@@ -15,7 +15,7 @@ from ._schema import Nodes, Part
 from ._sheet import ANY_NUMBER, NO_NUMBER, Sheet, read_sheet
 from ._statements import best_labels
 from ._table import arrange, find_header, headed, header_of, widest_row
-from ._values import Column, is_measure
+from ._values import Column, is_measure, typed_columns
 
 _KGTK_TEXT = r"'(.*)'@([A-Za-z0-9-]+)"
 
@@ -98,12 +98,10 @@ def attributes_of(
         Column(str(name), str(kind), items(texts) if sheet.hints else texts)
         for (name, kind), texts in groups
     ]
-    tables = [
-        owned(rows[['entity', 'language']], found.drop(columns='language'))
-        for found in typed_tables(columns, table.sheet, options, notes)
-    ]
-    places = np.concatenate([[], *(found.index for found in tables)])
-    return value_table(stacked(tables).iloc[places.argsort(kind='stable')])
+    if not (tables := typed_columns(columns, table.sheet, options, notes)):
+        return value_table()
+    typed = pd.concat(tables).sort_index(kind='stable')
+    return value_table(typed.join(rows[['entity', 'attribute', 'language']]))
 
 
 def _is_wide(sheet: Sheet, options: Options) -> bool:

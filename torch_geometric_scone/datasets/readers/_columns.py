@@ -62,25 +62,14 @@ def column_values(
         datatype = _DATATYPES.get(entry.types.get(name, ''), hint)
         if len(texts) > 0:
             columns[name] = Column(attribute, datatype, texts)
-    tables = typed_tables(list(columns.values()), sheet, options, notes)
-    for name, table in zip(columns, tables, strict=True):
+    tables = typed_columns(list(columns.values()), sheet, options, notes)
+    for (name, column), table in zip(columns.items(), tables, strict=True):
+        table['attribute'] = repeated(column.attribute, len(table))
+        table['language'] = repeated('', len(table))
         if name in notes.headers.get(entry.table, ()):
             is_text = list(table['datatype'].cat.categories) == [STRING]
             notes.headers[entry.table][name] = is_text
     return tables
-
-
-def typed_tables(
-    columns: Sequence[Column], sheet: Sheet, options: Options, notes: Notes
-) -> list[pd.DataFrame]:
-    tables = typed_columns(columns, sheet, options, notes)
-    return [
-        table.assign(
-            attribute=repeated(name, len(table)),
-            language=repeated('', len(table)),
-        )
-        for (name, *_), table in zip(columns, tables, strict=True)
-    ]
 
 
 def owned(owners: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
@@ -101,7 +90,12 @@ def items(cells: pd.Series, between: str = '') -> pd.Series:
     if between or cells.str.contains(ITEMS, regex=False).any():
         # Gremlin's loaders write a separator within an item as \;
         pattern = rf'{ITEMS}|(?<!\\){re.escape(between or ITEMS)}'
-        cells = cells.map(re.compile(pattern).split).explode().astype(TEXT)
+        cells = (
+            cells.astype(object)
+            .map(re.compile(pattern).split)
+            .explode()
+            .astype(TEXT)
+        )
         cells = cells.str.replace(f'\\{between or ITEMS}', between).str.strip()
         cells = cells[
             (cells != '') & ~cells.reset_index().duplicated().to_numpy()

@@ -60,7 +60,8 @@ class NodeNames:
             if isinstance(e, Nodes)
         ]
         self.every = pd.concat(
-            [pd.Series(dtype=TEXT), *(names for *_, names in self.tables)]
+            [pd.Series(dtype=TEXT), *(names for *_, names in self.tables)],
+            ignore_index=True,
         )
         self.labels: list[tuple[pd.Series, bool]] = []
         self._has_link, self._stranger = False, ''

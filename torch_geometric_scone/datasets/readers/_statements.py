@@ -1,5 +1,6 @@
 r"""What was read from files, before it becomes a graph or changes one."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -78,19 +79,21 @@ class Statements(Named):
         ends = [column for each in facts for column in (each.head, each.tail)]
         names, ids = _numbered([*ends, *entities])
         relations, kinds = _numbered([each.relation for each in facts])
-        rows: dict[str, list[np.ndarray]] = {
-            'train': [np.empty((0, 3), np.int32)]
+        sizes = Counter({'train': 0})
+        for each in facts:
+            sizes[each.split] += len(each.head)
+        rows = {
+            split: np.empty((n, 3), np.int32) for split, n in sizes.items()
         }
+        free = dict(rows)
         for i, each in enumerate(facts):
-            columns = [ids[2 * i], 2 * kinds[i], ids[2 * i + 1]]
-            rows.setdefault(each.split, []).append(np.stack(columns, axis=1))
-        return Statements(
-            names, relations, {s: np.concatenate(r) for s, r in rows.items()}
-        )
-
-    @property
-    def num_facts(self) -> int:
-        return sum(map(len, self.facts.values()))
+            part, free[each.split] = np.split(
+                free[each.split], [len(each.head)]
+            )
+            np.stack(
+                [ids[2 * i], 2 * kinds[i], ids[2 * i + 1]], axis=1, out=part
+            )
+        return Statements(names, relations, rows)
 
     def graph(self) -> KnowledgeGraph:
         graph = KnowledgeGraph(self.entities, self.relations, self.facts)
@@ -150,7 +153,9 @@ def _numbered(columns: Sequence[Any]) -> tuple[list[str], list[np.ndarray]]:
     cuts = np.cumsum([*map(len, arrays.values())])[:-1]
     ids = dict(zip(arrays, np.split(ranks[codes], cuts), strict=True))
     steps = range(0, len(order), 2**16)
-    listed = [
-        n for i in steps for n in names.take(order[i : i + 2**16]).to_pylist()
-    ]
+    listed = []
+    for start in steps:
+        listed += names.take(order[start : start + 2**16]).to_pylist()
+    del names
+    pa.default_memory_pool().release_unused()
     return listed, [ids[id(column)][picks[id(column)]] for column in columns]

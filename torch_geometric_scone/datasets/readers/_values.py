@@ -175,9 +175,10 @@ class _Reader:
             for at, text in year_last.items()
             if any(_year_last(text, order) for order in CHOICES['dates'])
         }
-        may_count = (hint != NO_NUMBER or bool(self.unit)) & ~_are(
-            texts, r'.{300}.*|.*[eE]\+?([3-9]\d\d|\d{4,})'
-        )
+        # A float cannot hold a number of 300 digits.
+        may_count = ~_are(texts, r'.*[eE]\+?([3-9]\d\d|\d{4,})')
+        may_count &= texts.str.len().to_numpy(int) < 300
+        may_count &= hint != NO_NUMBER or bool(self.unit)
         point, comma = (
             _are(texts, NUMBERS[m].pattern) & may_count for m in '.,'
         )
@@ -365,6 +366,9 @@ def _are(texts: pd.Series, pattern: str) -> np.ndarray:
 def _dates(texts: pd.Series) -> pd.Series:
     r"""The ISO form of the texts that are dates in any order of day and month.
     Only those in other forms are parsed one by one."""
+    may_be_date = _are(texts, rf'-?\d{{4}}[-/]\d.*|{_MONTH_NAME}')
+    if not may_be_date.any():
+        return texts.iloc[:0]
     is_iso = _are(texts, _ISO_DATE)
     iso = texts if is_iso.all() else texts[is_iso]
     days = iso.str.slice(0, 10)
@@ -374,7 +378,7 @@ def _dates(texts: pd.Series) -> pd.Series:
     iso = iso.str.replace(r'T00:00:00(\.0+)?(Z|\+00:00)?$', '', regex=True)
     if is_iso.all():
         return iso
-    others = texts[~is_iso & _are(texts, rf'-?\d{{4}}[-/]\d.*|{_MONTH_NAME}')]
+    others = texts[~is_iso & may_be_date]
     return pd.concat([iso, others.map(_date).dropna().astype(TEXT)])
 
 

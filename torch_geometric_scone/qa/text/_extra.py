@@ -1,15 +1,10 @@
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
+
+from ..._extras import import_extra
 
 _PACKAGES = 'transformers babel lemminflect text2num'
 
 
 def extra(module: str) -> Any:
     r"""Imports a library that comes with the extra ``qa``."""
-    if find_spec(module) is None:
-        raise ModuleNotFoundError(
-            f'Questions need the extra "qa": pip install {_PACKAGES}',
-            name=module,
-        )
-    return import_module(module)
+    return import_extra(module, 'qa', _PACKAGES)
