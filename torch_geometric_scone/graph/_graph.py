@@ -441,7 +441,7 @@ class KnowledgeGraph(Named):
         header = json.dumps([self.entities, self.relations, counts])
         digest = hashlib.sha256(header.encode())
         for rows in self.facts.values():
-            digest.update(rows.astype('<i8').tobytes())
+            digest.update(np.ascontiguousarray(rows, '<i8').ravel().data)
         return digest.hexdigest()
 
     def __repr__(self) -> str:

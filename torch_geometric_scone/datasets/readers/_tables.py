@@ -9,7 +9,7 @@ from pathlib import Path
 from ._database import open_database
 from ._earlier import earlier_tables, extended_schema, for_update
 from ._follow import follow
-from ._layouts import standard_parts
+from ._layouts import marked_roles, standard_parts
 from ._notes import Notes
 from ._options import Options
 from ._proposal import propose
@@ -62,6 +62,10 @@ def read_tables(
             standard_parts(sheets, options, notes), options, notes
         )
     except Misfit as error:
+        # A proposal knows no ids of several columns.
+        ends = [marked_roles(s.names).get('head', ()) for s in sheets.values()]
+        if any(len(columns) > 1 for columns in ends):
+            raise
         if options.known or not (schema := propose(sheets)).entries:
             raise
         raise NeedsSchema(str(error), schema) from None
