@@ -329,3 +329,12 @@ def test_headers_of_small_tables_are_no_facts(tmp_path):
         load_graph(tmp_path / 'a.csv')
     graph = load_graph(tmp_path / 'b.txt', columns='head,tail,score')
     assert told(graph)[0] == ['a edge b', 'b edge c']
+
+
+def test_a_workbook_whose_formulas_have_no_results(tmp_path):
+    frame = pd.DataFrame({'from': ['a', 'b'], 'to': 'c', 'sum': '=1+1'})
+    frame.to_excel(tmp_path / 'a.xlsx', index=False)
+    with pytest.raises(ValueError, match='formulas without their results'):
+        load_graph(tmp_path / 'a.xlsx')
+    frame.assign(sum=None).to_excel(tmp_path / 'a.xlsx', index=False)
+    assert told(load_graph(tmp_path / 'a.xlsx'))[0] == ['a edge c', 'b edge c']

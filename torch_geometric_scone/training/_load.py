@@ -36,8 +36,8 @@ def load(
         data: Anything that :func:`~torch_geometric_scone.datasets.load_graph`
             reads.
         out (str): A new or empty folder.
-        root, seed, labels, attributes, **reading (optional): As in
-            :func:`load_graph`.
+        root, seed, labels, attributes (optional): As in :func:`load_graph`.
+        **reading (optional): Its other options, such as :obj:`schema`.
     """
     out, options = Path(out), Options(**reading)
     check_is_new(out, resume=False)

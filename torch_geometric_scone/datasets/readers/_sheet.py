@@ -242,25 +242,29 @@ def read_workbook(path: Path) -> dict[str, Sheet]:
     import_extra('openpyxl', 'excel')
     with opened(path) as file:
         content = io.BytesIO(file.read())
+    options: Any = {'header': None, 'dtype': object, 'na_filter': False}
+    read: Any = partial(pd.read_excel, content, engine='openpyxl', **options)
     try:
-        frames = pd.read_excel(
-            content,
-            None,
-            header=None,
-            dtype=object,
-            na_filter=False,
-            engine='openpyxl',
-        )
+        frames = read(None)
     except (BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
         raise ValueError(f'{path} is not a whole workbook: {error}') from error
     sheets = {}
     for name, frame in frames.items():
-        frame = frame.reindex(columns=range(max(3, frame.shape[1])))
-        sheet = frame_sheet(frame.set_axis(frame.index + 1), f'{path}[{name}]')
+        wide = frame.reindex(columns=range(max(3, frame.shape[1])))
+        sheet = frame_sheet(wide.set_axis(frame.index + 1), f'{path}[{name}]')
         # Text in a sheet may be a number that was typed as text.
         hints = {
             i: h if h == ANY_NUMBER else '' for i, h in sheet.hints.items()
         }
+        # A column of formulas is empty until a spreadsheet has computed it.
+        if 1 in filled(sheet.cells).sum(axis=0) and len(sheet.cells) > 1:
+            typed = read(name, engine_kwargs={'data_only': False}).astype(str)
+            is_formula = typed.map(lambda text: text.startswith('='))
+            if (is_formula & (frame == '')).any(axis=None):
+                raise ValueError(
+                    f'{sheet.name} has formulas without their results. Open '
+                    f'it in a spreadsheet, and save it'
+                )
         if len(sheet.cells) > 0:
             sheets[name] = replace(sheet, header=None, hints=hints)
     return sheets

@@ -18,6 +18,7 @@ from ...query import BOOLEAN, STRING, TEXT, UNITS, XSD
 from ._notes import Notes, how_many
 from ._options import CHOICES, Options
 from ._sheet import ANY_DATE, ANY_NUMBER, NO_NUMBER, Sheet
+from ._units import WITH_UNIT, first_unit, without_unit
 
 _NO_DATE = '0000-00-00( 00:00:00)?'  # As MySQL writes a missing one.
 _NO_VALUE = rf'(?i)#n/a|n/a|na|nan|none|null|\\n|{_NO_DATE}'
@@ -30,17 +31,9 @@ _MONTH_NAME = (
     r'(\d\d?[-,. ]+[A-Za-z]{3,9}|[A-Za-z]{3,9}[-,. ]+\d\d?)[-,. ]+\d{4}'
 )
 _WITH_MONTH_NAME = ('%d %b %Y', '%d %B %Y', '%b %d %Y', '%B %d %Y')
-_WITH_UNIT = re.compile(
-    r'[-+−]?(?P<before>[A-Z]{0,2}[$€£¥₹₩]|USD|EUR|GBP|CHF|JPY)\s?[-+]?[\d.]'
-    r'|[-+−]?[\d.][\d.,\s]*?(?P<after>[^\d\s.,:+()\'"-][^\d\s.,]{0,11}[23]?)$'
-)
 _OF_CODES = re.compile(
     r'zip|post(al|.?(code|n|l))|plz|code|phone|fax|(?<![a-z])(id|no|tel)\b',
     re.I,
-)
-# Other letters right after a number make a code, as in 12A, 2XL or 4th.
-_SHORT_UNITS = re.compile(
-    r'.*[^A-Za-z].*|[kcmnµ]?m|[km]?g|[md]?[lL]|[kKMGT]i?B|[kMG]?(Wh?|Hz)|ms|min|h|ft|in|mi|lbs?|oz|mph|px|pt'
 )
 _OF_NAMES = re.compile('name|title|label|address|street', re.I)
 _OF_DATES = re.compile(
@@ -123,8 +116,8 @@ def _as_written(
     elif hint != ANY_NUMBER and not is_measure(first := cells.iloc[0]):
         if (
             hint != NO_NUMBER
-            or re.match(r'\(|0000', first)
-            or _WITH_UNIT.match(first)
+            or re.match(_NO_DATE, first)
+            or WITH_UNIT.match(first)
         ):
             return None
         kinds, codes = ['string'], pd.Series(False, cells.index)
@@ -197,44 +190,13 @@ class _Reader:
             self._note('dates', list(self.year_last))
 
     def _without_unit(self, known: str | None) -> tuple[str, pd.Series]:
-        r"""Takes off a unit that all values have. One value with a word, such
-        as ``7 Samurai``, does not show that."""
-        texts = self.texts
-        # Accountants write a loss in brackets.
-        given = texts[~self.is_gap].str.replace(
-            r'^\(([$€£¥].*)\)$', r'-\1', regex=True
-        )
-        match = _WITH_UNIT.match(given.iloc[0]) if len(given) else None
-        if (
-            not match
-            or _OF_CODES.search(self.name)
-            or _OF_NAMES.search(self.name)
-        ):
-            return '', texts
-        unit = match['before'] or match['after']
-        is_sure = len(given) > 1 or not unit.isalpha() or unit == known
-        is_apart = match['before'] or match.string[: -len(unit)][-1:].isspace()
-        is_unit = is_apart or _SHORT_UNITS.fullmatch(unit)
-        if not (is_sure and is_unit) or unit.lower() in ('am', 'pm'):
-            return '', texts
-        stem = re.escape(unit)
-        if re.fullmatch('[a-z]{3,}', unit):  # 1 day, 2 days
-            stem = unit.removesuffix('s') + 's?'
-        space = '[ \xa0\u202f]?'
-        where = (
-            f'^([-+−]?){stem}{space}'
-            if match['before']
-            else f'(){space}{stem}$'
-        )
-        bare = given.str.replace(where, r'\1', regex=True)
-        signed = bare.str.replace('\u2212', '-')
-        is_number = np.any(
-            [_are(signed, n.pattern) for n in NUMBERS.values()], 0
-        )
-        if not (is_number & (bare != given)).all():
-            self.has_mixed_units = all(map(_WITH_UNIT.match, given.iloc[:100]))
-            return '', texts
-        return unit, texts.mask(~self.is_gap, bare)
+        given = self.texts[~self.is_gap]
+        is_name = _OF_CODES.search(self.name) or _OF_NAMES.search(self.name)
+        if not is_name and (unit := first_unit(given, known)):
+            if (bare := without_unit(given, unit)) is not None:
+                return unit, self.texts.mask(~self.is_gap, bare)
+            self.has_mixed_units = all(map(WITH_UNIT.match, given.iloc[:100]))
+        return '', self.texts
 
     def _is_text(self, hint: str) -> bool:
         r"""Postcodes and phone numbers would lose a leading 0 or + as numbers.
