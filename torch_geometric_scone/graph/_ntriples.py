@@ -51,18 +51,17 @@ class NTriples:
         r"""As in RDF 1.2, an edge *reifies* its fact, and has the values."""
         terms, edges = self.terms, self.graph.fact_values
         node = cache(lambda name: self._entity(name) or name)
+        held = self._held_out(split) if len(edges) else set()
         if only is None or REIFYING in only:
             links = edges[['edge', *FACT_COLUMNS]].drop_duplicates()
-            links = links[~self._are_later(links, split)]
+            links = _without(links, held)
             for edge, head, relation, tail in _tuples(links):
                 fact = node(head), terms.properties[relation], node(tail)
-                yield (
-                    f'{terms.edge(edge)} {REIFYING} <<( {" ".join(fact)} )>> '
-                    f'.\n'
-                )
+                triple = f'<<( {" ".join(fact)} )>>'
+                yield f'{terms.edge(edge)} {REIFYING} {triple} .\n'
         wanted = terms.edge_rows if only is None else only
         edges = edges.iloc[_rows(terms.edge_rows, wanted)]
-        edges = edges[~self._are_later(edges, split)]
+        edges = _without(edges, held)
         columns = ['edge', 'attribute', 'value', 'datatype', 'language']
         for edge, attribute, text, datatype, tag in _tuples(edges[columns]):
             is_node = datatype == RESOURCE
@@ -70,20 +69,14 @@ class NTriples:
             name = terms.edge_properties[attribute]
             yield f'{terms.edge(edge)} {name} {end} .\n'
 
-    def _are_later(self, edges: pd.DataFrame, split: str) -> np.ndarray:
-        r"""Marks the edges of facts that a later split holds out."""
+    def _held_out(self, split: str) -> set[tuple[str, str, str]]:
+        r"""The facts of the later splits."""
         graph = self.graph
-        later = [graph.facts[s] for s in SPLITS[1 + SPLITS.index(split) :]]
-        held = {
+        return {
             (graph.entities[h], graph.relations[r // 2], graph.entities[t])
-            for facts in (later if len(edges) else ())
-            for h, r, t in facts.tolist()
+            for later in SPLITS[1 + SPLITS.index(split) :]
+            for h, r, t in graph.facts[later].tolist()
         }
-        if not held:
-            return np.zeros(len(edges), bool)
-        return np.array(
-            [row in held for row in _tuples(edges[[*FACT_COLUMNS]])]
-        )
 
     def _literals(
         self, values: pd.DataFrame
@@ -117,6 +110,15 @@ class NTriples:
             labels -= {(owner, text.text) for owner, _, text in values}
         for term, text in sorted(labels):
             yield f'{term} {LABEL} {Text(text).literal} .\n'
+
+
+def _without(
+    edges: pd.DataFrame, facts: set[tuple[str, str, str]]
+) -> pd.DataFrame:
+    if not facts:
+        return edges
+    rows = _tuples(edges[[*FACT_COLUMNS]])
+    return edges[np.array([row not in facts for row in rows], bool)]
 
 
 def _rows(rows: Mapping[str, np.ndarray], terms: Iterable[str]) -> np.ndarray:

@@ -6,7 +6,7 @@ from ._migrations import (
     upgraded_grid as upgraded_grid,
 )
 from ._run import REASONERS as REASONERS, Run, load_run
-from ._sources import resumed_source as resumed_source
+from ._sources import reopened_source as reopened_source
 from ._storage import (
     GUESSES as GUESSES,
     METRICS as METRICS,
@@ -17,7 +17,6 @@ from ._storage import (
     STATE as STATE,
     WEIGHTS as WEIGHTS,
     Record as Record,
-    check_features as check_features,
     claimed as claimed,
     complex_from as complex_from,
     current as current,
@@ -28,7 +27,6 @@ from ._storage import (
     read_metrics as read_metrics,
     read_notes as read_notes,
     read_predictor as read_predictor,
-    read_reading as read_reading,
     read_state as read_state,
     read_tensors as read_tensors,
     reading as reading,

@@ -1,14 +1,67 @@
-r"""Checks that data is what a run was trained on."""
+r"""Finds the data of a run again, and checks that it is the run's."""
 
 import unicodedata
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from .._files import PathLike
 from .._log import logger
-from ..datasets import Source, annotations_digest
+from ..datasets import (
+    GraphLike,
+    Options,
+    Source,
+    annotations_digest,
+    open_source,
+)
 from ..graph import SPLITS, KnowledgeGraph
 from ..query import joined
-from ._storage import FACTS, Record, current, read_graph
+from ._storage import (
+    FACTS,
+    NAMES,
+    Record,
+    check_features,
+    current,
+    read_graph,
+    read_reading,
+)
+
+
+def reopened_source(
+    data: GraphLike,
+    folder: Path,
+    record: Record,
+    root: PathLike,
+    files: dict[str, Any],
+    options: Options,
+) -> Source:
+    r"""Reads the data that a run goes on training with, as it was read before.
+    ``files`` are those of labels and attributes."""
+    latest, seed = current(folder), record.settings.seed_of_split
+    if (
+        isinstance(data, str | Path)
+        and Path(data).resolve() == folder.resolve()
+    ):
+        if any(files.values()):
+            raise ValueError(
+                f'Change the labels and values of {folder} with scone update'
+            )
+        queries = Path(record.queries) if record.queries else None
+        return Source(read_graph(latest, record), record.data, queries)
+    if not (latest / NAMES).exists():  # It was killed at its start.
+        source = open_source(data, root, seed, options=options, **files)
+        record.check_graph(source)
+        return source
+    reading = read_reading(latest)
+    for name, path in (reading.get('files') or {}).items():
+        if Path(path).exists() and not isinstance(data, KnowledgeGraph):
+            files[name] = files[name] or path
+    source = open_source(
+        data, root, seed, options=options.like(reading), **files
+    )
+    source = _resumed_source(folder, record, source)
+    check_features(latest, source.graph)
+    return source
 
 
 def matching_source(
@@ -45,7 +98,7 @@ def matching_source(
     return source
 
 
-def resumed_source(folder: Path, record: Record, source: Source) -> Source:
+def _resumed_source(folder: Path, record: Record, source: Source) -> Source:
     r"""A run that goes on takes the labels and values that its files have now.
     After an update it keeps its own, and refuses files that have changed."""
     given, stored = source.graph, read_graph(current(folder), record)
@@ -56,7 +109,10 @@ def resumed_source(folder: Path, record: Record, source: Source) -> Source:
     if current(folder) != folder:
         # The digest is that of the labels and values before the first update.
         digest = stored.reading.get('digest') if has_all else None
-        if digest != annotations_digest(given) if digest else now:
+        has_changed = (
+            digest != annotations_digest(given) if digest else bool(now)
+        )
+        if has_changed:
             raise ValueError(
                 f'{folder} has been updated. Change its values with scone '
                 f'update, and name the run itself as DATA to train on'

@@ -4,7 +4,7 @@ where entities have the same."""
 from collections.abc import Iterator
 
 from ._outline import Outline
-from ._syntax import Path
+from ._syntax import Part, Path
 from ._terms import REIFYING, GraphTerms
 from ._tokens import Token, variables_of
 
@@ -46,11 +46,17 @@ def resolve_edges(
             yield f'No edge has the property {name!r}'
 
 
+def _reifiers(part: Part) -> list[str]:
+    r"""What stands for an edge in each of the part's quoted triples."""
+    return [
+        s[0].text
+        for s, path, _ in part.triples
+        if path.tokens[0].text == REIFYING
+    ]
+
+
 def _edge_variables(outline: Outline) -> set[str]:
-    triples = [triple for part in outline.parts for triple in part.triples]
-    edges = {
-        s[0].text for s, path, _ in triples if path.tokens[0].text == REIFYING
-    }
+    edges = {edge for part in outline.parts for edge in _reifiers(part)}
     aliases = [pair for s in outline.selects for pair in s.aliases.items()]
     aliases += [
         (name, p.expression)
@@ -77,17 +83,15 @@ def _hops_from(path: Path, is_subject: bool) -> Iterator[Token]:
 def _check_relations(outline: Outline, terms: GraphTerms) -> None:
     r"""Counting the edges of a relation that lists none would give 0."""
     graph = terms.graph
-    for part in outline.parts:
-        if any(graph.namespaces) or not part.quoted:
-            continue
+    parts = [part for part in outline.parts if part.quoted]
+    if any(graph.namespaces) or not parts:
+        return
+    listed = set(graph.fact_values['relation'].unique())
+    for part in parts:
         subjects = [triple.subject[0].text for triple in part.triples]
-        edges = [
-            t.subject[0].text
-            for t in part.triples
-            if t.path.tokens[0].text == REIFYING
-        ]
-        listed = set(graph.fact_values['relation'].unique())
-        for edge, (_, path, _) in zip(edges, part.quoted, strict=False):
+        for edge, (_, path, _) in zip(
+            _reifiers(part), part.quoted, strict=False
+        ):
             name = terms.property_names.get(path.tokens[0].text)
             if (
                 subjects.count(edge) == 1

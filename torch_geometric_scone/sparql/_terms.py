@@ -196,10 +196,11 @@ class GraphTerms:
 
     @cached_property
     def has_stand_ins(self) -> bool:
+        if self.edge_properties:
+            return True
         terms = [self.entities[i] for i in range(len(self.graph.entities))]
         terms += self.property_names
-        has_edges = bool(self.edge_properties)
-        return has_edges or any(term.startswith(STAND_IN) for term in terms)
+        return any(term.startswith(STAND_IN) for term in terms)
 
     @cached_property
     def value_rows(self) -> dict[str, np.ndarray]:

@@ -21,7 +21,6 @@ from ..datasets import (
     annotations_digest,
     open_source,
 )
-from ..graph import KnowledgeGraph
 from ..learning import CUSTOM, CustomParts, stage_budgets
 from ..models import graph_inputs, model_name
 from ..runs import (
@@ -34,15 +33,13 @@ from ..runs import (
     Record,
     Run,
     Settings,
-    check_features,
     claimed,
     current,
     load_run,
     read_graph,
     read_notes,
-    read_reading,
     read_tensors,
-    resumed_source,
+    reopened_source,
     write_graph,
     write_tensors,
 )
@@ -247,7 +244,6 @@ def _source(
     files: dict[str, Any],
     options: Options,
 ) -> Source:
-    r"""The data of a run that exists is read as it was before."""
     seed = changes.get('split_seed')
     if old is None:
         seed = changes.get('seed', 0) if seed is None else seed
@@ -257,30 +253,8 @@ def _source(
             f'{out} was split when it was loaded, with the seed '
             f'{old.settings.seed}'
         )
-    elif (
-        isinstance(data, str | Path) and Path(data).resolve() == out.resolve()
-    ):
-        if any(files.values()):
-            raise ValueError(
-                f'Change the labels and values of {out} with scone update'
-            )
-        queries = Path(old.queries) if old.queries else None
-        source = Source(read_graph(current(out), old), old.data, queries)
-    elif not (current(out) / NAMES).exists():  # It was killed at its start.
-        source = open_source(
-            data, root, old.settings.seed_of_split, options=options, **files
-        )
-        old.check_graph(source)
     else:
-        reading = read_reading(current(out))
-        for name, path in (reading.get('files') or {}).items():
-            if Path(path).exists() and not isinstance(data, KnowledgeGraph):
-                files[name] = files[name] or path
-        seed, options = old.settings.seed_of_split, options.like(reading)
-        source = resumed_source(
-            out, old, open_source(data, root, seed, options=options, **files)
-        )
-        check_features(current(out), source.graph)
+        source = reopened_source(data, out, old, root, files, options)
     if len(source.graph.facts['train']) == 0:
         raise ValueError(
             f'{source.name} links no entities, so there is nothing to learn. '

@@ -112,8 +112,6 @@ class Database:
         )
 
     def schema(self, skip: Container[str]) -> Schema:
-        r"""SQLite lets a key name its table and columns in any case, or name
-        ones that do not exist. Such a column stays a value."""
         sheets = {
             name: read()
             for name, read in self.tables.items()
@@ -127,38 +125,44 @@ class Database:
             key = _spelled(key, sheet.names)
             found[name] = Keys(key if is_key(sheet, key) else [])
         for name, sheet in sheets.items():
+            links = found[name].links
             for reference in self.inspector.get_foreign_keys(
                 *self.places[name]
             ):
-                table = self._named(
-                    reference['referred_table'], reference['referred_schema']
-                )
-                for to in _spelled([table], list(sheets)):
-                    key, given = found[to].key, reference['referred_columns']
-                    on = _spelled(given, sheets[to].names) if given else key
-                    columns = _spelled(
-                        reference['constrained_columns'], sheet.names
-                    )
-                    if sorted(on) == sorted(key) and len(on) == len(columns):
-                        link = Link(
-                            column=[columns[on.index(n)] for n in key], to=to
-                        )
-                    else:
-                        link = Link(column=columns, to=to, on=on)
-                    if (
-                        len(on) == len(columns)
-                        and link not in found[name].links
-                    ):
-                        found[name].links.append(link)
-            found[name].links.sort(
-                key=lambda x: sheets[name].names.index(x.column[0])
-            )
+                link = self._link(reference, sheet, sheets, found)
+                if link is not None and link not in links:
+                    links.append(link)
+            links.sort(key=lambda x: sheets[name].names.index(x.column[0]))
         targets = {link.to for keys in found.values() for link in keys.links}
         schema = Schema()
         for name, keys in found.items():
             entry = entry_of(name, sheets[name], keys, name in targets)
             schema.add(entry)
         return schema
+
+    def _link(
+        self,
+        reference: dict[str, Any],
+        sheet: Sheet,
+        sheets: dict[str, Sheet],
+        found: dict[str, Keys],
+    ) -> Link | None:
+        r"""SQLite lets a foreign key name its table and columns in any case,
+        or name ones that do not exist. Such a column stays a value."""
+        table = self._named(
+            reference['referred_table'], reference['referred_schema']
+        )
+        to = next(iter(_spelled([table], list(sheets))), None)
+        if to is None:
+            return None
+        key, given = found[to].key, reference['referred_columns']
+        on = _spelled(given, sheets[to].names) if given else key
+        columns = _spelled(reference['constrained_columns'], sheet.names)
+        if len(on) != len(columns):
+            return None
+        if sorted(on) == sorted(key):
+            return Link(column=[columns[on.index(n)] for n in key], to=to)
+        return Link(column=columns, to=to, on=on)
 
 
 def _spelled(names: list[str], known: list[str]) -> list[str]:

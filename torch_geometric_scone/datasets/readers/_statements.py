@@ -152,9 +152,8 @@ def _numbered(columns: Sequence[Any]) -> tuple[list[str], list[np.ndarray]]:
     ranks[order] = np.arange(len(order), dtype=np.int32)
     cuts = np.cumsum([*map(len, arrays.values())])[:-1]
     ids = dict(zip(arrays, np.split(ranks[codes], cuts), strict=True))
-    steps = range(0, len(order), 2**16)
     listed = []
-    for start in steps:
+    for start in range(0, len(order), 2**16):
         listed += names.take(order[start : start + 2**16]).to_pylist()
     del names
     pa.default_memory_pool().release_unused()
