@@ -252,12 +252,10 @@ def test_what_was_not_read_is_named(tmp_path):
         edge_reltype=torch.tensor([[0], [1], [2]]),
         target_edge_index=torch.tensor([[0], [2]]),
         target_edge_type=torch.tensor([1]),
-        edge_weight=torch.ones(3),
+        edge_attr=torch.ones(3, 17),
         num_nodes=3,
     )
-    with pytest.warns(
-        UserWarning, match="attribute 'edge_weight' of the Data$"
-    ):
+    with pytest.warns(UserWarning, match="attribute 'edge_attr' of the Data$"):
         graph = load_graph(data)
     assert len(graph.relations) == 3
     assert graph.facts['test'].tolist() == [[0, 2, 2]]

@@ -331,3 +331,21 @@ def test_proposals(tmp_path, files, facts):
     except NeedsSchema as refusal:
         graph = load_graph(tmp_path, schema=refusal.schema.toml())
     assert {f for f in named_facts(graph) if ':/' not in f[1]} == facts
+
+
+def test_a_link_table_in_any_order_or_with_a_total():
+    frames = {
+        'orders': pd.DataFrame({'orderID': [1, 2], 'day': ['a', 'b']}),
+        'goods': pd.DataFrame({'goodID': [7, 8], 'name': ['c', 'd']}),
+        'order_lines': pd.DataFrame({'goodID': [7, 7], 'orderID': [1, 2]}),
+    }
+    (lines,) = tomllib.loads(propose_schema(frames))['edges']
+    assert (lines['head']['to'], lines['tail']['to']) == ('orders', 'goods')
+    frames['order_lines'].loc[2] = [8, None]
+    assert 'order_lines, row 2 lacks an end' in propose_schema(frames)
+
+
+def test_an_export_of_apoc_that_pandas_saved_again(tmp_path):
+    text = '_id,_labels,_start,_end,_type\n0.0,:A,,,\n1.0,:A,,,\n,,0.0,1.0,R'
+    graph = load_graph(write_files(tmp_path, {'all.csv': text}) / 'all.csv')
+    assert ('0', 'R', '1') in named_facts(graph)

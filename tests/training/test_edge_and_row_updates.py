@@ -260,9 +260,9 @@ def test_a_database_that_has_changed(tmp_path, capsys):
     UPDATE phone SET maker_id = 7;""",
     )
     run.update(add=path)
-    assert (
-        "1 rows of 'phone' that the database lacks" in capsys.readouterr().err
-    )
+
+    assert rows_of(run.graph, 'SELECT ?x { ?x a :phone }') == [('phone:1',)]
+    assert rows_of(run.graph, 'SELECT ?n { [] :name ?n }') == [('Fone 12',)]
     assert run.graph.labels['phone:1'] == 'Fone 12'
     assert rows_of(
         run.graph, 'SELECT ?n { [] :stock ?n ; :maker [ a :maker ] }'
@@ -270,8 +270,65 @@ def test_a_database_that_has_changed(tmp_path, capsys):
     assert rows_of(run.graph, 'SELECT ?t { [] :said ?t }') == [('[3,3,1]',)]
     assert run.update(add={'maker': table('id', (7,))}).empty
     write_shop(path, "UPDATE log SET said = 'other'")
+    run.update(add=path)
+    assert rows_of(run.graph, 'SELECT ?t { [] :said ?t }') == [('other',)]
+    assert run.update(add=path).empty
+
+    # What came from elsewhere is not the database's to delete.
+    run.update(add={'phone': table('id name', (5, 'Mine'))})
+    run.update(add=path)
+    assert "1 rows of 'phone' that this database" in capsys.readouterr().err
+    assert run.graph.labels['phone:5'] == 'Mine'
+    other = write_shop(
+        shutil.copy(path, tmp_path / 'b.db'), "UPDATE log SET said = 'third'"
+    )
     with pytest.raises(ValueError, match='has no key'):
-        run.update(add=path)
+        run.update(add=other)
+
+
+@pytest.mark.parametrize('key', ['', ', PRIMARY KEY (a, b)'])
+def test_edges_that_a_database_has_lost(tmp_path, key):
+    sql = f"""CREATE TABLE u (id INTEGER PRIMARY KEY);
+    CREATE TABLE m (a REFERENCES u, b REFERENCES u, n INT{key});
+    INSERT INTO u VALUES (1), (2), (3);
+    INSERT INTO m VALUES (1, 2, 5), (1, 3, 6), (2, 3, 7);"""
+    path, run = database(tmp_path / 'a.db', sql)
+    changes = 'DELETE FROM m WHERE n = 7; UPDATE m SET n = 8 WHERE n = 6'
+    run.update(add=write_shop(path, changes))
+    asked = 'SELECT ?b ?n { [] :m ?b ~ ?e OPTIONAL { ?e :n ?n } } ORDER BY ?n'
+    assert rows_of(run.graph, asked) == [('u:2', 5), ('u:3', 8)]
+    assert ('u:2', 'm', 'u:3') not in named_facts(run.graph)
+    assert run.update(add=path).empty
+
+
+def test_a_row_of_neo4j_replaces_its_filled_cells(tmp_path):
+    files = {
+        'g/nodes.csv': ':ID,:LABEL,age:int,town\na,Person,30,Bern\nb,Cat,4,',
+        'g/edges.csv': ':START_ID,:TYPE,:END_ID\na,KNOWS,b',
+        'older.csv': ':ID,:LABEL,age:int,town\na,Person;Chef,31,\nb,Cat,4,X',
+        'film.csv': ':ID,:LABEL,age:int\na,Film,99',
+    }
+    (tmp_path / 'g').mkdir()
+    run = load(write_files(tmp_path, files) / 'g', tmp_path / 'run')
+    run.update(tmp_path / 'older.csv')
+    with pytest.raises(ValueError, match='they need two ids'):
+        run.update(tmp_path / 'film.csv')
+    asked = 'SELECT ?n ?t { :a :age ?n ; :town ?t }'
+    assert rows_of(run.graph, asked) == [(31, 'Bern')]
+
+
+def test_an_edge_is_not_taken_for_an_entity(tmp_path):
+    start = 'PREFIX : <http://x.org/>\n'
+    files = {
+        'g.ttl': start + ':a :r :b ~ :e {| :n 1 |} .',
+        'bare.ttl': start + ':e :m 2 .',
+        'whole.ttl': start + ':a :r :b ~ :e {| :m 2 |} .',
+    }
+    run = load(write_files(tmp_path, files) / 'g.ttl', tmp_path / 'run')
+    with pytest.raises(ValueError, match='is an edge'):
+        run.update(tmp_path / 'bare.ttl')
+    run.update(tmp_path / 'whole.ttl')
+    assert rows_of(run.graph, 'SELECT ?n ?m { :e :n ?n ; :m ?m }') == [(1, 2)]
 
 
 def test_a_key_that_is_part_of_both_ends(tmp_path):

@@ -2,7 +2,6 @@ r"""Adds to a graph and removes from it, without changing an id."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,14 @@ from ._edge_changes import EdgeChanges
 from ._edits import Edits, listed, options_for, read_edit
 from ._label_changes import change_labels, follow_names
 from ._matching import Matched, NameMatcher
-from .readers import Notes, Options, Rows, Schema, WholeTable
+from ._row_changes import (
+    check_size,
+    members,
+    mirrored,
+    new_reading,
+    removed_rows,
+)
+from .readers import Notes, Options, Rows
 
 _OWNER = ['entity', 'attribute']
 
@@ -50,23 +56,43 @@ def changed_graph(
     for each in new:
         graph.prefixes = each.prefixes | graph.prefixes
 
-    edges = EdgeChanges(graph, [*added, *removed], notes)
+    same = [table for edit in added for table in mirrored(old, edit)]
+    emptied = {table.kind for table in same if table.names is None}
+    lost = [
+        n
+        for t in same
+        if t.names is not None
+        for n in members(old, t.kind) - {*t.names}
+    ]
+    lost += [
+        n
+        for e in removed
+        for rows in e.rows
+        if rows.is_whole
+        for n in rows.names
+    ]
+    gone_rows = removed_rows(old, lost)
+
+    edges = EdgeChanges(graph, [*added, *removed], emptied, notes)
     for edit in removed:
         edges.remove(edit)
     for edit in added:
         edges.add(edit)
-    stale = _stale_facts(graph, added, removed, edges, notes)
+    stale = _stale_facts(graph, added, removed, gone_rows, edges, notes)
     result = graph.with_facts(_new_facts(graph, added, stale))
     result.is_split_by_pair = old.is_split_by_pair
     result.take_tables(result.values, edges.table(result))
-    result.reading |= _reading(old, notes) | {'removed': edges.removed}
-    for table in (table for each in new for table in each.whole_tables):
-        _check_size(result, table, notes)
-    _change_values(result, added, removed, notes)
+    result.reading |= new_reading(old, added, notes) | {
+        'removed': edges.removed
+    }
+    for table in (t for edit in added for t in edit.tables if t not in same):
+        check_size(result, table, notes)
+    _check_classes(old, result, added, notes)
+    _change_values(result, added, removed, gone_rows, notes)
     change_labels(old, result, added, removed, notes)
     annotate(result, None, labels, attributes, options, notes)
     follow_names(old, result)
-    notes.doubts += names.doubts(result) + _new_classes(old, result)
+    notes.doubts += names.doubts(result)
     return result
 
 
@@ -101,6 +127,7 @@ def _stale_facts(
     graph: KnowledgeGraph,
     added: Sequence[Matched],
     removed: Sequence[Matched],
+    gone_rows: Rows,
     edges: EdgeChanges,
     notes: Notes,
 ) -> np.ndarray:
@@ -125,9 +152,12 @@ def _stale_facts(
             f'{absent:,} of the {len(gone):,} facts to remove are not stated'
         )
     stale = [keys(f for f in {*gone, *edges.moved} if not edges.has_edges(f))]
-    rows = [rows for each in added for rows in each.rows]
-    rows += _whole_rows(graph, removed)
-    for names, properties in rows:
+    is_emptied = np.isin(
+        facts[:, 1], [relation.get(n, -1) for n in edges.emptied]
+    )
+    stale.append(graph.fact_keys(facts[is_emptied]))
+    rows = [rows for each in added for rows in each.rows if rows.is_whole]
+    for names, properties, _ in [*rows, gone_rows]:
         is_old = np.isin(
             facts[:, 0], [i for i in map(entity, names) if i is not None]
         )
@@ -136,64 +166,6 @@ def _stale_facts(
         )
         stale.append(graph.fact_keys(facts[is_old]))
     return np.concatenate(stale)
-
-
-def _whole_rows(
-    graph: KnowledgeGraph, removed: Sequence[Matched]
-) -> list[Rows]:
-    r"""A row that is removed by its key goes with its class and references."""
-    entries = (graph.reading.get('schema') or {}).get('nodes', ())
-    relations = [
-        name for entry in entries for name in entry.get('references', ())
-    ]
-    return [
-        Rows(rows.names, [RDF + 'type', *relations])
-        for each in removed
-        for rows in each.rows
-    ]
-
-
-def _reading(old: KnowledgeGraph, notes: Notes) -> dict[str, Any]:
-    r"""Later updates will know the tables and columns that this one brings."""
-    if notes.schema is None or not old.reading.get('schema'):
-        return {}
-    schema, known = Schema.of(old.reading['schema']), old.reading['headers']
-    kept = Schema(skip=schema.skip)
-    for entry in schema.entries:
-        if entry.table not in notes.headers:
-            kept.add(entry)
-    for entry in notes.schema.entries:
-        if entry.table in notes.headers:
-            kept.add(entry)
-    headers = {t: h | known.get(t, {}) for t, h in notes.headers.items()}
-    return {'schema': kept.stored(), 'headers': known | headers}
-
-
-def _check_size(
-    graph: KnowledgeGraph, table: WholeTable, notes: Notes
-) -> None:
-    r"""Adding a database removes nothing, so it may leave rows that are gone.
-    Without a key, every changed row would be there twice."""
-    name = table.kind if table.is_edges else RDF + 'type'
-    if name not in graph.relations:
-        return
-    facts, edges = graph.facts_up_to('test'), graph.fact_values
-    tails = facts[facts[:, 1] == graph.relation_id(name), 2]
-    if table.is_edges:
-        size = edges['edge'][edges['relation'] == name].nunique() or len(tails)
-    else:
-        size = int((tails == graph.entity_names.get(table.kind)).sum())
-    text = (
-        f'The run has {size - table.size:,} rows of {table.kind!r} that the '
-        f'database lacks'
-    )
-    if size > table.size and not table.has_key:
-        raise ValueError(
-            f'{text}. That table has no key, so a changed row cannot be told '
-            f'from a new one: load the database anew'
-        )
-    if size > table.size:
-        notes.doubts.append(f'{text}. They stay, unless you --remove them')
 
 
 def _new_facts(
@@ -227,6 +199,7 @@ def _change_values(
     graph: KnowledgeGraph,
     added: Sequence[Matched],
     removed: Sequence[Matched],
+    gone_rows: Rows,
     notes: Notes,
 ) -> None:
     values = graph.values
@@ -238,10 +211,9 @@ def _change_values(
                 f'not stated'
             )
         values = values[~among(values, each.values)]
-    for names, _ in _whole_rows(graph, removed):
-        values = values[~is_in(values['entity'], names)]
+    values = values[~is_in(values['entity'], gone_rows.names)]
     for each in added:
-        for names, properties in each.rows:
+        for names, properties, _ in each.rows:
             is_given = is_in(values['entity'], names) & is_in(
                 values['attribute'], properties
             )
@@ -278,19 +250,37 @@ def _are_equal_to_any(rows: pd.DataFrame, others: pd.DataFrame) -> pd.Series:
     return is_equal.reindex(rows.index, fill_value=False)
 
 
-def _new_classes(old: KnowledgeGraph, new: KnowledgeGraph) -> list[str]:
-    r"""Warns of a node that gains a class: two nodes may share its id."""
+def _check_classes(
+    old: KnowledgeGraph,
+    new: KnowledgeGraph,
+    added: Sequence[Matched],
+    notes: Notes,
+) -> None:
+    r"""A node that gains a class may be another with the same id. Its row must
+    not overwrite the old node's values."""
     if RDF + 'type' not in old.relations or any(old.namespaces):
-        return []
+        return
     relation = old.relation_id(RDF + 'type')
     before, after = (
         {(h, t) for h, _, t in facts[facts[:, 1] == relation].tolist()}
         for facts in (old.facts_up_to('test'), new.facts_up_to('test'))
     )
     classes, names = dict(before & after), new.entities
-    return [
-        f'{names[node]!r} is a {names[classes[node]]!r}, and now a '
-        f'{names[gained]!r} too. If these are two nodes, they need two ids'
-        for node, gained in sorted(after - before)
-        if node in classes
-    ][:1]
+    restated = {
+        (h, t) for e in added for h, r, t in e.facts.tolist() if r == relation
+    }
+    confirmed = {node for node, _ in before & restated}
+    rows = {n for edit in added for each in edit.rows for n in each.names}
+    doubts = []
+    for node, gained in sorted(after - before):
+        if node not in classes or node in confirmed:
+            continue
+        doubts.append(
+            f'{names[node]!r} is a {names[classes[node]]!r}, and now a '
+            f'{names[gained]!r} too. If these are two nodes, they need two ids'
+        )
+        if names[node] in rows:
+            raise ValueError(
+                f'{doubts[-1]}. If not, give its row both classes'
+            )
+    notes.doubts += doubts[:1]

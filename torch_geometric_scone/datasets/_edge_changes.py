@@ -60,16 +60,21 @@ def _edges(table: pd.DataFrame) -> list[_Edge]:
 
 class EdgeChanges:
     r"""An edge is known by its name in RDF, by its table's key, or else by its
-    fact and values. Only those that an update may touch become objects."""
+    fact and values. Only those that an update may touch become objects. The
+    ``emptied`` relations keep only the edges that the update gives."""
 
     def __init__(
-        self, graph: KnowledgeGraph, edits: Sequence[Matched], notes: Notes
+        self,
+        graph: KnowledgeGraph,
+        edits: Sequence[Matched],
+        emptied: set[str],
+        notes: Notes,
     ) -> None:
         self.graph, self.notes, table = graph, notes, graph.fact_values
         self.relations = {
             r for e in edits for r in e.named_facts['relation'].unique()
         }
-        is_near = pd.Series(False, table.index)
+        self.emptied, is_near = emptied, table['relation'].isin(emptied)
         for each in edits if len(table) else ():
             is_near |= is_in(table['head'], each.named_facts['head'])
             is_near |= is_in(table['head'], each.fact_values['head'])
@@ -182,6 +187,7 @@ class EdgeChanges:
                 before = old.pop()
                 self.by_fact[before.fact].remove(before)
                 self.moved.add(before.fact)
+                stated[before.digest] -= 1
                 kept = {
                     v: s
                     for v, s in before.values.items()
@@ -192,7 +198,12 @@ class EdgeChanges:
                 self.last += 1
                 edge.name = f'_:e{self.last}'
             edges.append(edge)
-        if count:
+        for fact, edges in self.by_fact.items() if edit.tables else ():
+            for edge in edges[::-1] if fact[1] in self.emptied else ():
+                if stated[edge.digest] > 0:
+                    stated[edge.digest] -= 1
+                    edges.remove(edge)
+        if count and not edit.tables:
             self.notes.read['the edges'] = (
                 f'{count:,} are stated already, with the same values. An '
                 f'equal edge needs an id or a time of its own'

@@ -14,7 +14,15 @@ from ..graph import KnowledgeGraph
 from ..query import IRI, Vocabulary, look_alikes, usual_iri
 from ..sparql import USUAL_PREFIXES
 from ._annotate import are_among
-from .readers import EdgeKey, Notes, Rows, Statements, short_name, with_names
+from .readers import (
+    EdgeKey,
+    Notes,
+    Rows,
+    Statements,
+    WholeTable,
+    short_name,
+    with_names,
+)
 
 _MAX_DOUBTS = 5
 
@@ -31,6 +39,7 @@ class Matched(NamedTuple):
     picked: set[str]
     rows: list[Rows]
     edge_keys: dict[str, EdgeKey]
+    tables: list[WholeTable]
 
 
 class _GrowingVocabulary:
@@ -129,6 +138,8 @@ class NameMatcher:
         r"""Prefixes blank nodes with a digest of their file, so that one file
         always means the same nodes. If the graph already states all that the
         file says of them, they are the graph's, and get no prefix."""
+        if given.is_rdf:
+            self._check_edge_names(given)
         if not (given.is_rdf and any(n[:2] == '_:' for n in given.entities)):
             return self._match(given, '')
         plain = NameMatcher(self.graph)._match(given, '')
@@ -192,11 +203,26 @@ class NameMatcher:
             given.is_rdf,
             {entities[name] for name in given.picked},
             [
-                Rows([entities[n] for n in nodes], kinds)
-                for nodes, kinds in given.rows
+                rows._replace(names=[entities[n] for n in rows.names])
+                for rows in given.rows
             ],
             {properties.get(n, n): key for n, key in given.edge_keys.items()},
+            given.whole_tables,
         )
+
+    def _check_edge_names(self, given: Statements) -> None:
+        r"""RDF tells an edge from an entity only by its ``rdf:reifies``."""
+        graph, edges = self.graph, self.graph.fact_values['edge']
+        names = edges[~edges.str.startswith('_:')].unique()
+        iris = {
+            graph.entity_iri(n) for n in names if n not in graph.entity_names
+        }
+        for name in given.entities if iris else ():
+            if (iri := given.entity_iri(name)) in iris:
+                raise ValueError(
+                    f'<{iri}> is an edge. Describe it together with its '
+                    f'triple, as in :a :r :b ~ <{iri}> {{| :weight 2 |}}'
+                )
 
     def _relation(self, text: str) -> str:
         names = self.graph.relation_names

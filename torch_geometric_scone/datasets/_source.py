@@ -14,7 +14,7 @@ from torch_geometric.data import Data, HeteroData
 from .._files import PathLike
 from .._text import without_password
 from ..graph import KnowledgeGraph
-from ..query import look_alikes
+from ..query import FACT_COLUMNS, look_alikes
 from . import _layout, _summary
 from ._annotate import annotate
 from ._download import DOWNLOADS, fetch_benchmark
@@ -235,7 +235,7 @@ def _reading(options: Options, notes: Notes, **files: Any) -> dict[str, Any]:
             min(found) if len(found) == 1 else None
         )
     reading['schema'] = notes.schema and notes.schema.stored()
-    reading['headers'] = notes.headers
+    reading['headers'], reading['origins'] = notes.headers, notes.origins
     reading['files'] = {
         n: str(Path(f).expanduser().resolve()) for n, f in files.items() if f
     }
@@ -277,7 +277,11 @@ def _holds_facts(path: Path) -> bool:
 def _source(
     graph: KnowledgeGraph, num_read: int, name: str, notes: Notes
 ) -> Source:
-    num_kept = sum(map(len, graph.facts.values()))
+    edges = graph.fact_values
+    parallels = edges['edge'].nunique() - len(
+        edges[[*FACT_COLUMNS]].drop_duplicates()
+    )
+    num_kept = sum(map(len, graph.facts.values())) + parallels
     notes.dropped['repeated facts'] = num_read - num_kept
     return Source(graph, name, notes=notes)
 

@@ -41,7 +41,8 @@ def next_revision(folder: Path) -> Iterator[Path]:
 
 
 def _mark(folder: Path, name: str) -> None:
-    (folder / _MARK).write_bytes(name.encode())
+    with atomic_write(folder / _MARK) as file:
+        file.write(name.encode())
 
 
 def remove_outdated(folder: Path) -> None:

@@ -230,7 +230,12 @@ class GraphTerms:
         return self.term(self.graph.entity_iri(name))
 
     def is_edge(self, name: str) -> bool:
-        return bool((self.graph.fact_values['edge'] == name).any())
+        return name in self._named_edges
+
+    @cached_property
+    def _named_edges(self) -> set[str]:
+        edges = self.graph.fact_values['edge']
+        return set(edges[~edges.str.startswith('_:')].unique())
 
     def kinds(self, term: str) -> frozenset[str]:
         r"""The kinds of things that a property leads to."""

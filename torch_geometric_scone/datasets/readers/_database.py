@@ -171,10 +171,9 @@ def _spelled(names: list[str], known: list[str]) -> list[str]:
     return list(filter(None, found))
 
 
-@contextmanager
-def open_database(data: str | Path) -> Iterator[Database]:
-    r"""No error names the password, or is chained to one that does."""
-    sql, cause = import_extra('sqlalchemy', 'sql'), ''
+def _parsed_url(data: str | Path) -> tuple[Any, str, list[str]]:
+    r"""Returns the URL, a name for it without secrets, and those secrets."""
+    sql = import_extra('sqlalchemy', 'sql')
     try:
         url = (
             sql.make_url(data)
@@ -202,6 +201,14 @@ def open_database(data: str | Path) -> Iterator[Database]:
             if re.search('(?i)pass|pwd|secret|token|odbc', k)
         ),
     ]
+    return url, name, [str(secret) for secret in secrets if secret]
+
+
+@contextmanager
+def open_database(data: str | Path) -> Iterator[Database]:
+    r"""No error names the password, or is chained to one that does."""
+    sql, cause = import_extra('sqlalchemy', 'sql'), ''
+    url, name, secrets = _parsed_url(data)
     options = {}
     if url.get_backend_name() == 'sqlite':
         path = quote(
@@ -230,8 +237,8 @@ def open_database(data: str | Path) -> Iterator[Database]:
         if isinstance(error, ImportError):
             cause += '. Install that driver'
     if cause:
-        for secret in filter(None, secrets):
-            cause = cause.replace(str(secret), '***')
+        for secret in secrets:
+            cause = cause.replace(secret, '***')
         raise OSError(
             f'Could not read {name}: {without_password(cause)[:500]}'
         )

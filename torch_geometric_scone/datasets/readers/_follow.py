@@ -51,18 +51,21 @@ def follow(
         )
         if is_picked and options.known:
             found.picked.update(labels.index)
+    exact = [(entry, sheet) for entry, sheet in parts if sheet.is_exact]
+    notes.origins = {entry.kind: notes.name for entry, _ in exact}
     if options.known:
         found.declared = {*names.every, *nodes.classes}
         found.rows, found.edge_keys = nodes.rows, edges.keys
+        rows = {id(entry): each.tolist() for entry, _, each in names.tables}
         found.whole_tables = [
             WholeTable(
+                notes.name,
                 entry.kind,
-                isinstance(entry, Edges),
+                rows.get(id(entry)),
                 len(sheet.cells),
                 bool(entry.key),
             )
-            for entry, sheet in parts
-            if sheet.is_exact
+            for entry, sheet in exact
         ]
     return found
 
@@ -102,6 +105,13 @@ class _NodeReader:
             given = [*value_columns(entry, sheet).values(), *entry.references]
             given += [RDF + 'type'] if entry.class_column else []
             self.rows.append(Rows(names.tolist(), given))
+        elif options.known and not entry.merge:
+            # Nodes of several classes share a table, so a gap says nothing.
+            self.rows += [
+                Rows(names[t.index].tolist(), [t['attribute'].iloc[0]], False)
+                for t in tables
+                if len(t) > 0
+            ]
         elif not options.known and entry.class_column and len(classes):
             self._check_strays(sheet, names.drop(classes.index), edges)
 

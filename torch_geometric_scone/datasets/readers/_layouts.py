@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from ._keys import joined_key
+from ._keys import joined_key, key_cells
 from ._notes import Notes
 from ._options import Options
 from ._roles import FALSE, TRIPLES, TRUE, without_letters, word_of
@@ -149,6 +149,14 @@ def _parts(
         yield Part(_nodes(table, sheet, roles, is_marked), sheet)
         return
     if {'id', 'class', 'relation'} <= roles.keys():
+        ids = {
+            sheet.names.index(n): key_cells(sheet, n).array
+            for r in ('id', 'head', 'tail')
+            for n in roles[r]
+        }
+        sheet = replace(sheet, cells=sheet.cells.copy())
+        for place, cells in ids.items():
+            sheet.cells[place] = cells
         is_edge = (sheet[roles['head'][0]] != '').to_numpy(bool)
         nodes, sheet = (
             replace(sheet, cells=sheet.cells[x]) for x in (~is_edge, is_edge)

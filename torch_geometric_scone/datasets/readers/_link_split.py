@@ -49,8 +49,11 @@ def joined_split(parts: Sequence[Any]) -> Data | HeteroData:
         )
     for store, later in pairs:
         splits = {'train': _edges(store), **_held_out(store, later)}
+        attributes = store.edge_attrs()
         for key in ('edge_index', 'edge_type', 'edge_reltype', *_LABEL_KEYS):
             store.pop(key, None)
+        for key in filter(store.__contains__, attributes):
+            store[f'train_{key}'] = store.pop(key)
         for split, edges in splits.items():
             store[f'{split}_edge_index'] = edges[:2]
             store[f'{split}_edge_type'] = edges[2]

@@ -35,6 +35,8 @@ class Notes:
     name: str = ''
     seen: set[str] = field(default_factory=set)
     headers: dict[str, dict[str, bool]] = field(default_factory=dict)
+    # The database that each class and relation is a table of.
+    origins: dict[str, str] = field(default_factory=dict)
 
     def report(self, doubts: list[str]) -> None:
         r"""Logs how the files were read, and warns of losses and doubts."""

@@ -4,12 +4,14 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
 from ...graph import KnowledgeGraph
 from ...query import RDF, check_ids
+from ._edge_attributes import attribute_columns, edge_properties
 from ._notes import Notes
 from ._twins import mirrors, with_twins_held_out, without_copies
 
@@ -23,13 +25,13 @@ def read_data(data: Data, notes: Notes) -> tuple[KnowledgeGraph, int]:
     read = {*_OF_NODES, 'relation_names', 'num_relations'}
     splits = _edges_by_split(data, read)
     _note_unread(data, read, 'the Data', notes)
-    types = [kind for _, kind in splits.values() if len(kind) > 0]
+    types = [kind for _, kind, _ in splits.values() if len(kind) > 0]
     num_types = 1 + max((int(kind.max()) for kind in types), default=0)
     relations = _names(data.get('relation_names'), num_types, 'relation', '')
     entities = _names(data.get('node_names'), data.num_nodes, 'node', '')
     facts = {
         split: torch.stack([head, 2 * kind, tail], dim=1).numpy()
-        for split, ((head, tail), kind) in splits.items()
+        for split, ((head, tail), kind, _) in splits.items()
     }
     graph, num_read = _graph(entities, relations, facts)
     # One symmetric relation among others may be part of a published split.
@@ -37,6 +39,8 @@ def read_data(data: Data, notes: Notes) -> tuple[KnowledgeGraph, int]:
     used = np.unique(graph.facts_up_to('test')[:, 1]).tolist()
     if {*twins, *twins.values()} == set(used):
         graph = with_twins_held_out(graph, twins, notes)
+    tables = [(facts[split], splits[split][2]) for split in splits]
+    graph.fact_values = edge_properties(tables, entities, relations, notes)
     graph.x = _features([data.get('x')], [graph.num_nodes], notes)
     return graph, num_read
 
@@ -63,6 +67,7 @@ def read_hetero_data(
     relations: dict[str, int] = {}
     copies: dict[str, str] = {}
     parts: dict[str, list[Tensor]] = {}
+    tables: list[tuple[np.ndarray, pd.DataFrame]] = []
     for (source, name, target), store in data.edge_items():
         if not {source, target} <= ranges.keys():
             raise ValueError(
@@ -84,7 +89,7 @@ def read_hetero_data(
         if is_copy:
             copies[f'rev_{name}'], name = name, f'rev_{name}'
         relation = 2 * relations.setdefault(name, len(relations))
-        for split, (index, _) in splits.items():
+        for split, (index, _, columns) in splits.items():
             for ids, kind in zip(index, (source, target), strict=True):
                 check_ids(ids.numpy(), ranges[kind][1], repr(kind))
             head, tail = index[0] + ranges[source][0], index[1]
@@ -93,6 +98,8 @@ def read_hetero_data(
             if is_copy and not is_inverse:  # A copy of a copy.
                 rows = rows.flip(1)
             parts.setdefault(split, []).append(rows)
+            if not is_copy:
+                tables.append((rows.numpy(), columns))
     facts = {split: torch.cat(rows).numpy() for split, rows in parts.items()}
     graph, num_read = _graph(entities, list(relations), facts)
     inverses = {2 * relations[a]: 2 * relations[b] for a, b in copies.items()}
@@ -100,6 +107,9 @@ def read_hetero_data(
         graph = with_twins_held_out(graph, inverses, notes)
         graph = without_copies(graph, inverses)
     graph = with_twins_held_out(graph, mirrors(graph), notes)
+    graph.fact_values = edge_properties(
+        tables, entities, list(relations), notes
+    )
     sizes = [count for _, count in ranges.values()]
     graph.x = _features([s.get('x') for s in data.node_stores], sizes, notes)
     return graph, num_read
@@ -170,11 +180,12 @@ def _note_unread(store: Any, read: set[str], name: str, notes: Notes) -> None:
 
 def _edges_by_split(
     store: Any, read: set[str]
-) -> dict[str, tuple[Tensor, Tensor]]:
+) -> dict[str, tuple[Tensor, Tensor, pd.DataFrame]]:
     r"""Knows the ways in which the graphs of :pyg:`PyG`, OGB and ULTRA mark
-    types and splits. Adds the keys that it uses to ``read``."""
+    types and splits. Returns each split's ends, types and attributes, and adds
+    the keys that it uses to ``read``."""
 
-    def edges(prefix: str) -> tuple[Tensor, Tensor]:
+    def edges(prefix: str) -> tuple[Tensor, Tensor, pd.DataFrame]:
         index = store[f'{prefix}edge_index'].cpu().long()
         keys = [f'{prefix}edge_type', f'{prefix}edge_reltype']
         keys = [key for key in keys if key in store][:1]
@@ -185,7 +196,8 @@ def _edges_by_split(
                 f"Expected 'edge_index' of shape [2, n] and 'edge_type' of "
                 f'shape [n] (got {list(index.shape)} and {list(kind.shape)})'
             )
-        return index, kind.cpu().long().flatten()
+        columns = attribute_columns(store, prefix, index.size(1), read)
+        return index, kind.cpu().long().flatten(), columns
 
     if 'train_edge_index' in store:
         return {
@@ -195,15 +207,18 @@ def _edges_by_split(
         }
     if 'edge_index' not in store:
         raise ValueError("The graph has no 'edge_index'")
-    index, kind = edges('')
     masks = {}
     for prefix, split in _PREFIXES.items():
         if (key := f'{prefix}_mask') in store and store.is_edge_attr(key):
             masks[split] = store[key].cpu().bool()
             read.add(key)
+    index, kind, columns = edges('')
     masks.pop('train', None)
     masks['train'] = sum(masks.values(), torch.zeros_like(kind)) == 0
-    splits = {split: (index[:, m], kind[m]) for split, m in masks.items()}
+    splits = {
+        split: (index[:, m], kind[m], columns[m.numpy()])
+        for split, m in masks.items()
+    }
     has_types = 'target_edge_type' in store or not kind.any()
     if 'target_edge_index' in store and has_types and 'test' not in splits:
         splits['test'] = edges('target_')

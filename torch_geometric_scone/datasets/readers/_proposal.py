@@ -60,9 +60,19 @@ def entry_of(
     is_link &= (
         not key or linking <= {*key} or {*sheet.names} <= linking | {*key}
     )
-    if is_link and all((without_nulls(sheet, n) != '').all() for n in linking):
+    is_gap = pd.DataFrame(
+        {n: without_nulls(sheet, n) == '' for n in linking}
+    ).any(axis=1)
+    if is_link and is_gap.any():
+        keys.remarks.append(
+            f'Check: these would be edges, but {sheet.place(is_gap.idxmax())} '
+            f'lacks an end.'
+        )
+    elif is_link:
         name = re.sub('[- ]', '_', table)
-        head, tail = links
+        # Whatever the order of its columns, order_details starts at orders.
+        first = _stem(re.split(r'[\W_]|(?<=[a-z])(?=[A-Z])', table)[0])
+        head, tail = sorted(links, key=lambda link: _stem(link.to) != first)
         return Edges(
             table=table,
             key=key,

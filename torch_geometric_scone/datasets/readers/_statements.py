@@ -23,10 +23,12 @@ class Facts(NamedTuple):
 
 class Rows(NamedTuple):
     r"""Rows that an update gives by their keys, and the properties that it
-    gives anew for them."""
+    gives anew for them. Only a schema's key ``is_whole``: it alone stands for
+    its row in a removal."""
 
     names: list[str]
     properties: list[str]
+    is_whole: bool = True
 
 
 class EdgeKey(NamedTuple):
@@ -39,10 +41,12 @@ class EdgeKey(NamedTuple):
 
 
 class WholeTable(NamedTuple):
-    r"""A table of a database, by its class or its relation."""
+    r"""A table of a database, by its class or its relation. One of edges has
+    no ``names`` of rows."""
 
+    database: str
     kind: str
-    is_edges: bool
+    names: list[str] | None
     size: int
     has_key: bool
 

@@ -37,7 +37,7 @@ _OF_CODES = re.compile(
 )
 _OF_NAMES = re.compile('name|title|label|address|street', re.I)
 _OF_DATES = re.compile(
-    r'\b(date|dated|dob|birth(day|date)?|born|died|founded|established|opened'
+    r'\b(date|dated|day|dob|birth(day|date)?|born|died|founded|established|opened'
     r'|closed|created|updated|modified|published|released|issued|joined|hired'
     r'|discovered|built|launched|started|ended|since|until|expires|deadline)'
     r'( on| at)?$|^date\b'
