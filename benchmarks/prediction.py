@@ -4,21 +4,24 @@ python benchmarks/prediction.py later RUN ADDED_FACTS RELATION
 python benchmarks/prediction.py hidden DATA --out RUN
 python benchmarks/prediction.py false RUN FOLDER
 python benchmarks/prediction.py audit DATA --out RUN
+python benchmarks/prediction.py impossible DATA --out RUN
 """
 
 import argparse
+import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from common import report
+from common import report, seconds
 
 from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.datasets import load_graph
 from torch_geometric_scone.prediction import fact_ranks
-from torch_geometric_scone.query import one_hop
+from torch_geometric_scone.query import RDF, one_hop
 from torch_geometric_scone.training import Run, load_run, train
 
 NAMES = ['head', 'relation', 'tail']
@@ -89,24 +92,43 @@ def later(args: argparse.Namespace) -> None:
 
 
 def hidden(args: argparse.Namespace) -> None:
-    facts = named_facts(load_graph(args.data))
-    is_hidden = np.random.default_rng(args.seed).random(len(facts)) < 0.1
-    run = trained(facts[~is_hidden], args)
-    true = set(facts[is_hidden].itertuples(index=False, name=None))
+    """The graph keeps its values, and loses what is declared of it."""
+    whole = load_graph(args.data)
+    facts, whole.traits = whole.facts_up_to('test'), {}
+    is_hidden = (
+        np.random.default_rng(args.seed).random(len(facts)) < args.share
+    )
+    run = trained(whole.with_facts({'train': facts[~is_hidden]}).split(), args)
     found = run.complete(top=10_000)
-    rows = found[NAMES].itertuples(index=False, name=None)
-    found['is_right'] = [row in true for row in rows]
+    report(
+        'Estimated share of missing facts', 100 * found.attrs['missing'], '%'
+    )
+    keys = whole.fact_keys(ids_of(whole, found))
+    found['is_right'] = np.isin(keys, whole.fact_keys(facts[is_hidden]))
     for top in (100, 1000, 10_000):
         best = 100 * found[['probability', 'is_right']][:top].mean()
         report(f'Best {top:,}: mean probability', best['probability'], '%')
         report(f'Best {top:,}: right', best['is_right'], '%')
-    ids = ids_of(run.graph, facts[is_hidden])
-    report_ranks(run, np.random.default_rng(0).permutation(ids)[:4000])
 
 
 def false(args: argparse.Namespace) -> None:
     """CoDEx's protocol: a threshold per relation, from the valid split."""
     run, tables = load_run(args.run), {}
+    if args.verdicts:  # On a copy, since an update changes its run.
+        run = load_run(
+            shutil.copytree(args.run, Path(tempfile.mkdtemp()) / 'run')
+        )
+        true, wrong = (
+            pd.read_csv(
+                args.folder / f'{name}.txt', sep='\t', names=NAMES
+            ).sample(frac=1, random_state=args.seed)[: args.verdicts // 2]
+            for name in ('valid', 'valid_negatives')
+        )
+        spent = seconds(lambda: run.update(true, reject=wrong))
+        report(f'Update with {len(true) + len(wrong):,} verdicts', spent, 's')
+        # The thresholds below need the probabilities of the rejected facts.
+        run.graph.rejected = run.graph.rejected[:0]
+        shutil.rmtree(run.folder.parent)
     probabilities = run.reasoner('graph', 'train').probabilities
     for split in ('valid', 'test'):
         parts = []
@@ -155,10 +177,33 @@ def audit(args: argparse.Namespace) -> None:
     report('Their mean doubt', 100 * (1 - found['probability'].mean()), '%')
 
 
-def trained(facts: pd.DataFrame, args: argparse.Namespace) -> Run:
+def impossible(args: argparse.Namespace) -> None:
+    """Adds 25 reversed facts, and 25 whose tail is of another class."""
+    graph, rng = load_graph(args.data), np.random.default_rng(args.seed)
+    facts = graph.facts_up_to('test')
+    is_class = facts[:, 1] == graph.relation_id(RDF + 'type')
+    kind = np.full(graph.num_nodes, -1)
+    kind[facts[is_class, 0]] = facts[is_class, 2]
+    links = facts[~is_class & (kind[facts[:, 0]] != kind[facts[:, 2]])]
+    planted = rng.choice(links, 50, replace=False)
+    planted[:25] = planted[:25, ::-1]
+    for fact in planted[25:]:
+        usual = kind[facts[facts[:, 1] == fact[1], 2]]
+        fact[2] = rng.choice(np.flatnonzero(~np.isin(kind, [-1, *usual])))
+    graph = graph.with_facts({'train': np.concatenate([facts, planted])})
+    run = train(graph, args.out, model='complex', steps=0, predictor_share=0)
+    found = graph.fact_keys(ids_of(graph, run.audit(top=100)))
+    is_found = np.isin(graph.fact_keys(planted), found)
+    report(
+        'Reversed facts among the first 100, of 25', is_found[:25].sum(), ''
+    )
+    report('Wrongly typed facts among them, of 25', is_found[25:].sum(), '')
+
+
+def trained(graph: KnowledgeGraph, args: argparse.Namespace) -> Run:
     if args.out.exists():
         return load_run(args.out)
-    return train(facts, args.out, model=args.model, minutes=args.minutes)
+    return train(graph, args.out, model=args.model, minutes=args.minutes)
 
 
 def main() -> None:
@@ -178,8 +223,13 @@ def main() -> None:
     command(later, 'run', 'facts', 'relation')
     add = command(hidden, 'data')
     add('--model', default='arcone')
+    add('--share', type=float, default=0.1)
     add('--minutes', type=float, default=2.0)
-    command(false, 'run')('folder', type=Path)
+    add = command(false, 'run')
+    add('folder', type=Path)
+    add('--verdicts', type=int, default=0)
+    add('--seed', type=int, default=0)
+    command(impossible, 'data')
     command(audit, 'data')(
         '--evenly',
         action='store_true',

@@ -11,6 +11,7 @@ from .._log import logger
 from .._text import printable
 from ..datasets import read_lines
 from ..engine import Result
+from ..prediction import assumptions
 from ..runs import Run, load_run
 from ..sparql import split_queries
 from ._answer_format import format_table
@@ -150,4 +151,4 @@ def _print_notices(run: Run, result: Result, missing: float | None) -> None:
         logger.warning(printable(f'{hint}.'))
     is_estimated = result.predicted or result.mode in ('expected', 'threshold')
     if is_estimated and run.predictor and result.score_name == 'probability':
-        say_assumption(missing or run.predictor.missing)
+        say_assumption(assumptions(run.probabilities(missing)))

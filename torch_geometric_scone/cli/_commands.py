@@ -9,7 +9,14 @@ from .._log import logger
 from .._text import aligned, printable
 from . import _options as shared
 from ._format import format_summary
-from ._options import argument, count, option, settings_of, switch
+from ._options import (
+    argument,
+    count,
+    declarations_of,
+    option,
+    settings_of,
+    switch,
+)
 from ._output import check_picture, print_result, save_picture
 
 _MODEL = (
@@ -94,13 +101,22 @@ def inspect(
     decimal: shared.Decimal = None,
     dates: shared.Dates = None,
     schema: shared.Schema = None,
+    declare: shared.Declare = None,
     root: shared.Root = 'datasets',
     as_json: shared.Json = False,
 ) -> None:
     r"""Say what a graph holds, and propose a schema for tables."""
     from ..datasets import NeedsSchema, Options, open_source
 
-    options = Options(columns, separator, encoding, decimal, dates, schema)
+    options = Options(
+        columns,
+        separator,
+        encoding,
+        decimal,
+        dates,
+        schema,
+        declarations_of(declare),
+    )
     read = partial(
         open_source, data, root, seed or 0, labels, attributes, options
     )
@@ -129,6 +145,7 @@ def load(
     decimal: shared.Decimal = None,
     dates: shared.Dates = None,
     schema: shared.Schema = None,
+    declare: shared.Declare = None,
     root: shared.Root = 'datasets',
 ) -> None:
     r"""Make a run without training, for stated answers and questions."""
@@ -138,6 +155,7 @@ def load(
         data, out, root=root, seed=seed or 0, labels=labels,
         attributes=attributes, columns=columns, separator=separator,
         encoding=encoding, decimal=decimal, dates=dates, schema=schema,
+        declare=declarations_of(declare),
     )  # fmt: skip
     logger.info(f'The run is in {out}.')
 
@@ -162,13 +180,22 @@ def sample(
     decimal: shared.Decimal = None,
     dates: shared.Dates = None,
     schema: shared.Schema = None,
+    declare: shared.Declare = None,
     root: shared.Root = 'datasets',
     as_json: shared.Json = False,
 ) -> None:
     r"""Sample queries into a benchmark folder."""
     from ..datasets import Options, open_source, write_benchmark
 
-    options = Options(columns, separator, encoding, decimal, dates, schema)
+    options = Options(
+        columns,
+        separator,
+        encoding,
+        decimal,
+        dates,
+        schema,
+        declarations_of(declare),
+    )
     source = open_source(data, root, seed or 0, labels, attributes, options)
     source.report()
     counts = write_benchmark(
@@ -202,6 +229,20 @@ def train(
     precision: Precision = None,
     shapes: Shapes = None,
     tensorboard: Tensorboard = False,
+    text: Annotated[
+        bool,
+        switch(
+            '--text',
+            "let the entities' labels and descriptions inform predictions",
+        ),
+    ] = False,
+    encoder: Annotated[
+        str | None,
+        option(
+            'NAME',
+            'for --text: a model of sentence-transformers, or its folder',
+        ),
+    ] = None,
     assignments: Settings = None,
     seed: shared.Seed = None,
     labels: Labels = None,
@@ -212,6 +253,7 @@ def train(
     decimal: shared.Decimal = None,
     dates: shared.Dates = None,
     schema: shared.Schema = None,
+    declare: shared.Declare = None,
     root: shared.Root = 'datasets',
     imports: shared.Imports = None,
 ) -> None:
@@ -223,6 +265,8 @@ def train(
     settings = settings_of(
         assignments,
         model=model,
+        text=text or bool(encoder) or None,
+        encoder=encoder,
         minutes=minutes,
         steps=steps,
         seed=seed,
@@ -246,6 +290,7 @@ def train(
         decimal=decimal,
         dates=dates,
         schema=schema,
+        declare=declarations_of(declare),
     )
     with process_group(choose_device(device)):
         training.train(**arguments)
@@ -259,6 +304,10 @@ def update(
     ] = None,
     remove: Annotated[
         list[str] | None, option('FILE...', _EDITS.format('remove'))
+    ] = None,
+    reject: Annotated[
+        list[str] | None,
+        option('FILE...', 'facts that are false, and never to be predicted'),
     ] = None,
     labels: Annotated[
         str | None, option('FILE', 'labels that replace the old ones')
@@ -275,16 +324,25 @@ def update(
     decimal: shared.Decimal = None,
     dates: shared.Dates = None,
     schema: shared.Schema = None,
+    declare: shared.Declare = None,
     device: shared.BestDevice = None,
     as_json: shared.Json = False,
     imports: shared.Imports = None,
 ) -> None:
     r"""Add to a run's graph, or remove from it."""
-    from ..datasets import Options
+    from ..datasets import Options, Update
     from ..training import update_folder
 
-    edits = add, remove, labels, attributes
-    options = Options(columns, separator, encoding, decimal, dates, schema)
+    edits = Update(add, remove, reject, labels, attributes)
+    options = Options(
+        columns,
+        separator,
+        encoding,
+        decimal,
+        dates,
+        schema,
+        declarations_of(declare),
+    )
     counts = update_folder(Path(run), edits, options, minutes, device)
     if as_json:
         print_result(as_json, counts, '')

@@ -53,7 +53,7 @@ def complete(
             missing=missing,
         )
         _print_facts(as_json, facts, run)
-    say_assumption(facts.attrs['missing'])
+    say_assumption(facts.attrs)
 
 
 def score(
@@ -85,7 +85,7 @@ def score(
             encoding=encoding,
         )
         _print_facts(as_json, facts, run, explain)
-    say_assumption(facts.attrs['missing'])
+    say_assumption(facts.attrs)
     problems = facts['problem'].dropna().drop_duplicates()[:_MAX_PROBLEMS]
     for row, problem in zip(problems.index + 1, problems, strict=True):
         logger.info(printable(f'Row {row}: {problem}.'))

@@ -22,7 +22,7 @@ def format_summary(summary: Mapping[str, Any], shows_schema: bool) -> str:
             rows = value
         elif not isinstance(value, dict):
             rows = [cell(value)]
-        elif key in ('files', 'kinds'):
+        elif key in ('files', 'kinds', 'declared'):
             rows = [f'{name}: {how}' for name, how in value.items()]
         elif key == 'examples':
             rows = [f'{h} -{r}-> {t}' for r, (h, t) in value.items()]
@@ -67,17 +67,33 @@ def format_facts(
 def format_fact_metrics(
     overall: Mapping[Any, Any], by_relation: Mapping[Any, Mapping[Any, Any]]
 ) -> str:
-    from ..evaluation import METRICS, footnotes
+    from ..evaluation import BASELINES, METRICS, footnotes
 
     total = sum(row['facts'] for row in by_relation.values())
-    rows = [['relation', 'MRR', 'Hits@1', 'Hits@3', 'Hits@10', 'facts']]
+    rows = [
+        [
+            'relation',
+            'MRR',
+            'Hits@1',
+            'Hits@3',
+            'Hits@10',
+            'facts',
+            'popularity',
+            'neighbours',
+        ]
+    ]
     named = [*by_relation.items(), ('(all)', {**overall, 'facts': total})]
     if rest := overall.get('without_reverse'):
         named.append(('(no reverse)', {**rest, 'facts': rest['queries']}))
     for name, row in named:
         cells = [f'{100 * row[metric]:.1f}' for metric in METRICS]
-        rows.append([printable(name), *cells, f'{row["facts"]:,}'])
-    note = 'Filtered, in percent, over the tail and the head of each fact.'
+        others = [f'{100 * row[n]:.1f}' if n in row else '' for n in BASELINES]
+        rows.append([printable(name), *cells, f'{row["facts"]:,}', *others])
+    note = (
+        'Filtered, in percent, over the tail and the head of each fact.\nThe '
+        'last two columns are the MRRs of ranking by popularity and by '
+        'common neighbours.'
+    )
     return '\n'.join([aligned(rows), note, *footnotes(overall)])
 
 

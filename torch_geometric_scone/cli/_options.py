@@ -29,6 +29,17 @@ def _whole_number(value: str | int) -> int:
     return int(value)
 
 
+def declarations_of(pairs: list[str] | None) -> dict[str, list[str]] | None:
+    found: dict[str, list[str]] = {}
+    for pair in pairs or ():
+        name, sign, traits = pair.rpartition('=')
+        if not sign:
+            message = f'expected RELATION=TRAIT, not {pair!r}'
+            raise typer.BadParameter(message, param_hint="'--declare'")
+        found.setdefault(name, []).extend(traits.split(','))
+    return found or None
+
+
 def settings_of(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     r"""Joins the settings of ``--set`` and the flags that were given."""
     given = {name: value for name, value in flags.items() if value is not None}
@@ -64,7 +75,7 @@ _IMPORT = 'first run this Python file, which registers your models'
 _DEVICE = 'such as cpu or cuda:1'
 _MISSING = (
     'the share of the true facts that the graph is assumed to lack '
-    "(default: the run's, as a rule 0.1)"
+    "(default: an estimate, or the run's setting)"
 )
 _OTHER_GRAPH = (
     'another graph with the same relations, for a model such as gnnqe that '
@@ -98,6 +109,14 @@ OtherGraph = Annotated[str | None, option('DATA', _OTHER_GRAPH)]
 ReasonerName = Literal['exact', 'embedding', 'graph']
 
 Schema = Annotated[str | None, option('FILE', _SCHEMA)]
+Declare = Annotated[
+    list[str] | None,
+    option(
+        'RELATION=TRAIT',
+        'that a relation is symmetric, single-valued or complete; may be '
+        'repeated',
+    ),
+]
 Columns = Annotated[str | None, option('ROLES', _COLUMNS)]
 Separator = Annotated[
     str | None, option('S', "of the facts, such as ';' or tab")

@@ -19,10 +19,9 @@ def print_result(as_json: bool, result: Any, text: str) -> None:
         print(json.dumps(result) if as_json else text, flush=True)
 
 
-def say_assumption(missing: float) -> None:
+def say_assumption(assumptions: dict[Any, Any]) -> None:
     logger.info(
-        f'Probabilities assume that the graph lacks {100 * missing:g}% of the '
-        f'true facts; --missing changes that.'
+        printable(f'{assumptions["assumption"]}; --missing changes that.')
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from .._files import PathLike
-from ..graph import Named
+from ..graph import KnowledgeGraph, Named
 from ..query import RESOURCE, TEXT, family, joined, measures
 from .readers import (
     ATTRIBUTES,
@@ -122,12 +122,23 @@ def comparable(values: pd.DataFrame) -> pd.DataFrame:
     return values
 
 
-def annotations_digest(graph: Named) -> str:
-    r"""Changes with the labels and the values, but not with their order."""
+def annotations_digest(graph: KnowledgeGraph) -> str:
+    r"""Changes with the labels, the values and what is declared or rejected,
+    but not with their order."""
     labels = pd.DataFrame(
-        [*graph.labels.items(), *graph.relation_labels.items()], columns=[0, 1]
+        [
+            *graph.labels.items(),
+            *graph.relation_labels.items(),
+            *((n, t) for n, each in graph.traits.items() for t in each),
+        ],
+        columns=[0, 1],
     )
-    tables = labels, graph.values, graph.fact_values.drop(columns='edge')
+    tables = (
+        labels,
+        graph.values,
+        graph.fact_values.drop(columns='edge'),
+        pd.DataFrame(graph.rejected),
+    )
     sums = (
         pd.util.hash_pandas_object(t, index=False).to_numpy().sum()
         for t in tables

@@ -2,6 +2,7 @@ r"""Adds to a graph and removes from it, without changing an id."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,18 @@ from ..query import (
     joined,
 )
 from ._annotate import annotate, are_among, comparable
+from ._declarations import (
+    declared_traits,
+    known_ids,
+    lacking_reverses,
+    mirrored_graph,
+    reject,
+    symmetric_relations,
+    with_reversed_edges,
+    with_reverses,
+)
 from ._edge_changes import EdgeChanges
-from ._edits import Edits, listed, options_for, read_edit
+from ._edits import Edits, false_facts, listed, options_for, read_edit
 from ._label_changes import change_labels, follow_names
 from ._matching import Matched, NameMatcher
 from ._row_changes import (
@@ -25,27 +36,38 @@ from ._row_changes import (
     new_reading,
     removed_rows,
 )
-from .readers import Notes, Options, Rows
+from .readers import Notes, Options, Rows, Statements
 
 _OWNER = ['entity', 'attribute']
 
 
+class Update(NamedTuple):
+    r"""The arguments of :meth:`Run.update`."""
+
+    add: Edits | None = None
+    remove: Edits | None = None
+    reject: Edits | None = None
+    labels: PathLike | None = None
+    attributes: PathLike | None = None
+
+
+class Verdicts(NamedTuple):
+    r"""The facts that one update has accepted and rejected."""
+
+    accepted: np.ndarray
+    rejected: np.ndarray
+
+
 def changed_graph(
-    old: KnowledgeGraph,
-    add: Edits | None,
-    remove: Edits | None,
-    labels: PathLike | None,
-    attributes: PathLike | None,
-    options: Options,
-    notes: Notes,
-) -> KnowledgeGraph:
+    old: KnowledgeGraph, update: Update, options: Options, notes: Notes
+) -> tuple[KnowledgeGraph, Verdicts]:
     r"""Removes first and then adds, so doing it twice changes nothing more."""
-    add, remove = listed(add), listed(remove)
-    options = options_for(old, options, [*add, *remove, labels, attributes])
-    gone, new = (
-        [read_edit(item, options, notes) for item in edits]
-        for edits in (remove, add)
+    lists, (labels, attributes) = [*map(listed, update[:3])], update[3:]
+    options = options_for(old, options, [*sum(lists, []), labels, attributes])
+    new, gone, false = (
+        [read_edit(item, options, notes) for item in edits] for edits in lists
     )
+    false += [false_facts(e) for e in new + false if len(e.false_facts) > 0]
     names = NameMatcher(old, new)
     added = [names.match(each) for each in new]
     graph = old.with_facts(old.facts, *names.extended())
@@ -55,6 +77,25 @@ def changed_graph(
     removed = [NameMatcher(old, gone).match(each) for each in gone]
     for each in new:
         graph.prefixes = each.prefixes | graph.prefixes
+    # A table that is undirected says nothing of its relation's other edges.
+    found = {
+        name: traits
+        for edit in added
+        for name, traits in edit.traits.items()
+        if edit.is_rdf or name not in old.relations
+    }
+    graph.traits = declared_traits(graph, found, options.declare)
+    graph = mirrored_graph(graph)
+    added, removed = (
+        [_both_ways(e, graph) for e in x] for x in (added, removed)
+    )
+    accepted = np.concatenate(
+        [np.empty((0, 3), np.int64), *(e.facts for e in added)]
+    )
+    rejected = _rejected(
+        graph, [NameMatcher(graph, false).match(e) for e in false], accepted
+    )
+    removed += _stated_among(graph, rejected)
 
     same = [table for edit in added for table in mirrored(old, edit)]
     emptied = {table.kind for table in same if table.names is None}
@@ -93,7 +134,61 @@ def changed_graph(
     annotate(result, None, labels, attributes, options, notes)
     follow_names(old, result)
     notes.doubts += names.doubts(result)
-    return result
+    reject(result, rejected)
+    return result, Verdicts(accepted, rejected)
+
+
+def _both_ways(edit: Matched, graph: KnowledgeGraph) -> Matched:
+    if not (relations := symmetric_relations(graph)):
+        return edit
+    back = lacking_reverses(edit.named_facts, relations)
+    return edit._replace(
+        facts=with_reverses(edit.facts, graph),
+        named_facts=pd.concat([edit.named_facts, back]),
+        fact_values=with_reversed_edges(edit.fact_values, graph),
+    )
+
+
+def _rejected(
+    graph: KnowledgeGraph, edits: Sequence[Matched], accepted: np.ndarray
+) -> np.ndarray:
+    facts = np.concatenate(
+        [
+            np.empty((0, 3), np.int64),
+            *(known_ids(graph, e.named_facts) for e in edits),
+        ]
+    )
+    for edit in edits:
+        for name in {
+            *edit.named_facts['head'],
+            *edit.named_facts['tail'],
+        }.difference(graph.entities):
+            graph.entity_id(name)  # The error names the nearest ones.
+        for name in {*edit.named_facts['relation']}.difference(
+            graph.relations
+        ):
+            graph.relation_id(name)
+    facts = with_reverses(facts, graph)
+    for head, relation, tail in facts[
+        np.isin(graph.fact_keys(facts), graph.fact_keys(accepted))
+    ]:
+        names = (
+            graph.entities[head],
+            graph.relations[relation // 2],
+            graph.entities[tail],
+        )
+        raise ValueError(
+            f'{" ".join(names)[:200]!r} is both added and rejected'
+        )
+    return facts
+
+
+def _stated_among(graph: KnowledgeGraph, facts: np.ndarray) -> list[Matched]:
+    r"""An edit that has those of the facts that the graph states."""
+    if len(facts) == 0:
+        return []
+    rows = facts[graph.adjacency('test').are_stated(facts)]
+    return [NameMatcher(graph).match(Statements.among(graph, rows))]
 
 
 def count_changes(old: KnowledgeGraph, new: KnowledgeGraph) -> dict[str, int]:
@@ -119,6 +214,12 @@ def count_changes(old: KnowledgeGraph, new: KnowledgeGraph) -> dict[str, int]:
             (old.labels, new.labels),
             (old.relation_labels, new.relation_labels),
         )
+    )
+    counts['rejected facts'] = len(
+        np.setdiff1d(new.fact_keys(new.rejected), new.fact_keys(old.rejected))
+    )
+    counts['changed declarations'] = sum(
+        old.traits.get(name) != new.traits.get(name) for name in new.relations
     )
     return dict(+counts)
 

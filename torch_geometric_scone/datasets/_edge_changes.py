@@ -16,6 +16,7 @@ from ..query import (
     TEXT,
     edge_names,
     is_in,
+    last_edge_number,
     stacked,
 )
 from ._annotate import are_among, comparable
@@ -86,12 +87,7 @@ class EdgeChanges:
         self.by_fact: dict[Triple, list[_Edge]] = defaultdict(list)
         for edge in _edges(table[is_near]):
             self.by_fact[edge.fact].append(edge)
-        numbers = pd.Series(table['edge'].unique()).str.extract(
-            r'^_:e(\d{1,15})$'
-        )
-        self.last = int(
-            numbers[0].fillna('0').to_numpy(np.int64).max(initial=0)
-        )
+        self.last = last_edge_number(table)
         # The facts whose edge has moved to other ends.
         self.moved: set[Triple] = set()
         # Repeating an update must not take a second of two equal edges.

@@ -10,12 +10,13 @@ import pandas as pd
 from torch_geometric.data import Data, HeteroData
 
 from ..graph import KnowledgeGraph
-from ..query import RDF, STRING, TAGGED, joined, unit_of
+from ..query import FACT_COLUMNS, RDF, STRING, TAGGED, joined, unit_of
 from . import _layout
 from ._ogb import is_ogb
 from ._source import GraphLike, open_source, read_statements
 from ._triples import read_triples
 from .readers import (
+    Facts,
     Notes,
     Options,
     Statements,
@@ -134,6 +135,17 @@ def read_edit(data: Any, options: Options, notes: Notes) -> Statements:
             statements.picked -= labels.keys()
         note_unread(path, notes)
     return statements
+
+
+def false_facts(given: Statements) -> Statements:
+    r"""The rows that a table marks as false."""
+    return Statements.of(
+        [
+            Facts(
+                'train', *(given.false_facts[c].tolist() for c in FACT_COLUMNS)
+            )
+        ]
+    )
 
 
 def _of_graph(data: GraphLike, notes: Notes) -> Statements:

@@ -40,6 +40,7 @@ class Matched(NamedTuple):
     rows: list[Rows]
     edge_keys: dict[str, EdgeKey]
     tables: list[WholeTable]
+    traits: dict[str, list[str]]
 
 
 class _GrowingVocabulary:
@@ -208,6 +209,7 @@ class NameMatcher:
             ],
             {properties.get(n, n): key for n, key in given.edge_keys.items()},
             given.whole_tables,
+            given.traits,
         )
 
     def _check_edge_names(self, given: Statements) -> None:

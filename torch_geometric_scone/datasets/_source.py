@@ -17,6 +17,13 @@ from ..graph import KnowledgeGraph
 from ..query import FACT_COLUMNS, look_alikes
 from . import _layout, _summary
 from ._annotate import annotate
+from ._declarations import (
+    Declarations,
+    declared_traits,
+    known_ids,
+    mirrored_graph,
+    reject,
+)
 from ._download import DOWNLOADS, fetch_benchmark
 from ._geography import geography
 from ._ogb import OGBFolder, is_ogb
@@ -110,6 +117,9 @@ class Source:
             'attributes': len(graph.attributes),
             'edges': _summary.num_edges(graph),
             'edge_values': int((graph.fact_values['attribute'] != '').sum()),
+            'declared': {
+                n: ', '.join(each) for n, each in graph.traits.items()
+            },
             'examples': _summary.examples(graph),
             'kinds': _summary.kinds_of_values(graph),
             'files': self.notes.read,
@@ -133,6 +143,7 @@ def load_graph(
     decimal: str | None = None,
     dates: str | None = None,
     schema: PathLike | Mapping[str, Any] | None = None,
+    declare: Declarations | None = None,
     inference: bool = False,
 ) -> KnowledgeGraph:
     r"""Reads a knowledge graph.
@@ -169,11 +180,17 @@ def load_graph(
         dates (str, optional): :obj:`"day-first"` or :obj:`"month-first"`.
         schema (str or dict, optional): Which tables are nodes or edges, and
             what refers to what: a file of TOML, its text, or a dictionary.
+        declare (Dict[str, str or [str]], optional): For some relations, that
+            they are :obj:`"symmetric"`, :obj:`"single-valued"` or
+            :obj:`"complete"`, beside what OWL or a schema says.
+            :obj:`"none"` withdraws all three.
         inference (bool, optional): Whether an inductive benchmark's folder
             gives its inference graph, and not the one to train on.
             (default: :obj:`False`)
     """
-    options = Options(columns, separator, encoding, decimal, dates, schema)
+    options = Options(
+        columns, separator, encoding, decimal, dates, schema, declare
+    )
     source = open_source(
         data, root, seed, labels, attributes, options, inference
     )
@@ -200,7 +217,12 @@ def open_source(
     if isinstance(data, KnowledgeGraph):
         if labels is not None or attributes is not None:
             raise ValueError('A graph carries its labels and attributes')
-        return Source(data, 'a graph built in Python')
+        source = Source(data, 'a graph built in Python')
+        if options.declare:
+            source.graph = data.with_facts(data.facts)
+            source.graph.is_split_by_pair = data.is_split_by_pair
+            _declare(source, options)
+        return source
     if is_url(data):
         notes = Notes()
         source = _of_statements(
@@ -224,7 +246,18 @@ def open_source(
     graph.reading = _reading(
         options, notes, labels=labels, attributes=attributes
     )
+    _declare(source, options)
     return source
+
+
+def _declare(source: Source, options: Options) -> None:
+    graph = source.graph
+    found, graph.traits = graph.traits, {}
+    graph.traits = declared_traits(graph, found, options.declare)
+    source.graph = mirrored_graph(graph)
+    reject(source.graph, graph.rejected)
+    if source.folder and source.graph.fingerprint != graph.fingerprint:
+        source.folder = None  # Its queries have other answers now.
 
 
 def _reading(options: Options, notes: Notes, **files: Any) -> dict[str, Any]:
@@ -308,6 +341,8 @@ def _of_statements(
         for each in (statements, graph)
     )
     notes.dropped['repeated facts'] = int(num_read - num_kept)
+    if len(statements.false_facts) > 0:
+        graph.rejected = known_ids(graph, statements.false_facts)
     statements.facts.clear()  # Frees memory for the split.
     return Source(
         graph if has_splits else graph.split(seed=seed), name, notes=notes

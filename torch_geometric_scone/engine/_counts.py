@@ -32,16 +32,16 @@ def expected_count(
         total = np.bincount(
             targets, amount(belief[sources]), facts.size
         ).astype(float)
+        chosen, factor = _sample(
+            belief * facts.expected_missing(edge.relation)
+        )
+        block = facts.predicted(chosen, edge.relation) * belief[chosen, None]
+        sampled = factor @ amount(block)
         if (belief == 1).all():
-            total += facts.expected_missing(edge.relation ^ 1)
-        else:
-            chosen, factor = _sample(
-                belief * facts.expected_missing(edge.relation)
-            )
-            block = (
-                facts.predicted(chosen, edge.relation) * belief[chosen, None]
-            )
-            total += factor @ amount(block)
+            # A sample gives the sum, but misses most of the single targets.
+            each = facts.expected_missing(edge.relation ^ 1)
+            sampled = each * (factor @ block).sum() / max(1e-12, each.sum())
+        total += sampled
         return total if distinct is None else -np.expm1(-total)
 
     if distinct is not None:

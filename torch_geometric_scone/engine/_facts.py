@@ -59,9 +59,7 @@ class RelationFacts:
         }
         likely = [fact for fact, p in chances.items() if p > 0.5][:_CHECKED]
         rows = [
-            named(self.graph, *fact)
-            | {'probability': chances[fact]}
-            | self.probabilities.reason(*fact)
+            named(self.graph, *fact) | {'probability': chances[fact]}
             for fact in likely
         ]
         found = trust_warnings(

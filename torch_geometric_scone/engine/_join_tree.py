@@ -26,7 +26,7 @@ class JoinTree(NamedTuple):
     r"""A node is a variable or an entity's id. The ``conditions`` repeat
     some of the ``rest``, and all of it if the pattern ``is_separable``. The
     ``stated`` edges, in both directions, are asked for their properties, which
-    no predicted fact has."""
+    no predicted fact has. The ``closing`` edges make cycles of the tree."""
 
     nodes: list[str | int]
     edges: list[Edge]
@@ -34,6 +34,7 @@ class JoinTree(NamedTuple):
     conditions: list[Condition]
     is_separable: bool
     stated: set[Edge]
+    closing: list[Edge]
 
     def neighbours(self, node: int) -> Iterator[Edge]:
         r"""The edges at a node, turned to leave it."""
@@ -53,7 +54,9 @@ def join_trees(query: PreparedQuery) -> list[JoinTree]:
     found = [_join_tree(parts, query) for parts in branches]
     if not any(tree.edges for tree in found):
         raise NoPrediction('it has no triple of one relation between entities')
-    if all(tree.stated.issuperset(tree.edges) for tree in found):
+    if all(
+        tree.stated.issuperset(tree.edges + tree.closing) for tree in found
+    ):
         raise NoPrediction(
             'a predicted fact has no properties. Ask for those in an OPTIONAL'
         )
@@ -126,7 +129,7 @@ def _join_tree(parts: list[Part], query: PreparedQuery) -> JoinTree:
             else:
                 links.append((head, relation, tail))
             bound |= names
-    nodes, edges = _tree(links)
+    nodes, edges, closing = _tree(links)
     variables = {
         name: i for i, name in enumerate(nodes) if isinstance(name, str)
     }
@@ -141,25 +144,26 @@ def _join_tree(parts: list[Part], query: PreparedQuery) -> JoinTree:
     }
     stated = {
         either
-        for edge in edges
+        for edge in edges + closing
         for source, relation, target in (edge, edge.inverse)
         if (nodes[source], relation, nodes[target]) in quoted
         for either in (edge, edge.inverse)
     }
     return JoinTree(
-        nodes, edges, rest, *conditions_of(rest, variables), stated
+        nodes, edges, rest, *conditions_of(rest, variables), stated, closing
     )
 
 
-def _tree(links: list) -> tuple[list[str | int], list[Edge]]:
+def _tree(links: list) -> tuple[list[str | int], list[Edge], list[Edge]]:
     r"""An entity that is named twice is two nodes, where one would close a
-    cycle."""
+    cycle. Returns the nodes, the tree's edges and the closing ones."""
     if len(links := list(dict.fromkeys(links))) > _MAX_EDGES:
         raise NoPrediction(f'the pattern has more than {_MAX_EDGES} relations')
     nodes: list[str | int] = []
     # For each node, a label that it shares with all that it is joined to.
     component: list[int] = []
-    edges = []
+    edges: list[Edge] = []
+    closing: list[Edge] = []
 
     def place(name: str | int, avoided: int | None = None) -> int:
         for at, other in enumerate(nodes):
@@ -179,7 +183,10 @@ def _tree(links: list) -> tuple[list[str | int], list[Edge]]:
         source = place(head)
         target = place(tail, component[source])
         if component[source] == component[target]:
-            raise NoPrediction('the pattern has a cycle')
+            if source == target:
+                raise NoPrediction('a triple links a variable to itself')
+            closing.append(Edge(source, relation, target))
+            continue
         component[:] = [
             component[source] if label == component[target] else label
             for label in component
@@ -187,4 +194,4 @@ def _tree(links: list) -> tuple[list[str | int], list[Edge]]:
         edges.append(Edge(source, relation, target))
     if len(set(component)) > 1:
         raise NoPrediction('its relations are not all connected')
-    return nodes, edges
+    return nodes, edges, closing

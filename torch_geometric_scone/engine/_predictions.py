@@ -1,4 +1,4 @@
-r"""Predictions for a query whose relations form a join tree: rows of several
+r"""Predictions for a query whose relations are connected: rows of several
 variables, the probability of an ASK, and the expected value of a COUNT."""
 
 import math
@@ -11,6 +11,7 @@ import numpy as np
 from ..prediction import named
 from ..sparql import AGGREGATES, Expression, Select, text_of, variables_of
 from ._counts import expected_count
+from ._cycles import CycleSearch
 from ._facts import RelationFacts
 from ._join_tree import JoinTree, join_trees
 from ._prepared import NoPrediction, PreparedQuery
@@ -158,6 +159,8 @@ class Predictions:
 
     def _expected_count(self, counted: Expression) -> float:
         tree, *others = self._trees()
+        if tree.closing:
+            raise NoPrediction('it counts over a cycle')
         if others or not tree.is_separable:
             raise NoPrediction(
                 'it counts over a UNION, or over conditions that are not on '
@@ -175,10 +178,13 @@ class Predictions:
         weights = self._weights(tree)
         return expected_count(self.facts, tree, weights, distinct, self.limits)
 
-    def _search(self, tree: JoinTree, count: int) -> BindingSearch:
+    def _search(
+        self, tree: JoinTree, count: int
+    ) -> BindingSearch | CycleSearch:
         weights = [weight.clip(max=1) for weight in self._weights(tree)]
         beam = BEAM * min(4, 1 + count // 1000)
-        return BindingSearch(self.facts, tree, weights, self.limits, beam)
+        search = CycleSearch if tree.closing else BindingSearch
+        return search(self.facts, tree, weights, self.limits, beam)
 
     def _weights(self, tree: JoinTree) -> list[np.ndarray]:
         r"""In how many ways each entity meets each node's conditions."""
@@ -213,7 +219,7 @@ class Predictions:
 
     def _proofs(
         self,
-        searches: list[BindingSearch],
+        searches: list[BindingSearch | CycleSearch],
         head: str,
         shown: set[str],
         width: int,
@@ -275,7 +281,7 @@ def _integer(term: str) -> int:
 def _proof(tree: JoinTree, entities: list[int], chances: list[float]) -> Proof:
     proof = {}
     for (source, relation, target), chance in zip(
-        tree.edges, chances, strict=True
+        tree.edges + tree.closing, chances, strict=True
     ):
         ends = entities[source], entities[target]
         head, tail = ends[::-1] if relation % 2 else ends

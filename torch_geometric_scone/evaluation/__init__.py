@@ -10,6 +10,7 @@ model. It asks for these attributes, where a scorer has them:
 """
 
 from ._answerable import Answerable as Answerable, answerable as answerable
+from ._baselines import BASELINES as BASELINES
 from ._fact_metrics import (
     TRIPLES as TRIPLES,
     evaluate_triples as evaluate_triples,

@@ -11,6 +11,7 @@ from ..datasets import fact_queries
 from ..graph import KnowledgeGraph, inverse_facts
 from ..loader import whole
 from ..query import Query
+from ._baselines import BASELINES, Baseline
 from ._metrics import METRICS, means_of, metrics_of
 from ._ranks import rank_answers
 
@@ -50,8 +51,25 @@ def evaluate_triples(
         for relation, part in ranks.groupby('relation', sort=False)
     ]
     table = pd.DataFrame(rows).rename(columns={'queries': 'facts'})
+    means = {}
+    for name, make in BASELINES.items():
+        found = rank_triples(
+            _of_queries(make(graph, 'train')), graph, split, **options
+        )
+        mrr = {
+            r: means_of(part)['mrr'] for r, part in found.groupby('relation')
+        }
+        table[name], means[name] = (
+            table['relation'].map(mrr),
+            means_of(found)['mrr'],
+        )
     table = table.sort_values('facts', ascending=False, kind='stable')
     overall = metrics_of(ranks)[TRIPLES]
     kept = (*METRICS, 'split', 'without_reverse', 'leak')
     table.attrs = {key: overall[key] for key in kept if key in overall}
+    table.attrs.update(means.items())
     return table.reset_index(drop=True)
+
+
+def _of_queries(score: Baseline) -> Callable[[Query], Tensor]:
+    return lambda query: score(*query.node_arg.cpu().view(-1, 2).T)

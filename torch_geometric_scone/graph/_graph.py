@@ -122,6 +122,7 @@ class KnowledgeGraph(Named):
         # The train facts that the predictor's model has not seen, once an
         # update has made it impossible to draw them again.
         self.withheld: np.ndarray | None = None
+        self.rejected = np.empty((0, 3), np.int64)
 
     def with_facts(
         self,
@@ -130,12 +131,20 @@ class KnowledgeGraph(Named):
         relations: Sequence[str] | None = None,
     ) -> 'KnowledgeGraph':
         r"""Keeps the labels, values and IRIs, and the features if the entities
-        stay."""
+        stay. The rejected facts need their ids to stay."""
         graph = KnowledgeGraph(
             entities or self.entities, relations or self.relations, facts
         )
         graph.take_annotations(self)
         graph.x = self.x if graph.num_nodes == self.num_nodes else None
+        if len(self.rejected) > 0 and all(
+            new[: len(old)] == old
+            for old, new in (
+                (self.entities, graph.entities),
+                (self.relations, graph.relations),
+            )
+        ):
+            graph.rejected = self.rejected
         return graph
 
     def fact_keys(self, facts: np.ndarray) -> np.ndarray:
@@ -239,6 +248,37 @@ class KnowledgeGraph(Named):
                     f'{list(x.shape)})'
                 )
         self._x = x
+
+    @property
+    def rejected(self) -> np.ndarray:
+        r"""Rows of head, relation and tail ids of the facts that are known to
+        be false. They are never predicted."""
+        return self._rejected
+
+    @rejected.setter
+    def rejected(self, facts: np.ndarray) -> None:
+        keys = self._sorted_keys(facts, self._sizes)
+        self._rejected = np.column_stack(np.unravel_index(keys, self._sizes))
+        self._adjacency.pop('rejected', None)
+
+    def rejected_cells(self, source: Tensor, relation: Tensor) -> Tensor:
+        r"""The rejected facts' places in a flattened table, which has a row of
+        all entities for each source and relation."""
+        if len(self.rejected) == 0:
+            return source[:0]
+        if 'rejected' not in self._adjacency:
+            self._adjacency['rejected'] = Adjacency.of(
+                self.rejected, self.num_nodes, self.num_relations
+            )
+        slots = zip(source.tolist(), relation.tolist(), strict=True)
+        cells = [
+            np.int64(row * self.num_nodes)
+            + self._adjacency['rejected'].tails(*slot)
+            for row, slot in enumerate(slots)
+        ]
+        return source.new_tensor(
+            np.concatenate([np.empty(0, np.int64), *cells])
+        )
 
     def subjects(
         self, relation: str, tail: str | Query | None = None

@@ -26,18 +26,28 @@ _SLOT_SECONDS, _SCORE_SECONDS = 3e-4, 4e-8
 
 
 def fitted_predictor(
-    model: ComplEx, graph: KnowledgeGraph, settings: Settings, effort: float
+    model: ComplEx,
+    graph: KnowledgeGraph,
+    settings: Settings,
+    effort: float,
+    earlier: Predictor | None = None,
 ) -> Predictor:
+    r"""Keeps what an ``earlier`` predictor has learned from verdicts, if it
+    reads the same features."""
     logger.info('Fitting the predictor on the valid facts.')
-    return fit_predictor(
+    predictor = fit_predictor(
         model,
         with_single_gaps(graph, settings.seed),
         missing=settings.missing,
         use_links=settings.use_links,
         use_values=settings.use_values,
+        encoder=settings.encoder if settings.text else None,
         effort=effort,
         seed=settings.seed,
     )
+    if earlier is not None and bool(earlier.text) == bool(predictor.text):
+        predictor.verdicts = earlier.verdicts
+    return predictor
 
 
 def likely_facts(

@@ -12,6 +12,7 @@ from torch.nn import Module
 from torch.nn.parameter import is_lazy
 
 from .._budgets import Budget
+from .._encoders import ENCODER
 from .._settings import Count, CountOrZero, check_type, unknown_setting
 from ..batches import BatchSettings
 from ..graph import KnowledgeGraph
@@ -24,7 +25,7 @@ from ..models import (
     model_parameters,
     set_graph,
 )
-from ..prediction import MISSING, check_missing
+from ..prediction import check_missing
 from ..query import Query, as_batch, to_arrays
 
 # Stands for a loss or an optimiser that is given as a function.
@@ -97,12 +98,16 @@ class Settings(BatchSettings):
             to a predictor, or 0 for none. It is fitted, in at most 150
             seconds, over the run's ComplEx. In a run without one, the fit gets
             a third of the share, and a ComplEx is trained for the rest.
-        missing (float): The share of the true facts that the predictor
-            assumes the graph to lack.
+        missing (float, optional): The share of the true facts that the graph
+            lacks. By default, the predictor estimates it.
         use_links (bool): Whether it may count for or against a fact that
             another one links the same two entities.
         use_values (bool): Whether its rules may lead through values that
-            entities share.
+            entities share, and through the entities that a description names.
+        text (bool): Whether the entities' labels and descriptions inform it.
+            Encoding them and learning from them come on top of the budget.
+        encoder (str): The model of sentence-transformers that reads them, by
+            its name on the hub or as a folder.
         valid_every (int): The least number of updates between validations.
             They are also a fifth of the updates so far apart.
         valid_queries (int): The most queries per shape that they rank.
@@ -148,9 +153,11 @@ class Settings(BatchSettings):
     precision: Literal['fp32', 'bf16'] | None = None
     cuda_graphs: bool = True
     predictor_share: BudgetShare = 0.0
-    missing: float = MISSING
+    missing: float | None = None
     use_links: bool = True
     use_values: bool = True
+    text: bool = False
+    encoder: str = ENCODER
     max_grad_norm: PositiveFloat | None = None
     sharded: bool = False
     split_seed: CountOrZero | None = None
@@ -211,6 +218,11 @@ class Settings(BatchSettings):
             raise ValueError(
                 'Without pretraining, the entities must be trained: set '
                 'freeze_entities=false'
+            )
+        if self.text and self.predictor_share == 0:
+            raise ValueError(
+                "'text' informs the predictor, and this run has none: set "
+                'predictor_share=0.35'
             )
         if self.hard_negatives and self.loss == 'sigmoid':
             raise ValueError("'hard_negatives' needs the softmax loss")

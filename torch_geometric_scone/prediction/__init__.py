@@ -13,6 +13,7 @@ r"""Probabilities for the facts that a graph lacks, and their reasons.
 """
 
 from ._audit import Audit as Audit
+from ._entity_text import has_text as has_text
 from ._extension import extended_predictor as extended_predictor
 from ._fit import affordable_effort as affordable_effort, fit_predictor
 from ._held_out import (
@@ -20,7 +21,6 @@ from ._held_out import (
     withheld_facts as withheld_facts,
 )
 from ._predictor import (
-    MISSING as MISSING,
     UNFITTED as UNFITTED,
     Predictor,
     check_missing as check_missing,
@@ -35,10 +35,12 @@ from ._search import (
     search_priority as search_priority,
 )
 from ._tables import (
+    assumptions as assumptions,
     checked_top as checked_top,
     complete as complete,
     score as score,
     trust_warnings as trust_warnings,
 )
+from ._verdicts import learn_verdicts as learn_verdicts
 
 __all__ = ['Predictor', 'fit_predictor']

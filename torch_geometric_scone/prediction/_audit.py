@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 import torch
 import torch.nn.functional as F
+from scipy.special import softmax
 from torch import Tensor
 
 from .._progress import tracked
@@ -26,13 +27,14 @@ from .._ragged import Ragged
 from ..graph import KnowledgeGraph, assign_folds
 from ..models import ComplEx
 from ._examples import Examples
+from ._impossible import misplaced_ends, second_values
 from ._learning import fit_correction
 from ._mining import functional_directions, mine_rules
 from ._networks import Correction
 from ._paths import WeightedFacts, chunks
 from ._predictor import log_confidence
 from ._ranks import as_tensors, by_slot, model_scores, with_inverses
-from ._reasons import REASON_KEYS, Reasons, named
+from ._reasons import REASON_KEYS, Reasons, named, without_rule
 from ._rules import BEST, LINKED, NUM_RULE_FEATURES, Rules
 from ._slots import LOG_COUNT, LOG_DOMAIN_SHARE, slot_features
 from ._tables import fact_table
@@ -52,6 +54,8 @@ _MIN_FACTS = 100
 _SURE = 0.5
 # A relation has one value if its sources have fewer than this on average.
 _ONE_VALUE = 1.5
+# Where one value belongs, this share of the further ones is wrong.
+_SURPLUS = 0.8
 # The two ends' degrees and slots give six features, and the pair the rest.
 _NUM_END_FEATURES = 6
 _NUM_FEATURES = NUM_RULE_FEATURES + 12
@@ -106,6 +110,23 @@ class Audit:
         odds[(x[:, 0, :2] == 0).any(dim=1).numpy()] = 0
         # The two ends judge one fact, so their mean is the steadier estimate.
         self.log_odds = odds.reshape(2, -1).mean(axis=0)
+        ratio, self.faults = misplaced_ends(graph, self.index, self.facts)
+        # The network's verdict on a fact of the wrong kind is no help.
+        is_odd = ratio > 0
+        self.log_odds[is_odd] = (
+            self.log_odds[is_odd].clip(max=0) - ratio[is_odd]
+        )
+        for rows in second_values(
+            graph, self.index, self.facts, self.directions
+        ):
+            # All values but one are wrong, and the odds say which is right.
+            right = softmax(self.log_odds[rows])
+            doubt = np.log(_WRONG_SHARE / (_SURPLUS * (1 - right) + 1e-9))
+            self.log_odds[rows] = np.minimum(self.log_odds[rows], doubt)
+            for row in rows[right < 0.9].tolist():
+                self.faults.setdefault(
+                    row, f'It is one of {len(rows)} values where one belongs.'
+                )
         wrong = _WRONG_SHARE * np.exp(-self.log_odds)
         self.probability = (1 - wrong).clip(min=_MIN_PROBABILITY)
 
@@ -125,6 +146,8 @@ class Audit:
     def _alternative(self, row: int) -> dict[str, Any]:
         r"""The unstated fact that the other facts point to instead, or else
         a usual path that this fact lacks."""
+        if row in self.faults:
+            return without_rule(self.faults[row])
         head, relation, tail = self.facts[row].tolist()
         if self.directions[relation // 2] != relation:
             head, relation, row = tail, relation ^ 1, row + len(self.facts)

@@ -9,6 +9,7 @@ from ._mining import functional_directions, mine_rules
 from ._predictor import Predictor
 from ._rules import Rules
 from ._shared_values import SharedValues
+from ._text_model import TextModel
 
 _EFFORT = 0.25
 
@@ -30,17 +31,26 @@ def extended_predictor(
         rules = _joined(old._rules, mined)
         directions = np.concatenate([old.functional_direction, directions])
         with torch.random.fork_rng(devices=[]):
-            larger, _ = Predictor(model, rules, directions).state()
+            text = old.text and TextModel(
+                old.text.encoder,
+                len(old.text.centre),
+                len(old.text.table),
+                graph.num_relations,
+            )
+            larger, _ = Predictor(model, rules, directions, text=text).state()
         weights = dict(old.named_parameters())
         for name, tensor in larger.items():
             if not name.startswith('rules.'):
                 if name in weights:
                     tensor[:] = tensors[name].mean(dim=0).cpu()
                 tensor[: len(tensors[name])] = tensors[name].cpu()
-        tensors = larger
+        tensors |= larger
     tensors = {name: value.cpu() for name, value in tensors.items()}
     predictor = Predictor.from_state(model, tensors, notes)
-    return predictor.to(model.node_emb.weight.device)
+    predictor.to(model.node_emb.weight.device)
+    if predictor.text is not None:
+        predictor.text.read(graph)
+    return predictor
 
 
 def _joined(first: Rules, second: Rules) -> Rules:

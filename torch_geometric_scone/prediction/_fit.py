@@ -17,14 +17,14 @@ from ._examples import (
     quotas,
     slot_examples,
 )
-from ._held_out import held_out_facts
+from ._held_out import held_out_facts, num_facts
 from ._learning import fit_correction, fit_weights
 from ._mining import functional_directions, mine_rules
+from ._missing import ASSUMED, estimate_missing
 from ._odds import FactOdds
 from ._predictor import (
     LOG_NORM,
     LOG_SOFTMAX,
-    MISSING,
     NUM_END_FEATURES,
     NUM_PAIR_FEATURES,
     REFINE_THRESHOLD,
@@ -33,6 +33,7 @@ from ._predictor import (
     check_missing,
 )
 from ._shared_values import SharedValues, shared_attributes
+from ._text_model import fit_text_model
 
 _MIN_HELD_OUT = 30
 _MIN_ROWS, _ROWS = 500, 40_000
@@ -48,9 +49,10 @@ def fit_predictor(
     model: ComplEx,
     graph: KnowledgeGraph,
     *,
-    missing: float = MISSING,
+    missing: float | None = None,
     use_links: bool = True,
     use_values: bool = True,
+    encoder: str | None = None,
     effort: float = 1.0,
     seed: int = 0,
 ) -> Predictor:
@@ -61,12 +63,15 @@ def fit_predictor(
         model (ComplEx): A model that was trained on the train facts only.
         graph (KnowledgeGraph): Its graph.
         missing (float, optional): The share of the true facts that the graph
-            is assumed to lack. (default: :obj:`0.1`)
+            lacks. (default: an estimate)
         use_links (bool, optional): Whether it may count for or against a fact
             that another one links the same two entities.
             (default: :obj:`True`)
         use_values (bool, optional): Whether rules may lead through values
             that entities share. (default: :obj:`True`)
+        encoder (str, optional): A model of sentence-transformers, through
+            which the entities' labels and descriptions inform the predictor.
+            Node features do so in any case. (default: :obj:`None`)
         effort (float, optional): Scales the numbers of examples and steps.
             (default: :obj:`1.0`)
         seed (int, optional): Decides all samples. (default: :obj:`0`)
@@ -77,7 +82,7 @@ def fit_predictor(
         raise TypeError(f'Expected a ComplEx (got {type(model).__name__})')
     if (model.num_nodes, model.num_relations) != sizes:
         raise ValueError(f'{model} is not a model of {graph}')
-    held_out = held_out_facts(graph, missing, seed)
+    held_out = held_out_facts(graph, missing or ASSUMED, seed)
     device = model.node_emb.weight.device
     index = Adjacency.of(held_out.stated, *sizes)
     directions = functional_directions(index, graph.num_relations)
@@ -86,10 +91,30 @@ def fit_predictor(
     )
     paths = values.paths(index, held_out.stated)
     rules = mine_rules(paths, directions, seed, effort, use_links)
+    is_estimated = missing is None
+    if missing is None:
+        known = graph.adjacency('val')
+        missing = estimate_missing(
+            graph,
+            known,
+            values.paths(known, graph.facts_up_to('val')),
+            rules,
+            directions,
+            len(graph.facts['test']) / num_facts(graph),
+        ).overall
+        held_out = held_out_facts(graph, missing, seed)
+    text = None
+    if (encoder or graph.x is not None) and len(
+        held_out.facts
+    ) >= _MIN_HELD_OUT:
+        text = fit_text_model(graph, encoder or '', effort, seed, device)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        predictor = Predictor(model, rules, directions, missing, use_links)
+        predictor = Predictor(
+            model, rules, directions, missing, use_links, text
+        )
     predictor.to(device)
+    predictor._is_estimated = is_estimated
     predictor._attributes = values.attributes
     predictor._is_split_by_pair = graph.is_split_by_pair
     counts = np.bincount(held_out.facts[:, 1] // 2, minlength=len(directions))
@@ -116,7 +141,7 @@ def fit_predictor(
         ]
     ).to(device)
     model_only = _fit_linear(
-        predictor, examples, label_frequency, 150, _model_only_mask()
+        predictor, examples, label_frequency, 150, _model_only_mask(predictor)
     )
     weights = _fit_linear(predictor, examples, label_frequency, 350)
     _set_weights(predictor, weights)
@@ -175,12 +200,12 @@ def _fit_slots(
     fit_correction(predictor._slot_network, poisson_loss, examples, steps, 0.3)
 
 
-def _model_only_mask() -> Tensor:
+def _model_only_mask(predictor: Predictor) -> Tensor:
     r"""Marks the weights that keep a functional direction's targets in the
     ComplEx's order: those of the source, those of self-loops, and the bias."""
-    is_used = torch.zeros(2 * NUM_END_FEATURES + NUM_PAIR_FEATURES + 1)
+    is_used = torch.zeros(_weights(predictor).size(1))
     is_used[LOG_SOFTMAX:NUM_END_FEATURES] = is_used[-1] = 1
-    is_used[2 * NUM_END_FEATURES :][SELF_LOOP_FEATURES] = 1
+    is_used[-1 - NUM_PAIR_FEATURES :][SELF_LOOP_FEATURES] = 1
     return is_used
 
 
@@ -234,14 +259,23 @@ def _fit_linear(
 
 def _weights(predictor: Predictor) -> Tensor:
     ends, bias = predictor._end_weights.flatten(1), predictor._bias[:, None]
-    return torch.cat([ends, predictor._pair_weights, bias], dim=1)
+    return torch.cat(
+        [ends, predictor._text_weights, predictor._pair_weights, bias], dim=1
+    )
 
 
 def _set_weights(predictor: Predictor, weights: Tensor) -> None:
-    ends, pairs, bias = weights.split(
-        [2 * NUM_END_FEATURES, NUM_PAIR_FEATURES, 1], dim=1
+    ends, text, pairs, bias = weights.split(
+        [
+            2 * NUM_END_FEATURES,
+            predictor._text_weights.size(1),
+            NUM_PAIR_FEATURES,
+            1,
+        ],
+        dim=1,
     )
     predictor._end_weights.copy_(ends.unflatten(1, (2, -1)))
+    predictor._text_weights.copy_(text)
     predictor._pair_weights.copy_(pairs)
     predictor._bias.copy_(bias.squeeze(1))
 

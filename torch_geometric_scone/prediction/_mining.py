@@ -1,6 +1,7 @@
 r"""Finds each relation's rules, and counts how often they hold."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -111,20 +112,34 @@ def _rules_of(
     return [bodies, *count(bodies, relation, sources)[1:3]]
 
 
+class RuleCounts(NamedTuple):
+    r"""A body's hits and cases at each level, and the share of the relation's
+    facts that come with it. A costly body ``is_sampled``."""
+
+    hits: np.ndarray
+    cases: np.ndarray
+    coverage: float
+    is_sampled: bool
+
+
 def count_rule(
     paths: WeightedFacts, body: tuple[int, ...], direction: int
-) -> tuple[np.ndarray, np.ndarray, float]:
-    r"""The hits and cases at each level of a body from head to tail, and the
-    share of the relation's facts that come with it."""
+) -> RuleCounts:
+    r"""Takes a body from head to tail. Unlike in mining, every pair that it
+    joins is a case, whether or not its source has the relation."""
     bodies = (
         inverse_bodies(np.array([body])) if direction % 2 else np.array([body])
     )
-    sources = np.flatnonzero(paths.facts.counts(direction))
+    counts = paths.facts.counts(direction)
+    sources = np.flatnonzero(counts + paths.facts.counts(bodies[0, 0]))
     sources = np.random.default_rng(0).permutation(sources)
-    hits, cases, total, _ = _count(
+    hits, cases, total, cost = _count(
         paths, bodies, direction, sources, _WORK_TO_RECOUNT
     )
-    return _pooled(hits)[0], _pooled(cases)[0], hits.sum() / max(1, total[0])
+    is_sampled = bool(cost[0] * len(sources) > _WORK_TO_RECOUNT)
+    return RuleCounts(
+        hits[0], cases[0], hits.sum() / max(1, total[0]), is_sampled
+    )
 
 
 def _affordable(utility: np.ndarray, cost: np.ndarray) -> list[int]:

@@ -8,17 +8,20 @@ import torch
 from torch import Tensor
 
 from .._products import product
+from .._progress import tracked
 from ..functional import complex_product
 from ..graph import Adjacency
-from ._paths import WeightedFacts
+from ._paths import WeightedFacts, chunks
 from ._predictor import (
     LOG_NORM,
     LOG_SOFTMAX,
     NUM_PAIR_FEATURES,
     REFINE_THRESHOLD,
     Predictor,
+    fading,
     pair_features,
 )
+from ._ranks import as_tensors, by_slot
 from ._rules import LINKED, MIN_CONFIDENCE
 from ._slot_tables import SlotTables
 from ._type_constraints import TypeConstraints
@@ -41,6 +44,8 @@ class LinearOdds(NamedTuple):
     queries: Tensor
     # The weighted sums of those two scores, of shape (S, N).
     scores: Tensor
+    # The text model's scores, of shape (S, N, 1), or (S, N, 0) without one.
+    text: Tensor
     # `slot_tables[2 * table_index[i]]` belongs to the relation of row i, and
     # the next table to its inverse.
     slot_tables: Tensor
@@ -99,11 +104,21 @@ class FactOdds:
         forms. To save time, a row of low weight skips its weakest rules, and
         fewer of its facts are refined.
         """
-        predictor = self.predictor
+        return self.with_verdicts(source, relation, source_weight)[0]
+
+    @torch.no_grad()
+    def with_verdicts(
+        self, source: Tensor, relation: Tensor, source_weight: Tensor | None
+    ) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
+        r"""Also returns batches of cells, with what people's verdicts add to
+        the log-odds of their probabilities."""
+        predictor, changes = self.predictor, []
         rows = self.linear_odds(source, relation, source_weight)
         odds, size = rows.linear, rows.linear.size(1)
         is_refined = predictor._is_refined[relation // 2]
-        floor = torch.where(is_refined, REFINE_THRESHOLD, math.inf)
+        floor = torch.where(
+            is_refined | bool(predictor.verdicts), REFINE_THRESHOLD, math.inf
+        )
         if source_weight is not None:
             floor = floor - 1.5 * source_weight.log()
         is_wanted = (odds > floor.unsqueeze(1)).view(-1)
@@ -118,16 +133,17 @@ class FactOdds:
         for batch, pair_rows in zip(
             cells.split(step), pair.split(step), strict=True
         ):
-            columns = [
-                odds.view(-1)[batch, None],
-                rows.scores.view(-1)[batch, None],
-                self._slot_features(rows, batch).flatten(1),
-                rows.pairs.index_select(0, pair_rows),
-            ]
-            odds.view(-1)[batch] = predictor._refined(
-                torch.cat(columns, dim=1), relation[batch // size]
-            )
-        return odds.clamp_(min=_MIN_LOG_ODDS)
+            x = self._inputs(rows, batch, pair_rows)
+            row = batch // size
+            refined = predictor._refined(x, relation[row])
+            odds.view(-1)[batch] = refined.where(is_refined[row], x[:, 0])
+            if predictor.verdicts is not None:
+                target = source[row].where(
+                    predictor._side(relation[row]).bool(), batch % size
+                )
+                change = predictor.verdicts(x, relation[row] // 2, target)
+                changes.append((batch, change * fading(x[:, 0])))
+        return odds.clamp_(min=_MIN_LOG_ODDS), changes
 
     @torch.no_grad()
     def linear_odds(
@@ -157,6 +173,12 @@ class FactOdds:
         scores = product((queries * factors).sum(dim=1), entities.T)
         linear = offset.index_select(0, 2 * place + 1)
         linear.add_(of_source.unsqueeze(1)).add_(scores)
+        text = scores.new_empty(*scores.shape, 0)
+        if predictor.text is not None:
+            text = predictor.text(source, relation).unsqueeze(2)
+            linear.addcmul_(
+                text[:, :, 0], predictor._text_weights[relation // 2]
+            )
 
         joined, rule_features, stated = self._joined(
             source, relation, source_weight
@@ -183,6 +205,7 @@ class FactOdds:
             relation=relation,
             queries=queries,
             scores=scores,
+            text=text,
             slot_tables=slots,
             table_index=place,
             linear=linear,
@@ -190,6 +213,35 @@ class FactOdds:
             pairs=pairs,
             stated=stated,
         )
+
+    def _inputs(
+        self, rows: LinearOdds, cells: Tensor, pair_rows: Tensor
+    ) -> Tensor:
+        columns = [
+            rows.linear.view(-1)[cells, None],
+            rows.scores.view(-1)[cells, None],
+            self._slot_features(rows, cells).flatten(1),
+            rows.text.flatten(0, 1)[cells],
+            rows.pairs.index_select(0, pair_rows),
+        ]
+        return torch.cat(columns, dim=1)
+
+    @torch.no_grad()
+    def inputs(self, facts: np.ndarray) -> Tensor:
+        r"""What the predictor's networks read of some unstated facts."""
+        size, (slots, members) = self.index.num_nodes, by_slot(facts)
+        parts = []
+        for chunk in tracked(chunks(len(slots), size), 'Describing facts'):
+            rows, part = (
+                self.linear_odds(*as_tensors(slots[chunk], self.device)),
+                members.take(chunk),
+            )
+            row = np.repeat(np.arange(len(chunk)), part.counts)
+            cells = torch.from_numpy(row * size + facts[part.values, 2]).to(
+                self.device
+            )
+            parts.append(self._inputs(rows, cells, _pair_rows(rows, cells)))
+        return torch.cat(parts)[np.argsort(members.values)]
 
     def _offset(self, relation: int, table: Tensor) -> Tensor:
         r"""What each entity's slot adds to the log-odds of its facts."""
@@ -240,7 +292,8 @@ class FactOdds:
     @torch.no_grad()
     def features(self, rows: LinearOdds, cells: Tensor) -> Tensor:
         r"""The features of both ends, functional direction first, and those
-        of the pair. The cells must be sorted, and all of one relation."""
+        of the text and the pair. The cells must be sorted, and all of one
+        relation."""
         size, entities = self.index.num_nodes, self.predictor.model.node_emb
         counts = (cells // size).bincount(minlength=len(rows.source)).tolist()
         scores = torch.cat(
@@ -257,9 +310,21 @@ class FactOdds:
         ends = torch.cat(
             [(scores - slots[:, :, 0]).unsqueeze(2), slots], dim=2
         )
-        pair_row = torch.zeros_like(rows.linear, dtype=torch.int32).view(-1)
-        pair_row[rows.joined] = torch.arange(1, len(rows.pairs)).to(pair_row)
-        return torch.cat([ends.flatten(1), rows.pairs[pair_row[cells]]], dim=1)
+        return torch.cat(
+            [
+                ends.flatten(1),
+                rows.text.flatten(0, 1)[cells],
+                rows.pairs[_pair_rows(rows, cells)],
+            ],
+            dim=1,
+        )
+
+
+def _pair_rows(rows: LinearOdds, cells: Tensor) -> Tensor:
+    r"""Each cell's row among the pair features."""
+    places = torch.zeros_like(rows.linear, dtype=torch.int32).view(-1)
+    places[rows.joined] = torch.arange(1, len(rows.pairs)).to(places)
+    return places[cells]
 
 
 def _nonzero(mask: Tensor) -> Tensor:

@@ -9,11 +9,13 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from ..models import ComplEx
+from ._missing import ASSUMED
 from ._networks import Correction
 from ._rules import BEST, LINKED, NUM_RULE_FEATURES, TOTAL, Rules
 from ._slots import LOG_PRIOR_MISSING, NUM_SLOT_FEATURES
+from ._text_model import TextModel
+from ._verdict_model import VerdictModel
 
-MISSING = 0.1
 UNFITTED = (
     'the graph has too few held-out facts to learn probabilities from, so '
     'they are rough guesses that nothing has checked'
@@ -43,6 +45,7 @@ _NOTES = (
     '_is_split_by_pair',
     '_checks',
     '_attributes',
+    '_is_estimated',
 )
 
 
@@ -53,7 +56,7 @@ class Predictor(torch.nn.Module):
     :obj:`run.predictor`, and :func:`fit_predictor` makes one from a ComplEx.
     A :class:`~torch_geometric_scone.reasoning.GraphReasoner` walks on its
     probabilities. :obj:`missing` is the share of the true facts that the
-    graph is assumed to lack, unless a call gives another.
+    graph was estimated, or said, to lack when the predictor was fitted.
 
     A fact :math:`(h, r, t)` has the log-odds :math:`z` of a linear model,
     which a small network refines unless they are very low:
@@ -88,12 +91,15 @@ class Predictor(torch.nn.Module):
     Here :math:`c` follows from :obj:`missing`. The reported probability is
 
     .. math::
-        p = \frac{q}{g + (1 - g) / k + \epsilon_r q}
+        p = \frac{q}{s g + (1 - s g) / k_r + \epsilon_r q}
 
-    :math:`k` is the number of true facts that are unstated now, over their
-    number during the fit. Mostly :math:`g = q`, so that :math:`k` multiplies
-    the odds. If an entity has no value of a relation, :math:`g` is at least
-    the probability that it lacks one. For a relation with :math:`n_r`
+    :math:`k_r` is the share of the relation's true facts that are unstated
+    now, over that share during the fit. Mostly :math:`g = q`, so that
+    :math:`k_r` multiplies the odds, and :math:`s` is just below 1, since
+    held-out facts cannot show very high odds. If an entity has no value of a
+    relation, :math:`g` is at least the probability that it lacks one. The
+    candidates for a single value are then scaled to sum to that probability.
+    For a relation with :math:`n_r`
     held-out facts, :math:`\epsilon_r = \mathrm{clip}(4 / n_r, 0.01, 0.5)`
     caps :math:`p` at :math:`1 / (1 + \epsilon_r)`.
     """
@@ -109,17 +115,19 @@ class Predictor(torch.nn.Module):
         model: ComplEx,
         rules: Rules,
         directions: np.ndarray,
-        missing: float = MISSING,
+        missing: float = ASSUMED,
         use_links: bool = True,
+        text: TextModel | None = None,
     ) -> None:
         super().__init__()
         self.model, self.missing = model, missing
         self._rules, self._use_links = rules, use_links
         # The share of the true facts that were unstated during the fit.
         self._fitted_gap = missing
-        self._is_split_by_pair = False
+        self._is_split_by_pair = self._is_estimated = False
         # The attributes whose shared values the rules may lead through.
         self._attributes: list[str] = []
+        self.verdicts: VerdictModel | None = None
         self._checks: list[dict[str, Any]] = []
         count = len(directions)
         self.register_buffer('_num_held_out', torch.zeros(count))
@@ -138,7 +146,9 @@ class Predictor(torch.nn.Module):
         self._pair_weights = Parameter(pairs)
         self._bias = Parameter(torch.full((count,), -1.0))
         self._slot_network = Correction(NUM_SLOT_FEATURES, 2 * count, 32)
-        self._fact_network = Correction(_NUM_FEATURES, count, 48)
+        self.text, width = text, int(text is not None)
+        self._text_weights = Parameter(torch.full((count, width), 0.2))
+        self._fact_network = Correction(_NUM_FEATURES + width, count, 48)
 
     @property
     def checks(self) -> pd.DataFrame:
@@ -171,11 +181,10 @@ class Predictor(torch.nn.Module):
     def _refined(self, x: Tensor, relation: Tensor) -> Tensor:
         r"""Returns :math:`z`. The columns of ``x`` are :math:`z_0`, the
         ComplEx's weighted scores, the features of the two slots, functional
-        direction first, and the :func:`pair_features`."""
+        direction first, the score of the text if there is any, and the
+        :func:`pair_features`."""
         linear = x[:, 0]
-        # The correction fades in, so that nothing jumps at the threshold.
-        gate = ((linear - REFINE_THRESHOLD) / 2).clamp(0, 1)
-        return linear + gate * self._fact_network(x, relation // 2)
+        return linear + fading(linear) * self._fact_network(x, relation // 2)
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         r"""Returns what :meth:`from_state` needs beside the ComplEx."""
@@ -186,23 +195,40 @@ class Predictor(torch.nn.Module):
         }
         for name, array in self._rules.arrays().items():
             tensors[f'rules.{name}'] = torch.from_numpy(array)
-        return tensors, {name: getattr(self, name) for name in _NOTES}
+        for name, value in (
+            self.verdicts.tensors.items() if self.verdicts else ()
+        ):
+            tensors[f'verdicts.{name}'] = value
+        notes = {name: getattr(self, name) for name in _NOTES}
+        return tensors, notes | {'encoder': self.text and self.text.encoder}
 
     @staticmethod
     def from_state(
         model: ComplEx, tensors: dict[str, Tensor], notes: dict[str, Any]
     ) -> 'Predictor':
-        arrays = {
-            name.removeprefix('rules.'): tensors.pop(name).numpy()
-            for name in list(tensors)
-            if name.startswith('rules.')
-        }
-        rules, directions = Rules(**arrays), tensors['_narrow'].numpy()
+        arrays, verdicts = (
+            {
+                name.removeprefix(prefix): tensors.pop(name)
+                for name in list(tensors)
+                if name.startswith(prefix)
+            }
+            for prefix in ('rules.', 'verdicts.')
+        )
+        rules = Rules(
+            **{name: array.numpy() for name, array in arrays.items()}
+        )
+        directions = tensors['_narrow'].numpy()
         rules.check(model.num_relations)
         if not np.array_equal(directions // 2, np.arange(len(rules.ptr) - 1)):
             raise ValueError('its directions are not those of the relations')
         with torch.random.fork_rng(devices=[]):
-            predictor = Predictor(model, rules, directions)
+            text = None
+            if notes['encoder'] is not None:
+                sizes = len(tensors['text.centre']), len(tensors['text.table'])
+                text = TextModel(notes['encoder'], *sizes, model.num_relations)
+            predictor = Predictor(model, rules, directions, text=text)
+        tensors.setdefault('_text_weights', predictor._text_weights.detach())
+        predictor.verdicts = VerdictModel(verdicts) if verdicts else None
         for name in _NOTES:
             setattr(predictor, name, notes[name])
         unloaded = predictor.load_state_dict(
@@ -219,12 +245,17 @@ class Predictor(torch.nn.Module):
         )
 
 
-def check_missing(missing: float) -> None:
-    if not 0 < missing < 1:
+def check_missing(missing: float | None) -> None:
+    if missing is not None and not 0 < missing < 1:
         raise ValueError(
             f"'missing' is the share of the true facts that the graph lacks, "
             f'and must lie between 0 and 1, such as 0.1 (got {missing})'
         )
+
+
+def fading(linear: Tensor) -> Tensor:
+    r"""A correction fades in, so that nothing jumps at the threshold."""
+    return ((linear - REFINE_THRESHOLD) / 2).clamp(0, 1)
 
 
 def pair_features(

@@ -1,17 +1,29 @@
 r"""Turns log-odds into the probabilities that users see."""
 
+from functools import cache, cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..graph import KnowledgeGraph, inverse_facts
+from ..query import COMPLETE, SINGLE_VALUED, SYMMETRIC
 from ._held_out import num_facts
+from ._missing import (
+    Kinds,
+    MissingShares,
+    estimate_missing,
+    exact_rules,
+    is_single_valued,
+)
 from ._odds import FactOdds
 from ._paths import chunks
 from ._predictor import Predictor, check_missing
 from ._ranks import as_tensors, by_slot
 from ._reasons import Reasons
+from ._rules import BEST
 from ._shared_values import SharedValues
+from ._single_values import SlotTotals, slot_totals
 from ._slot_tables import missing_counts, stated_counts
 
 # With n held-out facts, a relation's probabilities stay under the ceiling
@@ -19,11 +31,18 @@ from ._slot_tables import missing_counts, stated_counts
 _PSEUDO_COUNT = 4
 # The ceiling lies between these two, so no prediction passes for stated.
 _LOWEST_CEILING, _MAX_PROBABILITY = 2 / 3, 100 / 101
+# Held-out facts cannot show higher odds than the first. The second holds for a
+# relation whose best pattern has no exceptions beside the missing facts.
+_MAX_ODDS, _MAX_ODDS_IF_EXACT = 30, 300
+# Less than all of the way to the ceiling, so that the facts keep their order.
+_MAX_SURE = 0.95
+_NEGLIGIBLE_FACTOR = 1e-15
 
 
 class Probabilities:
     r"""A predictor's probabilities for what a graph does not state by the
-    end of ``split``, if the whole graph lacks the share ``missing``.
+    end of ``split``, if the whole graph lacks the share ``missing``. By
+    default, the whole graph's ``estimate`` says what it lacks.
 
     ``functional_direction[r // 2]`` is whichever of the relation ``r`` and
     its inverse has fewer targets for each source.
@@ -36,29 +55,50 @@ class Probabilities:
         split: str = 'test',
         missing: float | None = None,
     ) -> None:
-        missing = predictor.missing if missing is None else missing
         check_missing(missing)
         model = predictor.model
         sizes = graph.num_nodes, graph.num_relations
         if (model.num_nodes, model.num_relations) != sizes:
             raise ValueError(f'{predictor} is not a predictor of {graph}')
-        self.predictor, self.graph, self.missing = predictor, graph, missing
+        self.predictor, self.graph = predictor, graph
         self.index = graph.adjacency(split)
         values = SharedValues(graph, predictor._attributes)
         paths = values.paths(self.index, graph.facts_up_to(split))
         self.odds = FactOdds(predictor, self.index, paths)
-        self.functional_direction = predictor.functional_direction
+        self.functional_direction = directions = predictor.functional_direction
         self.reason = Reasons(
-            graph, paths, predictor._rules, self.functional_direction, values
+            graph, paths, predictor._rules, directions, values
         )
 
-        # This is k in the predictor's formula. Both counts of facts are
-        # relative to the size of the whole graph.
-        stated = len(self.index.tail) / 2 / num_facts(graph)
-        unstated = 1 / (1 - missing) - stated
-        self.odds_factor = (
-            unstated * (1 - predictor.missing) / predictor._fitted_gap
+        self.is_estimated = (
+            missing is None and predictor._is_estimated and split == 'test'
         )
+        if self.is_estimated:
+            self.estimate = estimate_missing(
+                graph, self.index, paths, predictor._rules, directions
+            )
+        else:  # The predictor's own figure has seen no test fact.
+            self.estimate = MissingShares.given(
+                graph, missing or predictor.missing
+            )
+        self.missing, shares = self.estimate.overall, self.estimate.shares
+        # Both counts of facts are relative to the size of the whole graph.
+        stated = len(self.index.tail) / 2 / num_facts(graph)
+        unstated = 1 / (1 - shares) - stated
+        self.unstated_share = unstated * (1 - shares)
+        # These are k and 1 / (1 - s) in the predictor's formula.
+        factor = unstated * (1 - predictor.missing) / predictor._fitted_gap
+        self.odds_factor = factor.clip(min=_NEGLIGIBLE_FACTOR).astype(
+            np.float32
+        )
+        self.max_odds = np.where(
+            self.estimate.is_exact, _MAX_ODDS_IF_EXACT, _MAX_ODDS
+        )
+        self.is_symmetric = np.array(
+            [graph.has_trait(r, SYMMETRIC) for r in directions]
+        )
+        self.totals = cache(self._totals)
+        self._exact_rules, self._sure = exact_rules(self.estimate)
 
     def __call__(
         self,
@@ -67,10 +107,45 @@ class Probabilities:
         source_weight: Tensor | None = None,
     ) -> Tensor:
         r"""Returns the probabilities of the facts from each source to every
-        entity, and next to zero for stated ones. The letters are those of
-        :class:`Predictor`, and ``source_weight`` is as in :class:`FactOdds`.
+        entity, and next to zero for stated ones. ``source_weight`` is as in
+        :class:`FactOdds`.
         """
-        q = self.odds(source, relation, source_weight).sigmoid_()
+        p = self._independent(source, relation, source_weight)
+        for each in relation.unique().tolist():
+            rows = relation == each
+            direction = int(self.functional_direction[each // 2])
+            if self.is_symmetric[each // 2]:
+                weight = None if source_weight is None else source_weight[rows]
+                back = self._independent(
+                    source[rows], relation[rows] ^ 1, weight
+                )
+                p[rows] = (p[rows] + back) / 2
+            elif (totals := self.totals(direction)) is not None:
+                factor, is_open = (
+                    p.new_tensor(x) for x in (totals.factor, totals.is_open)
+                )
+                if each == direction:
+                    factor, is_open = (
+                        x[source[rows], None] for x in (factor, is_open)
+                    )
+                part = p[rows]
+                part = part.div_(1 - is_open * part).mul_(factor)
+                if each == direction:
+                    # A large graph has slots that were not summed before.
+                    part /= part.sum(dim=1, keepdim=True).clamp(min=1)
+                p[rows] = part.clamp_(max=_MAX_PROBABILITY)
+        return p
+
+    def _independent(
+        self,
+        source: Tensor,
+        relation: Tensor,
+        source_weight: Tensor | None = None,
+    ) -> Tensor:
+        r"""Each fact's own probability. The letters are those of
+        :class:`Predictor`."""
+        q, changes = self.odds.with_verdicts(source, relation, source_weight)
+        q.sigmoid_()
         distinct, place = relation.unique(return_inverse=True)
         keys = ['vacancy'] * len(distinct)
         of_source, of_target = (
@@ -86,8 +161,39 @@ class Probabilities:
         epsilon = (_PSEUDO_COUNT / count).clamp(
             1 / _MAX_PROBABILITY - 1, 1 / _LOWEST_CEILING - 1
         )
-        k = self.odds_factor
-        return q.div_(g.mul_(1 - 1 / k).add_(1 / k).addcmul_(q, epsilon))
+        k, s = (
+            q.new_tensor(x)[relation // 2, None]
+            for x in (self.odds_factor, 1 - 1 / self.max_odds)
+        )
+        s = s.masked_fill(k > 1, 1)
+        p = q.div_(g.mul_(s - s / k).add_(1 / k).addcmul_(q, epsilon))
+        self._raise_exceptions(p, source, relation)
+        for cells, change in changes:
+            odds = p.view(-1)[cells].logit() + change
+            p.view(-1)[cells] = odds.sigmoid().clamp(max=_MAX_PROBABILITY)
+        p.view(-1)[self.graph.rejected_cells(source, relation)] = 0
+        return p
+
+    def _raise_exceptions(
+        self, p: Tensor, source: Tensor, relation: Tensor
+    ) -> None:
+        r"""All the cases of an exact rule say more about its exceptions than
+        the few held-out facts do."""
+        sources, relations = source.cpu().numpy(), relation.cpu().numpy()
+        if not (sure := self._sure[relations // 2]).any():
+            return
+        size = self.index.num_nodes
+        cells, features, is_stated = self._exact_rules.fire(
+            self.odds.paths, sources, relations, num_entities=size
+        )
+        cells = cells[(features[:, BEST] > 0) & ~is_stated]
+        at, share = (
+            torch.from_numpy(cells).to(p.device),
+            p.new_tensor(sure[cells // size]),
+        )
+        p.view(-1)[at] += (
+            share * _MAX_SURE * (_MAX_PROBABILITY - p.view(-1)[at])
+        )
 
     def _vacancy(self, relation: int, table: Tensor) -> Tensor:
         r"""The probability that an empty slot of a functional direction lacks
@@ -98,6 +204,36 @@ class Probabilities:
         usual = count.sum() / count.count_nonzero().clamp(min=1)
         vacancy = missing_counts(table) / usual.clamp(min=1)
         return vacancy.clamp(max=1) * (count == 0)
+
+    @cached_property
+    def _kinds(self) -> Kinds:
+        return Kinds(self.index, self.graph.num_relations)
+
+    def _totals(self, relation: int) -> SlotTotals | None:
+        r"""Only a single-valued relation's functional direction has any."""
+        graph, number = self.graph, relation // 2
+        if (
+            self.functional_direction[number] != relation
+            or self.is_symmetric[number]
+            or not is_single_valued(graph, self.index, relation)
+        ):
+            return None
+
+        def rows(sources: np.ndarray) -> Tensor:
+            slots = np.column_stack([sources, np.full(len(sources), relation)])
+            return self._independent(*as_tensors(slots, self.odds.device))
+
+        is_complete = graph.has_trait(relation, COMPLETE)
+        return slot_totals(
+            self.index,
+            relation,
+            rows,
+            self.odds.slots.expected_missing(relation)
+            * self.odds_factor[number],
+            None if is_complete else self._kinds.fullest(relation),
+            self.unstated_share[number],
+            relation % 2 == 0 and graph.has_trait(relation, SINGLE_VALUED),
+        )
 
     def in_functional_direction(self, facts: np.ndarray) -> np.ndarray:
         relation = facts[:, 1:2]

@@ -10,13 +10,18 @@ from ..query import Text
 from ..sparql import spell
 from ._mining import count_rule
 from ._paths import NO_HOP, WeightedFacts, best_path
-from ._rules import Rules
-from ._shared_values import SharedValues
+from ._rules import PSEUDO_COUNT, Rules
+from ._shared_values import MENTIONS, SharedValues
 
 # A rule that holds less often than this is no reason.
-_MIN_CONFIDENCE = 0.05
+_MIN_CONFIDENCE, _MIN_HITS = 0.05, 2
+# Nor is one that does not make its target this many times as likely.
+_MIN_LIFT = 2
+_RULES_TO_COUNT, _NOTABLE = 4, 0.05
 # A path is usual if this share of a relation's facts comes with it.
 _USUAL_SHARE = 0.85
+# Unlike a relation of the graph, this word has no colon in a rule.
+_MENTIONS = 'mentions'
 REASON_KEYS = ('reason', 'rule', 'confidence', 'cases', 'support')
 
 
@@ -57,40 +62,82 @@ class Reasons:
         self.values = values or SharedValues(graph, ())
         self._relations = graph.relations + self.values.attributes
         self._count = cache(partial(count_rule, paths))
+        self._sources = cache(
+            lambda r: int((paths.facts.counts(r) > 0).sum()) or 1
+        )
 
     def __call__(self, head: int, relation: int, tail: int) -> dict[str, Any]:
         if relation % 2:
             head, relation, tail = tail, relation ^ 1, head
-        found = self.rules.strongest(self.paths, head, relation, tail)
-        if found is None:
-            return embedding_reason()
-        padded, level = found
         direction = int(self.functional_direction[relation // 2])
-        counts = self._count(padded, direction)
-        hits, cases = (int(count[level]) for count in counts[:2])
-        if hits < max(1, _MIN_CONFIDENCE * cases):
+        # A rule says nothing if it merely leads to the usual target.
+        index, target = self.paths.facts, head if direction % 2 else tail
+        usual = len(index.tails(target, direction ^ 1)) / self._sources(
+            direction
+        )
+        floor = max(_MIN_CONFIDENCE, min(_MIN_LIFT * usual, (1 + usual) / 2))
+        fired = self.rules.strongest(self.paths, head, relation, tail)
+        counted = [
+            self._counted(*rule, direction) for rule in fired[:_RULES_TO_COUNT]
+        ]
+        if not counted:
+            return embedding_reason()
+        hits, cases, words, padded = max(
+            counted, key=lambda c: c[0] / (c[1] + PSEUDO_COUNT)
+        )
+        if hits < max(_MIN_HITS, floor * cases):
             return embedding_reason()
 
         body = [hop for hop in padded if hop != NO_HOP]
         path = best_path(self.paths.facts, head, body, tail)
         rule = self._property_path(padded)
+        support = [
+            self._named(*hop)
+            for hop in zip(path, body, path[1:], strict=False)
+        ]
+        quotes = [
+            f' The text says "{s["quote"]}".' for s in support if 'quote' in s
+        ]
         return {
-            'reason': f'The rule {rule} holds in {hits:,} of {cases:,} such '
-            f'cases ({100 * hits // cases}%).',
+            'reason': (
+                f'The rule {rule} holds in {hits:,} of {cases:,} {words} '
+                f'({100 * hits // cases}%).{"".join(quotes)}'
+            ),
             'rule': rule,
             'confidence': hits / cases,
             'cases': cases,
-            'support': [
-                self._named(*hop)
-                for hop in zip(path, body, path[1:], strict=False)
-            ],
+            'support': support,
         }
+
+    def _counted(
+        self, body: tuple[int, ...], level: int, direction: int
+    ) -> tuple[int, int, str, tuple[int, ...]]:
+        r"""A body's hits and cases near a level, and words for those cases."""
+        counts, near = (
+            self._count(body, direction),
+            slice(max(0, level - 1), level + 2),
+        )
+        hits, cases = (
+            int(counts.hits[near].sum()),
+            int(counts.cases[near].sum()),
+        )
+        words = 'sampled cases' if counts.is_sampled else 'cases'
+        # Strength is only mentioned where it makes a difference.
+        overall = counts.hits.sum() / max(1, counts.cases.sum())
+        if abs(hits - overall * cases) > _NOTABLE * cases:
+            return (
+                hits,
+                cases,
+                f'{words} with paths of about this strength',
+                body,
+            )
+        return int(counts.hits.sum()), int(counts.cases.sum()), words, body
 
     def against(self, head: int, relation: int, tail: int) -> dict[str, Any]:
         r"""Names a path that nearly all such facts have, and this one not."""
         direction = int(self.functional_direction[relation // 2])
         for body in self.rules.not_firing(self.paths, head, relation, tail):
-            *_, share = self._count(body, direction)
+            share = self._count(body, direction).coverage
             if share >= _USUAL_SHARE:
                 return without_rule(
                     f'{int(100 * share)}% of such facts come with the path '
@@ -108,6 +155,16 @@ class Reasons:
         graph = self.graph
         if relation < graph.num_relations:
             return named(graph, source, relation, target)
+        if self._relations[relation // 2] == MENTIONS:
+            ends = (target, source) if relation % 2 else (source, target)
+            head, tail = (graph.entities[end] for end in ends)
+            words = self.values.mentions.quote(*ends)
+            return {
+                'head': head,
+                'relation': _MENTIONS,
+                'tail': tail,
+                'quote': words,
+            }
         entity, value = sorted((source, target))
         return {
             'head': graph.entities[entity],
@@ -118,7 +175,12 @@ class Reasons:
     def _property_path(self, body: tuple[int, ...]) -> str:
         r"""Writes a body as a property path of SPARQL."""
         return '/'.join(
-            ('^' if hop % 2 else '') + spell(self._relations[hop // 2])
+            ('^' if hop % 2 else '')
+            + (
+                spell(name)
+                if (name := self._relations[hop // 2])
+                else _MENTIONS
+            )
             for hop in body
             if hop != NO_HOP
         )

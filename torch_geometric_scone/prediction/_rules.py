@@ -22,7 +22,7 @@ from ._paths import (
 NUM_LEVELS = 36
 _MIN_LOG2_STRENGTH = -15
 # This is added to a rule's cases, so that a few hits give a low confidence.
-_PSEUDO_COUNT = 5
+PSEUDO_COUNT = 5
 # A rule that holds less often than this does not fire.
 MIN_CONFIDENCE = 0.003
 # The rule features of two entities are the three highest confidences, the sum
@@ -118,15 +118,19 @@ class Rules:
 
     def strongest(
         self, paths: WeightedFacts, head: int, relation: int, tail: int
-    ) -> tuple[tuple[int, ...], int] | None:
-        r"""The body and level of the surest rule that joins a fact's ends."""
+    ) -> list[tuple[tuple[int, ...], int]]:
+        r"""The bodies that join a fact's ends, with their levels, the surest
+        first."""
         rules = self.of_relation(relation)
         levels = _levels(paths, head, self.bodies[rules], tail)
         fired = np.flatnonzero(levels >= 0)
-        if len(fired) == 0:
-            return None
-        best = fired[self._confidence[rules][fired, levels[fired]].argmax()]
-        return tuple(self.bodies[rules][best].tolist()), int(levels[best])
+        order = np.argsort(
+            -self._confidence[rules][fired, levels[fired]], kind='stable'
+        )
+        return [
+            (tuple(self.bodies[rules][i].tolist()), int(levels[i]))
+            for i in fired[order]
+        ]
 
     def not_firing(
         self, paths: WeightedFacts, head: int, relation: int, tail: int
@@ -140,7 +144,7 @@ class Rules:
 
 
 def confidence_of(hits: np.ndarray, cases: np.ndarray) -> np.ndarray:
-    return (hits / (cases + _PSEUDO_COUNT)).astype(np.float32)
+    return (hits / (cases + PSEUDO_COUNT)).astype(np.float32)
 
 
 @compiled(nogil=True)
@@ -190,7 +194,14 @@ def _fire(
         place_of[:] = -1
         out = cells[count:], features[count:], stated[count:], place_of
         found = _fire_row(
-            paths, source, relation, floors[row], rules, space, out
+            paths,
+            source,
+            relation,
+            2 * (len(ptr) - 1),
+            floors[row],
+            rules,
+            space,
+            out,
         )
         cells[count : count + found] += row * size
         count += found
@@ -202,6 +213,7 @@ def _fire_row(
     paths: WeightedFacts,
     source: int,
     relation: int,
+    num_relations: int,
     floor: float,
     rules: tuple[np.ndarray, ...],
     space: tuple[np.ndarray, ...],
@@ -214,7 +226,7 @@ def _fire_row(
     for slot in range(index.node_ptr[source], index.node_ptr[source + 1]):
         for edge in range(index.slot_ptr[slot], index.slot_ptr[slot + 1]):
             target = np.uint32(index.tail[edge])
-            if target >= size:
+            if index.relation[slot] >= num_relations:
                 continue
             count = _add_target(target, count, out)
             if index.relation[slot] == relation:

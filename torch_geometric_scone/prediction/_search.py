@@ -63,6 +63,12 @@ def likeliest(
         found[is_inverse] = inverse_facts(found[is_inverse])
         facts = np.concatenate([facts, found[is_new]])
         chances = np.concatenate([chances, table[cells].cpu().numpy()[is_new]])
+        if probabilities.is_symmetric[found[:, 1] // 2].any():
+            # A fact and its reverse are listed once.
+            is_either = probabilities.is_symmetric[facts[:, 1] // 2]
+            facts[is_either, ::2] = np.sort(facts[is_either, ::2], axis=1)
+            facts, first = np.unique(facts, axis=0, return_index=True)
+            chances = chances[first]
         if len(chances) > top:
             kept = np.argpartition(-chances, top - 1)[:top]
             facts, chances = facts[kept], chances[kept]
@@ -100,8 +106,13 @@ def expected_missing(
     probabilities: Probabilities, relation: int
 ) -> np.ndarray:
     r"""How many facts of a relation each entity is expected to lack."""
+    if (totals := probabilities.totals(relation)) is not None:
+        return totals.total
     counts = probabilities.odds.slots.expected_missing(relation)
-    return counts * np.float32(probabilities.odds_factor)
+    counts = counts * probabilities.odds_factor[relation // 2]
+    if (totals := probabilities.totals(relation ^ 1)) is not None:
+        counts *= totals.total.sum() / max(_NEGLIGIBLE, counts.sum())
+    return counts
 
 
 def search_priority(probabilities: Probabilities, relation: int) -> np.ndarray:
@@ -110,8 +121,14 @@ def search_priority(probabilities: Probabilities, relation: int) -> np.ndarray:
     That is at most the number of facts that the entity is expected to lack,
     unless a strong rule predicts one.
     """
-    counts = probabilities.odds.slots.expected_missing(relation)
-    counts = counts * max(1, probabilities.odds_factor)
+    counts = probabilities.odds.slots.expected_missing(relation).copy()
+    # A low factor lowers the surest facts least.
+    factor = probabilities.odds_factor[relation // 2]
+    counts *= max(
+        factor, min(1, factor * probabilities.max_odds[relation // 2])
+    )
+    if (totals := probabilities.totals(relation)) is not None:
+        counts = np.maximum(counts * totals.factor.clip(max=1), totals.total)
     # Staying under 1 ranks a slot with many likely facts below a sure fact.
     by_counts = counts / (1 + counts)
     return np.maximum(by_counts, _by_rules(probabilities, relation))
@@ -135,5 +152,5 @@ def _by_rules(probabilities: Probabilities, relation: int) -> np.ndarray:
         )
         confidence = rule_features[:, BEST] * ~is_stated
         np.maximum.at(best, chunk[cell // index.num_nodes], confidence)
-    missing = probabilities.missing
+    missing = probabilities.unstated_share[relation // 2]
     return (missing / (1 - missing) * best / (1.001 - best)).clip(max=1)

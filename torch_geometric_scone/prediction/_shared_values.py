@@ -1,7 +1,8 @@
 r"""Lets a rule lead through a value that entities share, such as a city.
 
 Each such value becomes a node after the entities, and each attribute a
-relation after the others. Only rules see them.
+relation after the others. That a description names an entity is one more
+relation. Only rules see them.
 """
 
 from collections.abc import Sequence
@@ -11,8 +12,12 @@ import pandas as pd
 
 from ..graph import Adjacency, KnowledgeGraph
 from ..query import XSD
+from ._entity_text import descriptions
+from ._mentions import Mentions
 from ._paths import WeightedFacts
 
+# Stands among the attributes, none of which has an empty name.
+MENTIONS = ''
 _MAX_ATTRIBUTES = 32
 # An attribute takes part if this share of its values is shared.
 _MIN_SHARED = 0.1
@@ -28,7 +33,8 @@ def shared_attributes(graph: KnowledgeGraph) -> list[str]:
     is_often = shared >= _MIN_SHARED * totals
     shared = shared[is_often & (shared > 0)].sort_index()
     largest = shared.sort_values(ascending=False, kind='stable')
-    return sorted(map(str, largest.index[:_MAX_ATTRIBUTES]))
+    names = sorted(map(str, largest.index[:_MAX_ATTRIBUTES]))
+    return [*names, MENTIONS] if len(descriptions(graph)) > 0 else names
 
 
 def _shared(values: pd.DataFrame) -> pd.DataFrame:
@@ -61,6 +67,13 @@ class SharedValues:
             columns = ids[owner], relation, graph.num_nodes + tail
             self.facts = np.column_stack(columns)
             self.texts = list(map(str, texts))
+        if MENTIONS in attributes:
+            if Mentions not in graph.cache:
+                graph.cache[Mentions] = Mentions(graph)
+            self.mentions: Mentions = graph.cache[Mentions]
+            link = graph.num_relations + 2 * attributes.index(MENTIONS)
+            named = np.insert(self.mentions.pairs, 1, link, axis=1)
+            self.facts = np.concatenate([self.facts, named])
 
     def paths(self, index: Adjacency, stated: np.ndarray) -> WeightedFacts:
         r"""Extends the ``index`` of the ``stated`` facts."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..graph import KnowledgeGraph
-from ..query import Vocabulary
+from ..query import Vocabulary, split_iri
 from ._predictor import UNFITTED
 from ._probabilities import Probabilities
 from ._reasons import REASON_KEYS, named, without_rule
@@ -19,9 +19,6 @@ _DEFAULT_TOP = 20
 _NAMES = ('head', 'relation', 'tail')
 # Looking for the nearest names is slow, so a long list gets only a few.
 _MAX_HINTS = 20
-# If this many of a rule's cases should be missing facts, chance does not
-# explain why it fails far less often.
-_MIN_EXPECTED_MISSING = 10
 _ENOUGH_HELD_OUT = 30
 
 
@@ -64,7 +61,7 @@ def complete(
         for fact, chance in zip(facts[:count].tolist(), chances, strict=False)
     ]
     warnings = trust_warnings(probabilities, facts[:count], rows)
-    table = fact_table(graph, rows, REASON_KEYS, missing=probabilities.missing)
+    table = fact_table(graph, rows, REASON_KEYS, **assumptions(probabilities))
     return table, warnings
 
 
@@ -83,7 +80,7 @@ def score(
         else:
             row |= probabilities.reason(*fact)
     columns = ('known', *REASON_KEYS, 'problem')
-    table = fact_table(graph, rows, columns, missing=probabilities.missing)
+    table = fact_table(graph, rows, columns, **assumptions(probabilities))
     warnings = trust_warnings(probabilities, ids, valid)
     if len(valid) < len(rows):
         warnings.append(
@@ -93,16 +90,46 @@ def score(
     return table.astype({'known': bool}), warnings
 
 
+def assumptions(probabilities: Probabilities) -> dict[str, Any]:
+    r"""The share of missing facts, each relation's, and a sentence on where
+    they come from."""
+    overall, shares, is_exact, _ = probabilities.estimate
+    names = probabilities.graph.relations
+    percent = f'{100 * overall:.2g}%'
+    if is_exact.any():
+        used = [
+            repr(split_iri(names[i])[1][:40]) for i in np.flatnonzero(is_exact)
+        ]
+        more = f' and {len(used) - 3:,} more' if len(used) > 3 else ''
+        text = (
+            f'The graph is estimated to lack {percent} of the true facts, '
+            f'from '
+            f'the gaps in {", ".join(used[:3])}{more}'
+        )
+    elif probabilities.is_estimated:
+        text = (
+            f'Too little in the graph shows how much it lacks, so '
+            f'probabilities assume {percent} of the true facts'
+        )
+    else:
+        text = (
+            f'Probabilities assume that the graph lacks {percent} of the '
+            f'true facts'
+        )
+    return {
+        'missing': overall,
+        'missing_by_relation': dict(zip(names, shares.tolist(), strict=True)),
+        'assumption': text,
+    }
+
+
 def trust_warnings(
     probabilities: Probabilities, facts: np.ndarray, rows: list[dict[str, Any]]
 ) -> list[str]:
     r"""Says where the probabilities of these facts should not be trusted."""
     if not probabilities.predictor._checks:
         return [UNFITTED]
-    return [
-        *_true_exceptions(probabilities, facts, rows),
-        *_few_examples(probabilities, facts, rows),
-    ]
+    return _few_examples(probabilities, facts, rows)
 
 
 def _few_examples(
@@ -122,30 +149,6 @@ def _few_examples(
         f'{_ENOUGH_HELD_OUT} held-out facts to learn from, such as '
         f'{Counter(names).most_common(1)[0][0]!r}. Their probabilities can be '
         f'far too high'
-    ]
-
-
-def _true_exceptions(
-    probabilities: Probabilities, facts: np.ndarray, rows: list[dict[str, Any]]
-) -> list[str]:
-    missing, index = probabilities.missing, probabilities.index
-    functional = probabilities.in_functional_direction(facts)
-    failures = [
-        1 - row['confidence']
-        for row, slot in zip(rows, functional, strict=True)
-        if row['probability'] > 0.5
-        and (row['cases'] or 0) * missing > _MIN_EXPECTED_MISSING
-        and 1 - row['confidence'] < missing / 4
-        # An empty slot is not among a rule's cases.
-        and len(index.tails(*slot[:2])) > 0
-    ]
-    if not failures:
-        return []
-    return [
-        f'{len(failures):,} of these facts rest on rules that fail in at most '
-        f'{100 * max(failures):.2g}% of their cases. So the graph lacks far '
-        f'fewer such facts than the assumed {100 * missing:g}%, and they may '
-        f'be true exceptions'
     ]
 
 

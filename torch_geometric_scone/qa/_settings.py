@@ -2,6 +2,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from .._encoders import ENCODER
 from .._settings import BaseSettings
 
 QUERY_REASONERS = ('graph', 'exact')
@@ -85,7 +86,7 @@ class Settings(BaseSettings):
             :obj:`"da"` or :obj:`"pruning"`.
     """
 
-    encoder: str = 'sentence-transformers/all-MiniLM-L6-v2'
+    encoder: str = ENCODER
     retriever: Literal['paths', 'pagerank', 'none'] | None = None
     reasoners: Annotated[
         tuple[Literal[_REASONERS], ...],  # type: ignore[valid-type]

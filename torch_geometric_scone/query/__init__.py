@@ -56,6 +56,12 @@ from ._shapes import (
     template as template,
     to_tuples as to_tuples,
 )
+from ._traits import (
+    COMPLETE as COMPLETE,
+    SINGLE_VALUED as SINGLE_VALUED,
+    SYMMETRIC as SYMMETRIC,
+    TRAITS as TRAITS,
+)
 from ._tree import (
     Tree as Tree,
     all_of as all_of,
@@ -87,6 +93,7 @@ from ._values import (
     family as family,
     is_in as is_in,
     joined as joined,
+    last_edge_number as last_edge_number,
     literal_of as literal_of,
     measures as measures,
     stacked as stacked,

@@ -43,6 +43,8 @@ class Named:
         self.lacks_spellings = False
         # The options and the schema that the graph was read with, as JSON.
         self.reading: dict[str, Any] = {}
+        # What is declared of each relation, such as that it is symmetric.
+        self.traits: dict[str, list[str]] = {}
         self._labels: dict[str, str] = {}
         self._relation_labels: dict[str, str] = {}
         self._value_table = value_table()
@@ -52,7 +54,7 @@ class Named:
         self.namespaces, self.prefixes = other.namespaces, dict(other.prefixes)
         self.iris = [dict(iris) for iris in other.iris]
         self.lacks_spellings = other.lacks_spellings
-        self.reading = dict(other.reading)
+        self.reading, self.traits = dict(other.reading), dict(other.traits)
         self._labels = dict(other._labels)
         self._relation_labels = dict(other._relation_labels)
         self.take_tables(other._value_table, other._fact_values)
@@ -151,6 +153,9 @@ class Named:
     def relation_id(self, name: str, inverse: bool = False) -> int:
         r"""Returns the id of a relation, or of its inverse."""
         return 2 * self.relation_names.find(name) + inverse
+
+    def has_trait(self, relation: int, trait: str) -> bool:
+        return trait in self.traits.get(self.relations[relation // 2], ())
 
     def entity_iri(self, name: str) -> str:
         r"""Returns an entity's IRI as its RDF file wrote it. The names of a

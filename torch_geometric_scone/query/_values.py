@@ -108,6 +108,12 @@ def edge_names(numbers: np.ndarray) -> Any:
     return pd.arrays.ArrowStringArray(names.cast(pa.large_string()))
 
 
+def last_edge_number(edges: pd.DataFrame) -> int:
+    r"""The highest number among a table's :func:`edge_names`, or 0."""
+    numbers = pd.Series(edges['edge'].unique()).str.extract(r'^_:e(\d{1,15})$')
+    return int(numbers[0].fillna('0').to_numpy(np.int64).max(initial=0))
+
+
 def with_edge_names(values: pd.DataFrame) -> pd.DataFrame:
     r"""A table without the column ``edge`` has one edge for each fact."""
     if 'edge' in values:

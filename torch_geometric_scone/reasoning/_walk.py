@@ -146,6 +146,11 @@ class Walker(torch.nn.Module):
         degree, count = x.gather(1, source), leaving.gather(1, source)
         hop = Hop(source, degree, count, relation, edges.target)
         row, column, chances = scorer(hop)
+        false = self.graph.rejected_cells(source[row, column], relation[row])
+        if len(false) > 0:
+            chances = (
+                chances.flatten().index_fill(0, false, 0).view_as(chances)
+            )
         chains = chances * -degree[row, column].unsqueeze(1)
         guess = None
         if trace and len(row) > 0:

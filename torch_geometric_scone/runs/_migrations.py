@@ -30,8 +30,8 @@ def upgraded_settings(settings: dict[str, Any]) -> dict[str, Any]:
 def upgraded_names(names: dict[str, Any]) -> dict[str, Any]:
     r"""The ``names.json`` of format 1 lists the numeric attributes itself, and
     does not say how IRIs and values were spelled. Up to format 2, it does not
-    say how the graph was read."""
-    names = {'reading': {}} | names
+    say how the graph was read, and declares nothing of its relations."""
+    names = {'reading': {}, 'traits': {}} | names
     if 'tables' in names:
         return names
     return names | {
@@ -61,6 +61,12 @@ def upgraded_split_notes(
         and graph.split(seed=seed).fingerprint == graph.fingerprint
     )
     return notes | {'by_pair': by_pair}
+
+
+def upgraded_predictor(notes: dict[str, Any]) -> dict[str, Any]:
+    r"""A predictor of format 2 keeps the share of missing facts that it was
+    fitted for, and reads no text."""
+    return {'_is_estimated': False, 'encoder': None} | notes
 
 
 def upgraded_state(state: dict[str, Tensor]) -> dict[str, Tensor]:

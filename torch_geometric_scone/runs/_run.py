@@ -21,6 +21,7 @@ from ..datasets import (
     Options,
     QueryDataset,
     Source,
+    Update,
     load_graph,
     open_source,
     query_folder,
@@ -165,7 +166,7 @@ class Run:
                 evaluate, use :obj:`"train"`. (default: :obj:`"test"`)
             missing (float, optional): The share of the true facts that the
                 graph reasoner assumes the graph to lack. (default: the
-                setting of that name)
+                setting of that name, or else an estimate)
         """
         builders: dict[str, Callable[..., Reasoner]] = {
             'exact': lambda _, *rest: ExactReasoner(*rest),
@@ -206,6 +207,7 @@ class Run:
         add: Edits | None = None,
         remove: Edits | None = None,
         *,
+        reject: Edits | None = None,
         labels: PathLike | None = None,
         attributes: PathLike | None = None,
         minutes: float | None = None,
@@ -228,6 +230,9 @@ class Run:
                 the header :obj:`entity, attribute, value` holds values, and
                 one with :obj:`entity, label` holds labels.
             remove (optional): Like :obj:`add`. It is applied first.
+            reject (optional): Like :obj:`add`, for facts that are false. They
+                are removed, and never predicted. Together with those of
+                :obj:`add`, they refit the probabilities.
             labels, attributes (str, optional): As in :func:`load_graph`. They
                 replace what the same entities had.
             minutes (float, optional): How long to train on from the present
@@ -235,8 +240,8 @@ class Run:
             loss, optimizer (callable, optional): For :obj:`minutes`, your own
                 that the run was trained with.
             **reading (optional): :obj:`columns`, :obj:`separator`,
-                :obj:`encoding`, :obj:`decimal`, :obj:`dates` and
-                :obj:`schema`, as in :func:`load_graph`.
+                :obj:`encoding`, :obj:`decimal`, :obj:`dates`, :obj:`schema`
+                and :obj:`declare`, as in :func:`load_graph`.
                 (default: as the graph was read)
         """
         record = Record.read(self.folder)
@@ -245,7 +250,7 @@ class Run:
                 f'This run is on another graph than {self.folder}'
             )
         device = self.device
-        edits = add, remove, labels, attributes
+        edits = Update(add, remove, reject, labels, attributes)
         counts = update_folder(
             self.folder,
             edits,
@@ -373,7 +378,8 @@ class Run:
         r"""Returns filtered MRR and Hits@1, 3 and 10 for each relation.
 
         The tail and the head of each fact are ranked, as link prediction
-        papers do. :obj:`attrs` holds the four means over all facts, and the
+        papers do. :obj:`popularity` and :obj:`common_neighbours` are the MRRs
+        of two baselines. :obj:`attrs` holds the means over all facts, and the
         :obj:`"split"`. Where train facts are the reverse of ranked ones, it
         has the means of the others as :obj:`"without_reverse"`. In a process
         group, all ranks must call this.

@@ -35,6 +35,7 @@ from ..prediction import Predictor
 from ..query import stacked
 from ._migrations import (
     upgraded_names,
+    upgraded_predictor,
     upgraded_settings,
     upgraded_split_notes,
     upgraded_state,
@@ -62,6 +63,7 @@ _GRAPH_FIELDS = {
     'relation_labels': 'relation_labels',
     'prefixes': 'prefixes',
     'reading': 'reading',
+    'traits': 'traits',
     '_iris': 'iris',
     '_lacks_spellings': 'lacks_spellings',
 }
@@ -194,7 +196,9 @@ def read_predictor(folder: Path, model: Module | None) -> Predictor | None:
     with reading(path):
         if not isinstance(model, ComplEx):
             model = complex_from(tensors, 'model.')
-        return Predictor.from_state(model, tensors, notes['predictor'])
+        return Predictor.from_state(
+            model, tensors, upgraded_predictor(notes['predictor'])
+        )
 
 
 def complex_from(tensors: dict[str, Tensor], prefix: str = '') -> ComplEx:
@@ -209,7 +213,10 @@ def complex_from(tensors: dict[str, Tensor], prefix: str = '') -> ComplEx:
 
 
 def write_graph(folder: Path, graph: KnowledgeGraph) -> None:
-    arrays = graph.facts | {'withheld': graph.withheld}
+    arrays = graph.facts | {
+        'withheld': graph.withheld,
+        'rejected': graph.rejected,
+    }
     facts = {
         k: torch.from_numpy(x) for k, x in arrays.items() if x is not None
     }
@@ -244,11 +251,14 @@ def read_graph(folder: Path, record: Record) -> KnowledgeGraph:
     with reading(folder / NAMES):
         names = upgraded_names(json.loads((folder / NAMES).read_bytes()))
         tables, withheld = names.pop('tables'), facts.pop('withheld', None)
+        rejected = facts.pop('rejected', None)
         fields = {name: names.pop(key) for key, name in _GRAPH_FIELDS.items()}
         graph = KnowledgeGraph(facts=facts, **names)
         for name, value in fields.items():
             setattr(graph, name, value)
         graph.withheld = None if withheld is None else withheld.numpy()
+        if rejected is not None:
+            graph.rejected = rejected.numpy()
         if graph.fingerprint != record.graph:
             raise ValueError(f'with {FACTS}, it is not the graph of {RECORD}')
     found = {}

@@ -73,7 +73,11 @@ class Revision:
         run = self.run
         return self._schema | {
             'name': run.folder.resolve().name,
-            'missing': run.predictor and run.predictor.missing,
+            **(
+                prediction.assumptions(run.probabilities())
+                if run.predictor
+                else {'missing': None}
+            ),
             'takes_questions': run.model is None
             or (run.folder / 'qa/default.safetensors').exists(),
         }

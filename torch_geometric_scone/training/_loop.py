@@ -15,6 +15,7 @@ from .._log import logger
 from .._processes import first_rank_first, process_group, rank
 from ..datasets import (
     DEFAULT_ROOT,
+    Declarations,
     GraphLike,
     Options,
     Source,
@@ -23,6 +24,7 @@ from ..datasets import (
 )
 from ..learning import CUSTOM, CustomParts, stage_budgets
 from ..models import graph_inputs, model_name
+from ..prediction import has_text
 from ..runs import (
     NAMES,
     PREDICTOR,
@@ -64,6 +66,8 @@ _ADJUSTABLE = (
     'missing',
     'use_links',
     'use_values',
+    'text',
+    'encoder',
     'sharded',
 )
 
@@ -84,6 +88,7 @@ def train(
     decimal: str | None = None,
     dates: str | None = None,
     schema: PathLike | Mapping[str, Any] | None = None,
+    declare: Declarations | None = None,
     callbacks: Sequence[Callback] = (),
     tensorboard: bool = False,
     **changes: Any,
@@ -109,6 +114,7 @@ def train(
         root, labels, attributes (optional): As in :func:`load_graph`.
         columns, separator, encoding, decimal, dates, schema (optional):
             Likewise.
+        declare (dict, optional): Likewise.
         callbacks ([callable], optional): Each is called with a
             :class:`Validation` after the run is saved, in the first process.
             One that returns :obj:`True` ends training as if the budget were
@@ -126,7 +132,9 @@ def train(
     out, device = Path(out), choose_device(device)
     if tensorboard:
         callbacks = [*callbacks, TensorBoardLog(out)]
-    options = Options(columns, separator, encoding, decimal, dates, schema)
+    options = Options(
+        columns, separator, encoding, decimal, dates, schema, declare
+    )
     given = changes
     changes, custom = split_custom(changes)
     with process_group(device), ExitStack() as cleanup:
@@ -178,7 +186,17 @@ def train(
                 _prepare(files, source, settings, old)
         if (settings.preset, settings.model) == ('default', 'scone'):
             logger.info("This run trains the paper's SConE, and not ArConE.")
-        if source.graph.x is not None and not graph_inputs(trainer.model):
+        if (
+            settings.predictor_share > 0
+            and not settings.text
+            and has_text(source.graph)
+        ):
+            logger.info(
+                'The graph has labels or descriptions. With --text, they '
+                'inform the predictions.'
+            )
+        reads_x = settings.predictor_share > 0 or graph_inputs(trainer.model)
+        if source.graph.x is not None and not reads_x:
             logger.warning("This model does not read the node features 'x'.")
         if stage_budgets(settings).complex is not None:
             pretrain(trainer.model, source, files)

@@ -118,8 +118,10 @@ def keep_predictor(
         model = load_run(folder, device).model
     if (kept := read_predictor(folder, model)) is not None:
         stored = read_notes(folder / PREDICTOR)['choices'] or {}
-        if all(
-            np.isclose(stored.get(name, -1), choices[name]) for name in choices
+        encoder = kept.text.encoder if kept.text else ''
+        if encoder == (settings.encoder if settings.text else '') and all(
+            np.isclose(stored.get(name, -1) or 0, choices[name] or 0)
+            for name in choices
         ):
             return kept.to(device)
         model = kept.model
@@ -127,7 +129,9 @@ def keep_predictor(
         model = complex_from(read_tensors(folder / PRETRAINING / WEIGHTS))
     assert isinstance(model, ComplEx)
 
-    predictor = fitted_predictor(model.to(device), graph, settings, effort)
+    predictor = fitted_predictor(
+        model.to(device), graph, settings, effort, kept
+    )
     write_predictor(folder, predictor, settings, choices=choices)
     _report(predictor.checks, graph)
     return predictor

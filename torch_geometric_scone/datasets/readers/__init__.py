@@ -44,6 +44,7 @@ from ._schema import NeedsSchema as NeedsSchema, Schema as Schema
 from ._sheet import frame_sheet as frame_sheet, read_sheet as read_sheet
 from ._statements import (
     EdgeKey as EdgeKey,
+    Facts as Facts,
     Rows as Rows,
     Statements as Statements,
     WholeTable as WholeTable,

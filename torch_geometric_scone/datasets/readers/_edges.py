@@ -8,7 +8,6 @@ import pandas as pd
 from ...query import FACT_COLUMNS, FACT_VALUE_COLUMNS, edge_names, stacked
 from ._columns import column_values, owned, repeated, value_columns
 from ._keys import NodeNames
-from ._notes import Notes
 from ._roles import FALSE, TRUE
 from ._schema import Edges
 from ._sheet import Sheet, without
@@ -23,12 +22,23 @@ class EdgeReader:
         self.names, self.options = names, names.options
         self.facts: list[Facts] = []
         self.values: list[pd.DataFrame] = []
+        self.false: list[pd.DataFrame] = []
+        # For each relation, whether all of its rows are undirected.
+        self.is_undirected: dict[str, bool] = {}
         self.bare: list[pd.DataFrame] = []
         self.listed: set[str] = set()
         self.keys: dict[str, EdgeKey] = {}
         self.count = 0
 
     def read(self, entry: Edges, sheet: Sheet) -> None:
+        if (is_false := _false_rows(entry, sheet)).any():
+            self.names.notes.dropped['rows marked as false'] += int(
+                is_false.sum()
+            )
+            self.false.append(
+                self._links(entry, replace(sheet, cells=sheet.cells[is_false]))
+            )
+            sheet = replace(sheet, cells=without(sheet.cells, is_false))
         links, columns = self._links(entry, sheet), value_columns(entry, sheet)
         split = 'val' if entry.split == 'valid' else entry.split
         self.facts.append(Facts(split, *(links[n] for n in FACT_COLUMNS)))
@@ -60,12 +70,18 @@ class EdgeReader:
             for end, link in (('head', entry.head), ('tail', entry.tail))
         ]
         links = pd.DataFrame({'relation': relation}).join(ends, how='inner')
-        if not entry.undirected:
-            return links
-        back = links[links['head'] != links['tail']]
+        is_both = np.full(len(links), bool(entry.undirected))
         if isinstance(entry.undirected, str):
-            marks = sheet[entry.undirected].str.lower()[back.index]
-            back = back[marks == 'undirected']
+            marks = sheet[entry.undirected].str.lower()[links.index]
+            is_both = (marks == 'undirected').to_numpy(bool)
+        directed = set(links['relation'][~is_both].unique())
+        for name in links['relation'].unique():
+            self.is_undirected[name] = (
+                self.is_undirected.get(name, True) and name not in directed
+            )
+        if not is_both.any():
+            return links
+        back = links[is_both & (links['head'] != links['tail'])]
         return pd.concat(
             [links, back.rename(columns={'head': 'tail', 'tail': 'head'})]
         )
@@ -105,17 +121,16 @@ def _key(entry: Edges, columns: dict[str, str]) -> EdgeKey:
     )
 
 
-def true_rows(entry: Edges, sheet: Sheet, notes: Notes) -> Sheet:
+def _false_rows(entry: Edges, sheet: Sheet) -> np.ndarray:
+    is_false = np.zeros(len(sheet.cells), bool)
     for name, denials in ((entry.truth, FALSE), (entry.negated, TRUE)):
         if name:
             marks = sheet[name].str.lower()
             known = TRUE | FALSE | ({'', 'null'} if denials is TRUE else set())
-            if (is_odd := ~marks.isin(known)).any():
+            if (is_odd := ~marks.isin(known) & ~is_false).any():
                 text = marks[is_odd].iloc[0][:60]
                 raise sheet.error_at(
                     is_odd.idxmax(), f'{text!r} is not true or false'
                 )
-            is_false = marks.isin(denials).to_numpy(bool)
-            notes.dropped['rows marked as false'] += int(is_false.sum())
-            sheet = replace(sheet, cells=without(sheet.cells, is_false))
-    return sheet
+            is_false |= marks.isin(denials).to_numpy(bool)
+    return is_false

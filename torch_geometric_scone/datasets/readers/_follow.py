@@ -6,7 +6,17 @@ from collections.abc import Sequence
 import pandas as pd
 import pyarrow as pa
 
-from ...query import RDF, STRING, TEXT, is_in, stacked, value_table
+from ...query import (
+    FACT_COLUMNS,
+    RDF,
+    SINGLE_VALUED,
+    STRING,
+    SYMMETRIC,
+    TEXT,
+    is_in,
+    stacked,
+    value_table,
+)
 from ._columns import (
     column_values,
     labels_of_nodes,
@@ -15,7 +25,7 @@ from ._columns import (
     value_columns,
     without_nulls,
 )
-from ._edges import EdgeReader, true_rows
+from ._edges import EdgeReader
 from ._keys import NodeNames, names_at
 from ._notes import Notes, how_many
 from ._options import Options
@@ -33,7 +43,7 @@ def follow(
     edges, nodes = EdgeReader(names), _NodeReader(names)
     for entry, sheet in parts:
         if isinstance(entry, Edges):
-            edges.read(entry, true_rows(entry, sheet, notes))
+            edges.read(entry, sheet)
     for entry, sheet, of_rows in names.tables:
         nodes.read(entry, sheet, of_rows, edges.facts)
     names.check_links()
@@ -41,6 +51,16 @@ def follow(
     found = Statements.of(
         edges.facts + nodes.facts, [of_rows for *_, of_rows in names.tables]
     )
+    found.traits = {
+        n: [SYMMETRIC] for n, is_so in edges.is_undirected.items() if is_so
+    }
+    found.traits |= {
+        name: [SINGLE_VALUED]
+        for name, is_so in nodes.is_single.items()
+        if is_so and name not in edges.is_undirected
+    }
+    if edges.false:
+        found.false_facts = pd.concat(edges.false)[[*FACT_COLUMNS]]
     values = stacked(nodes.values)
     found.take_tables(
         value_table(values) if names.has_repeats else values, edges.table()
@@ -81,6 +101,8 @@ class _NodeReader:
         self.values: list[pd.DataFrame] = []
         self.classes: set[str] = set()
         self.rows: list[Rows] = []
+        # For each reference, whether it leads to one row at most.
+        self.is_single: dict[str, bool] = {}
 
     def read(
         self, entry: Nodes, sheet: Sheet, names: pd.Series, edges: list[Facts]
@@ -90,6 +112,11 @@ class _NodeReader:
             relation: self.names.linked(link, sheet, is_optional=True)
             for relation, link in entry.references.items()
         }
+        for relation, ends in tails.items():
+            is_single = ends.index.is_unique and not entry.merge
+            self.is_single[relation] = (
+                self.is_single.get(relation, True) and is_single
+            )
         for relation, ends in [*tails.items(), (RDF + 'type', classes)]:
             relations = repeated(relation, len(ends))
             self.facts.append(

@@ -23,7 +23,15 @@ class Options:
     that hold only text, and ``units`` those that have one. ``earlier`` is how
     that graph was read, and ``relation`` its only one, if so."""
 
-    NAMES = ('columns', 'separator', 'encoding', 'decimal', 'dates', 'schema')
+    NAMES = (
+        'columns',
+        'separator',
+        'encoding',
+        'decimal',
+        'dates',
+        'schema',
+        'declare',
+    )
 
     columns: str | Sequence[str] | None = None
     separator: str | None = None
@@ -31,6 +39,7 @@ class Options:
     decimal: str | None = None
     dates: str | None = None
     schema: Any = None
+    declare: Any = None
     known: Vocabulary | None = None
     texts: Container[str] = ()
     units: dict[str, str] = field(default_factory=dict)
@@ -76,7 +85,7 @@ class Options:
 
     def like(self, reading: Mapping[str, Any]) -> 'Options':
         r"""Fills in how the same files were read before."""
-        names = ['separator', 'encoding']
+        names = ['separator', 'encoding', 'declare']
         names += ['columns', 'schema'] * (not (self.columns or self.schema))
         given: dict[str, Any] = {
             name: getattr(self, name) or reading.get(name) for name in names

@@ -29,8 +29,11 @@ from ...query import (
     FACT_VALUE_COLUMNS,
     LABEL_PROPERTIES,
     OWN_NAMESPACE,
+    RDF,
     REIFIES,
     RESOURCE,
+    SINGLE_VALUED,
+    SYMMETRIC,
     is_in,
     joined,
     split_iri,
@@ -61,6 +64,8 @@ _RESULTS = re.compile(rb'\?\w+\t\?\w+\t\?\w+\r?\n(<\w+:|_:)')
 # Relative IRIs must not depend on where the file is.
 _BASE = 'file:///'
 _VALUES_AT_ONCE = 2**17
+_OWL = 'http://www.w3.org/2002/07/owl#'
+_TRAITS = {'SymmetricProperty': SYMMETRIC, 'FunctionalProperty': SINGLE_VALUED}
 
 
 def rdf_syntax(path: Path) -> Any:
@@ -185,7 +190,9 @@ def read_rdf(files: Mapping[str, Path], notes: Notes) -> Statements:
             raise ValueError(
                 f'{path} is not UTF-8 text. Save it as UTF-8'
             ) from error
+    traits = _traits(triples)
     statements = _named(triples)
+    statements.traits = traits
     of_entities, of_relations = statements.namespaces
     for path in files.values():
         notes.read[path.name] = (
@@ -195,6 +202,19 @@ def read_rdf(files: Mapping[str, Path], notes: Notes) -> Statements:
     if count := len(triples.graphs - {DefaultGraph()}):
         notes.dropped['names of graphs, whose triples are merged'] = count
     return statements
+
+
+def _traits(triples: _Triples) -> dict[str, list[str]]:
+    r"""What OWL declares of properties, by their IRIs."""
+    traits: dict[str, list[str]] = {}
+    for name, trait in _TRAITS.items():
+        if (kind := triples.nodes.get(_OWL + name)) is None:
+            continue
+        iris, link = list(triples.nodes), triples.links.get(RDF + 'type', -1)
+        for rows in triples.facts.values():
+            for node in rows[(rows[:, 1] == link) & (rows[:, 2] == kind), 0]:
+                traits.setdefault(iris[node], []).append(trait)
+    return traits
 
 
 def _invalid(path: Path, syntax: Any, error: SyntaxError) -> ValueError:

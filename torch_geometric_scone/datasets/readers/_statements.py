@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...graph import KnowledgeGraph, Named
+from ...query import FACT_COLUMNS
 
 
 class Facts(NamedTuple):
@@ -63,6 +64,8 @@ class Statements(Named):
         super().__init__(entities, relations, ('', ''))
         self.facts = dict(facts)
         self.x: Any = None
+        # The names in the rows that are marked as false.
+        self.false_facts = pd.DataFrame(columns=FACT_COLUMNS)
         self.is_rdf = False
         # True if no header or option gave the columns their roles.
         self.is_doubtful = False
@@ -98,6 +101,14 @@ class Statements(Named):
                 [ids[2 * i], 2 * kinds[i], ids[2 * i + 1]], axis=1, out=part
             )
         return Statements(names, relations, rows)
+
+    @staticmethod
+    def among(graph: KnowledgeGraph, facts: np.ndarray) -> 'Statements':
+        r"""Some of a graph's facts, by its own names."""
+        head, relation, tail = facts.T.tolist()
+        heads, tails = ([graph.entities[i] for i in x] for x in (head, tail))
+        kinds = [graph.relations[r // 2] for r in relation]
+        return Statements.of([Facts('train', heads, kinds, tails)])
 
     def graph(self) -> KnowledgeGraph:
         graph = KnowledgeGraph(self.entities, self.relations, self.facts)

@@ -11,19 +11,22 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ..._log import logger
+from ..._encoders import load_encoder
 from ._extra import extra
 
 _BATCH_SIZE = 64
 _MIN_PART = 16
 _MAX_REMEMBERED = 40_000
 _MAX_TOKENS = 256
-_POOLINGS = {'cls': 'cls_token', 'max': 'max_tokens', 'lasttoken': 'lasttoken'}
+_POOLINGS = ('mean', 'cls', 'max', 'lasttoken')
+_ACTIVATIONS = ('Identity', 'Tanh', 'ReLU', 'GELU', 'Sigmoid', 'SiLU')
 
 
 class TextEncoder(torch.nn.Module):
     r"""Gives a state for each token, and pools them into a unit vector.
-    ``revision`` is the model's commit on the hub."""
+    ``revision`` is the model's commit on the hub. Each text starts with the
+    ``prompt``, and ``layers`` has the sizes, bias and activation of each dense
+    layer after the pooling."""
 
     def __init__(
         self,
@@ -31,11 +34,22 @@ class TextEncoder(torch.nn.Module):
         tokenizer: Any,
         pooling: str = 'mean',
         revision: str = '',
+        prompt: str = '',
+        layers: Sequence[tuple[int, int, bool, str]] = (),
     ) -> None:
         super().__init__()
         self.pooling, self.revision = pooling, revision
         self.model, self.tokenizer = model, tokenizer
-        self.channels: int = model.config.hidden_size
+        self.prompt, self.layers = prompt, list(layers)
+        self.dense = torch.nn.Sequential()
+        for *sizes, bias, activation in layers:
+            if activation not in _ACTIVATIONS:
+                raise ValueError(f'The activation {activation!r} is not known')
+            self.dense.append(torch.nn.Linear(sizes[0], sizes[1], bias))
+            self.dense.append(getattr(torch.nn, activation)())
+        self.channels: int = (
+            layers[-1][1] if layers else model.config.hidden_size
+        )
         tokenizer.no_padding()
         # Truncating from the left keeps a path's relations, which come last.
         tokenizer.enable_truncation(_MAX_TOKENS, direction='left')
@@ -49,30 +63,40 @@ class TextEncoder(torch.nn.Module):
     @staticmethod
     def download(name: str) -> 'TextEncoder':
         r"""Takes a model's name on the hub, or a folder."""
-        hub = extra('transformers')
-        logger.info(f'Loading the text encoder {name}.')
-        try:
-            tokenizer = hub.AutoTokenizer.from_pretrained(
-                name, trust_remote_code=False
-            ).backend_tokenizer
-            # With kernels on, a GPU would fetch and run code from the hub.
-            model = hub.AutoModel.from_pretrained(
-                name, use_kernels=False, **_MODEL_OPTIONS
+        loaded, prompt = load_encoder(name)
+        first, pooling, *rest = loaded
+        mode = pooling.get_config_dict().get('pooling_mode')
+        dense = [x for x in rest if type(x).__name__ != 'Normalize']
+        if mode not in _POOLINGS or any(
+            type(x).__name__ != 'Dense' for x in dense
+        ):
+            raise ValueError(
+                f'The text encoder {name!r} cannot read questions: it must be '
+                f'a transformer, a pooling, and perhaps dense layers'
             )
-            encoder = TextEncoder(
-                model, tokenizer, _pooling_of(name), _revision_of(name)
+        layers = [
+            (
+                x.in_features,
+                x.out_features,
+                x.linear.bias is not None,
+                type(x.activation_function).__name__,
             )
-            encoder.vectors(['Does it encode?'])
-        except Exception as error:  # Its type depends on the HTTP library.
-            reason = ' '.join(str(error).split())[:200]
-            raise OSError(
-                f'The text encoder {name!r} could not be loaded. Check its '
-                f'name and the connection, or give a folder that holds it '
-                f'(--encoder). The cause: {reason}'
-            ) from error
+            for x in dense
+        ]
+        first.auto_model.set_attn_implementation('eager')
+        encoder = TextEncoder(
+            first.auto_model,
+            first.tokenizer.backend_tokenizer,
+            mode,
+            _revision_of(name),
+            prompt,
+            layers,
+        )
+        for ours, theirs in zip(list(encoder.dense)[::2], dense, strict=True):
+            ours.load_state_dict(theirs.linear.state_dict())
         return encoder
 
-    def description(self) -> dict[str, str]:
+    def description(self) -> dict[str, Any]:
         r"""Returns all but the weights, so that loading needs no download."""
         config = self.model.config.to_json_string(use_diff=False)
         return {
@@ -80,10 +104,12 @@ class TextEncoder(torch.nn.Module):
             'tokenizer': self.tokenizer.to_str(),
             'pooling': self.pooling,
             'revision': self.revision,
+            'prompt': self.prompt,
+            'layers': self.layers,
         }
 
     @staticmethod
-    def described(config: str, tokenizer: str, **rest: str) -> 'TextEncoder':
+    def described(config: str, tokenizer: str, **rest: Any) -> 'TextEncoder':
         hub = extra('transformers')
         from tokenizers import Tokenizer
 
@@ -112,7 +138,10 @@ class TextEncoder(torch.nn.Module):
     def tokens(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
         r"""Returns states of shape :math:`(B, L, F)`, and a mask that is false
         for padding."""
-        rows = [torch.tensor(self.tokenizer.encode(t).ids) for t in texts]
+        rows = [
+            torch.tensor(self.tokenizer.encode(self.prompt + t).ids)
+            for t in texts
+        ]
         ids, mask = self._padded(rows, self.model.config.pad_token_id or 0)
         states = self.model(input_ids=ids, attention_mask=mask.long())[0]
         return states.float(), mask
@@ -123,7 +152,7 @@ class TextEncoder(torch.nn.Module):
         for rows in order.chunk(min(3, len(texts) // _MIN_PART) or 1):
             states, mask = self.tokens([texts[row] for row in rows])
             sums.append(_pooled(states, mask, self.pooling))
-        return F.normalize(torch.cat(sums)[order.argsort()], dim=1)
+        return F.normalize(self.dense(torch.cat(sums)[order.argsort()]), dim=1)
 
     def vectors(self, texts: Sequence[str]) -> Tensor:
         r"""Like :meth:`forward`, but caches its results on the CPU."""
@@ -140,7 +169,7 @@ class TextEncoder(torch.nn.Module):
 
         def encode(new: list[str]) -> list[Tensor]:
             states, mask = self.tokens(new)
-            states = F.layer_norm(states, [self.channels])[mask]
+            states = F.layer_norm(self.dense(states), [self.channels])[mask]
             return list(states.cpu().split(mask.sum(dim=1).tolist()))
 
         return self._padded(_remembered(self._states, texts, encode), 0)
@@ -191,30 +220,13 @@ def _revision_of(name: str) -> str:
     return path.parent.name if path.parent.parent.name == 'snapshots' else ''
 
 
-def _pooling_of(name: str) -> str:
-    r"""Returns the pooling that sentence-transformers records for a model."""
-    path = extra('transformers').utils.cached_file(
-        name,
-        '1_Pooling/config.json',
-        _raise_exceptions_for_missing_entries=False,
-    )
-    modes = json.loads(Path(path).read_bytes()) if path else {}
-    for pooling, key in _POOLINGS.items():
-        if (
-            modes.get(f'pooling_mode_{key}')
-            or modes.get('pooling_mode') == pooling
-        ):
-            return pooling
-    return 'mean'
-
-
 def _pooled(states: Tensor, mask: Tensor, pooling: str) -> Tensor:
-    r"""Pools token states. The mean is a sum, since the caller normalises
-    it."""
     if pooling == 'cls':
         return states[:, 0]
     if pooling == 'lasttoken':
         return states[torch.arange(len(states)), mask.sum(dim=1) - 1]
     if pooling == 'max':
         return states.masked_fill(~mask.unsqueeze(2), -torch.inf).amax(dim=1)
-    return (states * mask.unsqueeze(2)).sum(dim=1)
+    return (states * mask.unsqueeze(2)).sum(dim=1) / mask.sum(
+        dim=1, keepdim=True
+    )

@@ -2,7 +2,7 @@ from typing import Any
 
 from ..._extras import import_extra
 
-_PACKAGES = 'transformers babel lemminflect text2num'
+_PACKAGES = 'sentence-transformers babel lemminflect text2num'
 
 
 def extra(module: str) -> Any:

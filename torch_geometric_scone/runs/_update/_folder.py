@@ -2,9 +2,7 @@ r"""Applies edits to a run's graph, and writes the run as a new revision."""
 
 import dataclasses
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch.nn import Module
@@ -16,6 +14,7 @@ from ...batches import Loss
 from ...datasets import (
     Notes,
     Options,
+    Update,
     annotations_digest,
     changed_graph,
     count_changes,
@@ -23,7 +22,12 @@ from ...datasets import (
 from ...graph import KnowledgeGraph
 from ...learning import CustomParts, OptimizerFactory
 from ...models import ComplEx
-from ...prediction import Predictor, extended_predictor, withheld_facts
+from ...prediction import (
+    Predictor,
+    extended_predictor,
+    learn_verdicts,
+    withheld_facts,
+)
 from .._loading import Parts, read_parts
 from .._revisions import next_revision, remove_outdated
 from .._storage import (
@@ -48,7 +52,7 @@ from ._new_rows import grow, padded
 
 def update_folder(
     folder: Path,
-    edits: Sequence[Any],
+    update: Update,
     options: Options,
     minutes: float | None,
     device: torch.device | str | None,
@@ -56,11 +60,12 @@ def update_folder(
     optimizer: OptimizerFactory | None = None,
 ) -> dict[str, int]:
     r"""Returns how much has changed. See :meth:`Run.update`."""
-    has_edits = any(edit is not None for edit in edits)
+    has_edits = any(edit is not None for edit in (*update, options.declare))
     custom = CustomParts(loss, optimizer)
     if not has_edits and minutes is None:
         raise ValueError(
-            'Give an update something to --add, --remove, or --minutes'
+            'Give an update something to --add, --remove, --reject or '
+            '--declare, or --minutes'
         )
     if minutes is not None and not 0 < minutes < float('inf'):
         raise ValueError(f"'minutes' must be positive (got {minutes})")
@@ -79,10 +84,7 @@ def update_folder(
         if minutes is not None:
             custom.check(run.settings)
         notes = Notes()
-        add, remove, labels, attributes = edits
-        graph = changed_graph(
-            run.graph, add, remove, labels, attributes, options, notes
-        )
+        graph, verdicts = changed_graph(run.graph, update, options, notes)
         notes.report(notes.doubts)
         counts = count_changes(run.graph, graph)
         if has_edits and not counts:
@@ -93,6 +95,10 @@ def update_folder(
             return counts
         if current(folder) == folder:  # For a training that is resumed.
             graph.reading['digest'] = annotations_digest(run.graph)
+        if run.predictor is not None and counts.get('rejected facts'):
+            learn_verdicts(
+                run.predictor, run.graph, *verdicts, run.settings.seed
+            )
         with next_revision(folder) as draft:
             _write_revision(
                 run, graph, current(folder), draft, minutes, custom
@@ -100,9 +106,14 @@ def update_folder(
     if counts:
         said = ', '.join(f'{kind} {n:,}' for kind, n in counts.items())
         logger.info(f'Updated {folder}: {said}.')
-    if 'removed facts' in counts and minutes is None and run.model is not None:
+    if (
+        counts.get('removed facts', 0) > counts.get('rejected facts', 0)
+        and minutes is None
+        and run.model is not None
+    ):
         logger.info(
-            'The model may still predict removed facts. --minutes helps.'
+            'The model may still predict removed facts. If they are false, '
+            '--reject them.'
         )
     return counts
 

@@ -61,7 +61,9 @@ def train_further(
     if predictor is not None and is_refitted:
         effort = affordable_effort(graph, fit_seconds)
         complex_ = predictor.model.eval()
-        predictor = fitted_predictor(complex_, graph, settings, effort)
+        predictor = fitted_predictor(
+            complex_, graph, settings, effort, predictor
+        )
     return state, predictor
 
 

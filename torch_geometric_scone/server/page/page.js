@@ -283,7 +283,7 @@ async function showSchema() {
     && element('details', { open: true }, element('summary', {}, kind), schema[kind].map(example));
   $('schema').replaceChildren(element('div', {}, ['classes', 'relations', 'attributes'].map(group)));
   $('text').value ||= schema.relations[0].query;
-  const assumption = schema.missing && `Probabilities assume that the graph lacks ${+(100 * schema.missing).toFixed(2)}% of the true facts.`;
+  const assumption = schema.assumption && `${schema.assumption}.`;
   return ['Run the query, or pick a class, a relation or an attribute for an example.', quiet(assumption)];
 }
 

@@ -1,0 +1,134 @@
+r"""Finds the stated facts that break the graph's own schema.
+
+An audit's network learns from facts with one end replaced, and seldom meets
+one that is reversed or of the wrong class. Counting finds those.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..graph import Adjacency, KnowledgeGraph
+from ..query import CLASS_RELATIONS, split_iri
+from ._missing import is_single_valued
+
+# An end is out of place if its kind has at most this share of the relation's
+# facts, and is this many times rarer there than in the whole graph.
+_MAX_SHARE, _MIN_RARITY = 0.1, 8
+# A relation with fewer facts shows no usual kind.
+_MIN_FACTS = 20
+_PSEUDO_COUNT = 0.5
+
+
+class Misfits(NamedTuple):
+    r"""For each fact: the log of how much likelier its ends are for a wrong
+    fact than for a right one, or 0, and the reason."""
+
+    log_ratio: np.ndarray
+    reasons: dict[int, str]
+
+
+def _kinds(
+    graph: KnowledgeGraph, index: Adjacency
+) -> tuple[sparse.csr_array, list[int]]:
+    r"""Each entity's classes, if most have any, and else its relations. Also
+    returns the relations that lead to those classes."""
+    ids = [
+        2 * i for i, n in enumerate(graph.relations) if n in CLASS_RELATIONS
+    ]
+    for relation in ids:
+        if 2 * np.count_nonzero(index.counts(relation)) > graph.num_nodes:
+            return index.matrix(relation), [relation]
+    return index.incidence(graph.num_relations), []
+
+
+def misplaced_ends(
+    graph: KnowledgeGraph, index: Adjacency, facts: np.ndarray
+) -> Misfits:
+    kinds, by_class = _kinds(graph, index)
+    # How often each kind is at an end of the graph's facts.
+    ends = facts[~np.isin(facts[:, 1], by_class), ::2].ravel()
+    usual = (
+        np.bincount(ends, minlength=graph.num_nodes)
+        @ kinds
+        / max(1, len(ends))
+    )
+    ratio, reasons = np.zeros((len(facts), 2)), {}
+    for relation in np.setdiff1d(facts[:, 1], by_class).tolist():
+        rows = np.flatnonzero(facts[:, 1] == relation)
+        if len(rows) < _MIN_FACTS:
+            continue
+        words: dict[int, list[str]] = {}
+        for side, end in enumerate(('head', 'tail')):
+            of_facts = kinds[facts[rows, 2 * side]]
+            counts = np.asarray(of_facts.sum(axis=0)).ravel()
+            share = (counts - 1 + _PSEUDO_COUNT) / len(rows)
+            rarity = np.where(
+                share <= _MAX_SHARE, usual / share.clip(min=1e-9), 0
+            )
+            if (
+                by_class
+            ):  # A class that is rare everywhere is out of place too.
+                rarity = np.maximum(rarity, _MAX_SHARE / share.clip(min=1e-9))
+            row = np.arange(len(rows)).repeat(np.diff(of_facts.indptr))
+            # One usual class is enough, but any relation can give a kind away.
+            worst = np.full(len(rows), np.inf if by_class else 0.0)
+            (np.minimum if by_class else np.maximum).at(
+                worst, row, rarity[of_facts.indices]
+            )
+            for at in np.flatnonzero(
+                np.isfinite(worst) & (worst >= _MIN_RARITY)
+            ):
+                own = of_facts[[at]].indices
+                kind = own[rarity[own].argmax()]
+                ratio[rows[at], side] = np.log(worst[at])
+                words.setdefault(rows[at], []).append(
+                    f'its {end} {_kind_words(graph, kind, bool(by_class))}, '
+                    f'as in only '
+                    f'{counts[kind]:,.0f} of the {len(rows):,} such facts'
+                )
+        usual_kinds = [
+            np.asarray(kinds[facts[rows, end]].sum(axis=0)).ravel()
+            > _MAX_SHARE * len(rows)
+            for end in (2, 0)
+        ]
+        for fact, parts in words.items():
+            fits_back = all(
+                is_usual[kinds[[entity]].indices].any()
+                for is_usual, entity in zip(
+                    usual_kinds, facts[fact, ::2], strict=True
+                )
+            )
+            start = (
+                'It seems reversed'
+                if fits_back and len(parts) == 2
+                else 'It is out of place'
+            )
+            reasons[int(fact)] = f'{start}: {", and ".join(parts)}.'
+    return Misfits(ratio.sum(axis=1), reasons)
+
+
+def _kind_words(graph: KnowledgeGraph, kind: int, is_class: bool) -> str:
+    if is_class:
+        name = graph.entities[kind]
+        return f'has the class {graph.labels.get(name, split_iri(name)[1])}'
+    end = 'tail' if kind % 2 else 'head'
+    return f'is a {end} of {graph.relations[kind // 2]}'
+
+
+def second_values(
+    graph: KnowledgeGraph,
+    index: Adjacency,
+    facts: np.ndarray,
+    directions: np.ndarray,
+) -> list[np.ndarray]:
+    r"""The rows of each group of facts that share a slot for one value."""
+    groups = []
+    for direction in directions.tolist():
+        if is_single_valued(graph, index, direction):
+            rows = np.flatnonzero(facts[:, 1] == direction & ~1)
+            source = facts[rows, 2 * (direction % 2)]
+            for entity in np.flatnonzero(index.counts(direction) > 1):
+                groups.append(rows[source == entity])
+    return groups
