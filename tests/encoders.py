@@ -1,14 +1,16 @@
 """A text encoder that is small enough to store, and quick to train."""
 
-import json
 import string
 
 import torch
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer.modules import Dense, Pooling
 from transformers import BertConfig, BertModel, BertTokenizerFast
 
 
 def tiny_encoder(folder, pooling=None):
-    """Random weights over single letters. Returns the folder's name."""
+    """Random weights over single letters. Returns the folder's name. With a
+    pooling, it also has a prompt and a dense layer."""
     letters = string.ascii_lowercase + string.digits
     tokens = ['[PAD]', '[UNK]', '[CLS]', '[SEP]', '[MASK]', *letters]
     tokens += [f'##{letter}' for letter in letters]
@@ -25,7 +27,9 @@ def tiny_encoder(folder, pooling=None):
     torch.manual_seed(0)
     BertModel(config).save_pretrained(folder)
     if pooling:
-        (folder / '1_Pooling').mkdir()
-        modes = {f'pooling_mode_{pooling}': True}
-        (folder / '1_Pooling/config.json').write_text(json.dumps(modes))
+        library = SentenceTransformer(str(folder), device='cpu')
+        layers = [library[0], Pooling(16, pooling), Dense(16, 8)]
+        SentenceTransformer(modules=layers, prompts={'query': 'ask '}).save(
+            str(folder)
+        )
     return str(folder)

@@ -304,7 +304,7 @@ def test_any_query_runs_on_the_likely_facts(run, chances):
 @pytest.mark.parametrize(
     ('query', 'cause'),
     [
-        ('SELECT * { ?x :knows ?y . ?y :knows ?x }', 'a cycle'),
+        ('SELECT (COUNT(*) AS ?n) { ?x :knows ?y . ?y :knows ?x }', 'a cycle'),
         ('SELECT * { :p0 :knows ?x . :p1 :knows ?y }', 'not all connected'),
         (
             'SELECT * { :p0 :knows+ ?x . ?x :age ?a }',

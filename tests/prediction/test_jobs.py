@@ -130,13 +130,6 @@ def test_a_list_keeps_its_order_and_its_unknown_names(run, scone, tmp_path):
         run.score(('p0', 'knows', 'p1'))
 
 
-def test_exceptions_to_a_nearly_perfect_rule_are_doubted(run, recwarn):
-    run.complete(top=300)
-    assert not any('exceptions' in str(w.message) for w in recwarn)
-    with pytest.warns(UserWarning, match='assumed 60%.*true exceptions'):
-        run.complete(relation='knows', missing=0.6)
-
-
 def test_relations_with_few_examples_are_doubted(run, recwarn, monkeypatch):
     counts = torch.full_like(run.predictor._num_held_out, 30)
     monkeypatch.setitem(run.predictor._buffers, '_num_held_out', counts)
@@ -203,7 +196,7 @@ def test_awkward_names_stay_text(scone, tmp_path):
 
     out, err = scone('complete', run.folder)
     assert all(map(str.isprintable, out.splitlines()))
-    assert 'rough guesses' in err and 'lacks 10%' in err
+    assert 'rough guesses' in err and 'assume 10%' in err
     found = json.loads(scone('complete', run.folder, '--json').out)
     assert len(found) == 20 and {row['head'] for row in found} <= set(names)
 
@@ -256,5 +249,58 @@ def test_mistakes_get_one_line(run, scone, arguments, message):
 
 def test_the_reliability_plot(run, scone, tmp_path):
     scone('plot', run.folder, 'reliability', '--out', tmp_path / 'plot.svg')
-    assert 'lacks 10%' in (tmp_path / 'plot.svg').read_text()
+    assert (
+        f'lacks {100 * run.predictor.missing:.2g}%'
+        in (tmp_path / 'plot.svg').read_text()
+    )
     assert load_run(run.folder).predictor.checks.equals(run.predictor.checks)
+
+
+@pytest.mark.parametrize('has_classes', [True, False])
+def test_the_audit_sees_impossible_facts(tmp_path, has_classes):
+    wrong = {
+        ('team1', 'works_in', 'p1'): 'It seems reversed',
+        ('p2', 'knows', 'city1'): 'It is out of place: its tail',
+        ('p3', 'lives_in', 'city4'): 'values where one belongs',
+    }
+    triples = [t for t in company_triples() if t[1] != 'is_a']
+    names = {name for triple in triples for name in triple[::2]}
+    if has_classes:
+        triples += [(n, 'is_a', n.rstrip('0123456789')) for n in names]
+    graph = KnowledgeGraph.from_triples([*triples, *wrong])
+    run = train(graph, tmp_path, model='complex', steps=0, predictor_share=0)
+    found = run.audit(top=5).set_index(NAMES)['reason']
+    for fact, reason in wrong.items():
+        assert reason in found[fact]
+
+
+def test_baselines_stand_beside_each_relation(run):
+    graph, ranks = run.graph, []
+    train_facts, true = (
+        fact_set(graph, 'train'),
+        fact_set(graph, 'train', 'val', 'test'),
+    )
+    likes, ids = graph.relation_id('likes'), range(graph.num_nodes)
+    for fact in graph.facts['test'][graph.facts['test'][:, 1] == likes]:
+        for end in (0, 2):
+            counts = np.bincount(
+                [f[end] for f in train_facts if f[1] == likes],
+                minlength=len(ids),
+            )
+            rivals = [
+                e
+                for e in ids
+                if (*fact[:end], e, *fact[end + 1 :]) not in true
+            ]
+            ranks.append(
+                1
+                + (counts[rivals] > counts[fact[end]]).sum()
+                + (counts[rivals] == counts[fact[end]]).sum() / 2
+            )
+    table = run.evaluate_triples().set_index('relation')
+    assert table['popularity']['likes'] == pytest.approx(
+        np.mean(1 / np.array(ranks))
+    )
+    assert (
+        table['common_neighbours']['knows'] > 3 * table['popularity']['knows']
+    )

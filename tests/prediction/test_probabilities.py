@@ -104,7 +104,8 @@ def test_the_assumed_share_scales_the_probabilities(run):
         )
         return table.query('not known')['probability'].to_numpy()
 
-    assert chances(0.1) == pytest.approx(chances(None))
+    estimate = run.complete(top=1).attrs['missing_by_relation']['likes']
+    assert chances(estimate) == pytest.approx(chances(None), rel=1e-3)
     assert chances(0.01) == pytest.approx(chances(0.1) * 9 / 99, rel=0.2)
     assert (chances(0.5) > chances(0.1)).all()
     assert run.complete(missing=0.9)['probability'].max() < 1

@@ -87,12 +87,11 @@ def test_strengths_equal_naive_ones_from_both_ends(body):
 @pytest.mark.parametrize('body', BODIES[1:], ids=str)
 def test_rules_are_counted_without_the_fact_itself(body):
     hits, cases = np.zeros((2, NUM_LEVELS), int)
-    for source in {h for h, r, _ in FACTS if r == 0}:
+    for source in range(12):
         for target, strength in naive_strengths(source, body).items():
             level = round(level_of(strength))
-            near = slice(max(0, level - 1), level + 2)
-            cases[near] += 1
-            hits[near] += (source, 0, target) in FACTS
+            cases[level] += 1
+            hits[level] += (source, 0, target) in FACTS
     counted = count_rule(PATHS, tuple(padded(body)), 0)
     assert np.array_equal(counted[:2], [hits, cases])
 

@@ -10,6 +10,7 @@ import torch
 import towns
 from encoders import tiny_encoder
 from helpers import REPOSITORY
+from sentence_transformers import SentenceTransformer
 from towns import FOUNDED, LANDS, POPULATION, TOWNS, towns_in
 
 from torch_geometric_scone import qa
@@ -181,15 +182,18 @@ def test_the_parser_follows_an_update(run, tmp_path):
         }
 
 
-def test_the_encoders_revision_and_pooling_are_kept(run, tmp_path):
+def test_the_encoders_revision_prompt_and_layers_are_kept(run, tmp_path):
     assert len(qa.load(run)._encoder.revision) == 40
-    qa.train(run, encoder=tiny_encoder(tmp_path, 'cls_token'), name='first')
+    qa.train(run, encoder=tiny_encoder(tmp_path, 'cls'), name='first')
     encoder = TextEncoder.described(
         **qa.load(run, 'first')._encoder.description()
     )
-    states, _ = encoder.tokens(['two words'])
-    expected = torch.nn.functional.normalize(states[:, 0])
-    assert torch.allclose(encoder(['two words']), expected)
+    weights = qa.load(run, 'first')._encoder.state_dict()
+    encoder.load_state_dict(weights)
+    expected = SentenceTransformer(str(tmp_path), device='cpu').encode_query(
+        ['two words'], convert_to_tensor=True, normalize_embeddings=True
+    )
+    assert torch.allclose(encoder(['two words']), expected, atol=1e-5)
 
 
 def test_an_answerer_of_format_1_gives_what_it_gave():

@@ -6,6 +6,7 @@ from typing import Any
 from .._text import aligned, printable
 
 _MAX_EXAMPLES = 20
+_RDF = 'http://www.w3.org/1999/02/22-rdf-syntax-ns#'
 
 
 def format_summary(summary: Mapping[str, Any], shows_schema: bool) -> str:
@@ -116,7 +117,8 @@ def _arrow(fact: Mapping[Any, Any], labels: Mapping[str, str]) -> str:
         titled(fact[end], labels.get(fact[end], fact[end]))
         for end in ('head', 'tail')
     )
-    return printable(f'{head} -{fact["relation"]}-> {tail}')
+    relation = fact['relation'].replace(_RDF, 'rdf:')
+    return printable(f'{head} -{relation}-> {tail}')
 
 
 def titled(name: str, label: str | None) -> str:

@@ -18,7 +18,7 @@ def reliability(run: Run) -> Figure:
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], c='grey', ls=':')
     x, y = table['probability'], table['true']
-    assumed = f'If the graph lacks {100 * predictor.missing:g}% of its facts'
+    assumed = f'If the graph lacks {100 * predictor.missing:.2g}% of its facts'
     axes.errorbar(x, y, 2 * table['error'], fmt='o-', capsize=2, label=assumed)
     axes.plot(
         x, table['found'], 's--', ms=4, label='If it lacks only the test facts'

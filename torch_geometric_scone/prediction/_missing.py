@@ -231,7 +231,7 @@ def exact_rules(estimate: MissingShares) -> tuple[Rules, np.ndarray]:
             and estimate.is_exact.any()
         ):
             explained = estimate.shares[number] / max(_LEAST, pattern.share)
-            sure[number] = np.clip(2 * explained - 1, 0, 1)
+            sure[number] = min(1, explained) ** 2
     bodies = [estimate.patterns[i].body for i in np.flatnonzero(sure).tolist()]
     hits = np.ones((len(bodies), NUM_LEVELS), np.int64)
     rules = Rules(

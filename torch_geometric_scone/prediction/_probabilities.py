@@ -23,14 +23,14 @@ from ._ranks import as_tensors, by_slot
 from ._reasons import Reasons
 from ._rules import BEST
 from ._shared_values import SharedValues
-from ._single_values import SlotTotals, slot_totals
+from ._single_values import MAX_PROBABILITY, SlotTotals, slot_totals
 from ._slot_tables import missing_counts, stated_counts
 
 # With n held-out facts, a relation's probabilities stay under the ceiling
 # n / (n + _PSEUDO_COUNT), since few facts cannot show that it is ever certain.
 _PSEUDO_COUNT = 4
-# The ceiling lies between these two, so no prediction passes for stated.
-_LOWEST_CEILING, _MAX_PROBABILITY = 2 / 3, 100 / 101
+# The ceiling lies between this and MAX_PROBABILITY.
+_LOWEST_CEILING = 2 / 3
 # Held-out facts cannot show higher odds than the first. The second holds for a
 # relation whose best pattern has no exceptions beside the missing facts.
 _MAX_ODDS, _MAX_ODDS_IF_EXACT = 30, 300
@@ -67,7 +67,12 @@ class Probabilities:
         self.odds = FactOdds(predictor, self.index, paths)
         self.functional_direction = directions = predictor.functional_direction
         self.reason = Reasons(
-            graph, paths, predictor._rules, directions, values
+            graph,
+            paths,
+            predictor._rules,
+            directions,
+            values,
+            predictor.text is not None,
         )
 
         self.is_estimated = (
@@ -133,7 +138,7 @@ class Probabilities:
                 if each == direction:
                     # A large graph has slots that were not summed before.
                     part /= part.sum(dim=1, keepdim=True).clamp(min=1)
-                p[rows] = part.clamp_(max=_MAX_PROBABILITY)
+                p[rows] = part.clamp_(max=MAX_PROBABILITY)
         return p
 
     def _independent(
@@ -159,7 +164,7 @@ class Probabilities:
         torch.maximum(g, q, out=g)
         count = self.predictor._num_held_out[relation // 2].unsqueeze(1)
         epsilon = (_PSEUDO_COUNT / count).clamp(
-            1 / _MAX_PROBABILITY - 1, 1 / _LOWEST_CEILING - 1
+            1 / MAX_PROBABILITY - 1, 1 / _LOWEST_CEILING - 1
         )
         k, s = (
             q.new_tensor(x)[relation // 2, None]
@@ -169,8 +174,10 @@ class Probabilities:
         p = q.div_(g.mul_(s - s / k).add_(1 / k).addcmul_(q, epsilon))
         self._raise_exceptions(p, source, relation)
         for cells, change in changes:
-            odds = p.view(-1)[cells].logit() + change
-            p.view(-1)[cells] = odds.sigmoid().clamp(max=_MAX_PROBABILITY)
+            odds = (p.view(-1)[cells] / MAX_PROBABILITY).clamp(
+                max=1 - 1e-6
+            ).logit() + change
+            p.view(-1)[cells] = odds.sigmoid() * MAX_PROBABILITY
         p.view(-1)[self.graph.rejected_cells(source, relation)] = 0
         return p
 
@@ -192,7 +199,7 @@ class Probabilities:
             p.new_tensor(sure[cells // size]),
         )
         p.view(-1)[at] += (
-            share * _MAX_SURE * (_MAX_PROBABILITY - p.view(-1)[at])
+            share * _MAX_SURE * (MAX_PROBABILITY - p.view(-1)[at])
         )
 
     def _vacancy(self, relation: int, table: Tensor) -> Tensor:

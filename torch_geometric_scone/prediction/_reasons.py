@@ -1,12 +1,13 @@
 r"""The rule and the stated facts that speak for a predicted fact."""
 
+import itertools
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from ..graph import KnowledgeGraph
-from ..query import Text
+from ..query import CLASS_RELATIONS, Text
 from ..sparql import spell
 from ._mining import count_rule
 from ._paths import NO_HOP, WeightedFacts, best_path
@@ -29,7 +30,12 @@ def without_rule(reason: str) -> dict[str, Any]:
     return dict.fromkeys(REASON_KEYS) | {'reason': reason, 'support': []}
 
 
-def embedding_reason() -> dict[str, Any]:
+def embedding_reason(reads_text: bool = False) -> dict[str, Any]:
+    if reads_text:
+        return without_rule(
+            'Only the embeddings of the facts and of the text or features '
+            'speak for it.'
+        )
     return without_rule('Only the embedding speaks for it.')
 
 
@@ -56,11 +62,19 @@ class Reasons:
         rules: Rules,
         functional_direction: np.ndarray,
         values: SharedValues | None = None,
+        reads_text: bool = False,
     ) -> None:
+        self._reads_text = reads_text
         self.graph, self.paths = graph, paths
         self.rules, self.functional_direction = rules, functional_direction
         self.values = values or SharedValues(graph, ())
         self._relations = graph.relations + self.values.attributes
+        # That two entities have one class is no reason.
+        self._through_class = {
+            (2 * i, 2 * i + 1)
+            for i, name in enumerate(graph.relations)
+            if name in CLASS_RELATIONS
+        }
         self._count = cache(partial(count_rule, paths))
         self._sources = cache(
             lambda r: int((paths.facts.counts(r) > 0).sum()) or 1
@@ -76,17 +90,23 @@ class Reasons:
             direction
         )
         floor = max(_MIN_CONFIDENCE, min(_MIN_LIFT * usual, (1 + usual) / 2))
-        fired = self.rules.strongest(self.paths, head, relation, tail)
+        fired = [
+            (body, level)
+            for body, level in self.rules.strongest(
+                self.paths, head, relation, tail
+            )
+            if self._through_class.isdisjoint(itertools.pairwise(body))
+        ]
         counted = [
             self._counted(*rule, direction) for rule in fired[:_RULES_TO_COUNT]
         ]
         if not counted:
-            return embedding_reason()
+            return embedding_reason(self._reads_text)
         hits, cases, words, padded = max(
             counted, key=lambda c: c[0] / (c[1] + PSEUDO_COUNT)
         )
         if hits < max(_MIN_HITS, floor * cases):
-            return embedding_reason()
+            return embedding_reason(self._reads_text)
 
         body = [hop for hop in padded if hop != NO_HOP]
         path = best_path(self.paths.facts, head, body, tail)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..graph import Adjacency, KnowledgeGraph
-from ..query import XSD
+from ..query import TEXT, XSD
 from ._entity_text import descriptions
 from ._mentions import Mentions
 from ._paths import WeightedFacts
@@ -38,14 +38,19 @@ def shared_attributes(graph: KnowledgeGraph) -> list[str]:
 
 
 def _shared(values: pd.DataFrame) -> pd.DataFrame:
-    r"""The rows whose value several entities have. Equal texts are one value
-    even under different attributes, such as a home's and an office's postcode.
-    """
+    r"""The rows whose value several entities have, with its ``key``. Equal
+    texts are one value even under different attributes, such as a home's and
+    an office's postcode. Small numbers and booleans are not."""
     rows = values[
         ~values['datatype'].isin(_MEASUREMENTS) & (values['value'] != '')
     ]
     rows = rows.drop_duplicates(['entity', 'attribute', 'value'])
-    return rows[rows.groupby('value')['entity'].transform('nunique') > 1]
+    texts = rows['value'].astype(TEXT)
+    is_small = texts.str.fullmatch(r'-?\d{1,3}|true|false')
+    rows = rows.assign(
+        key=texts.mask(is_small, rows['attribute'].astype(TEXT) + '\0' + texts)
+    )
+    return rows[rows.groupby('key')['entity'].transform('nunique') > 1]
 
 
 class SharedValues:
@@ -58,7 +63,7 @@ class SharedValues:
         if attributes:
             values = graph.entity_values
             rows = _shared(values[values['attribute'].isin(attributes)])
-            tail, texts = rows['value'].factorize(sort=True)
+            tail, texts = rows['key'].factorize(sort=True)
             owner, names = rows['entity'].factorize()
             ids = np.array([graph.entity_id(str(name)) for name in names], int)
             attribute = pd.Index(rows['attribute'])
@@ -66,7 +71,7 @@ class SharedValues:
             relation = graph.num_relations + 2 * number
             columns = ids[owner], relation, graph.num_nodes + tail
             self.facts = np.column_stack(columns)
-            self.texts = list(map(str, texts))
+            self.texts = [str(key).rpartition('\0')[2] for key in texts]
         if MENTIONS in attributes:
             if Mentions not in graph.cache:
                 graph.cache[Mentions] = Mentions(graph)

@@ -10,6 +10,8 @@ from ..graph import Adjacency
 from ._missing import Pattern
 from ._paths import chunks
 
+# No prediction may pass for a stated fact.
+MAX_PROBABILITY = 100 / 101
 # The empty slots of one relation are summed within this many scores.
 _MAX_SCORES = 2**25
 # An empty slot that is expected to lack less than this cannot sum to 1.
@@ -17,7 +19,7 @@ _MIN_EXPECTED = 0.2
 # Where more entities of a kind lack a value than the rest of the graph
 # explains, this share of them is taken to have one. The others are true
 # exceptions, such as the one employee without a manager.
-_UNEXPLAINED = 0.5
+_UNEXPLAINED, _MANY = 0.5, 5
 
 
 class SlotTotals(NamedTuple):
@@ -50,7 +52,11 @@ def slot_totals(
 
     vacancy = np.zeros(len(counts), np.float32)
     if pattern is not None and pattern.exceptions > 0:
-        explained = min(1, unstated / pattern.share)
+        # Many exceptions may be a standard error above their share by chance.
+        chance = pattern.exceptions**0.5 * (pattern.exceptions >= _MANY)
+        explained = min(
+            1, unstated * pattern.cases / (pattern.exceptions - chance)
+        )
         vacancy[pattern.kind] = explained + (1 - explained) * _UNEXPLAINED
     priority = (vacancy + expected.clip(max=1)) * ~is_filled
     sources = np.flatnonzero(priority > _MIN_EXPECTED)
@@ -64,5 +70,6 @@ def slot_totals(
         p /= 1 - p.new_tensor(is_open[ids, None]) * p
         sums = p.sum(dim=1).cpu().numpy().clip(min=1e-9)
         total[ids] = np.where(vacancy[ids] > 0, vacancy[ids], sums.clip(max=1))
+        total[ids] = total[ids].clip(max=MAX_PROBABILITY)
         factor[ids] = total[ids] / sums
     return SlotTotals(factor, total.clip(max=1), is_open)

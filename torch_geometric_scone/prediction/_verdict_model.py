@@ -28,7 +28,8 @@ class VerdictModel:
 
     :math:`\mathbf{U}` and :math:`\mathbf{c}` are random and fixed. ``tensors``
     holds the weights and all verdicts so far: each one's features ``x``,
-    ``relation``, ``target``, ``label`` and earlier ``log_odds``. Verdicts that
+    ``relation``, ``target``, ``label``, earlier ``log_odds``, and the
+    ``fading`` of its change. Verdicts that
     are ``chosen`` for being true, and not for being predicted, get a bias of
     their own that is not applied, as in a case-control study.
     """
@@ -71,7 +72,7 @@ class VerdictModel:
         features = _features(w, x, relation, target)
         # A last row, which stays zero, is for those that have no verdict.
         rows = 1 + len(w['relations'])
-        shapes = (
+        shapes: tuple[list[int], ...] = (
             [width],
             [rows, width],
             [_RANDOM_FEATURES],
@@ -94,7 +95,7 @@ class VerdictModel:
             now = weights()
             odds = (
                 w['log_odds']
-                + _change(now, *features)
+                + w['fading'] * _change(now, *features)
                 + now['of_chosen'] * w['chosen']
             )
             total = F.binary_cross_entropy_with_logits(

@@ -6,7 +6,7 @@ import torch
 from .._log import logger
 from ..graph import KnowledgeGraph
 from ._held_out import with_single_gaps
-from ._predictor import REFINE_THRESHOLD, Predictor
+from ._predictor import REFINE_THRESHOLD, Predictor, fading
 from ._probabilities import Probabilities
 from ._verdict_model import VerdictModel
 
@@ -55,6 +55,7 @@ def learn_verdicts(
         'x': x,
         'relation': torch.from_numpy(facts[:, 1] // 2),
         'target': torch.tensor(facts[:, 2]),
+        'fading': fading(x[:, 0]),
         'label': torch.tensor(label).float(),
         'log_odds': torch.tensor(chance).float().logit(1e-7),
         'chosen': torch.full([len(x)], float(is_chosen)),
