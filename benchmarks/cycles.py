@@ -4,8 +4,9 @@ python benchmarks/cycles.py RUN
 
 A triangle's three relations are those of a held-out fact and of a path between
 its ends. The reasoner reads the train facts, and a predicted row is right if
-all of the graph's facts give it. With --anchored, one more fact of a corner
-narrows the query.
+all of the graph's facts give it. A spanning tree predicts along two sides, and
+is helped by having to find the third among the stated facts. With
+--anchored, one more fact of a corner narrows the query.
 """
 
 import argparse
@@ -23,10 +24,16 @@ TOP = 100
 
 
 def triple(
-    graph: KnowledgeGraph, source: str, relation: int, target: str
+    graph: KnowledgeGraph,
+    source: str,
+    relation: int,
+    target: str,
+    is_stated: bool = False,
 ) -> str:
+    """No fact is predicted for a choice of paths."""
     ends = (target, source) if relation % 2 else (source, target)
-    return f'{ends[0]} {spell(graph.relations[relation // 2])} {ends[1]} .'
+    name = spell(graph.relations[relation // 2])
+    return f'{ends[0]} {f"({name}|{name})" if is_stated else name} {ends[1]} .'
 
 
 def triangles(graph: KnowledgeGraph, split: str, is_anchored: bool):
@@ -75,14 +82,17 @@ def main() -> None:
         sides = list(
             zip(('?a', '?b', '?c'), relations, ('?b', '?c', '?a'), strict=True)
         )
-        triples, row = [triple(graph, *side) for side in sides], []
-        for pattern in (triples, *itertools.combinations(triples, 2)):
-            query = f'SELECT ?a ?b ?c {{ {" ".join(pattern)} {anchor} }}'
-            start = time.perf_counter()
-            result = reasoner.result(
-                query, predicted=TOP, timeout=120, max_rows=5_000_000
+        row = []
+        for left_out in (None, *sides):
+            pattern = [
+                triple(graph, *side, side is left_out) for side in sides
+            ]
+            query = (
+                f'SELECT DISTINCT ?a ?b ?c {{ {" ".join(pattern)} {anchor} }}'
             )
-            if len(pattern) == 3:
+            start = time.perf_counter()
+            result = reasoner.result(query, predicted=TOP, timeout=300)
+            if left_out is None:
                 times.append(time.perf_counter() - start)
             table = result.to_frame().query('not known')
             a, b, c = (

@@ -6,7 +6,7 @@ import torch
 from .._log import logger
 from ..graph import KnowledgeGraph
 from ._held_out import with_single_gaps
-from ._predictor import REFINE_THRESHOLD, Predictor, fading
+from ._predictor import Predictor, fading
 from ._probabilities import Probabilities
 from ._verdict_model import VerdictModel
 
@@ -25,8 +25,8 @@ def learn_verdicts(
     seed: int,
 ) -> None:
     r"""Takes the graph from before the verdicts. Only those count that the
-    predictor could have predicted: not a fact with a new name, one that its
-    ComplEx knows by heart, or one that it all but rules out."""
+    predictor could have predicted: not a fact with a new name, or one that its
+    ComplEx knows by heart."""
     facts = np.concatenate([accepted, rejected])
     label = np.arange(len(facts)) < len(accepted)
     sizes = graph.num_nodes, graph.num_relations, graph.num_nodes
@@ -60,12 +60,7 @@ def learn_verdicts(
         'log_odds': torch.tensor(chance).float().logit(1e-7),
         'chosen': torch.full([len(x)], float(is_chosen)),
     }
-    is_used, predictor.verdicts = x[:, 0] > REFINE_THRESHOLD, earlier
-    if is_used.any():
-        predictor.verdicts = VerdictModel.fitted(
-            {name: value[is_used] for name, value in verdicts.items()},
-            predictor._fact_network.spread.cpu().clone(),
-            earlier,
-        )
-        count = len(predictor.verdicts.tensors['label'])
-        logger.info(f'The probabilities are refitted to {count:,} verdicts.')
+    spread = predictor._fact_network.spread.cpu().clone()
+    predictor.verdicts = VerdictModel.fitted(verdicts, spread, earlier)
+    count = len(predictor.verdicts.tensors['label'])
+    logger.info(f'The probabilities are refitted to {count:,} verdicts.')
