@@ -9,6 +9,7 @@ from unittest.mock import Mock
 import pytest
 from helpers import TINY, write_triples
 
+from torch_geometric_scone import _encoders
 from torch_geometric_scone._progress import ProgressBar
 from torch_geometric_scone.functional import _pairwise
 from torch_geometric_scone.qa.text import _encoder
@@ -102,12 +103,16 @@ def test_gpu_kernels_are_tried_on_the_device_in_use(monkeypatch):
 
 
 def test_the_text_encoder_fetches_no_kernels(monkeypatch):
-    hub = Mock(**{'AutoModel.from_pretrained.side_effect': OSError})
-    monkeypatch.setattr(_encoder, 'extra', lambda _: hub)
+    hub = Mock(**{'SentenceTransformer.side_effect': OSError})
+    monkeypatch.setattr(_encoders, 'import_extra', lambda *_: hub)
     with pytest.raises(OSError, match='could not be loaded'):
         _encoder.TextEncoder.download('some/model')
-    options = hub.AutoModel.from_pretrained.call_args.kwargs
-    assert options['use_kernels'] is options['trust_remote_code'] is False
+    options = hub.SentenceTransformer.call_args.kwargs
+    assert (
+        options['model_kwargs']['use_kernels']
+        is options['trust_remote_code']
+        is False
+    )
 
 
 KERNEL = """

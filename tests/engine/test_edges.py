@@ -162,7 +162,7 @@ def test_edges_stand_beside_predicted_rows(tmp_path):
         '?v |} } }'
     )
     assert (
-        run.query(sparql, predicted=3)['v'].isna().tolist()
+        run.query(sparql, predicted=3, missing=0.1)['v'].isna().tolist()
         == [False] * 60 + [True] * 3
     )
 

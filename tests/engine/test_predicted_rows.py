@@ -11,7 +11,6 @@ from helpers import named_facts
 from torch_geometric_scone.cli import main
 from torch_geometric_scone.engine._predictions import Predictions
 from torch_geometric_scone.graph import attribute_values
-from torch_geometric_scone.prediction._search import expected_missing
 from torch_geometric_scone.training import train
 
 PEOPLE = [f'p{i}' for i in range(NUM_PEOPLE)]
@@ -257,14 +256,8 @@ def test_expected_counts(run, chances):
     )
     known, expected = counts('*', pattern)
     assert known == (pairs == 1).sum().sum()
-    # A free end adds what each entity is expected to lack, which is learned
-    # apart from the facts' own probabilities and only roughly their sum.
-    relation = run.graph.relation_id('likes')
-    lack = expected_missing(run.probabilities(), relation)
-    liked = (likes == 1).sum(axis=1) + lack
-    assert expected == pytest.approx(lives @ liked, rel=1e-3)
     assert expected - known == pytest.approx(
-        pairs.sum().sum() - known, rel=0.2
+        pairs.sum().sum() - known, rel=0.05
     )
     distinct = (1 - (1 - pairs).prod()).sum()
     assert counts('DISTINCT ?y', pattern)[1] == pytest.approx(

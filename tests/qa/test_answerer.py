@@ -275,5 +275,7 @@ def test_damaged_newer_and_foreign_files_are_refused(trained, tmp_path):
 
 def test_a_missing_extra_is_named(run, monkeypatch):
     monkeypatch.setattr(_extras, 'find_spec', lambda _: None)
-    with pytest.raises(ModuleNotFoundError, match='pip install transformers'):
+    with pytest.raises(
+        ModuleNotFoundError, match='pip install sentence-transformers'
+    ):
         qa.train(run, name='none')

@@ -242,7 +242,9 @@ def test_an_inductive_benchmark_has_two_graphs(names, tmp_path, capsys):
     flags = ['--graph', str(data), '--triples']
     assert main(['evaluate', str(run.folder), *flags]) == 0
     out, err = capsys.readouterr()
-    assert re.search(r'\(all\).* 4\n', out) and 'extra.txt' in err
+    assert (
+        re.search(r'\(all\).* 4 +[\d.]+ +[\d.]+\n', out) and 'extra.txt' in err
+    )
 
 
 def test_own_answers_are_filtered_by_the_graph(graph, model):

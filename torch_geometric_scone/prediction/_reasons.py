@@ -16,8 +16,9 @@ from ._shared_values import MENTIONS, SharedValues
 
 # A rule that holds less often than this is no reason.
 _MIN_CONFIDENCE, _MIN_HITS = 0.05, 2
-# Nor is one that does not make its target this many times as likely.
-_MIN_LIFT = 2
+# Nor is one that does not make its target this many times as likely,
+# or remove a fifth of the doubt.
+_MIN_LIFT, _ENOUGH_CASES = 2, 20
 _RULES_TO_COUNT, _NOTABLE = 4, 0.05
 # A path is usual if this share of a relation's facts comes with it.
 _USUAL_SHARE = 0.85
@@ -89,7 +90,9 @@ class Reasons:
         usual = len(index.tails(target, direction ^ 1)) / self._sources(
             direction
         )
-        floor = max(_MIN_CONFIDENCE, min(_MIN_LIFT * usual, (1 + usual) / 2))
+        floor = max(
+            _MIN_CONFIDENCE, min(_MIN_LIFT * usual, usual + (1 - usual) / 5)
+        )
         fired = [
             (body, level)
             for body, level in self.rules.strongest(
@@ -105,6 +108,8 @@ class Reasons:
         hits, cases, words, padded = max(
             counted, key=lambda c: c[0] / (c[1] + PSEUDO_COUNT)
         )
+        if cases < _ENOUGH_CASES:  # Too few to compare with the usual target.
+            floor = _MIN_CONFIDENCE
         if hits < max(_MIN_HITS, floor * cases):
             return embedding_reason(self._reads_text)
 

@@ -41,7 +41,8 @@ class TextEncoder(torch.nn.Module):
         self.pooling, self.revision = pooling, revision
         self.model, self.tokenizer = model, tokenizer
         self.prompt, self.layers = prompt, list(layers)
-        self.dense = torch.nn.Sequential()
+        # As a part of the model, these layers are saved with it.
+        self.dense = model.after_pooling = torch.nn.Sequential()
         for *sizes, bias, activation in layers:
             if activation not in _ACTIVATIONS:
                 raise ValueError(f'The activation {activation!r} is not known')
