@@ -10,6 +10,7 @@ from helpers import AWKWARD_NAMES, TINY, fact_set
 from torch_geometric_scone import KnowledgeGraph, SConE
 from torch_geometric_scone.cli import main
 from torch_geometric_scone.prediction import _search
+from torch_geometric_scone.prediction._impossible import misplaced_ends
 from torch_geometric_scone.query import one_hop
 from torch_geometric_scone.runs._export import export_embeddings
 from torch_geometric_scone.training import load_run, train
@@ -304,3 +305,14 @@ def test_baselines_stand_beside_each_relation(run):
     assert (
         table['common_neighbours']['knows'] > 3 * table['popularity']['knows']
     )
+
+
+def test_many_small_classes_are_not_out_of_place():
+    pairs = np.random.default_rng(0).integers(1200, size=(6000, 2))
+    triples = [(f'p{a}', 'knows', f'p{b}') for a, b in pairs]
+    triples += [(f'p{i}', 'is_a', f'c{i % 120}') for i in range(1200)]
+    graph = KnowledgeGraph.from_triples(triples)
+    found = misplaced_ends(
+        graph, graph.adjacency('test'), graph.facts['train']
+    )
+    assert not found.reasons

@@ -92,7 +92,8 @@ def test_node_features_need_no_encoder(tmp_path):
     x = torch.randn(
         graph.num_nodes, 8, generator=torch.Generator().manual_seed(0)
     )
-    x[book] = x[book] / 4 + x[shelf].flip(1)
+    x[book] = x[book] / 4 + x[shelf]
+    x[shelf] = 0  # As for a type of node without features.
     graph.x = x
     assert share_of_right_shelves(train(graph, tmp_path, **OPTIONS)) > 0.9
 

@@ -63,6 +63,8 @@ def test_what_files_declare(tmp_path):
     graph = load_graph(write_files(tmp_path, {'g.ttl': text}) / 'g.ttl')
     assert graph.traits == {'wed': ['single-valued', 'symmetric']}
     assert rows_of(graph, 'SELECT ?x { :b :wed ?x }') == [('a',)]
+    run = load(tmp_path / 'g.ttl', tmp_path / 'owl', declare={'wed': 'none'})
+    assert run.update(tmp_path / 'g.ttl').empty
     traits = load_graph(write_shop(tmp_path / 'shop.db')).traits
     assert traits['customer'] == ['single-valued'] and 'line' not in traits
 
@@ -128,9 +130,11 @@ def test_false_rows_are_rejected(tmp_path):
 
     run = load(table('arb0', 'brc0', 'arc1', 'arz1'), tmp_path / 'run')
     assert load_run(run.folder).graph.rejected.tolist() == [[0, 0, 2]]
-    run.update(table('cra0', 'brc1'))
+    run.update(table('cra0', 'cra1', 'arz1'), reject=table('brc1', 'arb0'))
     assert run.graph.rejected.tolist() == [[0, 0, 2], [1, 0, 2]]
     assert named_facts(run.graph) == {tuple('arb'), tuple('cra')}
+    splits = {'train': table('arb0', 'brc0'), 'test': table('arc1', 'cra0')}
+    assert len(load_graph(splits).rejected) == 0
 
 
 def test_verdicts_teach_which_facts_to_trust(own):
@@ -141,3 +145,39 @@ def test_verdicts_teach_which_facts_to_trust(own):
     for each in (own, load_run(own.folder)):
         assert each.score(mutual[30:])['probability'].mean() < 0.3
         assert each.score(homes[10:])['probability'].mean() > 0.7
+    own.update(mutual[:30])
+    assert own.score(mutual[30:])['probability'].mean() > 0.7
+
+
+@pytest.mark.parametrize(
+    'traits', ['single-valued', 'single-valued,symmetric']
+)
+def test_a_declared_single_value_holds_in_any_direction(own, traits):
+    own.update(declare={'knows': traits, 'likes': 'complete'})
+    filled = {h for h, r, _ in named_facts(own.graph) if r == 'knows'}
+    assert filled.isdisjoint(own.complete(relation='knows', top=500)['head'])
+    for asked in (':knows :p1', ':likes :hobby1'):
+        found = own.query(f'SELECT ?x {{ ?x {asked} }}', predicted=300)
+        assert filled.isdisjoint(found.query('not known')['x'])
+
+
+def test_a_symmetric_fact_counts_once(own):
+    own.update(declare={'knows': 'symmetric'})
+    found = own.query('SELECT * { ?x :knows ?y . ?y :knows ?x }', predicted=1)
+    x, y, chance = found[['x', 'y', 'probability']].iloc[-1]
+    assert chance == pytest.approx(
+        own.score([(x, 'knows', y)])['probability'][0], rel=1e-3
+    )
+
+
+def test_a_symmetric_foreign_key_is_replaced_whole(tmp_path):
+    sql = """CREATE TABLE u (id INTEGER PRIMARY KEY, wed REFERENCES u);
+    INSERT INTO u VALUES (1, 2), (2, NULL), (3, NULL);"""
+    run = load(
+        write_shop(tmp_path / 'a.db', sql),
+        tmp_path / 'run',
+        declare={'wed': 'symmetric'},
+    )
+    run.update({'u': pd.DataFrame({'id': [1], 'wed': [3]})})
+    asked = 'SELECT * { ?a :wed ?b } ORDER BY ?a'
+    assert rows_of(run.graph, asked) == [('u:1', 'u:3'), ('u:3', 'u:1')]

@@ -4,6 +4,7 @@ import shutil
 
 import pandas as pd
 import pytest
+import torch
 from helpers import (
     GRAPHS,
     REPOSITORY,
@@ -12,6 +13,7 @@ from helpers import (
     write_files,
 )
 from shop import write_shop
+from torch_geometric.data import HeteroData
 
 from torch_geometric_scone.training import load, load_run
 
@@ -342,3 +344,48 @@ def test_a_key_that_is_part_of_both_ends(tmp_path):
         ('u:1:1', 5),
         ('u:2:1', 5),
     ]
+
+
+def test_a_database_of_the_same_name_deletes_nothing(tmp_path, monkeypatch):
+    for number in (1, 2):
+        (tmp_path / str(number)).mkdir()
+        sql = (
+            f'CREATE TABLE p (id INTEGER PRIMARY KEY); INSERT INTO p VALUES '
+            f'({number})'
+        )
+        write_shop(tmp_path / str(number) / 'a.db', sql)
+    monkeypatch.chdir(tmp_path / '1')
+    run = load('sqlite:///a.db', tmp_path / 'run')
+    monkeypatch.chdir(tmp_path / '2')
+    run.update('sqlite:///a.db')
+    assert len(rows_of(run.graph, 'SELECT ?x { ?x a :p }')) == 2
+
+
+def test_dropped_tables_and_columns_go(tmp_path):
+    sql = """CREATE TABLE u (id INTEGER PRIMARY KEY, pay INT);
+    CREATE TABLE old (id INTEGER PRIMARY KEY); INSERT INTO old VALUES (1);
+    CREATE TABLE m (a REFERENCES u, b REFERENCES u, n INT);
+    INSERT INTO u VALUES (1, 5); INSERT INTO m VALUES (1, 1, 3);"""
+    path, run = database(tmp_path / 'a.db', sql)
+    changes = 'DROP TABLE m; DROP TABLE old; ALTER TABLE u RENAME pay TO wage'
+    run.update(write_shop(path, changes))
+    assert {fact[::2] for fact in named_facts(run.graph)} == {('u:1', 'u')}
+    assert set(run.graph.values['attribute']) == {'id', 'wage'}
+    assert run.graph.fact_values.empty and run.update(path).empty
+
+
+def test_removing_heterodata_keeps_the_classes(tmp_path):
+    def buys(*edges):
+        data = HeteroData()
+        data['u'].num_nodes = data['i'].num_nodes = 2
+        data['u', 'buys', 'i'].edge_index = torch.tensor(edges).T
+        return data
+
+    run = load(buys((0, 0), (1, 1)), tmp_path / 'run')
+    assert run.update(remove=buys((0, 0))).to_numpy().tolist() == [
+        ['removed facts', 1]
+    ]
+    lone = HeteroData()
+    lone['u'].node_names = ['new']
+    run.update(lone)
+    assert 'new' in run.graph.entities

@@ -4,12 +4,14 @@ from ._annotate import annotations_digest as annotations_digest
 from ._benchmarks import NELL995, FB15k, FB15k_237
 from ._changes import (
     Update as Update,
-    Verdicts as Verdicts,
     changed_graph as changed_graph,
     count_changes as count_changes,
 )
 from ._dataset import QueryDataset
-from ._declarations import Declarations as Declarations
+from ._declarations import (
+    Declarations as Declarations,
+    listed_traits as listed_traits,
+)
 from ._edits import Edits as Edits
 from ._listed import (
     split_of as split_of,

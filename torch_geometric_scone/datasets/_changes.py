@@ -16,7 +16,7 @@ from ..query import (
 )
 from ._annotate import annotate, are_among, comparable
 from ._declarations import (
-    declared_traits,
+    declare,
     known_ids,
     lacking_reverses,
     mirrored_graph,
@@ -32,9 +32,9 @@ from ._matching import Matched, NameMatcher
 from ._row_changes import (
     check_size,
     members,
-    mirrored,
     new_reading,
     removed_rows,
+    tables_of_same_origin,
 )
 from .readers import Notes, Options, Rows, Statements
 
@@ -51,23 +51,24 @@ class Update(NamedTuple):
     attributes: PathLike | None = None
 
 
-class Verdicts(NamedTuple):
-    r"""The facts that one update has accepted and rejected."""
-
-    accepted: np.ndarray
-    rejected: np.ndarray
-
-
 def changed_graph(
     old: KnowledgeGraph, update: Update, options: Options, notes: Notes
-) -> tuple[KnowledgeGraph, Verdicts]:
-    r"""Removes first and then adds, so doing it twice changes nothing more."""
+) -> tuple[KnowledgeGraph, np.ndarray]:
+    r"""Removes first and then adds, so doing it twice changes nothing more.
+    Also returns the facts that the update gives as true."""
     lists, (labels, attributes) = [*map(listed, update[:3])], update[3:]
     options = options_for(old, options, [*sum(lists, []), labels, attributes])
     new, gone, false = (
-        [read_edit(item, options, notes) for item in edits] for edits in lists
+        [
+            read_edit(item, options, notes, is_added=edits is lists[0])
+            for item in edits
+        ]
+        for edits in lists
     )
-    false += [false_facts(e) for e in new + false if len(e.false_facts) > 0]
+    notes.dropped.pop('rows marked as false', None)  # They are rejected.
+    marked = [false_facts(e) for e in new + false if len(e.false_facts) > 0]
+    # Of a table that marks its rows, only the false ones are rejected.
+    false = [edit for edit in false if len(edit.false_facts) == 0]
     names = NameMatcher(old, new)
     added = [names.match(each) for each in new]
     graph = old.with_facts(old.facts, *names.extended())
@@ -84,7 +85,7 @@ def changed_graph(
         for name, traits in edit.traits.items()
         if edit.is_rdf or name not in old.relations
     }
-    graph.traits = declared_traits(graph, found, options.declare)
+    declare(graph, found, options.declare, notes)
     graph = mirrored_graph(graph)
     added, removed = (
         [_both_ways(e, graph) for e in x] for x in (added, removed)
@@ -92,12 +93,12 @@ def changed_graph(
     accepted = np.concatenate(
         [np.empty((0, 3), np.int64), *(e.facts for e in added)]
     )
-    rejected = _rejected(
-        graph, [NameMatcher(graph, false).match(e) for e in false], accepted
-    )
+    rejected = _rejected(graph, false, marked, accepted)
     removed += _stated_among(graph, rejected)
 
-    same = [table for edit in added for table in mirrored(old, edit)]
+    same = [
+        table for edit in added for table in tables_of_same_origin(old, edit)
+    ]
     emptied = {table.kind for table in same if table.names is None}
     lost = [
         n
@@ -135,7 +136,7 @@ def changed_graph(
     follow_names(old, result)
     notes.doubts += names.doubts(result)
     reject(result, rejected)
-    return result, Verdicts(accepted, rejected)
+    return result, accepted
 
 
 def _both_ways(edit: Matched, graph: KnowledgeGraph) -> Matched:
@@ -150,37 +151,37 @@ def _both_ways(edit: Matched, graph: KnowledgeGraph) -> Matched:
 
 
 def _rejected(
-    graph: KnowledgeGraph, edits: Sequence[Matched], accepted: np.ndarray
+    graph: KnowledgeGraph,
+    listed: Sequence[Statements],
+    marked: Sequence[Statements],
+    accepted: np.ndarray,
 ) -> np.ndarray:
-    facts = np.concatenate(
-        [
-            np.empty((0, 3), np.int64),
-            *(known_ids(graph, e.named_facts) for e in edits),
-        ]
-    )
-    for edit in edits:
-        for name in {
-            *edit.named_facts['head'],
-            *edit.named_facts['tail'],
-        }.difference(graph.entities):
-            graph.entity_id(name)  # The error names the nearest ones.
-        for name in {*edit.named_facts['relation']}.difference(
-            graph.relations
+    r"""A fact that is ``listed`` as false must be clear. A row that is
+    ``marked`` so is passed over if it has a new name, or if another row
+    states it."""
+    found = [np.empty((0, 3), np.int64)]
+    for edit in [*listed, *marked]:
+        named = NameMatcher(graph, [edit]).match(edit).named_facts
+        facts = with_reverses(known_ids(graph, named), graph)
+        is_added = np.isin(graph.fact_keys(facts), graph.fact_keys(accepted))
+        found.append(facts[~is_added])
+        if edit not in listed:
+            continue
+        # Looking up an unknown name raises an error with the nearest ones.
+        for name in {*named['head'], *named['tail']}.difference(
+            graph.entities
         ):
+            graph.entity_id(name)
+        for name in {*named['relation']}.difference(graph.relations):
             graph.relation_id(name)
-    facts = with_reverses(facts, graph)
-    for head, relation, tail in facts[
-        np.isin(graph.fact_keys(facts), graph.fact_keys(accepted))
-    ]:
-        names = (
-            graph.entities[head],
-            graph.relations[relation // 2],
-            graph.entities[tail],
-        )
-        raise ValueError(
-            f'{" ".join(names)[:200]!r} is both added and rejected'
-        )
-    return facts
+        if is_added.any():
+            head, relation, tail = facts[is_added][0]
+            text = (
+                f'{graph.entities[head]} {graph.relations[relation // 2]} '
+                f'{graph.entities[tail]}'
+            )
+            raise ValueError(f'{text[:200]!r} is both added and rejected')
+    return np.concatenate(found)
 
 
 def _stated_among(graph: KnowledgeGraph, facts: np.ndarray) -> list[Matched]:
@@ -265,7 +266,7 @@ def _stale_facts(
         is_old &= np.isin(
             facts[:, 1], [relation.get(n, -1) for n in properties]
         )
-        stale.append(graph.fact_keys(facts[is_old]))
+        stale.append(graph.fact_keys(with_reverses(facts[is_old], graph)))
     return np.concatenate(stale)
 
 

@@ -10,6 +10,7 @@ from ..graph import KnowledgeGraph
 from ..query import (
     FACT_COLUMNS,
     FACT_VALUE_COLUMNS,
+    SINGLE_VALUED,
     SYMMETRIC,
     TEXT,
     TRAITS,
@@ -18,6 +19,7 @@ from ..query import (
     stacked,
 )
 from ._annotate import are_among
+from .readers import Notes
 
 Declarations: TypeAlias = Mapping[str, str | Sequence[str]]
 
@@ -25,29 +27,51 @@ _NONE = 'none'
 _SWAPPED = {'head': 'tail', 'tail': 'head'}
 
 
-def declared_traits(
+def listed_traits(given: Declarations | None) -> dict[str, list[str]]:
+    return {
+        name: each.split(',') if isinstance(each, str) else list(each)
+        for name, each in (given or {}).items()
+    }
+
+
+def declare(
     graph: KnowledgeGraph,
     found: Mapping[str, Sequence[str]],
     given: Declarations | None,
-) -> dict[str, list[str]]:
-    r"""The graph's traits, with those that its files have ``found`` and that a
-    user has ``given``. Files may speak of properties that are in no fact."""
+    notes: Notes,
+) -> None:
+    r"""Adds the traits that files have ``found`` and a user has ``given``.
+    Files may speak of properties that are in no fact, and cannot bring back
+    what a user has withdrawn."""
     traits = {name: set(each) for name, each in graph.traits.items()}
+    withdrawn = set(graph.reading.get('withdrawn', ()))
     for name, each in found.items():
-        if (number := graph.relation_names.get(name)) is not None:
+        number = graph.relation_names.get(name)
+        if number is not None and graph.relations[number] not in withdrawn:
             traits.setdefault(graph.relations[number], set()).update(each)
-    for name, listed in (given or {}).items():
+    for name, listed in listed_traits(given).items():
         name = graph.relations[graph.relation_id(name) // 2]
-        for trait in listed.split(',') if isinstance(listed, str) else listed:
+        for trait in listed:
             if trait not in (*TRAITS, _NONE):
                 raise ValueError(
                     f'A relation can be declared {", ".join(TRAITS)} or '
                     f'{_NONE} (got {trait!r} for {name!r})'
                 )
+            withdrawn |= {name} if trait == _NONE else set()
             traits[name] = (
                 set() if trait == _NONE else {*traits.get(name, ()), trait}
             )
-    return {name: sorted(each) for name, each in traits.items() if each}
+        if SINGLE_VALUED in traits.get(name, ()):
+            counts = graph.adjacency('test').counts(graph.relation_id(name))
+            if several := int((counts > 1).sum()):
+                notes.doubts.append(
+                    f'{name!r} is declared single-valued, but {several:,} of '
+                    f'its heads have several tails. scone audit lists them'
+                )
+    graph.reading['withdrawn'] = sorted(withdrawn)
+    graph.traits = {
+        name: sorted(each) for name, each in traits.items() if each
+    }
 
 
 def symmetric_relations(graph: KnowledgeGraph) -> list[str]:

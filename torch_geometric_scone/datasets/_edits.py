@@ -105,7 +105,9 @@ def _is_utf8(path: Path) -> bool:
     return '\ufffd' not in text and '\0' not in text
 
 
-def read_edit(data: Any, options: Options, notes: Notes) -> Statements:
+def read_edit(
+    data: Any, options: Options, notes: Notes, is_added: bool
+) -> Statements:
     if isinstance(data, list):
         rows = read_triples(data, options)
         data = pd.DataFrame(rows, columns=['head', 'relation', 'tail'])
@@ -117,7 +119,19 @@ def read_edit(data: Any, options: Options, notes: Notes) -> Statements:
     if (statements := read_statements(data, options, notes)) is not None:
         return statements
     if not isinstance(data, str | os.PathLike):
-        return _of_graph(data, notes)
+        statements = _of_graph(data, notes)
+        if (
+            isinstance(data, HeteroData)
+            and len(data.node_types) > 1
+            and not is_added
+        ):
+            # Its nodes only say what the edges link, and keep their classes.
+            facts, link = (
+                statements.facts['train'],
+                statements.relations.index(RDF + 'type'),
+            )
+            statements.facts['train'] = facts[facts[:, 1] != 2 * link]
+        return statements
     path = Path(data).expanduser()
     if not path.exists():
         raise FileNotFoundError(f'{path} is not a file or a folder')

@@ -16,11 +16,13 @@ def removed_rows(graph: KnowledgeGraph, names: Sequence[str]) -> Rows:
     return Rows(list(names), [RDF + 'type', *relations])
 
 
-def mirrored(old: KnowledgeGraph, edit: Matched) -> list[WholeTable]:
+def tables_of_same_origin(
+    old: KnowledgeGraph, edit: Matched
+) -> list[WholeTable]:
     r"""The tables whose rows in the graph have all come from the database that
     is added again. A row that such a table lacks has been deleted."""
     origins = old.reading.get('origins', {})
-    return [t for t in edit.tables if origins.get(t.kind) == t.database]
+    return [t for t in edit.tables if origins.get(t.kind) == t.database != '']
 
 
 def members(graph: KnowledgeGraph, kind: str) -> set[str]:
@@ -38,7 +40,7 @@ def new_reading(
     and which tables still hold the rows of one database alone."""
     origins = dict(old.reading.get('origins', {}))
     for edit in added:
-        facts, same = edit.named_facts, mirrored(old, edit)
+        facts, same = edit.named_facts, tables_of_same_origin(old, edit)
         classes = facts['tail'][facts['relation'] == RDF + 'type']
         for kind in {*facts['relation'], *classes} - {t.kind for t in same}:
             origins.pop(kind, None)
@@ -66,7 +68,7 @@ def new_reading(
 
 
 def check_size(graph: KnowledgeGraph, table: WholeTable, notes: Notes) -> None:
-    r"""For a table that is not :func:`mirrored`. Without a key, every changed
+    r"""For a table of another origin. Without a key, every changed
     row would be there twice."""
     size = len(members(graph, table.kind))
     if table.names is None and table.kind in graph.relations:

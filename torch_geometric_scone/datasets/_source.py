@@ -19,7 +19,7 @@ from . import _layout, _summary
 from ._annotate import annotate
 from ._declarations import (
     Declarations,
-    declared_traits,
+    declare,
     known_ids,
     mirrored_graph,
     reject,
@@ -253,7 +253,7 @@ def open_source(
 def _declare(source: Source, options: Options) -> None:
     graph = source.graph
     found, graph.traits = graph.traits, {}
-    graph.traits = declared_traits(graph, found, options.declare)
+    declare(graph, found, options.declare, source.notes)
     source.graph = mirrored_graph(graph)
     reject(source.graph, graph.rejected)
     if source.folder and source.graph.fingerprint != graph.fingerprint:
@@ -397,6 +397,11 @@ def _read_path(
         raise FileNotFoundError(
             f'{without_password(str(path))} is not a file, a folder, or one '
             f'of: {names}'
+        )
+    if (path / 'run.json').is_file():
+        raise ValueError(
+            f'{path} is a run, and is data only for its own training. To '
+            f'copy its graph, export it (--rdf)'
         )
     name, notes = str(path.resolve()), Notes()
     if path.is_dir() and _layout.is_benchmark(path):

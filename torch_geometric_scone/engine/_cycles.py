@@ -6,15 +6,14 @@ the ends that they give. The tree's own search adds bindings that need several
 missing facts. A binding's probability is the product over all edges.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ._facts import RelationFacts
-from ._join_tree import Edge, JoinTree
-from ._limits import Limits
-from ._row_search import BEAM, Bindings, BindingSearch
+from ._join_tree import Edge
+from ._row_search import Bindings, BindingSearch
 
 # A join keeps at most so many bindings.
 _MAX_BINDINGS = 300_000
@@ -22,22 +21,17 @@ _MAX_BINDINGS = 300_000
 _SOURCES = 2
 
 
-class CycleSearch:
-    r"""Like :class:`BindingSearch`, with chances for the closing edges too."""
+class CycleSearch(BindingSearch):
+    r"""Its bindings have chances for the closing edges too."""
 
-    def __init__(
-        self,
-        facts: RelationFacts,
-        tree: JoinTree,
-        weights: Sequence[np.ndarray],
-        limits: Limits,
-        beam: int = BEAM,
-    ) -> None:
-        self.facts, self.tree, self.limits = facts, tree, limits
-        self.weights, self.beam = weights, beam
-        self.edges = [*tree.edges, *tree.closing]
-        self._of_tree = BindingSearch(facts, tree, weights, limits, beam)
-        self._rows: dict[tuple[int, int], np.ndarray] = {}
+    @cached_property
+    def edges(self) -> list[Edge]:
+        return [*self.tree.edges, *self.tree.closing]
+
+    @cached_property
+    def _rows(self) -> dict[tuple[int, int], np.ndarray]:
+        r"""The probabilities from each source and relation so far."""
+        return {}
 
     def best(self, width: int, needed: Collection[int]) -> Bindings:
         everything = range(len(self.tree.nodes))
@@ -46,7 +40,7 @@ class CycleSearch:
             for edge in self.edges
             if edge not in self.tree.stated
         ]
-        entities, chances = self._of_tree.best(width, everything)
+        entities, chances = super().best(width, everything)
         for edge in self.tree.closing:
             chance = self._chances(
                 edge, entities, chances.prod(axis=1), self.beam

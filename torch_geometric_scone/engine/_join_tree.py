@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..query import SYMMETRIC
 from ..sparql import Outline, Part, Term, Triple, text_of, variables_of
 from ._conditions import Condition, Piece, conditions_of, pieces_of
 from ._prepared import NoPrediction, PreparedQuery
@@ -124,9 +125,12 @@ def _join_tree(parts: list[Part], query: PreparedQuery) -> JoinTree:
             relations = {} if path.op else query.terms.relation_ids
             relation = relations.get(path.tokens[0].text)
             head, tail = node(subject), node(object_)
-            if None in (head, relation, tail) or names & unsure:
+            if relation is None or None in (head, tail) or names & unsure:
                 rest.append(Piece('TRIPLES', triple_text(triple), names))
             else:
+                # Both directions of a symmetric relation are one fact.
+                if query.terms.graph.has_trait(relation, SYMMETRIC):
+                    head, tail = sorted((head, tail), key=str)
                 links.append((head, relation, tail))
             bound |= names
     nodes, edges, closing = _tree(links)
@@ -147,6 +151,10 @@ def _join_tree(parts: list[Part], query: PreparedQuery) -> JoinTree:
         for edge in edges + closing
         for source, relation, target in (edge, edge.inverse)
         if (nodes[source], relation, nodes[target]) in quoted
+        or (
+            query.terms.graph.has_trait(relation, SYMMETRIC)
+            and (nodes[target], relation, nodes[source]) in quoted
+        )
         for either in (edge, edge.inverse)
     }
     return JoinTree(

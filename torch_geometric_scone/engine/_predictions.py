@@ -178,9 +178,7 @@ class Predictions:
         weights = self._weights(tree)
         return expected_count(self.facts, tree, weights, distinct, self.limits)
 
-    def _search(
-        self, tree: JoinTree, count: int
-    ) -> BindingSearch | CycleSearch:
+    def _search(self, tree: JoinTree, count: int) -> BindingSearch:
         weights = [weight.clip(max=1) for weight in self._weights(tree)]
         beam = BEAM * min(4, 1 + count // 1000)
         search = CycleSearch if tree.closing else BindingSearch
@@ -219,7 +217,7 @@ class Predictions:
 
     def _proofs(
         self,
-        searches: list[BindingSearch | CycleSearch],
+        searches: list[BindingSearch],
         head: str,
         shown: set[str],
         width: int,

@@ -259,21 +259,20 @@ class KnowledgeGraph(Named):
     def rejected(self, facts: np.ndarray) -> None:
         keys = self._sorted_keys(facts, self._sizes)
         self._rejected = np.column_stack(np.unravel_index(keys, self._sizes))
-        self._adjacency.pop('rejected', None)
+        self._rejected_index: Adjacency | None = None
 
     def rejected_cells(self, source: Tensor, relation: Tensor) -> Tensor:
         r"""The rejected facts' places in a flattened table, which has a row of
         all entities for each source and relation."""
         if len(self.rejected) == 0:
             return source[:0]
-        if 'rejected' not in self._adjacency:
-            self._adjacency['rejected'] = Adjacency.of(
+        if self._rejected_index is None:
+            self._rejected_index = Adjacency.of(
                 self.rejected, self.num_nodes, self.num_relations
             )
         slots = zip(source.tolist(), relation.tolist(), strict=True)
         cells = [
-            np.int64(row * self.num_nodes)
-            + self._adjacency['rejected'].tails(*slot)
+            np.int64(row * self.num_nodes) + self._rejected_index.tails(*slot)
             for row, slot in enumerate(slots)
         ]
         return source.new_tensor(

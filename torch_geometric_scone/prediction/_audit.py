@@ -55,7 +55,7 @@ _SURE = 0.5
 # A relation has one value if its sources have fewer than this on average.
 _ONE_VALUE = 1.5
 # Where one value belongs, this share of the further ones is wrong.
-_SURPLUS = 0.8
+_SURPLUS = 0.98
 # The two ends' degrees and slots give six features, and the pair the rest.
 _NUM_END_FEATURES = 6
 _NUM_FEATURES = NUM_RULE_FEATURES + 12

@@ -92,10 +92,10 @@ def encoded(texts: list[str], name: str, device: torch.device) -> Tensor:
                 encoder.to(
                     device, torch.bfloat16 if is_half else torch.float32
                 )
-            if number % 10 == 1:
+            if number % 10 == 0:
                 logger.info(
                     f'Encoding {len(texts):,} texts: '
-                    f'{100 * (number - 1) // len(blocks)}%.'
+                    f'{100 * number // len(blocks)}%.'
                 )
             vectors = encoder.encode(
                 block,

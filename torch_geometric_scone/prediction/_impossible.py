@@ -7,18 +7,19 @@ one that is reversed or of the wrong class. Counting finds those.
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ..graph import Adjacency, KnowledgeGraph
 from ..query import CLASS_RELATIONS, split_iri
-from ._missing import is_single_valued
+from ._missing import single_direction
 
 # An end is out of place if its kind has at most this share of the relation's
 # facts, and is this many times rarer there than in the whole graph.
 _MAX_SHARE, _MIN_RARITY = 0.1, 8
 # A relation with fewer facts shows no usual kind.
 _MIN_FACTS = 20
-_PSEUDO_COUNT = 0.5
+_PSEUDO_COUNT, _FEW = 0.5, 0.03
 
 
 class Misfits(NamedTuple):
@@ -47,6 +48,9 @@ def misplaced_ends(
     graph: KnowledgeGraph, index: Adjacency, facts: np.ndarray
 ) -> Misfits:
     kinds, by_class = _kinds(graph, index)
+    weights = kinds.copy()
+    if not by_class:
+        weights.data = index.slot_size.astype(float)
     # How often each kind is at an end of the graph's facts.
     ends = facts[~np.isin(facts[:, 1], by_class), ::2].ravel()
     usual = (
@@ -67,19 +71,24 @@ def misplaced_ends(
             rarity = np.where(
                 share <= _MAX_SHARE, usual / share.clip(min=1e-9), 0
             )
-            if (
-                by_class
-            ):  # A class that is rare everywhere is out of place too.
+            # A class that is rare everywhere is out of place too, unless many
+            # small classes make up the relation.
+            is_rare = share <= _MAX_SHARE / _MIN_RARITY
+            if by_class and counts[is_rare].sum() <= _FEW * len(rows) + 1:
                 rarity = np.maximum(rarity, _MAX_SHARE / share.clip(min=1e-9))
             row = np.arange(len(rows)).repeat(np.diff(of_facts.indptr))
-            # One usual class is enough, but any relation can give a kind away.
-            worst = np.full(len(rows), np.inf if by_class else 0.0)
-            (np.minimum if by_class else np.maximum).at(
-                worst, row, rarity[of_facts.indices]
+            # One usual class is enough. Without classes, most of an entity's
+            # facts must be odd, or one wrong fact would taint its others.
+            of_kinds = rarity[of_facts.indices]
+            worst = np.zeros(len(rows))
+            np.maximum.at(worst, row, of_kinds)
+            weight = weights[facts[rows, 2 * side]].data
+            odd = np.bincount(
+                row, weight * (of_kinds >= _MIN_RARITY), len(rows)
             )
-            for at in np.flatnonzero(
-                np.isfinite(worst) & (worst >= _MIN_RARITY)
-            ):
+            total = np.bincount(row, weight, len(rows))
+            worst *= odd == total if by_class else 2 * odd > total
+            for at in np.flatnonzero(worst >= _MIN_RARITY):
                 own = of_facts[[at]].indices
                 kind = own[rarity[own].argmax()]
                 ratio[rows[at], side] = np.log(worst[at])
@@ -114,7 +123,7 @@ def _kind_words(graph: KnowledgeGraph, kind: int, is_class: bool) -> str:
         name = graph.entities[kind]
         return f'has the class {graph.labels.get(name, split_iri(name)[1])}'
     end = 'tail' if kind % 2 else 'head'
-    return f'is a {end} of {graph.relations[kind // 2]}'
+    return f'is also the {end} of {graph.relations[kind // 2]}'
 
 
 def second_values(
@@ -125,10 +134,15 @@ def second_values(
 ) -> list[np.ndarray]:
     r"""The rows of each group of facts that share a slot for one value."""
     groups = []
-    for direction in directions.tolist():
-        if is_single_valued(graph, index, direction):
-            rows = np.flatnonzero(facts[:, 1] == direction & ~1)
-            source = facts[rows, 2 * (direction % 2)]
-            for entity in np.flatnonzero(index.counts(direction) > 1):
-                groups.append(rows[source == entity])
+    for functional in directions.tolist():
+        if (direction := single_direction(graph, index, functional)) is None:
+            continue
+        rows = np.flatnonzero(facts[:, 1] == direction & ~1)
+        source = facts[rows, 2 * (direction % 2)]
+        is_several = index.counts(direction)[source] > 1
+        places = (
+            pd.Series(source[is_several]).groupby(source[is_several]).indices
+        )
+        rows = rows[is_several]
+        groups += [rows[each] for each in places.values()]
     return groups

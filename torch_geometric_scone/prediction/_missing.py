@@ -32,12 +32,13 @@ _RULES_TO_COUNT, _ENOUGH_CASES = 3, 2000
 # A relation is single-valued if at most this share of its slots has several.
 _SEVERAL = 0.02
 # The relations that agree must have this share of the facts.
-_MIN_SUPPORT, _MOST, _ROUNDING = 0.2, 0.8, 1e-9
+_MIN_SUPPORT = 0.2
+_MOST, _NEARLY, _ROUNDING = 0.8, 0.9, 1e-9
 
 
 class Pattern(NamedTuple):
-    r"""It has the ``kind`` of entities that should have a value, or the
-    ``body`` of a rule."""
+    r"""Either that the entities of a ``kind`` have a value of a relation, or
+    that the pairs which a rule's ``body`` joins have its fact."""
 
     exceptions: float
     cases: float
@@ -78,16 +79,19 @@ class MissingShares(NamedTuple):
         return MissingShares(share, shares, np.zeros_like(is_complete), {})
 
 
-def is_single_valued(
-    graph: KnowledgeGraph, index: Adjacency, relation: int
-) -> bool:
-    if relation % 2 == 0 and graph.has_trait(relation, SINGLE_VALUED):
-        return True
-    counts = index.counts(relation)
+def single_direction(
+    graph: KnowledgeGraph, index: Adjacency, functional: int
+) -> int | None:
+    r"""Takes a relation's functional direction, and returns the direction in
+    which its slots take one value, if any."""
+    if graph.has_trait(functional, SINGLE_VALUED):
+        return functional & ~1
+    counts = index.counts(functional)
     filled = np.count_nonzero(counts)
-    return bool(
+    is_single = (
         filled >= _MIN_CASES and (counts > 1).sum() <= _SEVERAL * filled
     )
+    return functional if is_single else None
 
 
 class Kinds:
@@ -110,7 +114,8 @@ class Kinds:
         )
 
     def fullest(self, relation: int) -> Pattern | None:
-        r"""The group in which the fewest members lack the relation."""
+        r"""The group in which the fewest members lack the relation. Its
+        ``kind`` also has the members of groups that are nearly as full."""
         has = self.index.counts(relation) > 0
         having = self.members @ has.astype(np.float32)
         is_fit = (self.relation != relation) & (self.sizes >= _MIN_CASES)
@@ -124,7 +129,8 @@ class Kinds:
         # Of groups that are about as full, the largest is the least lucky.
         is_near = lacking / sizes <= _bound(lacking, sizes).min()
         best = np.argmax(sizes * is_near)
-        kind = self.members[[groups[best]]].indices
+        is_alike = lacking / sizes <= lacking[best] / sizes[best] + _SEVERAL
+        kind = np.unique(self.members[groups[is_alike]].indices)
         return Pattern(float(lacking[best]), float(sizes[best]), kind)
 
 
@@ -168,8 +174,8 @@ def estimate_missing(
     exceptions, cases = np.ones((2, count))
     patterns = {}
     for number, direction in enumerate(directions.tolist()):
-        if is_single_valued(graph, index, direction):
-            found = list(filter(None, [kinds.fullest(direction)]))
+        if (single := single_direction(graph, index, direction)) is not None:
+            found = list(filter(None, [kinds.fullest(single)]))
         else:
             found = list(
                 _rule_patterns(graph, paths, rules, direction, withheld)
@@ -212,7 +218,11 @@ def estimate_missing(
             agree.sum() <= 2 or sizes[agree].sum() > _MOST * sizes.sum()
         ):
             break
-        if pooled <= ASSUMED or (agree & (upper >= middle)).sum() > 1:
+        # If many facts were missing at random, no pattern could have far
+        # fewer exceptions than the others.
+        is_near = agree & (upper >= _NEARLY * middle)
+        are_alike = sizes[is_near].sum() >= _NEARLY * sizes[agree].sum()
+        if pooled <= ASSUMED or (is_near.sum() > 1 and are_alike):
             overall, is_exact = float(pooled), agree
         break
     shares = MissingShares.given(graph, overall).shares

@@ -227,7 +227,6 @@ class Predictor(torch.nn.Module):
                 sizes = len(tensors['text.centre']), len(tensors['text.table'])
                 text = TextModel(notes['encoder'], *sizes, model.num_relations)
             predictor = Predictor(model, rules, directions, text=text)
-        tensors.setdefault('_text_weights', predictor._text_weights.detach())
         predictor.verdicts = VerdictModel(verdicts) if verdicts else None
         for name in _NOTES:
             setattr(predictor, name, notes[name])

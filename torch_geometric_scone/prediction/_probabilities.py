@@ -1,6 +1,6 @@
 r"""Turns log-odds into the probabilities that users see."""
 
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from ._missing import (
     MissingShares,
     estimate_missing,
     exact_rules,
-    is_single_valued,
+    single_direction,
 )
 from ._odds import FactOdds
 from ._paths import chunks
@@ -36,7 +36,7 @@ _LOWEST_CEILING = 2 / 3
 _MAX_ODDS, _MAX_ODDS_IF_EXACT = 30, 300
 # Less than all of the way to the ceiling, so that the facts keep their order.
 _MAX_SURE = 0.95
-_NEGLIGIBLE_FACTOR = 1e-15
+_NEGLIGIBLE_FACTOR, _MAX_CACHED_SLOTS = 1e-15, 2**25
 
 
 class Probabilities:
@@ -102,7 +102,12 @@ class Probabilities:
         self.is_symmetric = np.array(
             [graph.has_trait(r, SYMMETRIC) for r in directions]
         )
-        self.totals = cache(self._totals)
+        self._single_direction = cache(
+            lambda i: single_direction(graph, self.index, int(directions[i]))
+        )
+        self.totals = lru_cache(max(2, _MAX_CACHED_SLOTS // graph.num_nodes))(
+            self._totals
+        )
         self._exact_rules, self._sure = exact_rules(self.estimate)
 
     def __call__(
@@ -118,14 +123,18 @@ class Probabilities:
         p = self._independent(source, relation, source_weight)
         for each in relation.unique().tolist():
             rows = relation == each
-            direction = int(self.functional_direction[each // 2])
+            direction = self._single_direction(each // 2)
             if self.is_symmetric[each // 2]:
                 weight = None if source_weight is None else source_weight[rows]
                 back = self._independent(
                     source[rows], relation[rows] ^ 1, weight
                 )
-                p[rows] = (p[rows] + back) / 2
-            elif (totals := self.totals(direction)) is not None:
+                part = (p[rows] + back) / 2
+                if self.graph.has_trait(each, SINGLE_VALUED):
+                    is_free = part.new_tensor(self.index.counts(each) == 0)
+                    part *= is_free * is_free[source[rows], None]
+                p[rows] = part
+            elif direction is not None and (totals := self.totals(direction)):
                 factor, is_open = (
                     p.new_tensor(x) for x in (totals.factor, totals.is_open)
                 )
@@ -178,6 +187,9 @@ class Probabilities:
                 max=1 - 1e-6
             ).logit() + change
             p.view(-1)[cells] = odds.sigmoid() * MAX_PROBABILITY
+        p[k.squeeze(1) < 2 * _NEGLIGIBLE_FACTOR] = (
+            0  # The relation is complete.
+        )
         p.view(-1)[self.graph.rejected_cells(source, relation)] = 0
         return p
 
@@ -217,12 +229,11 @@ class Probabilities:
         return Kinds(self.index, self.graph.num_relations)
 
     def _totals(self, relation: int) -> SlotTotals | None:
-        r"""Only a single-valued relation's functional direction has any."""
+        r"""Only a direction whose slots take one value has any."""
         graph, number = self.graph, relation // 2
         if (
-            self.functional_direction[number] != relation
-            or self.is_symmetric[number]
-            or not is_single_valued(graph, self.index, relation)
+            self.is_symmetric[number]
+            or self._single_direction(number) != relation
         ):
             return None
 

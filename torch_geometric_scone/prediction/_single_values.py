@@ -1,4 +1,4 @@
-r"""Makes the candidates for a slot that takes one value share one whole."""
+r"""Makes the candidates for a slot that takes one value sum to at most 1."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,13 +13,15 @@ from ._paths import chunks
 # No prediction may pass for a stated fact.
 MAX_PROBABILITY = 100 / 101
 # The empty slots of one relation are summed within this many scores.
-_MAX_SCORES = 2**25
+_SCORES_TO_SUM = 2**25
 # An empty slot that is expected to lack less than this cannot sum to 1.
 _MIN_EXPECTED = 0.2
 # Where more entities of a kind lack a value than the rest of the graph
 # explains, this share of them is taken to have one. The others are true
 # exceptions, such as the one employee without a manager.
 _UNEXPLAINED, _MANY = 0.5, 5
+# With a higher share of unexplained exceptions, the value is optional.
+_NEARLY_ALL = 0.1
 
 
 class SlotTotals(NamedTuple):
@@ -51,17 +53,17 @@ def slot_totals(
     total = expected * factor
 
     vacancy = np.zeros(len(counts), np.float32)
-    if pattern is not None and pattern.exceptions > 0:
+    if pattern is not None and pattern.share <= unstated + _NEARLY_ALL:
         # Many exceptions may be a standard error above their share by chance.
         chance = pattern.exceptions**0.5 * (pattern.exceptions >= _MANY)
         explained = min(
-            1, unstated * pattern.cases / (pattern.exceptions - chance)
+            1, unstated * pattern.cases / max(1, pattern.exceptions - chance)
         )
         vacancy[pattern.kind] = explained + (1 - explained) * _UNEXPLAINED
     priority = (vacancy + expected.clip(max=1)) * ~is_filled
     sources = np.flatnonzero(priority > _MIN_EXPECTED)
     sources = sources[np.argsort(-priority[sources], kind='stable')]
-    sources = sources[: _MAX_SCORES // len(counts)]
+    sources = sources[: _SCORES_TO_SUM // len(counts)]
     is_open = np.zeros(len(counts), bool)
     is_open[sources] = vacancy[sources] > 0
     for chunk in chunks(len(sources), len(counts)):

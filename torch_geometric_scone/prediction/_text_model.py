@@ -18,6 +18,7 @@ from ..graph import KnowledgeGraph
 from ._entity_text import encoded, entity_texts
 
 _HIDDEN, _CHANNELS, _DROPOUT = 768, 384, 0.1
+_RANDOM_CHANNELS = 64
 _BATCH_SIZE, _PASSES, _STEPS = 512, 16, (100, 4000)
 _LEARNING_RATE, _WEIGHT_DECAY = 2e-3, 0.05
 # A loss of this weight keeps all of a relation's slots near one log-sum-exp,
@@ -130,6 +131,15 @@ def _inputs(
             0.1 * x.abs().amax(dim=0)
         )
         parts.append(x / x.size(1) ** 0.5)
+        # Nodes without features, such as those of another type, get random
+        # ones, or nothing would tell them apart.
+        shape = graph.num_nodes, _RANDOM_CHANNELS
+        random = np.random.default_rng(0).standard_normal(shape, np.float32)[
+            rows
+        ]
+        parts.append(
+            F.normalize(torch.from_numpy(random)) * ~x.any(dim=1, keepdim=True)
+        )
     return torch.cat(parts, dim=1).to(device)
 
 
@@ -179,8 +189,8 @@ def fit_text_model(
         drift = (norm - _USUAL_NORM - model.bias[relation // 2]).square()
         return (norm - true + _NORM_WEIGHT * drift).mean()
 
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
         model = TextModel(encoder, x.size(1), size, graph.num_relations).to(
             device
         )

@@ -5,16 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 _RANDOM_FEATURES, _MAX_DEVIATION = 128, 3
-# The weights have normal priors with these standard deviations.
-_PRIORS = {
-    'shared': 0.4,
-    'by_relation': 0.2,
-    'of_random': 0.1,
-    'bias': 0.5,
-    'relation_bias': 1.0,
-    'target_bias': 1.0,
-    'of_chosen': 5.0,
-}
+_OF_VERDICTS = {'fact', 'x', 'target', 'log_odds', 'fading', 'chosen'}
 
 
 class VerdictModel:
@@ -27,35 +18,36 @@ class VerdictModel:
         + b + b_r + b_{r,t}
 
     :math:`\mathbf{U}` and :math:`\mathbf{c}` are random and fixed. ``tensors``
-    holds the weights and all verdicts so far: each one's features ``x``,
-    ``relation``, ``target``, ``label``, earlier ``log_odds``, and the
-    ``fading`` of its change. Verdicts that
-    are ``chosen`` for being true, and not for being predicted, get a bias of
-    their own that is not applied, as in a case-control study.
+    holds the weights and all :attr:`verdicts` so far. Those that are
+    ``chosen`` for being true, and not for being predicted, get a bias of their
+    own that is not applied, as in a case-control study.
     """
 
     def __init__(self, tensors: dict[str, Tensor]) -> None:
         self.tensors = tensors
 
+    @property
+    def verdicts(self) -> dict[str, Tensor]:
+        r"""Each ``fact`` with its features ``x``, its functional direction's
+        ``target``, its earlier ``log_odds``, and its change's ``fading``."""
+        return {name: self.tensors[name] for name in _OF_VERDICTS}
+
     def __call__(self, x: Tensor, relation: Tensor, target: Tensor) -> Tensor:
         r"""Takes relations without their inverses, and the targets of their
         functional directions."""
-        w = {name: value.to(x.device) for name, value in self.tensors.items()}
+        w = self.tensors
+        for name in w.keys() - _OF_VERDICTS:
+            w[name] = w[name].to(x.device)
         return _change(w, *_features(w, x, relation, target))
 
     @staticmethod
     def fitted(
-        verdicts: dict[str, Tensor],
-        spread: Tensor,
-        earlier: 'VerdictModel | None',
+        verdicts: dict[str, Tensor], label: Tensor, spread: Tensor
     ) -> 'VerdictModel':
-        if earlier is not None:
-            verdicts = {
-                k: torch.cat([earlier.tensors[k], v])
-                for k, v in verdicts.items()
-            }
         x, relation, target = (
-            verdicts[k] for k in ('x', 'relation', 'target')
+            verdicts['x'],
+            verdicts['fact'][:, 1] // 2,
+            verdicts['target'],
         )
         width, generator = x.size(1), torch.Generator().manual_seed(0)
         random = torch.randn(width + 1, _RANDOM_FEATURES, generator=generator)
@@ -72,23 +64,28 @@ class VerdictModel:
         features = _features(w, x, relation, target)
         # A last row, which stays zero, is for those that have no verdict.
         rows = 1 + len(w['relations'])
-        shapes: tuple[list[int], ...] = (
-            [width],
-            [rows, width],
-            [_RANDOM_FEATURES],
-            [],
-            [rows],
-            [1 + len(w['targets'])],
-            [],
-        )
-        free = [torch.zeros(shape, requires_grad=True) for shape in shapes]
+        # The weights' shapes, and the standard deviations of their priors.
+        priors: dict[str, tuple[list[int], float]] = {
+            'shared': ([width], 0.4),
+            'by_relation': ([rows, width], 0.2),
+            'of_random': ([_RANDOM_FEATURES], 0.1),
+            'bias': ([], 0.5),
+            'relation_bias': ([rows], 1.0),
+            'target_bias': ([1 + len(w['targets'])], 1.0),
+            'of_chosen': ([], 5.0),
+        }
+        free = {
+            name: torch.zeros(shape, requires_grad=True)
+            for name, (shape, _) in priors.items()
+        }
         optimizer = torch.optim.LBFGS(
-            free, max_iter=150, line_search_fn='strong_wolfe'
+            free.values(), max_iter=150, line_search_fn='strong_wolfe'
         )
 
         def weights() -> dict[str, Tensor]:
-            pairs = zip(_PRIORS.items(), free, strict=True)
-            return {name: std * value for (name, std), value in pairs}
+            return {
+                name: std * free[name] for name, (_, std) in priors.items()
+            }
 
         def loss() -> Tensor:
             optimizer.zero_grad()
@@ -99,9 +96,12 @@ class VerdictModel:
                 + now['of_chosen'] * w['chosen']
             )
             total = F.binary_cross_entropy_with_logits(
-                odds, w['label'], reduction='sum'
+                odds, label, reduction='sum'
             )
-            total = total + sum(value.square().sum() for value in free) / 2
+            total = (
+                total
+                + sum(value.square().sum() for value in free.values()) / 2
+            )
             total.backward()
             return total.detach()
 

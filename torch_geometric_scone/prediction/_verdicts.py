@@ -2,6 +2,7 @@ r"""Refits a predictor's probabilities to facts that people have judged."""
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from .._log import logger
 from ..graph import KnowledgeGraph
@@ -19,48 +20,80 @@ _SURPRISE = 2
 @torch.no_grad()
 def learn_verdicts(
     predictor: Predictor,
-    graph: KnowledgeGraph,
+    old: KnowledgeGraph,
+    new: KnowledgeGraph,
     accepted: np.ndarray,
-    rejected: np.ndarray,
     seed: int,
 ) -> None:
-    r"""Takes the graph from before the verdicts. Only those count that the
-    predictor could have predicted: not a fact with a new name, or one that its
-    ComplEx knows by heart."""
-    facts = np.concatenate([accepted, rejected])
-    label = np.arange(len(facts)) < len(accepted)
-    sizes = graph.num_nodes, graph.num_relations, graph.num_nodes
-    rows = np.flatnonzero((facts < sizes).all(axis=1))
-    keys, first = np.unique(graph.fact_keys(facts[rows]), return_index=True)
-    seen = np.concatenate(
-        [with_single_gaps(graph, seed).facts['train'], graph.rejected]
-    )
-    rows = rows[first[~np.isin(keys, graph.fact_keys(seen))]]
-    rows = np.random.default_rng(seed).permutation(rows)[:_MAX_VERDICTS]
-    if label[rows].all():
+    r"""Takes the graphs before and after an update that has added the
+    ``accepted`` facts. An earlier verdict follows its fact's latest one."""
+    before, after = (new.fact_keys(graph.rejected) for graph in (old, new))
+    if np.array_equal(before, after):
         return
-    facts, label, keys = facts[rows], label[rows], graph.fact_keys(facts[rows])
+    earlier, predictor.verdicts = predictor.verdicts, None
+    parts = [earlier.verdicts] if earlier else []
+    rejected = new.rejected[~np.isin(after, before)]
+    facts = _instructive(old, np.concatenate([rejected, accepted]), seed)
+    if earlier is not None:
+        known = new.fact_keys(earlier.verdicts['fact'].numpy())
+        facts = facts[~np.isin(new.fact_keys(facts), known)]
+    if (is_false := np.isin(new.fact_keys(facts), after)).any():
+        parts.append(_described(predictor, old, facts, int((~is_false).sum())))
+    if not parts:
+        return
+    verdicts = {
+        name: torch.cat([part[name] for part in parts]) for name in parts[0]
+    }
+    is_true = ~np.isin(new.fact_keys(verdicts['fact'].numpy()), after)
+    spread = predictor._fact_network.spread.cpu().clone()
+    predictor.verdicts = VerdictModel.fitted(
+        verdicts, torch.tensor(is_true).float(), spread
+    )
+    logger.info(
+        f'The probabilities are refitted to {len(is_true):,} verdicts.'
+    )
+
+
+def _instructive(
+    graph: KnowledgeGraph, facts: np.ndarray, seed: int
+) -> np.ndarray:
+    r"""Leaves out the facts with a new name, those that the ComplEx knows by
+    heart, and the test facts, which an evaluation will ask for."""
+    sizes = graph.num_nodes, graph.num_relations, graph.num_nodes
+    facts = np.unique(facts[(facts < sizes).all(axis=1)], axis=0)
+    seen = [with_single_gaps(graph, seed).facts['train'], graph.facts['test']]
+    facts = facts[
+        ~np.isin(graph.fact_keys(facts), graph.fact_keys(np.concatenate(seen)))
+    ]
+    return np.random.default_rng(seed).permutation(facts)[:_MAX_VERDICTS]
+
+
+def _described(
+    predictor: Predictor,
+    graph: KnowledgeGraph,
+    facts: np.ndarray,
+    num_accepted: int,
+) -> dict[str, Tensor]:
+    keys = graph.fact_keys(facts)
     without = graph.with_facts(
         {
             split: each[~np.isin(graph.fact_keys(each), keys)]
             for split, each in graph.facts.items()
         }
     )
-    earlier, predictor.verdicts = predictor.verdicts, None
+    without.rejected = facts[:0]
     probabilities = Probabilities(predictor, without)
-    facts = probabilities.in_functional_direction(facts)
-    x, chance = probabilities.odds.inputs(facts).cpu(), probabilities.of(facts)
-    is_chosen = label.sum() > _SURPRISE * (1 + chance.sum())
-    verdicts = {
+    directed = probabilities.in_functional_direction(facts)
+    x, chance = (
+        probabilities.odds.inputs(directed).cpu(),
+        probabilities.of(facts),
+    )
+    is_chosen = num_accepted > _SURPRISE * (1 + chance.sum())
+    return {
+        'fact': torch.tensor(facts),
         'x': x,
-        'relation': torch.from_numpy(facts[:, 1] // 2),
-        'target': torch.tensor(facts[:, 2]),
+        'target': torch.tensor(directed[:, 2]),
         'fading': fading(x[:, 0]),
-        'label': torch.tensor(label).float(),
         'log_odds': torch.tensor(chance).float().logit(1e-7),
         'chosen': torch.full([len(x)], float(is_chosen)),
     }
-    spread = predictor._fact_network.spread.cpu().clone()
-    predictor.verdicts = VerdictModel.fitted(verdicts, spread, earlier)
-    count = len(predictor.verdicts.tensors['label'])
-    logger.info(f'The probabilities are refitted to {count:,} verdicts.')

@@ -63,10 +63,13 @@ def upgraded_split_notes(
     return notes | {'by_pair': by_pair}
 
 
-def upgraded_predictor(notes: dict[str, Any]) -> dict[str, Any]:
+def upgraded_predictor(
+    tensors: dict[str, Tensor], notes: dict[str, Any]
+) -> tuple[dict[str, Tensor], dict[str, Any]]:
     r"""A predictor of format 2 keeps the share of missing facts that it was
     fitted for, and reads no text."""
-    return {'_is_estimated': False, 'encoder': None} | notes
+    no_text = {'_text_weights': tensors['_bias'][:, None][:, :0]}
+    return no_text | tensors, {'_is_estimated': False, 'encoder': None} | notes
 
 
 def upgraded_state(state: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -12,6 +12,7 @@ from ..datasets import (
     Options,
     Source,
     annotations_digest,
+    listed_traits,
     open_source,
 )
 from ..graph import SPLITS, KnowledgeGraph
@@ -42,9 +43,10 @@ def reopened_source(
         isinstance(data, str | Path)
         and Path(data).resolve() == folder.resolve()
     ):
-        if any(files.values()):
+        if any(files.values()) or options.declare:
             raise ValueError(
-                f'Change the labels and values of {folder} with scone update'
+                f'Change the labels, values and declarations of {folder} '
+                f'with scone update'
             )
         queries = Path(record.queries) if record.queries else None
         return Source(read_graph(latest, record), record.data, queries)
@@ -53,6 +55,12 @@ def reopened_source(
         record.check_graph(source)
         return source
     reading = read_reading(latest)
+    if options.declare and listed_traits(options.declare) != listed_traits(
+        reading.get('declare')
+    ):
+        raise ValueError(
+            f'Change the declarations of {folder} with scone update --declare'
+        )
     for name, path in (reading.get('files') or {}).items():
         if Path(path).exists() and not isinstance(data, KnowledgeGraph):
             files[name] = files[name] or path

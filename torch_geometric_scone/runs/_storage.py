@@ -197,7 +197,7 @@ def read_predictor(folder: Path, model: Module | None) -> Predictor | None:
         if not isinstance(model, ComplEx):
             model = complex_from(tensors, 'model.')
         return Predictor.from_state(
-            model, tensors, upgraded_predictor(notes['predictor'])
+            model, *upgraded_predictor(tensors, notes['predictor'])
         )
 
 

@@ -10,6 +10,7 @@ import torch
 
 from .. import learning
 from .._device import choose_device, fastest_precision
+from .._encoders import load_encoder
 from .._files import PathLike, is_vacant, remove_partial
 from .._log import logger
 from .._processes import first_rank_first, process_group, rank
@@ -163,6 +164,8 @@ def train(
                     and old.settings.seed != settings.seed_of_split
                 ):
                     settings = settings.replace(split_seed=old.settings.seed)
+            if settings.text:  # A wrong name fails before the training.
+                load_encoder(settings.encoder)
             precision = settings.precision or fastest_precision(device)
             settings = settings.replace(precision=precision)
             is_predictor = (

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -19,6 +20,7 @@ from ._schema import Link, Schema
 from ._sheet import ANY_NUMBER, Sheet, Tables, column_text
 
 _URL = re.compile(r'[\w+]+://')
+_SECRET = re.compile('(?i)pass|pwd|secret|token|odbc')
 _ROWS_AT_ONCE = 2**14
 _PARTITIONS = (
     'SELECT nspname, relname FROM pg_class JOIN pg_namespace n '
@@ -41,6 +43,17 @@ class Database:
     r"""Every table is read within one transaction, which cannot write."""
 
     def __init__(self, connection: Any, name: str) -> None:
+        url = connection.engine.url
+        options = sorted(
+            item for item in url.query.items() if not _SECRET.search(item[0])
+        )
+        # Tells this database from any other, and holds no secret.
+        place = url.host, url.port, url.database, url.username, options
+        self.origin = (
+            ''
+            if 'odbc_connect' in url.query
+            else sha256(repr(place).encode()).hexdigest()
+        )
         self.sql, self.connection, self.name = (
             import_extra('sqlalchemy', 'sql'),
             connection,
@@ -195,11 +208,7 @@ def _parsed_url(data: str | Path) -> tuple[Any, str, list[str]]:
     )
     secrets = [
         url.password,
-        *(
-            v
-            for k, v in url.query.items()
-            if re.search('(?i)pass|pwd|secret|token|odbc', k)
-        ),
+        *(v for k, v in url.query.items() if _SECRET.search(k)),
     ]
     return url, name, [str(secret) for secret in secrets if secret]
 

@@ -7,6 +7,7 @@ from ._options import Options
 from ._roles import word_of
 from ._schema import Edges, Nodes, Schema
 from ._sheet import Sheet
+from ._statements import Rows, Statements, WholeTable
 
 # Any table may have such a key, so it does not show which one is meant.
 _USUAL_KEYS = {'id', 'key', 'code', 'no', 'name', 'title', 'uuid'}
@@ -89,3 +90,31 @@ def extended_schema(database: Database, options: Options) -> Schema:
                     if known[old.table].keys().isdisjoint(link.column):
                         old.references.setdefault(name, link)
     return schema
+
+
+def note_dropped(
+    found: Statements, database: Database, options: Options
+) -> None:
+    r"""Gives the tables and columns that a graph has from this database alone,
+    and that are gone from it, as empty."""
+    earlier, origin = options.earlier, database.origin
+    names = {table.kind: table.names for table in found.whole_tables}
+    for entry in Schema.of(earlier.get('schema') or {}).entries:
+        if not origin or earlier.get('origins', {}).get(entry.kind) != origin:
+            continue
+        if entry.table not in database.tables:
+            rows: list[str] | None = [] if isinstance(entry, Nodes) else None
+            found.whole_tables.append(
+                WholeTable(origin, entry.kind, rows, 0, True)
+            )
+        elif isinstance(entry, Nodes) and (rows := names.get(entry.kind)):
+            gone = (
+                earlier['headers'][entry.table].keys()
+                - database.tables[entry.table]().names
+            )
+            links = [
+                n for n, x in entry.references.items() if gone & {*x.column}
+            ]
+            found.rows.append(
+                Rows(rows, [*(entry.rename.get(n, n) for n in gone), *links])
+            )

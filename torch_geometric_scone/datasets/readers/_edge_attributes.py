@@ -13,8 +13,8 @@ from ._options import Options
 from ._schema import Edges, Link, Part
 from ._sheet import frame_sheet
 
-# A wider table is an embedding, whose columns nobody asks about.
-_MAX_COLUMNS = 16
+# A larger table is an embedding, whose columns nobody asks about.
+_MAX_COLUMNS, _MAX_CELLS = 16, 500_000
 _ENDS = [':START_ID', ':TYPE', ':END_ID']
 
 
@@ -37,7 +37,9 @@ def attribute_columns(
             continue
         if isinstance(given, list):
             columns[name] = pd.Series(given)
-        elif (table := given.reshape(size, -1)).shape[1] <= _MAX_COLUMNS:
+        elif (table := given.reshape(size, -1)).shape[1] <= min(
+            _MAX_COLUMNS, max(1, _MAX_CELLS // size)
+        ):
             for i, column in enumerate(table.T):
                 numbered = f'{name}_{i}' if table.shape[1] > 1 else name
                 columns[numbered] = pd.Series(column)

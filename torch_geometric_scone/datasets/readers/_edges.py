@@ -35,9 +35,14 @@ class EdgeReader:
             self.names.notes.dropped['rows marked as false'] += int(
                 is_false.sum()
             )
-            self.false.append(
-                self._links(entry, replace(sheet, cells=sheet.cells[is_false]))
-            )
+            if (
+                entry.split == 'train'
+            ):  # Held-out ones would flatter a ranking.
+                self.false.append(
+                    self._links(
+                        entry, replace(sheet, cells=sheet.cells[is_false])
+                    )
+                )
             sheet = replace(sheet, cells=without(sheet.cells, is_false))
         links, columns = self._links(entry, sheet), value_columns(entry, sheet)
         split = 'val' if entry.split == 'valid' else entry.split

@@ -72,14 +72,14 @@ def follow(
         if is_picked and options.known:
             found.picked.update(labels.index)
     exact = [(entry, sheet) for entry, sheet in parts if sheet.is_exact]
-    notes.origins = {entry.kind: notes.name for entry, _ in exact}
+    notes.origins = {entry.kind: notes.origin for entry, _ in exact}
     if options.known:
         found.declared = {*names.every, *nodes.classes}
         found.rows, found.edge_keys = nodes.rows, edges.keys
         rows = {id(entry): each.tolist() for entry, _, each in names.tables}
         found.whole_tables = [
             WholeTable(
-                notes.name,
+                notes.origin,
                 entry.kind,
                 rows.get(id(entry)),
                 len(sheet.cells),

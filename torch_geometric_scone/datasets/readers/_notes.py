@@ -35,7 +35,8 @@ class Notes:
     name: str = ''
     seen: set[str] = field(default_factory=set)
     headers: dict[str, dict[str, bool]] = field(default_factory=dict)
-    # The database that each class and relation is a table of.
+    # The digest of a database's address, and that of each class and relation.
+    origin: str = ''
     origins: dict[str, str] = field(default_factory=dict)
 
     def report(self, doubts: list[str]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ._database import open_database
-from ._earlier import earlier_tables, extended_schema, for_update
+from ._earlier import earlier_tables, extended_schema, for_update, note_dropped
 from ._follow import follow
 from ._layouts import marked_roles, standard_parts
 from ._notes import Notes
@@ -23,11 +23,14 @@ def read_database(
     data: str | Path, options: Options, notes: Notes
 ) -> Statements:
     with open_database(data) as database:
-        notes.name = database.name
+        notes.name, notes.origin = database.name, database.origin
         schema = options.schema or extended_schema(database, options)
-        return _by_schema(
+        found = _by_schema(
             database.tables, replace(options, schema=schema), notes
         )
+        if options.known:
+            note_dropped(found, database, options)
+        return found
 
 
 def read_tables(

@@ -17,6 +17,8 @@ def mirrors(graph: KnowledgeGraph) -> dict[int, int]:
     r"""Maps each relation whose edges are exactly the reversed ones of an
     earlier relation, or of itself, to that relation."""
     facts = graph.facts_up_to('test')
+    if len(facts) == 0:
+        return {}
     facts = facts[np.argsort(facts[:, 1], kind='stable')]
     relations, starts = np.unique(facts[:, 1], return_index=True)
     owners: dict[bytes, int] = {}

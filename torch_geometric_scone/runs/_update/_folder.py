@@ -84,7 +84,7 @@ def update_folder(
         if minutes is not None:
             custom.check(run.settings)
         notes = Notes()
-        graph, verdicts = changed_graph(run.graph, update, options, notes)
+        graph, accepted = changed_graph(run.graph, update, options, notes)
         notes.report(notes.doubts)
         counts = count_changes(run.graph, graph)
         if has_edits and not counts:
@@ -95,9 +95,9 @@ def update_folder(
             return counts
         if current(folder) == folder:  # For a training that is resumed.
             graph.reading['digest'] = annotations_digest(run.graph)
-        if run.predictor is not None and counts.get('rejected facts'):
+        if run.predictor is not None:
             learn_verdicts(
-                run.predictor, run.graph, *verdicts, run.settings.seed
+                run.predictor, run.graph, graph, accepted, run.settings.seed
             )
         with next_revision(folder) as draft:
             _write_revision(
