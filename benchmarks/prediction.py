@@ -20,7 +20,7 @@ from common import report, seconds
 
 from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.datasets import load_graph
-from torch_geometric_scone.prediction import fact_ranks
+from torch_geometric_scone.prediction import Probabilities, fact_ranks
 from torch_geometric_scone.query import RDF, one_hop
 from torch_geometric_scone.training import Run, load_run, train
 
@@ -114,10 +114,13 @@ def hidden(args: argparse.Namespace) -> None:
 def false(args: argparse.Namespace) -> None:
     """CoDEx's protocol: a threshold per relation, from the valid split."""
     run, tables = load_run(args.run), {}
+    graph = run.graph
     if args.verdicts:  # On a copy, since an update changes its run.
         run = load_run(
             shutil.copytree(args.run, Path(tempfile.mkdtemp()) / 'run')
         )
+        # Verdicts and test facts must be judged on the same stated facts.
+        run.update(remove=named_facts(graph)[len(graph.facts['train']) :])
         true, wrong = (
             pd.read_csv(
                 args.folder / f'{name}.txt', sep='\t', names=NAMES
@@ -126,10 +129,8 @@ def false(args: argparse.Namespace) -> None:
         )
         spent = seconds(lambda: run.update(true, reject=wrong))
         report(f'Update with {len(true) + len(wrong):,} verdicts', spent, 's')
-        # The thresholds below need the probabilities of the rejected facts.
-        run.graph.rejected = run.graph.rejected[:0]
         shutil.rmtree(run.folder.parent)
-    probabilities = run.reasoner('graph', 'train').probabilities
+    probabilities = Probabilities(run.require_predictor(), graph, 'train')
     for split in ('valid', 'test'):
         parts = []
         for name, is_true in ((split, True), (f'{split}_negatives', False)):

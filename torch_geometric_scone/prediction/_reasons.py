@@ -163,7 +163,10 @@ class Reasons:
         direction = int(self.functional_direction[relation // 2])
         for body in self.rules.not_firing(self.paths, head, relation, tail):
             share = self._count(body, direction).coverage
-            if share >= _USUAL_SHARE:
+            is_telling = self._through_class.isdisjoint(
+                itertools.pairwise(body)
+            )
+            if is_telling and share >= _USUAL_SHARE:
                 return without_rule(
                     f'{int(100 * share)}% of such facts come with the path '
                     f'{self._property_path(body)}, and this one does not.'
