@@ -14,6 +14,7 @@ from torch_geometric_scone.prediction import (
     Probabilities,
     _check,
     _fit,
+    _probabilities,
     fit_predictor,
     reliability,
     with_single_gaps,
@@ -97,7 +98,13 @@ def test_it_knows_what_a_relation_links_and_how_many(run, hidden):
     assert run.score(absurd).query('not known')['probability'].max() < 0.05
 
 
-def test_the_assumed_share_scales_the_probabilities(run):
+def test_the_assumed_share_scales_the_probabilities(run, monkeypatch):
+    # A measured share also raises the highest odds, which is not tested here.
+    monkeypatch.setattr(
+        _probabilities, '_MAX_ODDS_IF_EXACT', _probabilities._MAX_ODDS
+    )
+    run = load_run(run.folder)
+
     def chances(missing):
         table = run.score(
             [('p0', 'likes', f'hobby{i}') for i in range(20)], missing=missing
@@ -105,7 +112,7 @@ def test_the_assumed_share_scales_the_probabilities(run):
         return table.query('not known')['probability'].to_numpy()
 
     estimate = run.complete(top=1).attrs['missing_by_relation']['likes']
-    assert chances(estimate) == pytest.approx(chances(None), rel=1e-3)
+    assert chances(estimate) == pytest.approx(chances(None))
     assert chances(0.01) == pytest.approx(chances(0.1) * 9 / 99, rel=0.2)
     assert (chances(0.5) > chances(0.1)).all()
     assert run.complete(missing=0.9)['probability'].max() < 1
