@@ -6,7 +6,6 @@ from typing import Any
 from .._text import aligned, printable
 
 _MAX_EXAMPLES = 20
-_RDF = 'http://www.w3.org/1999/02/22-rdf-syntax-ns#'
 
 
 def format_summary(summary: Mapping[str, Any], shows_schema: bool) -> str:
@@ -113,11 +112,13 @@ def format_reason(
 
 
 def _arrow(fact: Mapping[Any, Any], labels: Mapping[str, str]) -> str:
+    from ..query import RDF
+
     head, tail = (
         titled(fact[end], labels.get(fact[end], fact[end]))
         for end in ('head', 'tail')
     )
-    relation = fact['relation'].replace(_RDF, 'rdf:')
+    relation = fact['relation'].replace(RDF, 'rdf:')
     return printable(f'{head} -{relation}-> {tail}')
 
 

@@ -17,7 +17,6 @@ from ..query import (
 from ._annotate import annotate, are_among, comparable
 from ._declarations import (
     declare,
-    known_ids,
     lacking_reverses,
     mirrored_graph,
     reject,
@@ -29,14 +28,14 @@ from ._edge_changes import EdgeChanges
 from ._edits import Edits, false_facts, listed, options_for, read_edit
 from ._label_changes import change_labels, follow_names
 from ._matching import Matched, NameMatcher
+from ._rejections import rejected_facts, stated_among
 from ._row_changes import (
     check_size,
-    members,
     new_reading,
     removed_rows,
     tables_of_same_origin,
 )
-from .readers import Notes, Options, Rows, Statements
+from .readers import Notes, Options, Rows
 
 _OWNER = ['entity', 'attribute']
 
@@ -93,27 +92,14 @@ def changed_graph(
     accepted = np.concatenate(
         [np.empty((0, 3), np.int64), *(e.facts for e in added)]
     )
-    rejected = _rejected(graph, false, marked, accepted)
-    removed += _stated_among(graph, rejected)
+    rejected = rejected_facts(graph, false, marked, accepted)
+    removed += stated_among(graph, rejected)
 
     same = [
         table for edit in added for table in tables_of_same_origin(old, edit)
     ]
     emptied = {table.kind for table in same if table.names is None}
-    lost = [
-        n
-        for t in same
-        if t.names is not None
-        for n in members(old, t.kind) - {*t.names}
-    ]
-    lost += [
-        n
-        for e in removed
-        for rows in e.rows
-        if rows.is_whole
-        for n in rows.names
-    ]
-    gone_rows = removed_rows(old, lost)
+    gone_rows = removed_rows(old, same, removed)
 
     edges = EdgeChanges(graph, [*added, *removed], emptied, notes)
     for edit in removed:
@@ -148,48 +134,6 @@ def _both_ways(edit: Matched, graph: KnowledgeGraph) -> Matched:
         named_facts=pd.concat([edit.named_facts, back]),
         fact_values=with_reversed_edges(edit.fact_values, graph),
     )
-
-
-def _rejected(
-    graph: KnowledgeGraph,
-    listed: Sequence[Statements],
-    marked: Sequence[Statements],
-    accepted: np.ndarray,
-) -> np.ndarray:
-    r"""A fact that is ``listed`` as false must be clear. A row that is
-    ``marked`` so is passed over if it has a new name, or if another row
-    states it."""
-    found = [np.empty((0, 3), np.int64)]
-    for edit in [*listed, *marked]:
-        named = NameMatcher(graph, [edit]).match(edit).named_facts
-        facts = with_reverses(known_ids(graph, named), graph)
-        is_added = np.isin(graph.fact_keys(facts), graph.fact_keys(accepted))
-        found.append(facts[~is_added])
-        if edit not in listed:
-            continue
-        # Looking up an unknown name raises an error with the nearest ones.
-        for name in {*named['head'], *named['tail']}.difference(
-            graph.entities
-        ):
-            graph.entity_id(name)
-        for name in {*named['relation']}.difference(graph.relations):
-            graph.relation_id(name)
-        if is_added.any():
-            head, relation, tail = facts[is_added][0]
-            text = (
-                f'{graph.entities[head]} {graph.relations[relation // 2]} '
-                f'{graph.entities[tail]}'
-            )
-            raise ValueError(f'{text[:200]!r} is both added and rejected')
-    return np.concatenate(found)
-
-
-def _stated_among(graph: KnowledgeGraph, facts: np.ndarray) -> list[Matched]:
-    r"""An edit that has those of the facts that the graph states."""
-    if len(facts) == 0:
-        return []
-    rows = facts[graph.adjacency('test').are_stated(facts)]
-    return [NameMatcher(graph).match(Statements.among(graph, rows))]
 
 
 def count_changes(old: KnowledgeGraph, new: KnowledgeGraph) -> dict[str, int]:

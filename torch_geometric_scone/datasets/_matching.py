@@ -214,8 +214,7 @@ class NameMatcher:
 
     def _check_edge_names(self, given: Statements) -> None:
         r"""RDF tells an edge from an entity only by its ``rdf:reifies``."""
-        graph, edges = self.graph, self.graph.fact_values['edge']
-        names = edges[~edges.str.startswith('_:')].unique()
+        graph, names = self.graph, self.graph.terms.named_edges
         iris = {
             graph.entity_iri(n) for n in names if n not in graph.entity_names
         }

@@ -9,11 +9,23 @@ from ._matching import Matched
 from .readers import Notes, Rows, Schema, WholeTable
 
 
-def removed_rows(graph: KnowledgeGraph, names: Sequence[str]) -> Rows:
-    r"""A row goes with its class and its references."""
+def removed_rows(
+    graph: KnowledgeGraph,
+    tables: Sequence[WholeTable],
+    removed: Sequence[Matched],
+) -> Rows:
+    r"""The rows that the ``tables`` have lost, and those that are ``removed``
+    by their keys. A row goes with its class and its references."""
+    names: list[str] = []
+    for table in tables:
+        if table.names is not None:
+            names += members(graph, table.kind) - {*table.names}
+    for rows in (rows for edit in removed for rows in edit.rows):
+        if rows.is_whole:
+            names += rows.names
     entries = (graph.reading.get('schema') or {}).get('nodes', ())
     relations = [n for entry in entries for n in entry.get('references', ())]
-    return Rows(list(names), [RDF + 'type', *relations])
+    return Rows(names, [RDF + 'type', *relations])
 
 
 def tables_of_same_origin(

@@ -36,12 +36,12 @@ def expected_count(
             belief * facts.expected_missing(edge.relation)
         )
         block = facts.predicted(chosen, edge.relation) * belief[chosen, None]
-        sampled = factor @ amount(block)
         if (belief == 1).all():
             # A sample gives the sum, but misses most of the single targets.
             each = facts.expected_missing(edge.relation ^ 1)
-            sampled = each * (factor @ block).sum() / max(1e-12, each.sum())
-        total += sampled
+            total += each * (factor @ block).sum() / max(1e-12, each.sum())
+        else:
+            total += factor @ amount(block)
         return total if distinct is None else -np.expm1(-total)
 
     if distinct is not None:

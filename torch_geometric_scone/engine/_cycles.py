@@ -76,10 +76,8 @@ class CycleSearch(BindingSearch):
         candidates. An edge that hangs off the cycles leaves the others in two
         parts, and the tree's search covers that case."""
         allowed = [weight > 0 for weight in self.weights]
-        for edge in [
-            *edges,
-            *edges[::-1],
-        ]:  # Drops candidates that lead nowhere.
+        # Drops the candidates that lead nowhere.
+        for edge in [*edges, *edges[::-1]]:
             sources, targets = self.facts.stated(edge.relation)
             fits = (
                 allowed[edge.source][sources] & allowed[edge.target][targets]

@@ -125,6 +125,12 @@ class Adjacency(NamedTuple):
         ones = np.ones(len(tails), np.float32)
         return sparse.csr_array((ones, tails, ptr), (size, size))
 
+    def slot_matrix(self) -> sparse.csr_array:
+        r"""The tails of each slot, with a row for each."""
+        ones = np.ones(len(self.tail), np.float32)
+        shape = len(self.relation), self.num_nodes
+        return sparse.csr_array((ones, self.tail, self.slot_ptr), shape)
+
     def incidence(self, num_relations: int) -> sparse.csr_array:
         r"""Which relations each entity has, with a row for each."""
         ones, size = np.ones(len(self.relation)), self.num_nodes

@@ -20,7 +20,7 @@ from ._examples import (
 from ._held_out import held_out_facts, num_facts
 from ._learning import fit_correction, fit_weights
 from ._mining import functional_directions, mine_rules
-from ._missing import ASSUMED, estimate_missing
+from ._missing import ASSUMED, Kinds, estimate_missing
 from ._odds import FactOdds
 from ._predictor import (
     LOG_NORM,
@@ -96,7 +96,7 @@ def fit_predictor(
         known = graph.adjacency('val')
         missing = estimate_missing(
             graph,
-            known,
+            Kinds(known, graph.num_relations),
             values.paths(known, graph.facts_up_to('val')),
             rules,
             directions,

@@ -64,9 +64,11 @@ def misplaced_ends(
         if len(rows) < _MIN_FACTS:
             continue
         words: dict[int, list[str]] = {}
+        usual_kinds = []
         for side, end in enumerate(('head', 'tail')):
             of_facts = kinds[facts[rows, 2 * side]]
             counts = np.asarray(of_facts.sum(axis=0)).ravel()
+            usual_kinds.append(counts > _MAX_SHARE * len(rows))
             share = (counts - 1 + _PSEUDO_COUNT) / len(rows)
             rarity = np.where(
                 share <= _MAX_SHARE, usual / share.clip(min=1e-9), 0
@@ -97,16 +99,11 @@ def misplaced_ends(
                     f'as in only '
                     f'{counts[kind]:,.0f} of the {len(rows):,} such facts'
                 )
-        usual_kinds = [
-            np.asarray(kinds[facts[rows, end]].sum(axis=0)).ravel()
-            > _MAX_SHARE * len(rows)
-            for end in (2, 0)
-        ]
         for fact, parts in words.items():
             fits_back = all(
                 is_usual[kinds[[entity]].indices].any()
                 for is_usual, entity in zip(
-                    usual_kinds, facts[fact, ::2], strict=True
+                    usual_kinds[::-1], facts[fact, ::2], strict=True
                 )
             )
             start = (

@@ -101,12 +101,10 @@ class Kinds:
     def __init__(self, index: Adjacency, num_relations: int) -> None:
         self.index, sizes = index, index.slot_size
         large = np.flatnonzero(sizes >= _MIN_CASES)
-        ones = np.ones(len(index.tail), np.float32)
-        slots = sparse.csr_array(
-            (ones, index.tail, index.slot_ptr), (len(sizes), index.num_nodes)
-        )
         by_relation = index.incidence(num_relations).T
-        self.members = sparse.vstack([by_relation, slots[large]], 'csr')
+        self.members = sparse.vstack(
+            [by_relation, index.slot_matrix()[large]], 'csr'
+        )
         self.sizes = np.diff(self.members.indptr)
         # The relation that the members of each group have by definition.
         self.relation = np.append(
@@ -162,15 +160,15 @@ def _rule_patterns(
 
 def estimate_missing(
     graph: KnowledgeGraph,
-    index: Adjacency,
+    kinds: Kinds,
     paths: WeightedFacts,
     rules: Rules,
     directions: np.ndarray,
     withheld: float = 0.0,
 ) -> MissingShares:
-    r"""``index`` and ``paths`` lack the share ``withheld`` of the graph's
+    r"""``kinds`` and ``paths`` lack the share ``withheld`` of the graph's
     facts, which is not counted as missing."""
-    kinds, count = Kinds(index, graph.num_relations), len(directions)
+    index, count = kinds.index, len(directions)
     exceptions, cases = np.ones((2, count))
     patterns = {}
     for number, direction in enumerate(directions.tolist()):

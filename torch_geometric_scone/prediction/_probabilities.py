@@ -80,7 +80,7 @@ class Probabilities:
         )
         if self.is_estimated:
             self.estimate = estimate_missing(
-                graph, self.index, paths, predictor._rules, directions
+                graph, self._kinds, paths, predictor._rules, directions
             )
         else:  # The predictor's own figure has seen no test fact.
             self.estimate = MissingShares.given(
@@ -187,9 +187,8 @@ class Probabilities:
                 max=1 - 1e-6
             ).logit() + change
             p.view(-1)[cells] = odds.sigmoid() * MAX_PROBABILITY
-        p[k.squeeze(1) < 2 * _NEGLIGIBLE_FACTOR] = (
-            0  # The relation is complete.
-        )
+        is_complete = k.squeeze(1) < 2 * _NEGLIGIBLE_FACTOR
+        p[is_complete] = 0
         p.view(-1)[self.graph.rejected_cells(source, relation)] = 0
         return p
 

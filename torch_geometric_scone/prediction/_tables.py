@@ -129,12 +129,6 @@ def trust_warnings(
     r"""Says where the probabilities of these facts should not be trusted."""
     if not probabilities.predictor._checks:
         return [UNFITTED]
-    return _few_examples(probabilities, facts, rows)
-
-
-def _few_examples(
-    probabilities: Probabilities, facts: np.ndarray, rows: list[dict[str, Any]]
-) -> list[str]:
     counts = probabilities.predictor._num_held_out.tolist()
     names = [
         row['relation']

@@ -161,7 +161,7 @@ def fit_text_model(
         facts[:, ::2].flatten().bincount(minlength=size) / len(facts)
         + 0.5 / size
     )
-    log_draws = (_BATCH_SIZE * draws).log()
+    log_chance = (-(-_BATCH_SIZE * draws).expm1()).log()
     is_half = fastest_precision(device) == 'bf16'
 
     def loss() -> Tensor:
@@ -181,7 +181,7 @@ def fit_text_model(
             table = model.embed(x[ids])
             scores = (model.query(table[source], relation) @ table.T).float()
         # Frequent entities are drawn more often, which the softmax allows for.
-        logits = scores - (-(-log_draws[ids].exp()).expm1()).log()
+        logits = scores - log_chance[ids]
         rows = torch.arange(len(source), device=device)
         logits[rows, source] = -1e4
         logits[rows, target] = true = scores[rows, target]

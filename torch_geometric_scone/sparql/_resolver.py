@@ -104,7 +104,7 @@ class Resolver:
                     spellings or not names.namespace or names is options[0]
                 ):
                     return self._term_of(names is self.terms.vocabulary, index)
-        if token.role in ('entity', 'any') and self.terms.is_edge(iri):
+        if token.role in ('entity', 'any') and iri in self.terms.named_edges:
             self.edges.add(self.terms.edge(iri))
             return self.terms.edge(iri)
         if spellings and not token.role.startswith('new'):

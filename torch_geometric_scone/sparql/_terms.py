@@ -229,11 +229,9 @@ class GraphTerms:
     def edge(self, name: str) -> str:
         return self.term(self.graph.entity_iri(name))
 
-    def is_edge(self, name: str) -> bool:
-        return name in self._named_edges
-
     @cached_property
-    def _named_edges(self) -> set[str]:
+    def named_edges(self) -> set[str]:
+        r"""The edges that have a name of their own."""
         edges = self.graph.fact_values['edge']
         return set(edges[~edges.str.startswith('_:')].unique())
 

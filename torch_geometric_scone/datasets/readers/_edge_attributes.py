@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor, strided
 
+from ...query import FACT_VALUE_COLUMNS, value_table
 from ._follow import follow
 from ._notes import Notes
 from ._options import Options
@@ -58,9 +59,11 @@ def edge_properties(
     r"""Takes facts with their :func:`attribute_columns`. A relation that has
     any lists all of its edges."""
     listed = [np.unique(f[:, 1]) for f, columns in tables if columns.shape[1]]
+    if not listed:
+        return value_table((), FACT_VALUE_COLUMNS)
     names, kinds = np.array(entities, object), np.array(relations, object)
     parts = []
-    for facts, columns in tables if listed else ():
+    for facts, columns in tables:
         ends = names[facts[:, 0]], kinds[facts[:, 1] // 2], names[facts[:, 2]]
         frame = columns.assign(**dict(zip(_ENDS, ends, strict=True)))
         entry = Edges(

@@ -35,9 +35,8 @@ class EdgeReader:
             self.names.notes.dropped['rows marked as false'] += int(
                 is_false.sum()
             )
-            if (
-                entry.split == 'train'
-            ):  # Held-out ones would flatter a ranking.
+            # Held-out false rows would flatter a ranking.
+            if entry.split == 'train':
                 self.false.append(
                     self._links(
                         entry, replace(sheet, cells=sheet.cells[is_false])

@@ -61,9 +61,9 @@ def entry_of(
         not key or linking <= {*key} or {*sheet.names} <= linking | {*key}
     )
     is_gap = pd.DataFrame(
-        {n: without_nulls(sheet, n) == '' for n in linking}
+        {n: without_nulls(sheet, n) == '' for n in linking if is_link}
     ).any(axis=1)
-    if is_link and is_gap.any():
+    if is_gap.any():
         keys.remarks.append(
             f'Check: these would be edges, but {sheet.place(is_gap.idxmax())} '
             f'lacks an end.'

@@ -37,10 +37,10 @@ _OF_CODES = re.compile(
 )
 _OF_NAMES = re.compile('name|title|label|address|street', re.I)
 _OF_DATES = re.compile(
-    r'\b(date|dated|day|dob|birth(day|date)?|born|died|founded|established|opened'
-    r'|closed|created|updated|modified|published|released|issued|joined|hired'
-    r'|discovered|built|launched|started|ended|since|until|expires|deadline)'
-    r'( on| at)?$|^date\b'
+    r'\b(date|dated|day|dob|birth(day|date)?|born|died|founded|established'
+    r'|opened|closed|created|updated|modified|published|released|issued|joined'
+    r'|hired|discovered|built|launched|started|ended|since|until|expires'
+    r'|deadline)( on| at)?$|^date\b'
 )
 # A spreadsheet counts the days since 1900. Smaller numbers may be years.
 _LAST_YEAR, _LAST_SERIAL = 2200, 110_000

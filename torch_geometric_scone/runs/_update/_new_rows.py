@@ -5,7 +5,6 @@ import itertools
 import math
 
 import numpy as np
-import scipy.sparse
 import torch
 from torch import Tensor
 from torch.nn import Module
@@ -89,10 +88,7 @@ def _start_from_siblings(
     is_trained[old.facts['train'][:, ::2]] = True
     fresh, index = fresh[~is_trained[fresh]], new.adjacency('train')
     sizes = index.slot_size
-    members = scipy.sparse.csr_array(
-        (np.ones(len(index.tail), np.float32), index.tail, index.slot_ptr),
-        (len(sizes), new.num_nodes),
-    )
+    members = index.slot_matrix()
     slots = members[:, fresh].T.tocsr()
     limit = np.inf
     while (
