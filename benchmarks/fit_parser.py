@@ -1,99 +1,178 @@
-"""Fits the parser's general weights again, starting from the present ones.
+"""Makes the parser's general weights and its context network from nothing.
 
-python benchmarks/fit_parser.py --out WEIGHTS --graph DATA FILE... --graph ...
+python benchmarks/fit_parser.py DATA --out torch_geometric_scone/qa/parser
 
-DATA is a graph or a run. A FILE with "unanswerable" in its name only teaches
-the confidence. Give no test questions.
+DATA holds Spider/train, GeoQuery, POLE, MetaQA, WC2014, air-routes and CK25.
+No valid or test question is read.
 """
 
 import argparse
 import json
+import multiprocessing
 import random
-from contextlib import suppress
+import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from scipy import optimize
+from parser_corpus import Item, Searched, corpus, search_all
+from parser_learning import (
+    FIXED,
+    OTHERS,
+    SEED,
+    Pool,
+    confidences,
+    fit,
+    fit_confidence,
+)
 
-from torch_geometric_scone import KnowledgeGraph, qa
-from torch_geometric_scone.datasets import load_graph
-from torch_geometric_scone.engine import SparqlEngine
-from torch_geometric_scone.qa._expected import Expected
-from torch_geometric_scone.qa._questions import answered
-from torch_geometric_scone.qa.parser import Knowledge, Parser
-from torch_geometric_scone.qa.parser._fitting import ReadingPool
-from torch_geometric_scone.qa.parser._meaning import Executor
-from torch_geometric_scone.qa.parser._weights import PER_GRAPH, general_weights
-from torch_geometric_scone.qa.text import TextEncoder
-from torch_geometric_scone.runs import load_run
+from torch_geometric_scone.qa.parser._context import ContextNetwork
+from torch_geometric_scone.qa.parser._parser import MIN_CONFIDENCE
 
-MAX_QUESTIONS, MAX_READINGS = 200, 60
-
-
-def graph_of(data: str) -> KnowledgeGraph:
-    is_run = Path(data, 'run.json').exists()
-    return load_run(data).graph if is_run else load_graph(data)
+# Better weights find more of the right readings, so the questions are read in
+# growing rounds, with a fit after each.
+ROUNDS = (0, 100, 300, 700, 1400, 2500, 4200, None)
+FOLDS, WORKERS = 3, 2
 
 
-def read(parser: Parser, file: str, pool: ReadingPool) -> list[tuple]:
-    """Returns each question's confidence features, and if it was right."""
-    engine, judged = SparqlEngine(parser.graph), []
-    questions = qa.read_questions(file)
-    random.Random(0).shuffle(questions)
-    for given in questions[:MAX_QUESTIONS]:
-        question, readings = answered(given, engine.query), []
-        with suppress(ValueError):
-            lookup, readings = parser.parse(question.text)
-        expected = Expected(question.answers, parser.graph)
-        executor, rows = Executor(parser.schema), []
-        for reading in readings[:MAX_READINGS]:
-            answers = executor.readable(reading.meaning, reading.answers)
-            is_right = expected.compare(answers) == (1, 1)
-            general = [
-                f for f in reading.all_features() if f[0][0] != PER_GRAPH
-            ]
-            rows.append((general, is_right and 'unanswerable' not in file))
-        if rows:
-            pool.add((file, question.text), rows)
-            features = parser.assess(lookup, readings).features
-            judged.append((dict(features), rows[0][1]))
-    engine.close()
-    print(
-        f'{file}: {sum(right for _, right in judged)} of {len(judged)} right'
-    )
-    return judged
+class Searcher:
+    """Each process keeps its own graphs open."""
+
+    def __init__(self, items: list[Item]) -> None:
+        context = multiprocessing.get_context('spawn')
+        self.workers = [
+            ProcessPoolExecutor(1, context) for _ in range(WORKERS)
+        ]
+        # A small database stays with one process, since opening it takes long.
+        graphs = graph_numbers(items)
+        self.items, self.owners = (
+            items,
+            [
+                (graphs[at] if item.source == 'Spider' else at) % WORKERS
+                for at, item in enumerate(items)
+            ],
+        )
+
+    def __call__(self, indices, weights, network) -> dict[int, Searched]:
+        parts = [
+            [at for at in sorted(indices) if self.owners[at] == worker]
+            for worker in range(WORKERS)
+        ]
+        jobs = [
+            worker.submit(
+                search_all, [self.items[at] for at in part], weights, network
+            )
+            for worker, part in zip(self.workers, parts, strict=True)
+        ]
+        return {
+            at: found
+            for part, job in zip(parts, jobs, strict=True)
+            for at, found in zip(part, job.result(), strict=True)
+        }
 
 
-def fit_confidence(judged: list[tuple], prior: dict) -> dict[str, float]:
-    """A logistic regression in which a wrong answer counts twice."""
-    names = sorted({name for features, _ in judged for name in features})
-    x = np.array([[row.get(n, 0) for n in names] for row, _ in judged])
-    sign = np.array([1 if is_right else -1 for _, is_right in judged])
-    start = np.array([prior.get(name, 0) for name in names])
+def graph_numbers(items: list[Item]) -> np.ndarray:
+    graphs = list(dict.fromkeys(item.graph for item in items))
+    return np.array([graphs.index(item.graph) for item in items])
 
-    def loss(weights: np.ndarray) -> float:
-        misfit = np.logaddexp(0, -sign * (x @ weights))
-        return misfit @ (1 + (sign < 0)) + np.square(weights - start).sum()
 
-    return dict(zip(names, optimize.minimize(loss, start).x, strict=True))
+def report(title: str, items: list[Item], found: dict[int, Searched]) -> None:
+    print(f'{time.strftime("%X")} {title}: best reading right / any found')
+    for source in dict.fromkeys(item.source for item in items):
+        own = [
+            (
+                bool(each.trials) and each.trials[0][1],
+                each.readings is not None,
+            )
+            for at, each in found.items()
+            if items[at].source == source and items[at].is_answerable
+        ]
+        if own:
+            first, some = 100 * np.mean(own, axis=0)
+            print(
+                f'  {source} ({len(own)}): {first:.1f} / {some:.1f}',
+                flush=True,
+            )
+
+
+def confidence(
+    items: list[Item], found: dict[int, Searched]
+) -> dict[str, float]:
+    """Also reports what it gives on the graphs that it was not fitted on."""
+    folds = graph_numbers(items) % FOLDS
+
+    def fitted(indices):
+        trials = [(t, items[at]) for at in indices for t in found[at].trials]
+        counts = [
+            1 if item.source == 'Spider' else OTHERS for _, item in trials
+        ]
+        return fit_confidence([trial for trial, _ in trials], counts)
+
+    outcomes = dict.fromkeys(found, (False, False))
+    for fold in range(FOLDS):
+        weights = fitted([at for at in found if folds[at] != fold])
+        held = [at for at in found if folds[at] == fold and found[at].trials]
+        trials = [found[at].trials[0] for at in held]
+        for at, (_, is_right, is_barred), x in zip(
+            held, trials, confidences(trials, weights), strict=True
+        ):
+            is_answered = x >= MIN_CONFIDENCE and not is_barred
+            outcomes[at] = (
+                is_answered and is_right,
+                is_answered and not is_right,
+            )
+    print('On held-out graphs: exact / wrong')
+    for key in dict.fromkeys((i.source, i.is_answerable) for i in items):
+        own = [
+            x
+            for at, x in outcomes.items()
+            if (items[at].source, items[at].is_answerable) == key
+        ]
+        exact, wrong = 100 * np.mean(own or [(0, 0)], axis=0)
+        name = key[0] if key[1] else 'unanswerable'
+        print(f'  {name} ({len(own)}): {exact:.1f} / {wrong:.1f}')
+    return fitted(list(found))
+
+
+def save(
+    folder: Path, weights: dict[str, float], network: ContextNetwork
+) -> None:
+    (folder / 'weights.json').write_text(json.dumps(weights, indent=0) + '\n')
+    network.save(folder / 'context.safetensors')
 
 
 def main() -> None:
-    arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument(
-        '--graph', nargs='+', action='append', required=True
-    )
-    arguments.add_argument('--out', type=Path, required=True)
-    args = arguments.parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('data', type=Path)
+    parser.add_argument('--out', type=Path, required=True)
+    args = parser.parse_args()
 
-    encoder = TextEncoder.download(qa.Settings().encoder)
-    pool, judged, prior = ReadingPool(), [], general_weights()
-    for data, *files in args.graph:
-        parser = Parser(graph_of(data), encoder, Knowledge())
-        judged += [row for f in files for row in read(parser, f, pool)]
-    weights = pool.fit(prior, prior) | fit_confidence(judged, prior)
-    kept = {n: round(x, 2) for n, x in weights.items() if abs(x) >= 0.02}
-    args.out.write_text(json.dumps(kept, indent=0, sort_keys=True))
+    items, pool = corpus(args.data), Pool()
+    search, folds = Searcher(items), graph_numbers(items) % FOLDS
+    order = [at for at, item in enumerate(items) if item.is_answerable]
+    random.Random(0).shuffle(order)
+    model = SEED | FIXED, ContextNetwork()
+    for start, end in zip(ROUNDS, ROUNDS[1:], strict=False):
+        if start:
+            model = fit(pool, items, order[:start])
+        found = search(order[start:end], *model)
+        report(f'From question {start}', items, found)
+        for at, each in found.items():
+            pool.add(at, each)
+
+    # The confidence must learn from graphs that the weights have not seen.
+    models = [
+        fit(pool, items, np.flatnonzero(folds != fold).tolist())
+        for fold in range(FOLDS)
+    ]
+    found = {}
+    for fold, model in enumerate(models):
+        found |= search(np.flatnonzero(folds == fold).tolist(), *model)
+    report('On held-out graphs', items, found)
+    for at, each in found.items():
+        pool.add(at, each)
+    weights, network = fit(pool, items, order)
+    save(args.out, weights | confidence(items, found), network)
 
 
 if __name__ == '__main__':

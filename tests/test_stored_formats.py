@@ -24,7 +24,13 @@ from safetensors.torch import load_file
 from torch_geometric_scone import Query, qa
 from torch_geometric_scone.datasets import load_graph
 from torch_geometric_scone.models import ArConE
-from torch_geometric_scone.runs import current, read_notes, write_tensors
+from torch_geometric_scone.qa.parser import Knowledge
+from torch_geometric_scone.runs import (
+    current,
+    read_notes,
+    upgraded_answerer,
+    write_tensors,
+)
 from torch_geometric_scone.training import compare, load_run, train
 
 FIXTURES = REPOSITORY / 'tests/fixtures'
@@ -159,6 +165,20 @@ def test_an_answerer_gives_what_it_gave(stored, name, file):
     for question, reasoner, entities in replies:
         table = answerer.ask(question, 3, reasoner=reasoner)
         assert list(scores_in(table))[:3] == entities
+
+
+@pytest.mark.parametrize('is_incomplete', [False, True])
+def test_a_parser_still_knows_that_its_graph_is_incomplete(is_incomplete):
+    shifts = {
+        'no answer False': 3.87 if is_incomplete else -0.2,
+        'entity lacks step': 1.629,
+        '@means\tcircle\torbits': 2.0,
+    }
+    stored = {'settings': {'parser': True}, 'knowledge': {'shifts': shifts}}
+    knowledge = Knowledge(**upgraded_answerer(stored)['knowledge'])
+    assert knowledge.is_incomplete == is_incomplete
+    assert ('entity lacks step' in knowledge.shifts) != is_incomplete
+    assert knowledge.shifts['@means\tcircle\torbits'] == 2
 
 
 @pytest.mark.parametrize('stored', ['format-2/default'])

@@ -13,7 +13,7 @@ from torch_geometric_scone.cli import main
 from torch_geometric_scone.datasets import load_graph
 from torch_geometric_scone.engine import Limits
 from torch_geometric_scone.qa._expected import Expected
-from torch_geometric_scone.qa.parser._meaning import Executor
+from torch_geometric_scone.qa.parser._executor import Executor
 from torch_geometric_scone.qa.parser._sparql import sparql_of
 
 QUESTIONS = REPOSITORY / 'datasets/questions'
@@ -37,7 +37,7 @@ def known(answerer, question):
 
 
 def last_cells(result, form):
-    name = result.variables[0 if form == 'entities' else -1]
+    name = result.variables[0 if form in ('entities', 'table') else -1]
     return [row[name] for row in result.to_dict()['rows']]
 
 
@@ -78,6 +78,8 @@ def last_cells(result, form):
             [x for x in LANDS if RICH_IN[x] == max(RICH_IN.values())],
         ),
         (f'How many towns are in {FIRST}?', [5]),
+        ("What is Ashwick's country's area?", [AREA[LAND_OF['Ashwick']]]),
+        ('Which towns have over 900,000 inhabitants?', []),
         ('How many people live in Ashwick?', [POPULATION['Ashwick']]),
         (f'What is the area of {FIRST}?', [AREA[FIRST]]),
         ('When was Ashwick founded?', [FOUNDED['Ashwick']]),
@@ -116,7 +118,6 @@ def test_whole_questions(answerer, question, expected):
         (f'Which towns used to be in {FIRST}?', 'used'),
         (f'Which towns are in {FIRST} or Xyzzy?', 'Xyzzy'),
         (f'Are all towns in {FIRST}?', 'all'),
-        ('Which is the largest town in each country?', 'each'),
         ('Which towns were founded today?', 'today'),
         ('Which towns have about 5000 inhabitants?', 'about'),
         (f'Which is the highest town in {FIRST}?', 'highest'),
@@ -125,9 +126,29 @@ def test_whole_questions(answerer, question, expected):
     ],
 )
 def test_a_word_that_is_not_understood_is_named(answerer, question, word):
-    with pytest.warns(UserWarning, match=f"misread.*'{word}'"):
+    with pytest.warns(UserWarning, match=f"not answered.*'{word}'"):
         answers = answerer.ask(question)
+    assert answers.empty and answers.attrs['declined']
     assert word in answers.attrs['warnings'][0]
+
+
+def test_a_declined_reading_runs_by_its_number(answerer):
+    question = f'Which towns in {FIRST} have a cathedral?'
+    with pytest.warns(UserWarning, match="has nothing like 'cathedral'"):
+        offered = answerer.ask(question).attrs['alternatives']
+    for other in offered:
+        table = answerer.ask(question, reading=other['number'])
+        assert table.equals(answerer.run.query(other['sparql']))
+    table = answerer.ask(question, reading=1, reasoner='exact')
+    assert set(table['x']) == set(towns_in(FIRST))
+    with pytest.raises(ValueError, match='has the readings 1 to'):
+        answerer.ask(question, reading=9)
+
+
+def test_a_no_has_the_probability_of_a_yes(answerer):
+    table = answerer.ask(f'Is Ashwick in {SECOND}?')
+    assert table.attrs['mode'] == 'probability'
+    assert not table['answer'][0] and table['probability'][0] < 1
 
 
 @pytest.mark.parametrize(
@@ -137,6 +158,7 @@ def test_a_word_that_is_not_understood_is_named(answerer, question, word):
         ('How do I cook risotto?', 'The graph has'),
         ('?!', 'is empty'),
         ('towns ' * 100, 'limit of 500'),
+        ('1 ' * 249, 'limit of 24 numbers'),
         ('Where is [Xyzzy]?', 'not in the graph'),
     ],
 )
@@ -228,8 +250,11 @@ def test_the_commands(answerer, capsys, tmp_path):
         scone('ask', folder, f'Is Ashwick in {SECOND}?', '--json').out
     )
     assert (row['answer'], row['warnings']) == (False, [])
-    err = scone('ask', folder, 'Who is the mayor of Ashwick?').err
-    assert "'mayor'" in err and 'It could also mean' in err
+    asked = ['ask', str(folder), 'Who is the mayor of Ashwick?']
+    assert main(asked) != 0
+    out, err = capsys.readouterr()
+    assert not out and "'mayor'" in err and 'Reading 1: ' in err
+    assert scone(*asked, '--reading', 1).out
 
     lines = [
         {'question': f'Is Ashwick in {FIRST}?', 'answers': [True]},
@@ -250,34 +275,36 @@ def test_the_commands(answerer, capsys, tmp_path):
         scone('qa', 'evaluate', folder, '--questions', file, '--json').out
     )
     shares = [metrics[k] for k in ('exact', 'declined', 'wrong', 'doubted')]
-    assert shares == pytest.approx([3 / 5, 1 / 5, 1 / 5, 1 / 3])
+    assert shares == pytest.approx([2 / 5, 2 / 5, 1 / 5, 1 / 3])
     table = qa.coverage(
         answerer, towns.questions(LANDS[:2]), beams=[3], sizes=[1]
     )
     assert list(table['coverage']) == [1, 0]
 
 
-@pytest.mark.parametrize('name', ['uni', 'shop', 'books', 'infra'])
+@pytest.mark.parametrize('name', ['uni', 'shop', 'books', 'infra', 'studio'])
 def test_other_graphs_and_every_readings_sparql(parsing, name):
     """Oxigraph and the reasoners must find what the parser's executor does."""
     answerer = parsing(load_graph(QUESTIONS / name / 'graph'))
-    assert (
-        qa.evaluate(
-            answerer, QUESTIONS / name / 'dev.jsonl', reasoner='exact'
-        )['exact']
-        >= 0.8
+    found = qa.evaluate(
+        answerer, QUESTIONS / name / 'dev.jsonl', reasoner='exact'
     )
+    # This share of the best readings is right, whether declined or not.
+    assert found['exact'] / (1 - found['doubted']) >= 0.8
     file = QUESTIONS / name / 'dev-unanswerable.jsonl'
     assert qa.evaluate(answerer, file, reasoner='exact')['wrong'] <= 0.1
     parser, graph = answerer._parser, answerer.run.graph
     for question in qa.read_questions(QUESTIONS / name / 'dev.jsonl')[::2]:
         for reading in parser.parse(question.text).readings[:4]:
-            meaning = reading.meaning
-            ranked = Executor(parser.schema).readable(meaning, reading.answers)
-            result = answerer.run.sparql(sparql_of(meaning, parser.schema))
-            found = last_cells(result, meaning.form)
-            expected = Expected(list(map(str, ranked)), graph)
-            assert expected.compare(found) == (1, 1), parser.english(meaning)
+            table, executor = reading.table, Executor(parser.schema)
+            result = answerer.run.sparql(sparql_of(table, parser.schema))
+            for at in range(reading.rows.shape[1]):
+                ranked = executor.readable(table, reading.rows, at)
+                found = [result.value(row[at]) for row in result.rows]
+                expected = Expected(
+                    ['' if x is None else str(x) for x in ranked], graph
+                )
+                assert expected.compare(found) == (1, 1), parser.english(table)
 
 
 def test_values_codes_flags_and_directions(parsing, tmp_path):

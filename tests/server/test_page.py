@@ -98,6 +98,17 @@ def test_a_question_in_english(page, url):
     assert ':p0' in page.get_by_role('textbox', name='Query').input_value()
 
 
+def test_a_declined_question_offers_its_readings(page, url):
+    page.goto(url)
+    page.get_by_label('English').check()
+    page.get_by_role('textbox', name='Query').fill('Who secretly knows Ada?')
+    page.keyboard.press('Enter')
+    expect(page.get_by_text("nothing like 'secretly'")).to_be_visible()
+    expect(page.locator('tr.known')).to_have_count(0)
+    page.locator('#result ol button').first.click()
+    expect(page.locator('tr.known').first).to_be_visible()
+
+
 def test_the_page_asks_for_the_token(page, guarded_url):
     page.goto(guarded_url)
     page.get_by_label('This server needs its token').fill('sesame')

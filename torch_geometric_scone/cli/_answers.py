@@ -117,6 +117,18 @@ def print_reply(
                 f' (from {json.dumps(topic["mention"], ensure_ascii=False)})'
             )
         logger.info(printable(f'Topic: {name}'))
+    if about.get('declined'):
+        for other in about['alternatives']:
+            logger.info(
+                printable(f'Reading {other["number"]}: {other["reading"]}')
+            )
+        if as_json:
+            print('[]', flush=True)
+        causes = '. '.join(about['warnings'])
+        raise ValueError(
+            f'{causes}. Reword it, or run one of these readings with '
+            f'--reading N'
+        )
     if 'reading' in about:
         confidence = f'confidence {about["confidence"]:.2f}'
         logger.info(printable(f'Read as: {about["reading"]} ({confidence})'))
@@ -126,8 +138,6 @@ def print_reply(
     _print_notices(run, result, None)
     for warning in about['warnings']:
         logger.warning(printable(f'{warning}.'))
-    for other in about.get('alternatives', ()) if about['warnings'] else ():
-        logger.info(printable(f'It could also mean: {other["reading"]}.'))
 
 
 def _print_table(

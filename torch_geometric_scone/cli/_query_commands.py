@@ -122,6 +122,9 @@ def ask(
         count('K', 'the most rows to list (default: all known ones)'),
     ] = None,
     topic: Annotated[list[str] | None, option('ENTITY', _TOPIC)] = None,
+    reading: Annotated[
+        int | None, count('N', 'run the reading with this number')
+    ] = None,
     reasoner: shared.QaReasoner = None,
     explain: shared.Explain = False,
     device: shared.Device = 'cpu',
@@ -136,6 +139,6 @@ def ask(
     with warnings_said_last():
         asked = qa.Question(question, topics=tuple(topic or ()))
         result, about = answerer.reply(
-            asked, top, reasoner=reasoner, explain=explain
+            asked, top, reasoner=reasoner, explain=explain, reading=reading
         )
         print_reply(answerer.run, result, about, as_json, top)

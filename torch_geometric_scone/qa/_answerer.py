@@ -17,12 +17,14 @@ STOPPED = 'The training of this answerer was stopped before its end'
 
 
 class Outcome(NamedTuple):
-    r"""How a question with given answers fared."""
+    r"""How a question with given answers fared. For one that was declined,
+    ``is_exact`` is about the reading that would have been run."""
 
     is_hit: bool = False
     f1: float = 0.0
     is_exact: bool = False
-    is_doubted: bool = False
+    is_declined: bool = False
+    has_rows: bool = True
 
 
 class Reply(NamedTuple):
@@ -59,20 +61,25 @@ class Answerer(ABC):
         topics: Sequence[str] = (),
         reasoner: str | None = None,
         explain: bool = False,
+        reading: int | None = None,
     ) -> pd.DataFrame:
         r"""Returns the table of the SPARQL that the question means, as
         :meth:`~torch_geometric_scone.runs.Run.query` gives it.
 
         Entities are in :obj:`x`, and their values in :obj:`value`. A
         :obj:`count`, a :obj:`sum`, a :obj:`mean`, or the :obj:`answer` to a
-        question of yes or no is one row.
+        question of yes or no is one row. The further columns of a table are
+        named after the graph's labels.
 
         :obj:`attrs` also has :obj:`"topics"`, the :obj:`entity` that each
-        :obj:`mention` was linked to, and :obj:`"sparql"`, the query that was
-        run, if any. The parser adds its :obj:`"reading"` in English, its
+        :obj:`mention` was linked to, and :obj:`"sparql"`, the query of the
+        reading, if any. The parser adds its :obj:`"reading"` in English, its
         :obj:`"confidence"`, the :obj:`"form"` of the answer, and
-        :obj:`"alternatives"`, the next readings. If it may have misread the
-        question, it warns, and :obj:`"warnings"` says why.
+        :obj:`"alternatives"`, the other readings with their :obj:`number`.
+
+        If the parser may have misread the question, :obj:`"declined"` is
+        true and the table has no rows. It then warns, :obj:`"warnings"` says
+        why, and :obj:`"alternatives"` has all its readings.
 
         Args:
             question (str): The question. Square brackets may mark its topics.
@@ -85,6 +92,8 @@ class Answerer(ABC):
                 :obj:`"+sort"`. (default: the first trained)
             explain (bool, optional): Whether to add :obj:`explanation`.
                 (default: :obj:`False`)
+            reading (int, optional): The number of one of the parser's
+                readings, which is then run however unlikely it is.
         """
         if not isinstance(question, str):
             raise TypeError(f'Expected a question as text (got {question!r})')
@@ -94,6 +103,7 @@ class Answerer(ABC):
             predicted=predicted,
             reasoner=reasoner,
             explain=explain,
+            reading=reading,
         )
         for text in about['warnings']:
             warnings.warn(text, stacklevel=2)
@@ -109,6 +119,7 @@ class Answerer(ABC):
         predicted: int | None = None,
         reasoner: str | None = None,
         explain: bool = False,
+        reading: int | None = None,
         limits: Limits | None = None,
     ) -> Reply:
         r"""Like :meth:`ask`, for a program that shows the warnings itself."""
@@ -116,7 +127,9 @@ class Answerer(ABC):
             raise ValueError("'top' and 'predicted' cannot be negative")
         self._follow_run()
         options = {'top': top, 'predicted': predicted, 'explain': explain}
-        reply = self._reply(question, reasoner, limits or Limits(), options)
+        reply = self._reply(
+            question, reasoner, reading, limits or Limits(), options
+        )
         if self._shortfall:
             reply.about['warnings'].append(self._shortfall)
         return reply
@@ -152,6 +165,7 @@ class Answerer(ABC):
         self,
         question: Question,
         reasoner: str | None,
+        reading: int | None,
         limits: Limits,
         options: dict[str, Any],
     ) -> Reply:

@@ -35,10 +35,11 @@ def evaluate(
     the :obj:`"questions"` that have answers.
 
     Over all questions, also those whose answer is nothing, three shares add
-    up to 1. A question is :obj:`"exact"` if its known answers equal the given
-    ones. Any other is :obj:`"declined"` if it was refused or answered under a
-    warning, and else :obj:`"wrong"`. :obj:`"doubted"` is the share of the
-    exact ones that had a warning.
+    up to 1. A question is :obj:`"exact"` if it was answered, and some choice
+    of the known rows' columns gives its answers or its rows. Any other is
+    :obj:`"declined"` if no row was offered as known, and else :obj:`"wrong"`.
+    Of the questions whose best reading is exact, :obj:`"doubted"` is the share
+    that the parser declined.
 
     :obj:`"failures"` counts those with answers that could not be asked, which
     are misses, and :obj:`"without_answers"` the others. If some
@@ -66,7 +67,7 @@ def evaluate(
             kind = 'ordinal and simple'
         groups[kind].append(question)
     chosen = sum(map(len, groups.values()))
-    empty = [question for question in every if not question.answers]
+    empty = [question for question in every if not _has_answers(question)]
     share = chosen / (len(every) - len(empty)) if chosen else 1
     groups['empty'] = empty[: round(share * len(empty))][:max_questions]
     outcomes: dict[str, list[Outcome]] = {}
@@ -85,17 +86,18 @@ def evaluate(
         if any(name in kind for kind in groups):
             metrics[f'hits@1 {name}'] = mean(name, 0)
     asked = [outcome for group in outcomes.values() for outcome in group]
-    exact = [outcome.is_doubted for outcome in asked if outcome.is_exact]
-    wrong = sum(not (o.is_exact or o.is_doubted) for o in asked)
+    right = [outcome.is_declined for outcome in asked if outcome.is_exact]
+    exact = len(right) - sum(right)
+    wrong = sum(outcome.has_rows and not outcome.is_exact for outcome in asked)
     count = chosen + len(groups['empty'])
     return metrics | {
-        'exact': len(exact) / count,
-        'declined': (count - len(exact) - wrong) / count,
+        'exact': exact / count,
+        'declined': (count - exact - wrong) / count,
         'wrong': wrong / count,
-        'doubted': sum(exact) / max(1, len(exact)),
+        'doubted': sum(right) / max(1, len(right)),
         'questions': chosen,
         'failures': chosen - len(asked) + len(outcomes['empty']),
-        'without_answers': sum(not question.answers for question in every),
+        'without_answers': len(empty),
     }
 
 
@@ -190,8 +192,12 @@ def _subgraphs(
             yield beam, one, retrieval.trees(one, best).nodes
 
 
+def _has_answers(question: Question) -> bool:
+    return bool(question.answers or question.rows)
+
+
 def _chosen(questions: list[Question], limit: int | None) -> list[Question]:
-    questions = [question for question in questions if question.answers]
+    questions = [question for question in questions if _has_answers(question)]
     if limit is not None and limit < len(questions):
         questions = random.Random(0).sample(questions, limit)
     return questions

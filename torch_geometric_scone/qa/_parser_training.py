@@ -7,14 +7,13 @@ from .._budgets import Budget, until
 from .._log import logger
 from ..graph import KnowledgeGraph
 from ..runs import Run
-from ..sparql import Outline
 from ._answerer import STOPPED
-from ._expected import Expected
+from ._expected import expected_for
 from ._parsing import ParsingAnswerer
 from ._questions import Question, answered
 from ._settings import Settings
-from .parser import Example, Knowledge, Parser, ParserTrainer
-from .text import TextEncoder, local_name
+from .parser import Example, Knowledge, Parser, ParserTrainer, Terms
+from .text import TextEncoder
 
 Words = Mapping[str, str | Sequence[str]]
 
@@ -67,7 +66,11 @@ class ParsingAnswererTrainer:
         self._checks = checks
         self._trainer = ParserTrainer(
             parser,
-            cache(lambda at: _example(examples[at], run)),
+            cache(
+                lambda at: example_of(
+                    answered(examples[at], run.sparql), run.graph
+                )
+            ),
             len(examples),
         )
 
@@ -105,21 +108,23 @@ class ParsingAnswererTrainer:
         for check in until(deadline, self._checks):
             question = answered(check, answerer.run.sparql)
             outcomes = answerer._outcomes([question], 'exact', False)
-            are_exact.append(any(outcome.is_exact for outcome in outcomes))
+            are_exact.append(
+                any(o.is_exact and not o.is_declined for o in outcomes)
+            )
         logger.info(
             f'Exact answers to {len(are_exact):,} valid questions: '
             f'{100 * sum(are_exact) / len(are_exact):.1f}%'
         )
 
 
-def _example(given: Question, run: Run) -> Example:
-    question = answered(given, run.sparql)
-    expected, names = Expected(question.answers, run.graph), None
-    if given.sparql is not None:
-        terms = (
-            token.text.strip('<>') for token in Outline(given.sparql).tokens
-        )
-        names = {local_name(term).rpartition(':')[2] for term in terms}
+def example_of(question: Question, graph: KnowledgeGraph) -> Example:
+    r"""Takes a question whose answers are filled in."""
+    expected = expected_for(question, graph)
     return Example(
-        question.text, question.topics, len(expected), expected.compare, names
+        question.text,
+        question.topics,
+        len(expected),
+        len(question.rows[0]) if question.rows else 1,
+        expected.compare_table,
+        None if question.sparql is None else Terms.of(question.sparql),
     )

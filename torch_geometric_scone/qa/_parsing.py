@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..engine import Limits
+from ..engine import Limits, Result
 from ..runs import Run
+from ..sparql import Outline
 from ._answerer import Answerer, Outcome, Reply
-from ._expected import Expected
+from ._expected import ExpectedRows, expected_for
 from ._questions import Question
 from ._refusals import Refusals
 from ._settings import QUERY_REASONERS, Settings
@@ -40,16 +41,35 @@ class ParsingAnswerer(Answerer):
         self,
         question: Question,
         reasoner: str | None,
+        reading: int | None,
         limits: Limits,
         options: dict[str, Any],
     ) -> Reply:
         reasoner = self._chosen(reasoner, QUERY_REASONERS)
         _, about = self._parser.understand(
-            question.text, question.topics, limits.left
+            question.text, question.topics, limits.left, reading
         )
-        result = self._run_sparql(about['sparql'], reasoner, limits, **options)
+        if about['declined']:
+            result = self._without_rows(about['sparql'])
+        else:
+            result = self._run_sparql(
+                about['sparql'], reasoner, limits, **options
+            )
         result.hints = about.pop('hints') + result.hints
         return Reply(result, about)
+
+    def _without_rows(self, sparql: str) -> Result:
+        r"""Returns a table with a query's variables, without running it."""
+        select = Outline(sparql).select
+        names = [name[1:] for name in select.variables] if select else []
+        return Result(
+            'SELECT',
+            names or ['answer'],
+            [],
+            self._graph.terms,
+            [name for name in names if name == 'x'],
+            note='The question was declined',
+        )
 
     def _outcomes(
         self,
@@ -70,25 +90,27 @@ class ParsingAnswerer(Answerer):
 
     def _outcome(self, question: Question, predicts: bool) -> Outcome:
         limits = Limits()
-        meaning, about = self._parser.understand(
+        _, about = self._parser.understand(
             question.text, question.topics, limits.left
         )
-        expected = Expected(question.answers, self.run.graph)
-        result = self._run_sparql(about['sparql'], 'exact', limits)
-        rows = [list(map(result.value, row)) for row in result.rows]
-        column = 0 if meaning.form == ENTITIES else -1
-        is_exact = expected.compare(row[column] for row in rows) == (1, 1)
-        if predicts and not rows:
-            result = self._run_sparql(
-                about['sparql'], 'graph', limits, predicted=1
+        expected = expected_for(question, self.run.graph)
+        known = _columns(self._run_sparql(about['sparql'], 'exact', limits))
+        is_exact = expected.compare_table(known) == (1, 1)
+        if about['declined']:
+            return Outcome(is_exact=is_exact, is_declined=True, has_rows=False)
+        if isinstance(expected, ExpectedRows):
+            return Outcome(is_exact, is_exact, is_exact, False, bool(known[0]))
+        columns = known
+        if predicts and not known[0]:
+            columns = _columns(
+                self._run_sparql(about['sparql'], 'graph', limits, predicted=1)
             )
-            rows = [list(map(result.value, row)) for row in result.rows]
-        precision, recall = expected.compare(row[column] for row in rows)
+        precision, recall = expected.compare_table(columns)
         f1 = 2 * precision * recall / (precision + recall or 1)
-        is_hit = bool(rows) and any(
-            rows[0][at] in expected for at in (0, column)
+        is_hit = any(
+            cell in expected for cells in columns for cell in cells[:1]
         )
-        return Outcome(is_hit, f1, is_exact, bool(about['warnings']))
+        return Outcome(is_hit, f1, is_exact, False, bool(known[0]))
 
     def _reached(self, text: str, topics: Sequence[int]) -> list[np.ndarray]:
         r"""The entities that each reading gives, the best reading first."""
@@ -97,7 +119,9 @@ class ParsingAnswerer(Answerer):
                 text, [self.run.graph.entities[e] for e in topics]
             )
             return [
-                r.answers for r in parse.readings if r.meaning.form == ENTITIES
+                r.rows[:, 0].astype(int)
+                for r in parse.readings
+                if r.table.form == ENTITIES
             ]
         return []
 
@@ -128,3 +152,10 @@ class ParsingAnswerer(Answerer):
         encoder.remembered().update(vectors)
         parser = Parser(run.graph, encoder, Knowledge(**saved['knowledge']))
         return ParsingAnswerer(run, settings, parser)
+
+
+def _columns(result: Result) -> list[list[Any]]:
+    return [
+        [result.value(row[at]) for row in result.rows]
+        for at in range(len(result.variables))
+    ]

@@ -43,8 +43,10 @@ class Question(NamedTuple):
         id (str, optional): What messages call it.
         marks ([str], optional): :obj:`"ordinal"` and :obj:`"simple"`, which
             only break the results of :func:`evaluate` down.
-        sparql (str, optional): The query that it means: a SELECT of one
-            variable, or an ASK. It gives the answers if none are listed.
+        sparql (str, optional): The query that it means: a SELECT or an
+            ASK. It gives the answers if none are listed.
+        rows ([[str]], optional): In place of :obj:`answers`, the rows of a
+            table.
     """
 
     text: str
@@ -53,6 +55,7 @@ class Question(NamedTuple):
     id: str = ''
     marks: tuple[str, ...] = ()
     sparql: str | None = None
+    rows: tuple[tuple[str, ...], ...] = ()
 
 
 Questions = PathLike | Iterable[PathLike | Question]
@@ -63,8 +66,9 @@ def as_questions(given: Questions) -> list[Question]:
     for item in [given] if isinstance(given, str | os.PathLike) else given:
         if isinstance(item, Question):
             answers = tuple(filter(None, map(_answer, as_list(item.answers))))
+            item = item._replace(answers=answers, topics=as_names(item.topics))
             questions.append(
-                item._replace(answers=answers, topics=as_names(item.topics))
+                _with_rows(item, item.rows) if item.rows else item
             )
         else:
             questions += read_questions(item)
@@ -73,18 +77,34 @@ def as_questions(given: Questions) -> list[Question]:
 
 def answered(question: Question, ask: Callable[[str], Result]) -> Question:
     r"""Fills in a question's answers, by its SPARQL on the stated facts."""
-    if question.sparql is None or question.answers:
+    if question.sparql is None or question.answers or question.rows:
         return question
     title = question.id or question.text[:80]
     try:
         result = ask(question.sparql)
     except (TimeoutError, ValueError) as error:
         raise ValueError(f'The SPARQL of {title!r} failed. {error}') from error
-    if len(result.variables) != 1:
-        raise ValueError(f'The SPARQL of {title!r} must select one variable')
-    values = (result.value(term) for (term,) in result.rows if term)
-    answers = dict.fromkeys(map(_answer, values))
-    return question._replace(answers=tuple(answers))
+    rows = [list(map(result.value, row)) for row in result.rows]
+    return _with_rows(question, rows)
+
+
+def _with_rows(question: Question, given: Any) -> Question:
+    r"""Rows of one cell are answers."""
+    rows = tuple(
+        dict.fromkeys(
+            tuple(
+                '' if cell is None else _answer(cell) for cell in as_list(row)
+            )
+            for row in as_list(given)
+        )
+    )
+    widths = set(map(len, rows))
+    if len(widths) > 1 or 0 in widths:
+        raise ValueError('all rows must have the same number of cells')
+    if widths == {1}:
+        answers = tuple(filter(None, (cell for (cell,) in rows)))
+        return question._replace(answers=answers, rows=())
+    return question._replace(rows=rows)
 
 
 def read_questions(*paths: PathLike) -> list[Question]:
@@ -127,6 +147,10 @@ def _from_json(
     if id_ in ordinal:
         record['ordinal'] = True
     marks = tuple(mark for mark in _MARKS if record.get(mark) is True)
+    if 'rows' in record and 'answers' not in record:
+        return _with_rows(
+            Question(text, (), topics, id_, marks), record['rows']
+        )
     if 'sparql' in record and 'answers' not in record:
         sparql = as_text(record['sparql'], 'the SPARQL')
         return Question(text, (), topics, id_, marks, sparql)

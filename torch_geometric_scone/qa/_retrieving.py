@@ -83,9 +83,12 @@ class RetrievingAnswerer(Answerer):
         self,
         question: Question,
         reasoner: str | None,
+        reading: int | None,
         limits: Limits,
         options: dict[str, Any],
     ) -> Reply:
+        if reading is not None:
+            raise ValueError('Only the parser has numbered readings')
         reasoner = self._chosen(reasoner, self._reasonings)
         is_query = self._reasonings[reasoner].is_query
         asked = resolve(self._finder, question, not is_query)
@@ -208,7 +211,8 @@ class RetrievingAnswerer(Answerer):
                     1,
                     1,
                 )
-            yield Outcome(bool(is_right[:1].any()), f1, bool(is_exact))
+            is_hit = bool(is_right[:1].any())
+            yield Outcome(is_hit, f1, bool(is_exact), has_rows=len(known) > 0)
 
     def _saved(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         retrieval = self._retrieval

@@ -100,12 +100,22 @@ def upgraded_grid(
     return {'sampler': 1, 'features': features} | grid
 
 
+_GAP_SHIFT = 3.87
+
+
 def upgraded_answerer(description: dict[str, Any]) -> dict[str, Any]:
     r"""Brings a stored answerer's description to the current format.
 
     Format 1 has only retrievers, and no ``shortfall``. Format 2 marks the
     parser by the setting ``parser``, beside a ``retriever`` that is not used.
+    It marks an incomplete graph by a fixed shift of the weight of no answer.
     """
+    if knowledge := description.get('knowledge'):
+        shifts = dict(knowledge['shifts'])
+        if shifts.pop('no answer False', 0) == _GAP_SHIFT:
+            shifts.pop('entity lacks step', 0)
+            knowledge = knowledge | {'shifts': shifts, 'is_incomplete': True}
+        description = description | {'knowledge': knowledge}
     settings = dict(description['settings'])
     if settings.pop('parser', False):
         settings['retriever'] = None

@@ -36,6 +36,9 @@ class Sparql(_Body):
 class Question(_Body):
     question: Name
     top: int | None = Field(None, ge=1, description='The most rows')
+    reading: int | None = Field(
+        None, ge=1, description='The number of the reading to run'
+    )
 
 
 class Facts(_Body):
@@ -85,7 +88,9 @@ def api_routes(service: Service) -> APIRouter:
     @router.post('/ask')
     async def ask(asked: Question) -> Response:
         r"""Answers a question in English, if the run has an answerer."""
-        return await reply(lambda run: run.ask(asked.question, asked.top))
+        return await reply(
+            lambda run: run.ask(asked.question, asked.top, asked.reading)
+        )
 
     @router.get('/complete')
     async def complete(

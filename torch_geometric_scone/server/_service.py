@@ -115,7 +115,9 @@ class Revision:
                 *prediction.score(probabilities, [tuple(f) for f in facts])
             )
 
-    def ask(self, question: str, top: int | None) -> Json:
+    def ask(
+        self, question: str, top: int | None, reading: int | None = None
+    ) -> Json:
         from .. import qa  # Late, since it needs another extra.
 
         with self._model():
@@ -124,7 +126,11 @@ class Revision:
             # The time of loading is not counted.
             limits = Limits(self.timeout, self.max_rows)
             reply = self._answerer.reply(
-                qa.Question(question), top, explain=True, limits=limits
+                qa.Question(question),
+                top,
+                explain=True,
+                reading=reading,
+                limits=limits,
             )
         return self.table(reply.result) | reply.about
 

@@ -104,9 +104,8 @@ class Writer:
 
     def _select(self, head: str, lines: list[str], limit: int | None) -> str:
         end = '}' if limit is None else f'}} LIMIT {limit}'
-        return '\n'.join(
-            [f'SELECT DISTINCT {head} WHERE {{', *indented(lines), end]
-        )
+        lines = indented(self.scoped(lines))
+        return '\n'.join([f'SELECT DISTINCT {head} WHERE {{', *lines, end])
 
     def _every_entity(self, x: str) -> list[str]:
         r"""A path of no hops leads every node to itself."""
@@ -127,7 +126,15 @@ class Writer:
             return [] if is_bound else self._every_entity(x)
         # MINUS needs something to take from.
         lines = [] if is_bound or _binds(operands) else self._every_entity(x)
-        return lines + [line for t in operands for line in self.part(t, x)]
+        lines += [line for t in operands for line in self.part(t, x)]
+        return self.scoped(lines)
+
+    def scoped(self, lines: list[str]) -> list[str]:
+        r"""A subclass may tidy the lines that share a pair of braces."""
+        return lines
+
+    def triple(self, subject: str, name: str, object_: str) -> list[str]:
+        return [f'{subject} {spell(name)} {object_} .']
 
     def part(self, tree: Tree, x: str) -> list[str]:
         leaves = tree.operands if tree.op == Operator.DISJUNCTION else [tree]
@@ -139,13 +146,11 @@ class Writer:
             is_anchor = source.op == Operator.ANCHOR
             y = self.entity(source.arg) if is_anchor else next(self.fresh)
             head, tail = (x, y) if tree.arg % 2 else (y, x)
-            triple = f'{head} {spell(self.relations[tree.arg // 2])} {tail} .'
+            triple = self.triple(head, self.relations[tree.arg // 2], tail)
             if repeats_often(source):
                 inner = self._select(y, self.group(source, y), None)
-                return [*braced('', inner.split('\n')), triple]
-            return [triple] + (
-                [] if is_anchor else self.group(source, y, True)
-            )
+                return [*braced('', inner.split('\n')), *triple]
+            return triple + ([] if is_anchor else self.group(source, y, True))
         if tree.op == Operator.NEGATION:
             return braced('MINUS ', self.group(tree.operands[0], x))
         if tree.op == Operator.ATTRIBUTE:
@@ -153,7 +158,7 @@ class Writer:
             if test.op == Operator.EQUAL:
                 value = self.attributes.readable(tree.arg, threshold(test))
                 if isinstance(value, Text):  # The store then uses its index.
-                    return [f'{x} {spell(name)} {value.spelled} .']
+                    return self.triple(x, name, value.spelled)
             return self.valued(tree, x, next(self.fresh_values))
         if tree.op in _ORDERS:
             return braced('', self.best(tree, x))
@@ -173,11 +178,12 @@ class Writer:
         )
         end = f'}} ORDER BY {_ORDERS[tree.op]}({n}){limit}'
         head = f'{x} {value}' if value else x
-        return [f'SELECT DISTINCT {head} WHERE {{', *indented(lines), end]
+        lines = indented(self.scoped(lines))
+        return [f'SELECT DISTINCT {head} WHERE {{', *lines, end]
 
     def valued(self, tree: Tree, x: str, n: str) -> list[str]:
         (condition,), name = tree.operands, self.attributes.names[tree.arg]
-        lines = [f'{x} {spell(name)} {n} .']
+        lines = self.triple(x, name, n)
         if condition.op != Operator.EVERYTHING:
             lines.append(f'FILTER {self.test(condition, tree.arg, n)}')
         return lines

@@ -1,10 +1,11 @@
 r"""Entity linking, for the parser and the retrievers alike.
 
-``_schema`` finds the kinds of entity in a graph, ``_names`` matches a text's
-words with names in the graph, and ``_topics`` locates the entities that a user
-gives.
+``_schema`` finds the kinds of entity in a graph, and ``_edges`` adds its edges
+to them. ``_names`` matches a text's words with names in the graph, and
+``_topics`` locates the entities that a user gives.
 """
 
+from ._edges import HEAD as HEAD, with_edge_entities as with_edge_entities
 from ._names import (
     ENTITY as ENTITY,
     Match as Match,
@@ -15,5 +16,6 @@ from ._names import (
     value_names as value_names,
     words_in_long_names as words_in_long_names,
 )
+from ._possessives import unchained as unchained
 from ._schema import Kind as Kind, Schema as Schema
 from ._topics import Topic as Topic, Topics as Topics

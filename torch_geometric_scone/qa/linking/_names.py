@@ -31,7 +31,7 @@ _MAX_WORDS, _MAX_PARTS = 24, 3
 # needs to be one of them.
 _MAX_FREQUENT, _MIN_USES = 1500, 3
 # A part of a name says nothing if more names than this have it.
-_MAX_SHARING = 60
+_MAX_SHARING, _MUCH_RARER = 60, 10
 _MIN_CODES, _CODE_SHARE = 8, 0.8
 _TYPO_LENGTHS, _STEM = (4, 9), 5
 
@@ -97,11 +97,18 @@ class NameIndex:
             list(map(key_of, row.split('/'))) for row in lexicon.ALIASES
         ):
             if known := next(filter(None, map(self._by_key.get, keys)), None):
+                # The USA is not the small airport that has this code.
+                floor = known[0].uses / _MUCH_RARER
                 for key in keys:
-                    self._by_key.setdefault(key, known)
+                    others = (
+                        n
+                        for n in self._by_key.get(key, [])
+                        if n.uses > floor or n in known
+                    )
+                    self._by_key[key] = list(dict.fromkeys([*others, *known]))
         self._by_word: dict[str, list[Key]] = {}
         for key in self._by_key:
-            for word in set(key):
+            for word in dict.fromkeys(key):
                 self._by_word.setdefault(word, []).append(key)
         self._spelt = sorted(filter(str.isalpha, self._by_word))
 
@@ -239,7 +246,10 @@ class NameIndex:
                 used.add(key[end - 1])
                 if not (keys := [k for k in keys if key[end - 1] in k]):
                     break
-                if len(keys) <= _MAX_SHARING:
+                # A bare number is no part of a name, but an amount or an id.
+                if len(keys) <= _MAX_SHARING and not all(
+                    map(str.isdigit, used)
+                ):
                     yield from self._best_parts(
                         start,
                         end,
@@ -258,7 +268,8 @@ class NameIndex:
             )
 
         shares = {
-            k: sum(map(rarity, used)) / (sum(map(rarity, set(k))) or 1)
+            k: sum(map(rarity, sorted(used)))
+            / (sum(map(rarity, sorted(set(k)))) or 1)
             for k in keys
         }
         keys = sorted(

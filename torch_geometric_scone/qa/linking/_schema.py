@@ -1,8 +1,8 @@
 r"""What kinds of thing a graph has, and which steps lead between them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,8 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from ...graph import KnowledgeGraph
 from ...query import Operator, Text, Tree, all_of, any_of, node, unit_of
-from ..text import attribute_text, lexicon, relation_text, root_of
+from ..text import attribute_text, lexicon, name_text, relation_text, root_of
+from ._edges import HEAD, EdgePart
 
 # A kind has a step if its members and the step's sources share this fraction
 # of the smaller set.
@@ -43,9 +44,15 @@ class Schema:
     has one for its values. ``starts[step]`` are the kinds that have a step,
     and ``home[step]`` is the commonest of them. A relation is *mutual* if
     both of its ends have the same home, as with "borders".
+    ``edge_parts`` comes with a graph that has entities for its edges.
     """
 
-    def __init__(self, graph: KnowledgeGraph) -> None:
+    def __init__(
+        self,
+        graph: KnowledgeGraph,
+        edge_parts: Mapping[str, EdgePart] | None = None,
+    ) -> None:
+        self.edge_parts = edge_parts or {}
         self.graph, self.columns = graph, graph.value_index.columns
         self.names = [*graph.relations, *graph.value_index.names]
         self.labels = [
@@ -55,6 +62,10 @@ class Schema:
             ),
             *(attribute_text(graph, a) for a in range(len(self.columns))),
         ]
+        for at, name in enumerate(self.names):
+            if part := self.edge_parts.get(name):
+                name = part.relation if part.is_end else part.name
+                self.labels[at] = name_text(graph, name)
         kinds = graph.values[['attribute', 'datatype']].drop_duplicates()
         # The unit that an attribute's values were written with.
         self.units = {n: unit_of(k) for n, k in kinds.to_numpy() if unit_of(k)}
@@ -62,6 +73,9 @@ class Schema:
         self.facts = graph.adjacency('test')
         self.degree = self.facts.degree
         self.steps_from = lru_cache(2**12)(self._steps_from)
+        self.texts_with = lru_cache(2**8)(self._texts_with)
+        self._owned = lru_cache(2**12)(self._owned_values)
+        self.presence_tests = lru_cache(2**12)(self._presence_tests)
         self.implies = lru_cache(2**12)(self._implies)
 
         self._has = self._sources()
@@ -81,7 +95,13 @@ class Schema:
         }
         self.kinds = list(self._classes())
         self.classes = {k.entity for k in self.kinds if k.entity is not None}
+        self.kinds += [
+            self._kind_from(r, self.sources(r))
+            for r in relations
+            if self.edge_end(r) == HEAD
+        ]
         self.kinds += self._kinds_without_class()
+        self._by_tree = {kind.tree: at for at, kind in enumerate(self.kinds)}
         self._relate_kinds()
         self.mutual = {
             r
@@ -109,8 +129,99 @@ class Schema:
     def is_many_to_many(self, step: int) -> bool:
         return not (self.is_to_one(step) or self.is_to_one(step ^ 1))
 
+    def undoes(self, first: int, second: int) -> bool:
+        r"""Whether a second step can only lead back to where one came from."""
+        return (
+            first == second ^ 1
+            and self.fan_out[second] == 1
+            and not self.is_attribute(first)
+            and first & ~1 not in self.mutual
+        )
+
     def is_usable(self, step: int) -> bool:
         return step // 2 not in self._hidden and self.size[step & ~1] > 0
+
+    def edge_end(self, step: int) -> str:
+        r"""Returns head or tail for a step between an edge and that end."""
+        part = self.edge_parts.get(self.names[step // 2])
+        return part.name if part and part.is_end else ''
+
+    def edge_ends(self, kinds: int) -> tuple[int, ...]:
+        r"""Returns the steps to the head and the tail, if the kinds are one
+        relation's edges."""
+        is_one = kinds.bit_count() == 1 and kinds & self.entities
+        step = self.kinds[kinds.bit_length() - 1].step if is_one else None
+        is_edge = step is not None and self.edge_end(step)
+        return (step, step + 2) if step is not None and is_edge else ()
+
+    def sort_of(self, attribute: int) -> str:
+        r"""Returns text, date or amount."""
+        column = self.columns[attribute]
+        if column.levels is not None:
+            return 'text'
+        return 'date' if column.is_date else 'amount'
+
+    def class_label(self, kind: int) -> str:
+        entity = self.kinds[kind].entity if kind >= 0 else None
+        if entity is None:
+            return ''
+        return name_text(self.graph, self.graph.entities[entity])
+
+    def kind_of_answers(self, tree: Any) -> int:
+        r"""Returns the kind that a tree's answers mostly have, or -1."""
+        if tree in self._by_tree:
+            return self._by_tree[tree]
+        if tree.op == Operator.PROJECTION:
+            return self.home[tree.arg ^ 1]
+        if tree.op == Operator.ATTRIBUTE:
+            step = self.step_of(tree.arg)
+            return (
+                self.home[step] if self.starts[step].bit_count() == 1 else -1
+            )
+        parts = () if tree.op == Operator.NEGATION else tree.operands
+        parts = sorted(parts, key=lambda part: part not in self._by_tree)
+        return next(
+            (k for k in map(self.kind_of_answers, parts) if k >= 0), -1
+        )
+
+    def trees_of(self, kinds: int) -> list[Tree]:
+        return [k.tree for at, k in enumerate(self.kinds) if kinds >> at & 1]
+
+    def attributes_of(self, kinds: int) -> list[int]:
+        r"""Returns the single-valued attributes that all the kinds have."""
+        return [
+            self.attribute_of(step)
+            for step in self.steps_from(kinds)
+            if self.is_attribute(step)
+            and self.starts[step] & kinds == kinds
+            and self.fan_out[step] == 1
+        ]
+
+    def has_gaps(self, attribute: int, kinds: int) -> bool:
+        r"""Whether some entity of the kinds lacks an attribute."""
+        return self._owned(attribute, kinds)[0]
+
+    def is_key(self, attribute: int, kinds: int) -> bool:
+        r"""Whether no two entities of the kinds share a value."""
+        return self._owned(attribute, kinds)[1]
+
+    def _owned_values(self, attribute: int, kinds: int) -> tuple[bool, bool]:
+        column = self.columns[attribute]
+        is_member = np.zeros(self.graph.num_nodes, bool)
+        for at, kind in enumerate(self.kinds):
+            if kinds >> at & 1:
+                is_member[kind.members] = True
+        values = column.value[is_member[column.entity]]
+        is_member[column.entity] = False
+        return bool(is_member.any()), len(np.unique(values)) == len(values)
+
+    def _texts_with(self, attribute: int, text: str, how: str) -> np.ndarray:
+        r"""Marks the texts of an attribute that contain, start with or end
+        with another."""
+        levels = self.columns[attribute].levels
+        texts = levels.str.replace('\0[^\0]*$', '', regex=True).str.lower()
+        options = {'regex': False} if how == 'contains' else {}
+        return np.asarray(getattr(texts.str, how)(text, **options), bool)
 
     def attribute_of(self, step: int) -> int:
         return (step - self.graph.num_relations) // 2
@@ -127,7 +238,7 @@ class Schema:
     def values_of(self, attribute: int) -> int:
         return 1 << (len(self.kinds) + attribute)
 
-    def presence_tests(self, attribute: int) -> list[Tree] | None:
+    def _presence_tests(self, attribute: int) -> list[Tree] | None:
         r"""Returns the tests for "has this attribute": a flag such as "active"
         must be true, and a count must be above 0. Returns ``None`` for other
         attributes, for which any value will do."""
@@ -235,6 +346,11 @@ class Schema:
                 tree = node(Operator.PROJECTION, anchors, arg=relation ^ 1)
                 yield Kind(np.unique(links[family].indices), tree, entity)
 
+    @staticmethod
+    def _kind_from(step: int, members: np.ndarray) -> Kind:
+        tree = node(Operator.PROJECTION, all_of([]), arg=step ^ 1)
+        return Kind(members, tree, step=step)
+
     def _kinds_without_class(self) -> list[Kind]:
         has_class = np.zeros(self.graph.num_nodes, bool)
         for kind in self.kinds:
@@ -252,8 +368,7 @@ class Schema:
             at = int(shared.argmax())
             if shared[at] < _MIN_SHARED * len(ids):
                 at = len(kinds)
-                tree = node(Operator.PROJECTION, all_of([]), arg=step ^ 1)
-                kinds.append(Kind(ids, tree, step=step))
+                kinds.append(self._kind_from(step, ids))
             kinds[at] = kinds[at]._replace(
                 members=np.union1d(kinds[at].members, ids)
             )

@@ -4,9 +4,11 @@ r"""A semantic parser that turns a question into SPARQL, in five stages.
    relations, classes, comparisons and operators that it may mean.
 2. ``_search`` joins entries into *partial parses* by beam search. ``_moves``
    lists the ways to add an entry that the graph's schema allows.
-3. ``_compiler`` turns each finished parse into a query tree, and
-   ``_readings`` runs it. A parse with its answers is a *reading*.
-4. ``_confidence`` judges the best reading, and ``_cautions`` adds warnings.
+3. ``_layouts`` chooses the columns of each finished parse. ``_tables`` builds
+   its table from the query trees of ``_compiler``, and ``_executor`` runs it.
+   A parse with its table and rows is a *reading*, which ``_readings`` ranks.
+4. ``_confidence`` judges the best reading. ``_cautions`` finds what no reading
+   can express, and ``_explanation`` says why a question is declined.
 5. ``_sparql`` and ``_english`` write it out. ``_parser`` runs all stages.
 
 A log-linear model ranks the readings :math:`r` of a question :math:`q`:
@@ -15,7 +17,8 @@ A log-linear model ranks the readings :math:`r` of a question :math:`q`:
     p(r \mid q) \propto \exp(w^\top \phi(q, r))
 
 The features :math:`\phi` are summed over the entries, the moves, the whole
-parse and its answers. ``weights.json`` holds general weights :math:`w_0`.
+parse and its answers. ``weights.json`` holds general weights :math:`w_0`, to
+which the network of ``_context`` adds a term for the words around a feature.
 ``_trainer`` adapts them to one graph, where :math:`R_q` are the readings that
 give an example's answers, by maximising
 
@@ -28,4 +31,5 @@ give an example's answers, by maximising
 
 from ._meaning import ENTITIES as ENTITIES
 from ._parser import Knowledge as Knowledge, Parser as Parser
-from ._trainer import Example as Example, ParserTrainer as ParserTrainer
+from ._supervision import Example as Example, Terms as Terms
+from ._trainer import ParserTrainer as ParserTrainer

@@ -17,14 +17,14 @@ from ..text import (
     signed,
     singular,
 )
-from ._entries import BOUND, EXTREME, TALLY, LexicalEntry
+from ._entries import BOUND, EXTREME, MAX, MIN, TALLY, LexicalEntry
 from ._labels import CLEAR, Labels, ranked
-from ._weights import PER_GRAPH, Feature, Weights
+from ._weights import PAIR, PER_GRAPH, Feature, Scorer
 
 _MAX_ATTRIBUTES = 10
 # These are the matches of "highest" with any amount, and of "latest" with a
 # date.
-_ANY_FIT, _TIME_FIT = 0.3, 0.9
+ANY_FIT, _TIME_FIT = 0.3, 0.9
 
 # A limit defines a word such as "major" by an attribute, a comparison symbol
 # and a number.
@@ -36,15 +36,15 @@ class AmountEntries:
         self,
         sentence: Sentence,
         labels: Labels,
-        weights: Weights,
+        scorer: Scorer,
         support: np.ndarray,
     ) -> None:
-        self.sentence, self.labels, self.weights = sentence, labels, weights
+        self.sentence, self.labels, self.scorer = sentence, labels, scorer
         self.schema, self.support = labels.schema, support
         self.numbers = self.schema.graph.value_index
 
     def found(self) -> Iterator[LexicalEntry]:
-        for quantity in quantities(self.sentence):
+        for quantity in quantities(self.sentence, guesses=True):
             attributes = range(self.numbers.num_measured)
             entries = filter(
                 None, (self._measure(quantity, a) for a in attributes)
@@ -58,6 +58,18 @@ class AmountEntries:
                 ),
             )[:_MAX_ATTRIBUTES]
             yield from self._tallies(quantity)
+            if quantity.content == Extreme(True) and not quantity.rest:
+                yield from self._aggregates(quantity)
+
+    def _aggregates(self, quantity: Quantity) -> Iterator[LexicalEntry]:
+        r"""Yields the entries in which "highest" asks for a value itself."""
+        start, end, _, grades, *_ = quantity
+        word = self.sentence.words[start].text
+        for sign in dict.fromkeys(grade.sign for grade in grades):
+            scored = self.scorer.of(
+                'extremum', f'extremum by {word}', at=start
+            )
+            yield LexicalEntry(MAX if sign > 0 else MIN, start, end, scored)
 
     def defined(
         self, limits: Mapping[str, Sequence[Limit]]
@@ -67,7 +79,7 @@ class AmountEntries:
             for name, symbol, value in limits.get(word.text, ()):
                 if name in names:
                     kinds = self.schema.values_of(names.index(name))
-                    scored = self.weights.of(
+                    scored = self.scorer.of(
                         f'{PER_GRAPH}limit {word.text} {name}'
                     )
                     yield LexicalEntry(
@@ -87,26 +99,45 @@ class AmountEntries:
         type_ = EXTREME if isinstance(content, Extreme) else BOUND
         if type_ == BOUND and not self._is_comparable(condition, attribute):
             return None
+        # An id is no amount, unless the question says so.
+        is_equality = type_ == BOUND and condition[0][0] == '='
+        nearby = self.sentence.texts(max(0, start - 2), end + 2)
+        if self.labels.is_id(at) and not is_equality and 'id' not in nearby:
+            return None
         word = self.sentence.words[start].text
         match = max(fit, self.support[at], self._unit_fit(unit, at))
         if type_ == BOUND and not grades and self._is_time(attribute):
             match = 1.0
+        is_key = is_equality and self.labels.identifies(
+            at, self.sentence.before(start)
+        )
+        match = max(match, float(is_key))
         is_comparative = not word.endswith(('st', 'um', 'top')) and not rest
         bounds = (
             list(self._bound_features(condition, word, unit, attribute))
             if type_ == BOUND
             else []
         )
-        scored = self.weights.of(
+        scored = self.scorer.of(
             type_,
             (f'{type_} more words', min(quantity.size - 1, 4)),
             (f'{type_} fit', fit),
-            match <= _ANY_FIT and f'{type_} unsupported',
+            match <= ANY_FIT and f'{type_} unsupported',
             type_ == EXTREME and is_comparative and 'extreme from comparative',
             bool(grades) and fit == 0 and 'adjective misfits',
             bool(grades)
             and f'{PER_GRAPH}grades {word} {self.labels.keys[at]}',
             *bounds,
+            is_key and 'id after its class',
+            (f'{type_} support', self.support[at]),
+            type_ == EXTREME
+            and (condition.places > 1)
+            and 'extreme of several',
+            *(
+                f'{PAIR}{word} {part}'
+                for part in (self.labels.words[at] if grades else ())
+            ),
+            at=start,
         )
         # If all values pass a bound, its unit is probably not the graph's.
         if self._has_other_unit(unit, at) or (
@@ -181,11 +212,12 @@ class AmountEntries:
         start, end, content, grades, unit, rest, _ = quantity
         after = self.sentence.texts(end, end + 2)
         more = 2 if after in (('number', 'of'), ('amount', 'of')) else 0
-        is_count = (
+        is_plain = (
             more > 0
             or not grades
             or self.sentence.before(end) in lexicon.COUNT_GRADES
         )
+        is_count = is_plain or any(not (g.nouns or g.is_time) for g in grades)
         condition = signed(content, grades[-1].sign if grades else 1)
         form = 'extreme'
         if not isinstance(condition, Extreme):
@@ -195,8 +227,11 @@ class AmountEntries:
             form = f'equal {condition[0][0] == "="}'
         if is_count and not unit:
             size = min(quantity.size - 1 + more, 4)
-            scored = self.weights.of(
-                f'tally {form}', ('tally more words', size)
+            scored = self.scorer.of(
+                f'tally {form}',
+                f'tally plain {is_plain}',
+                ('tally more words', size),
+                at=start,
             )
             yield LexicalEntry(
                 TALLY, start, end + more, scored, condition, rest=rest
@@ -206,11 +241,25 @@ class AmountEntries:
         label = self.schema.attribute_label(attribute)
         return self.schema.columns[attribute].is_date or is_time(label)
 
+    def _is_birth(self, attribute: int) -> bool:
+        r"""Whether the question is about ages, which the attribute gives."""
+        words = self.labels.words[self.schema.label_index(attribute)]
+        return (
+            self._is_time(attribute)
+            and not lexicon.BIRTH.isdisjoint(words)
+            and any(
+                w.text.startswith(('old', 'young'))
+                for w in self.sentence.words
+            )
+        )
+
     def _fit(self, grade: Grade, attribute: int) -> float:
+        if grade.is_time and self._is_birth(attribute):
+            return 1.0
         if grade.is_time:
             return _TIME_FIT if self._is_time(attribute) else 0.0
         at = self.schema.label_index(attribute)
-        return self._noun_fit(grade.nouns, at) if grade.nouns else _ANY_FIT
+        return self._noun_fit(grade.nouns, at) if grade.nouns else ANY_FIT
 
     def _noun_fit(self, nouns: Sequence[str], at: int) -> float:
         matches = (

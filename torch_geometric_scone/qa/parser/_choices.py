@@ -1,16 +1,18 @@
 r"""Scores the decisions that the search leaves open: the direction of a
-relation between entities of one kind, and the scope of a superlative."""
+relation between entities of one kind, and the scope of a superlative or of
+two conditions."""
 
 import itertools
 from collections.abc import Iterator
 
 from ._compiler import BOTH, Choices
-from ._entries import EXTREME, TALLY, LexicalEntry
+from ._entries import EXTREME, NOT, TALLY, LexicalEntry
 from ._lookup import Lookup
 from ._partial_parse import FAR, NEITHER, PartialParse, head_entries
 from ._weights import PER_GRAPH, Scored, feature
 
 _MAX_TRIED, _MAX_KEPT = 81, 6
+ONE_WAY = 'mutual word one way'
 _LABEL_MATCH = 0.85
 _OPPOSITE = {'to': 'from', 'from': 'to'}
 
@@ -18,7 +20,7 @@ _OPPOSITE = {'to': 'from', 'from': 'to'}
 def choices_of(
     parse: PartialParse, lookup: Lookup
 ) -> Iterator[tuple[Scored, Choices]]:
-    schema, of = lookup.schema, lookup.weights.of
+    schema, of = lookup.schema, lookup.scorer.of
     fixed, open_ = Scored(), {}
     for at, node in enumerate(parse.nodes):
         is_relation = node.step >= 0 and not schema.is_attribute(node.step)
@@ -40,20 +42,51 @@ def choices_of(
             scored = scored.plus(open_[at][flip])
         options.append((scored, chosen))
     options.sort(key=lambda option: -option[0].score)
-    lifts = list(_lifts(parse, lookup))
+    lifts, apart = list(_lifts(parse, lookup)), list(_apart(parse, lookup))
     for scored, chosen in options[:_MAX_KEPT]:
         yield scored, Choices(chosen)
         if lifts:
             yield scored.plus(of('lifted', *lifts)), Choices(chosen, True)
+        for more, pair in apart:
+            yield scored.plus(more), Choices(chosen, False, pair)
+
+
+def _apart(
+    parse: PartialParse, lookup: Lookup
+) -> Iterator[tuple[Scored, tuple[int, ...]]]:
+    r"""Finds two conditions on one step of a node that is not the answer, and
+    a negation that may hold for all owners of the answer."""
+    is_both = any(word.text == 'both' for word in lookup.words)
+    nodes, schema = parse.nodes, lookup.schema
+    negated = [at for at in parse.children(1) if nodes[at].link == NOT]
+    if negated and nodes[1].step % 2 and schema.is_attribute(nodes[1].step):
+        attribute = schema.attribute_of(nodes[1].step)
+        if not schema.is_key(attribute, nodes[1].kinds):
+            features = 'excluded', f'excluded from {nodes[1].status}'
+            yield lookup.scorer.of(*features, at=0), (negated[0],)
+    for at in range(1, len(parse.nodes)):
+        children = [parse.nodes[c] for c in parse.children(at)]
+        if any(child.link for child in children):
+            continue
+        for pair in itertools.combinations(parse.children(at), 2):
+            first, second = (parse.nodes[i] for i in pair)
+            if first.step == second.step and (
+                entry := _first_below(parse, pair[1])
+            ):
+                features = 'apart', f'apart {entry.type} both {is_both}'
+                yield lookup.scorer.of(*features, at=entry.start), pair
 
 
 def _lifts(parse: PartialParse, lookup: Lookup) -> Iterator[str]:
+    tallies = [entry for entry in parse.operators if entry.type == TALLY]
     for node in parse.nodes:
         if node.parent <= 0:
             continue
         owner = parse.nodes[node.parent]
+        named = {e.start for e in (*node.entries, *(e for e, _ in node.words))}
+        counts = [e for e in tallies if named & {e.end, e.end + 1}]
         if parse.nodes[owner.parent].kinds & lookup.schema.entities:
-            for entry in node.of_type(EXTREME, TALLY):
+            for entry in node.of_type(EXTREME) + counts:
                 yield f'lifted {owner.status} {entry.type}'
                 yield f'lifted after {lookup.words[entry.start].connector}'
                 yield f'lifted bare {len(parse.children(node.parent)) == 1}'
@@ -70,7 +103,14 @@ def _direction(
         return
     step = node.step ^ flip
     yield f'one way {flip}'
-    if mark := _mark(parse, at, lookup):
+    if schema.sounds_mutual(node.step):
+        yield ONE_WAY
+    # In "reports to" for "manages", the "to" is no direction.
+    is_converse = any(
+        lookup.labels.is_converse(lookup.words[e.end - 1].text, e.content)
+        for e, _ in node.words
+    )
+    if not is_converse and (mark := _mark(parse, at, lookup)):
         yield f'direction agrees {(mark == "to") == (step % 2 == 0)}'
     cues = list(_subject(parse, at, step, lookup))
     cues += [

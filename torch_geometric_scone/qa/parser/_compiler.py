@@ -1,96 +1,97 @@
-r"""Compiles a finished parse into a query tree."""
+r"""Compiles the nodes of a finished parse into query trees."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...query import Operator, Text, Tree, all_of, any_of, having, node
 from ..text import Extreme
-from ._entries import BOUND, EXTREME, KIND, NAME, NOT, OR, TALLY, VALUE
-from ._meaning import Executor, Tally
-from ._partial_parse import HIDDEN, OPEN, SAME, PartialParse
+from ._entries import (
+    BOUND,
+    COUNT,
+    EXTREME,
+    KIND,
+    MAX,
+    MEAN,
+    MIN,
+    NAME,
+    NOT,
+    OR,
+    TEXT,
+    VALUE,
+)
+from ._executor import Executor
+from ._layouts import Layout
+from ._meaning import Column, InvalidParse, Table, Variable, admits_none
+from ._mentions import counted_path
+from ._partial_parse import SAME, PartialParse
 
 # BOTH replaces the direction of a relation that is followed both ways.
 BOTH = 2
 MAX_ANCHORS = 200
+_STATISTICS: dict[str, Any] = {MEAN: np.mean, MIN: np.min, MAX: np.max}
 
 
 class Choices(NamedTuple):
     r"""The decisions that a parse leaves open. ``flips`` maps a node to 0 to
     keep its step, 1 to reverse it, or BOTH. If ``is_lifted``, a superlative
     ranks only what meets the conditions above it, as in "the state near Ohio
-    with the largest city"."""
+    with the largest city". ``apart`` has two nodes whose conditions need not
+    hold for the same entity, as in "teams with players over 30 and under 20".
+    Or it has one negated node, whose condition no owner of a value may meet.
+    """
 
     flips: dict[int, int]
     is_lifted: bool = False
-
-
-class InvalidParse(Exception):
-    r"""A parse has no meaning as a query."""
+    apart: tuple[int, ...] = ()
 
 
 class Compiler:
+    r"""The ``omitted`` nodes are no conditions, since a table only shows them.
+    ``contexts`` has what a lifted superlative's candidates must meet."""
+
     def __init__(
         self,
         parse: PartialParse,
         choices: Choices,
+        layout: Layout,
         executor: Executor,
-        is_yes_no: bool,
+        omitted: Collection[int],
     ) -> None:
-        self.is_yes_no = is_yes_no
-        self.parse, self.nodes, self.choices = parse, parse.nodes, choices
+        self.nodes, self.choices, self.layout = parse.nodes, choices, layout
+        self.parse = parse
         self.executor, self.schema = executor, executor.schema
         self.numbers = self.schema.graph.value_index
-        self.children = [parse.children(at) for at in range(len(self.nodes))]
-        # Each tally has a path of nodes from below its owner down to the
-        # counted node. The path's first node is the key.
-        self._counted: dict[int, list[int]] = {}
-        for at, variable in enumerate(self.nodes):
-            if len(variable.of_type(TALLY, EXTREME)) > 1:
-                raise InvalidParse
-            if variable.of_type(TALLY):
-                line = [at]
-                while (
-                    self.nodes[up := self.nodes[line[0]].parent].status
-                    in (HIDDEN, OPEN)
-                    and up > 0
-                ):
-                    line.insert(0, up)
-                if self.is_value(self.nodes[line[0]].parent):
-                    raise InvalidParse
-                self._counted[line[0]] = line
+        self.children = [
+            [child for child in parse.children(at) if child not in omitted]
+            for at in range(len(self.nodes))
+        ]
+        self.contexts: dict[int, list[Tree]] = {}
+        if any(not n.kinds or len(n.of_type(EXTREME)) > 1 for n in self.nodes):
+            raise InvalidParse
+        # This maps the first node of each path to a counted node to the path.
+        paths = (counted_path(parse, at) for at in layout.tallies)
+        self._counted = {path[0]: path for path in paths}
 
     def is_value(self, at: int) -> bool:
         return not self.nodes[at].kinds & self.schema.entities
 
-    def root(self) -> tuple[Tree, Tree | None]:
-        r"""Returns the tree of the answers. If the answers are values, returns
-        the tree of their owners and the tree of the attribute."""
-        if not self.is_value(0):
-            return self.entities(0, []), None
-        if len(self.children[0]) != 1 or self.nodes[self.children[0][0]].link:
-            raise InvalidParse
-        (owner,) = self.children[0]
-        values = self._value_tree(0, self.nodes[owner].step)
-        tree = self.entities(owner, [])
-        for entry in self.nodes[0].of_type(EXTREME):
-            tree = _best(tree, values, entry.content)
-        return tree, values
-
     def entities(
-        self, at: int, context: list[Tree], without: int = -1
+        self, at: int, context: list[Tree], without: Collection[int] = ()
     ) -> Tree:
         variable = self.nodes[at]
         groups: list[list[int]] = []
-        for child in (c for c in self.children[at] if c != without):
+        for child in (c for c in self.children[at] if c not in without):
             if self.nodes[child].link == OR and groups:
                 groups[-1].append(child)
             else:
                 groups.append([child])
-        last = [g[0] for g in groups if len(g) == 1 and self._is_ranking(g[0])]
+        last = [g[0] for g in groups if len(g) == 1 and self.is_ranking(g[0])]
         plain = [g for g in groups if g[0] not in last]
         # "Is Lyon the largest city?" ranks all cities, and not only Lyon.
-        subject = (
-            self._anchors(at) if at == 0 and self.is_yes_no and last else []
-        )
+        is_subject = at == 0 and not self.layout.columns and bool(last)
+        subject = self._anchors(at) if is_subject else []
         positive = [g for g in plain if self.nodes[g[0]].link != NOT]
         parts = [] if subject else self._anchors(at)
         parts += map(self._group, positive)
@@ -99,7 +100,7 @@ class Compiler:
         )
         parts += self._kinds(at, plain, stands_alone, not subject) + context
         parts += [self._group(g) for g in plain if g not in positive]
-        tree = _conjunction(parts + self._others(at))
+        tree = conjunction(parts + self._others(at))
         # Superlatives further down are applied first, so that they narrow the
         # candidates of those on this node.
         for child in sorted(
@@ -108,7 +109,7 @@ class Compiler:
             tree = self._ranked(tree, child)
         return all_of([*subject, tree])
 
-    def _is_ranking(self, at: int) -> bool:
+    def is_ranking(self, at: int) -> bool:
         variable = self.nodes[at]
         if at in self._counted or (
             self.is_value(at) and variable.of_type(EXTREME)
@@ -124,65 +125,70 @@ class Compiler:
         return (
             self.choices.is_lifted
             and is_plain
-            and any(map(self._is_ranking, self.children[at]))
+            and any(map(self.is_ranking, self.children[at]))
         )
 
+    def variable(self, at: int, tree: Tree, parent: int) -> Variable:
+        r"""Returns a node as a variable of a table."""
+        step, flip = self.nodes[at].step, self._flip(at)
+        if step == SAME:
+            raise InvalidParse
+        if flip == BOTH:
+            return Variable(tree, parent, step, is_mutual=True)
+        return Variable(tree, parent, step ^ flip)
+
     def _ranked(self, among: Tree, at: int) -> Any:
-        variable = self.nodes[at]
-        if line := self._counted.get(at):
-            if any(
-                self.is_value(i)
-                or self.nodes[i].step == SAME
-                or self._flip(i) == BOTH
-                for i in line
-            ):
-                raise InvalidParse
-            hops = tuple(
-                (
-                    self.nodes[i].step ^ self._flip(i),
-                    self.entities(i, [], below),
-                )
-                for i, below in zip(line, [*line[1:], -1], strict=True)
-            )
-            if all(self.schema.fan_out[step] == 1 for step, _ in hops):
-                raise InvalidParse
-            keep = self.nodes[line[-1]].of_type(TALLY)[0].content
-            if isinstance(keep, Extreme) and keep.is_rank:
-                raise InvalidParse
-            tally = Tally(among, hops, keep)
-            home = self.schema.home[hops[0][0]]
-            if (
-                among.op == Operator.EVERYTHING
-                and tally.admits_none
-                and home >= 0
-            ):
-                return tally._replace(among=self.schema.kinds[home].tree)
-            return tally
+        if at in self._counted:
+            return self._tallied(among, self._counted[at])
         if self.is_value(at):
-            return _best(
-                among,
-                self._value_tree(at, variable.step),
-                variable.of_type(EXTREME)[0].content,
-            )
-        below = self.entities(at, [self._along(among, at, 0)])
-        return _conjunction([self._along(below, at, 1), among])
+            extreme = self.nodes[at].of_type(EXTREME)[0].content
+            return best(among, self.value_tree(at), extreme)
+        self.contexts[at] = [self._along(among, at, 0)]
+        below = self.entities(at, self.contexts[at])
+        return conjunction([self._along(below, at, 1), among])
+
+    def _tallied(self, among: Tree, path: list[int]) -> Table:
+        r"""Keeps the entities that reach a fitting number of others."""
+        limit = self.layout.tallies[path[-1]]
+        first, *rest = (
+            self.variable(at, self.entities(at, [], path), i)
+            for i, at in enumerate(path)
+        )
+        if all(
+            self.schema.fan_out[v.step] == 1 and not v.is_mutual
+            for v in (first, *rest)
+        ):
+            raise InvalidParse
+        home, is_optional = self.schema.home[first.step], admits_none(limit)
+        if among.op == Operator.EVERYTHING and is_optional and home >= 0:
+            among = self.schema.kinds[home].tree
+        variables = first._replace(is_optional=is_optional), *rest
+        count = Column(len(path), COUNT)
+        return Table(
+            (Variable(among), *variables),
+            (Column(0), count),
+            ((count, limit),),
+        )
 
     def _group(self, group: list[int]) -> Tree:
-        if len(group) > 1 and any(map(self._is_ranking, group)):
+        if len(group) > 1 and any(map(self.is_ranking, group)):
             raise InvalidParse
-        tree = any_of(list(map(self._condition, group)))
+        tree = any_of(list(map(self.condition, group)))
         return (
             node(Operator.NEGATION, tree)
             if self.nodes[group[0]].link == NOT
             else tree
         )
 
-    def _condition(self, at: int) -> Tree:
-        step = self.nodes[at].step
+    def condition(self, at: int) -> Tree:
         if self.is_value(at):
-            return self._value_tree(at, step)
+            tree = self.value_tree(at)
+            if self.nodes[at].entries:
+                return tree
+            return having(tree.arg, self.schema.presence_tests(tree.arg) or [])
         tree = self.entities(at, [])
-        return tree if step == SAME else self._along(tree, at, 1)
+        is_same = self.nodes[at].step == SAME
+        return tree if is_same else self._along(tree, at, 1)
 
     def _flip(self, at: int) -> int:
         return self.choices.flips.get(self.nodes[at].twin or at, 0)
@@ -252,9 +258,23 @@ class Compiler:
             for anchors in self._anchors(below)
         ]
 
-    def _value_tree(self, at: int, step: int) -> Tree:
-        variable, attribute = self.nodes[at], self.schema.attribute_of(step)
-        tests = []
+    def attribute(self, at: int) -> int:
+        r"""Returns the attribute whose values a node holds."""
+        step = self.parse.value_step(at)
+        if not self.schema.is_attribute(step):
+            raise InvalidParse
+        return self.schema.attribute_of(step)
+
+    def value_tree(self, at: int) -> Tree:
+        variable, attribute = self.nodes[at], self.attribute(at)
+        if any(
+            entry.kinds != self.schema.values_of(attribute)
+            for entry in variable.entries
+        ):
+            raise InvalidParse
+        tests = [entry.content for entry in variable.of_type(TEXT)]
+        if tests and len(variable.entries) > 1:
+            raise InvalidParse
         if ranks := [
             rank for entry in variable.of_type(VALUE) for rank in entry.content
         ]:
@@ -273,26 +293,32 @@ class Compiler:
             if value is None:
                 value = self._comparand_value(at, attribute, symbol)
             tests.append(self.numbers.comparison(attribute, symbol, value))
-        if at > 0 and not variable.entries:
-            tests = self.schema.presence_tests(attribute) or []
         return having(attribute, tests)
 
     def _comparand_value(self, at: int, attribute: int, symbol: str) -> Any:
-        if at == 0 or len(self.children[at]) != 1:
+        r"""Returns what "than" refers to: another entity's value, or a
+        statistic such as the mean. By default, that is taken over the kinds
+        of the entity that is compared."""
+        statistic = self.layout.statistics.get(at)
+        below = self.children[at] if at > 0 else []
+        if len(below) == 1 and (
+            self.nodes[below[0]].entries or self.children[below[0]]
+        ):
+            tree = self.entities(below[0], [])
+        elif statistic:
+            owner = self.nodes[self.parse.owner(at)]
+            tree = any_of(self.schema.trees_of(owner.kinds))
+        else:
             raise InvalidParse
-        comparand = self.children[at][0]
-        if not (self.nodes[comparand].entries or self.children[comparand]):
-            raise InvalidParse
-        owners = self.executor.entities(self.entities(comparand, []))
+        owners = self.executor.entities(tree)
         values = self.executor.values(having(attribute, []), owners)
         if len(values) == 0:
             raise InvalidParse
-        return self.numbers.readable(
-            attribute, values.max() if '>' in symbol else values.min()
-        )
+        statistic = statistic or (MAX if '>' in symbol else MIN)
+        return self.numbers.readable(attribute, _STATISTICS[statistic](values))
 
 
-def _conjunction(parts: list[Tree]) -> Tree:
+def conjunction(parts: list[Tree]) -> Tree:
     flat = (
         each
         for part in parts
@@ -304,10 +330,10 @@ def _conjunction(parts: list[Tree]) -> Tree:
     return all_of(list(dict.fromkeys(flat)))
 
 
-def _best(among: Tree, values: Tree, extreme: Extreme) -> Tree:
+def best(among: Tree, values: Tree, extreme: Extreme) -> Tree:
     op = Operator.HIGHEST if extreme.is_high else Operator.LOWEST
     if values.operands[0].op != Operator.EVERYTHING:
-        among, values = _conjunction([among, values]), having(values.arg, [])
+        among, values = conjunction([among, values]), having(values.arg, [])
     tree = node(op, among, values, arg=extreme.places)
     if extreme.is_rank and extreme.places > 1:
         better = node(op, among, values, arg=extreme.places - 1)

@@ -1,9 +1,12 @@
-r"""Estimates the probability that the best reading is right."""
+r"""Estimates the probability that the best reading is right, by logistic
+regression on its features and on how the other readings compare."""
 
 import math
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from ._cautions import cautions
 from ._entries import (
@@ -17,37 +20,28 @@ from ._entries import (
     LexicalEntry,
 )
 from ._lookup import Lookup
-from ._partial_parse import PartialParse, head_entries
-from ._readings import Reading
-from ._weights import Feature, Features
+from ._parse_features import used_items
+from ._partial_parse import head_entries
+from ._readings import NO_ANSWER, Reading
+from ._weights import PER_GRAPH, Feature, Features
 
-MIN_CONFIDENCE = 0.5
+# This prefix marks the features of the confidence.
+TRUST = 'trust '
 _IDLE = ('grammar', 'light', 'pronoun')
-# Skipping such a word is reported even if training examples also skipped it.
+# Skipping such a word counts even if training examples also skipped it.
 _NEVER_IDLE = ('operator', 'number', 'name')
-# A match below these values, by the word's tag, is reported. The words that
-# name the answers need a better match.
-_MIN_FITS = {'noun': 0.42, 'name': 0.42, 'unknown': 0.42}
-_MIN_FIT, _MIN_HEAD_FIT = 0.3, 0.62
-_SURE = 0.75
-# A reading's features with these prefixes also lower the confidence.
-_SIGNS_OF_ERROR = (
-    'no answer',
-    'dangling',
-    'root root',
-    'left unsaid',
-    'role agrees False',
-    'who asks for value True',
-)
+# A match below this value is called loose.
+_MIN_FIT = 0.62
+_FITTED = (KIND, STEP, NAME, VALUE, BOUND, EXTREME)
 
 
 class Assessment(NamedTuple):
-    r"""``rivals`` are the best readings of the other outcomes, with their
-    probabilities. ``unused`` are the entries whose words were left out, and
-    ``loose`` are those that match their words badly."""
+    r"""``ranked`` has the best reading of each outcome, with the probability
+    that the parser gives that outcome. ``unused`` are the entries whose words
+    were left out, and ``loose`` are those that match their words badly."""
 
     confidence: float
-    rivals: list[tuple[float, Reading]]
+    ranked: list[tuple[float, Reading]]
     unused: list[LexicalEntry]
     loose: list[LexicalEntry]
     cautions: list[str]
@@ -72,92 +66,115 @@ def assess(
     lookup: Lookup, readings: list[Reading], familiar: Collection[str]
 ) -> Assessment:
     r"""Entries whose key is ``familiar`` from training raise no doubt."""
-    best, odds = readings[0], defaultdict[tuple, float](float)
-    firsts: dict[tuple, Reading] = {}
-    for reading in readings:
-        outcome = reading.outcome
-        odds[outcome] += math.exp(reading.score - best.score)
-        firsts.setdefault(outcome, reading)
-    total = sum(odds.values())
-    (share, _), *rivals = ((odds[o] / total, firsts[o]) for o in firsts)
+    best, ranked = readings[0], _by_outcome(readings)
     entries = [
         e
         for e in best.parse.entries()
         if usage_key(e, lookup) not in familiar
         or (e.type == SKIP and e.content in _NEVER_IDLE)
     ]
-    unused = [e for e in entries if e.type == SKIP and e.content not in _IDLE]
+    used = used_items(best.parse, lookup)
+    unused = [
+        e
+        for e in entries
+        if e.type == SKIP
+        and e.content not in _IDLE
+        and used.isdisjoint(lookup.items[e.start])
+    ]
     unused += best.parse.waiting
     fitted = [
         e
         for e in entries
-        if e.type in (KIND, STEP, NAME, VALUE, BOUND, EXTREME)
-        and (
-            lookup.words[e.start].tag not in _IDLE
-            or e.type in (BOUND, EXTREME)
-        )
+        if e.type in (BOUND, EXTREME)
+        or (e.type in _FITTED and lookup.words[e.start].tag not in _IDLE)
     ]
-    scored = lookup.weights.of(*_features(lookup, best, share, unused, fitted))
-    confidence = 1 / (1 + math.exp(min(50, -scored.score)))
-    heads = [
-        e
-        for e in entries
-        if e in head_entries(best.parse)
-        and lookup.words[e.start].tag == 'light'
+    features = [
+        *_rival_features(readings, ranked, lookup),
+        *_word_features(lookup, best, unused, fitted),
+        *_own_features(best, entries),
     ]
-    loose = [e for e in fitted + heads if _is_loose(e, best.parse, lookup)]
+    named = (
+        (TRUST + f, 1.0) if isinstance(f, str) else (TRUST + f[0], f[1])
+        for f in features
+    )
+    scored = lookup.scorer.of(*named)
     return Assessment(
-        confidence,
-        sorted(rivals, key=lambda r: -r[0]),
+        1 / (1 + math.exp(min(50, -scored.score))),
+        ranked,
         unused,
-        loose,
-        list(dict.fromkeys(cautions(readings, lookup))),
+        [entry for entry in fitted if entry.match < _MIN_FIT],
+        list(dict.fromkeys(cautions(best, lookup))),
         scored.features,
     )
 
 
-def _is_loose(
-    entry: LexicalEntry, parse: PartialParse, lookup: Lookup
-) -> bool:
-    if entry.type in (BOUND, EXTREME):
-        return entry.match <= _MIN_FIT
-    floor = _MIN_FITS.get(lookup.words[entry.start].tag, _MIN_FIT)
-    if entry in head_entries(parse):
-        is_backed = any(
-            other.match >= _SURE and other.content == entry.content
-            for other in head_entries(parse)
-        )
-        floor = floor if is_backed else _MIN_HEAD_FIT
-    return entry.match < floor
+def _by_outcome(readings: list[Reading]) -> list[tuple[float, Reading]]:
+    r"""A reading adds its probability to the first that shows all it asks."""
+    odds = np.exp([reading.score - readings[0].score for reading in readings])
+    firsts: list[tuple[set, Reading]] = []
+    shares = np.zeros(len(readings))
+    for reading, share in zip(readings, odds / odds.sum(), strict=True):
+        contents = reading.contents()
+        asked = {contents[at] for at in reading.asked}
+        showing = (i for i, (shown, _) in enumerate(firsts) if asked <= shown)
+        if (at := next(showing, len(firsts))) == len(firsts):
+            firsts.append((set(contents), reading))
+        shares[at] += share
+    return [(float(shares[at]), first) for at, (_, first) in enumerate(firsts)]
 
 
-def _features(
+def _rival_features(
+    readings: list[Reading],
+    ranked: list[tuple[float, Reading]],
+    lookup: Lookup,
+) -> Iterator[Feature]:
+    best, share = readings[0], min(max(ranked[0][0], 0.02), 0.999)
+    yield from ('bias', ('share', share), f'form {best.table.form}')
+    yield 'odds', math.log(share / (1 - share)) / 2
+    count = lookup.sentence.num_content_words(0, len(lookup.words))
+    yield 'words', math.log(1 + count)
+    yield 'nodes', len(best.parse.nodes) / 4
+    yield 'context', lookup.scorer.context(best.all_features()) / 10
+    yield 'score', best.score / 10
+    cost = lookup.scorer.weights.get(NO_ANSWER, 0.0)
+    if not best.is_empty and any(
+        r.is_empty and r.score - cost > best.score for r in readings
+    ):
+        yield 'a closer reading is empty'
+
+
+def _word_features(
     lookup: Lookup,
     best: Reading,
-    share: float,
     unused: list[LexicalEntry],
     fitted: list[LexicalEntry],
 ) -> Iterator[Feature]:
-    yield 'trust'
-    share = min(max(share, 0.02), 0.98)
-    yield 'trust share', math.log(share / (1 - share))
-    yield 'trust unused', min(len(unused), 3)
-    misfits = defaultdict[str, float](float)
+    yield f'unused {min(len(unused), 3)}'
+    heads = head_entries(best.parse)
+    for entry in unused:
+        match = lookup.matches_of(entry).max(initial=0)
+        yield f'unused {entry.content} match {round(2 * match)}'
     for entry in fitted:
-        group = 'name' if entry.type in (NAME, VALUE) else 'amount'
-        if entry.type in (KIND, STEP):
-            group = (
-                'verb'
-                if lookup.words[entry.start].tag in ('verb', 'either')
-                else 'noun'
-            )
-        misfits[group] += max(0.0, 0.8 - entry.match) ** 2
-    yield from (
-        (f'trust misfit of {group}', x) for group, x in misfits.items()
-    )
-    names = [name for name, _ in best.all_features()]
-    for part in _SIGNS_OF_ERROR:
-        yield (
-            f'trust {part}',
-            min(2, sum(name.startswith(part) for name in names)),
-        )
+        tag = lookup.words[entry.start].tag
+        misfit = max(0.0, 0.85 - entry.match)
+        yield f'misfit {entry.type}', 2 * misfit
+        yield f'misfit {entry.type} {tag}', 2 * misfit
+        if entry in heads:
+            yield 'misfit head', 2 * misfit
+    yield 'worst misfit', 2 * max((1 - e.match for e in fitted), default=0)
+
+
+def _own_features(
+    best: Reading, entries: list[LexicalEntry]
+) -> Iterator[Feature]:
+    r"""Yields the reading's features, except those of familiar entries."""
+    parts = [best.features]
+    for derivation in best.parse.history():
+        if derivation.entry in entries:
+            scored = derivation.entry.scored, *derivation.parts
+            parts += [part.features for part in scored]
+    totals: dict[str, float] = Counter()  # type: ignore[assignment]
+    for name, x, _ in (feature for part in parts for feature in part):
+        if not name.startswith(PER_GRAPH):
+            totals[name] += x
+    yield from ((f'of {name}', min(x, 3) / 3) for name, x in totals.items())

@@ -1,12 +1,22 @@
-r"""Says a meaning in plain English."""
+r"""Says a table in plain English."""
 
+import re
 from typing import Any
 
 from ...query import SYMBOLS, Operator, Text, Tree, all_of, threshold
-from ..text import Extreme, entity_text, plural
-from ._entries import COUNT, MEAN, SUM
+from ..linking import HEAD
+from ..text import Extreme, entity_text, forms_of, plural
+from ._entries import COUNT, MAX, MEAN, MIN, SUM
 from ._labels import Labels
-from ._meaning import ENTITIES, VALUES, YES_NO, Meaning, Tally, is_rank
+from ._meaning import (
+    ENTITIES,
+    Column,
+    GroupLimit,
+    Substring,
+    Table,
+    is_rank,
+    kind_of_variable,
+)
 
 _COMPARISONS = {
     '<': ('below ', 'before '),
@@ -17,11 +27,17 @@ _COMPARISONS = {
     '>': ('above ', 'after '),
 }
 _ENDS = {Operator.HIGHEST: 'highest', Operator.LOWEST: 'lowest'}
+_AGGREGATES = {SUM: 'total', MEAN: 'mean', MIN: 'lowest', MAX: 'highest'}
+_TEXT_TESTS = {
+    'contains': 'containing',
+    'startswith': 'starting with',
+    'endswith': 'ending in',
+}
 _MAX_LISTED = 4
 
 
 class English:
-    r"""Renders meanings, with brackets around nested phrases."""
+    r"""Renders tables, with brackets around nested phrases."""
 
     def __init__(self, labels: Labels) -> None:
         self.labels, self.schema = labels, labels.schema
@@ -29,21 +45,103 @@ class English:
             kind.tree: at for at, kind in enumerate(self.schema.kinds)
         }
 
-    def __call__(self, meaning: Meaning) -> str:
-        label = meaning.values and self._attribute(meaning.values)
-        if meaning.form == YES_NO:
-            return f'whether {self._claim(meaning.tree)}'
-        things = self._phrase(meaning.tree, 'every')
-        if meaning.form == COUNT:
-            counted = f'the {label} of {things}' if label else things
-            return f'the count of {counted}'
-        openings = {
-            ENTITIES: '',
-            VALUES: f'the {label} of ',
-            SUM: f'the total {label} of ',
-            MEAN: f'the mean {label} of ',
-        }
-        return openings[meaning.form] + things
+    def __call__(self, table: Table) -> str:
+        if not table.columns:
+            return f'whether {self._claim(table.tree)}'
+        things = self._things(table, 0, 'every')
+        if table.form == ENTITIES and table.order is None:
+            return things
+        if table.columns == (Column(0, COUNT),):
+            return f'the count of {things}'
+        if table.keys and table.aggregates:
+            keys = self._listed(table, table.keys)
+            text = (
+                f'the {self._listed(table, table.aggregates)} for each {keys}'
+            )
+            text += f', over {things}'
+        elif columns := [c for c in table.columns if c != Column(0)]:
+            listed = self._listed(table, columns)
+            is_own = all(table.variables[at].is_value for at, _ in columns)
+            text = f'the {listed} {"of" if is_own else "for"} {things}'
+        else:
+            text = things
+        for column, limit in table.limits:
+            text += f', only {self._limit(self._column(table, column), limit)}'
+        if table.best:
+            key, value, is_high = table.best
+            text += (
+                f', only the {"highest" if is_high else "lowest"} '
+                f'{self._column(table, Column(value))} for each '
+                f'{self._column(table, Column(key))}'
+            )
+        if table.order:
+            way = 'descending' if table.order[1] else 'ascending'
+            text += f', by {way} {self._column(table, table.order[0])}'
+        return text
+
+    def _listed(self, table: Table, columns: list[Column]) -> str:
+        *first, last = (self._column(table, column) for column in columns)
+        return f'{", ".join(first)} and {last}' if first else last
+
+    def _column(self, table: Table, column: Column) -> str:
+        variable = table.variables[column.variable]
+        if variable.is_value:
+            text = self._attribute(variable.tree)
+            if variable.period:
+                text = f'{variable.period} of the {text}'
+            if variable.parent > 0:
+                text += (
+                    f' of the {self._column(table, Column(variable.parent))}'
+                )
+        else:
+            text = self._noun(
+                kind_of_variable(table, column.variable, self.schema)
+            )
+            if variable.step & ~1 in self.schema.mutual:
+                text = f'other {text}'
+        if column.aggregate == COUNT:
+            return f'count of {text if variable.is_value else plural(text)}'
+        return f'{_AGGREGATES.get(column.aggregate, "")} {text}'.strip()
+
+    def _things(self, table: Table, at: int, article: str) -> str:
+        r"""Describes a variable, with its links to the variables below."""
+        kind = kind_of_variable(table, at, self.schema)
+        text, clauses = (
+            self._phrase(table.variables[at].tree, article, kind),
+            [],
+        )
+        for child in table.children(at):
+            variable = table.variables[child]
+            if not variable.is_value:
+                other = _bracketed(self._things(table, child, 'some'))
+                clause = self._link(variable.step, other)
+                if variable.is_mutual:
+                    clause += ' (either way)'
+                clauses.append(
+                    f'{clause}, if any' if variable.is_optional else clause
+                )
+            elif variable.tree.operands[0].op != Operator.EVERYTHING:
+                clauses.append(self._clause(variable.tree))
+            if variable.also is not None:
+                label = self._attribute(variable.tree)
+                verb = 'does not share' if variable.is_excluded else 'shares'
+                clauses.append(
+                    f'that {verb} its {label} with '
+                    f'{self._inner(variable.also)}'
+                )
+        joint = ' and ' if re.search(r' (that|whose) ', text) else ' '
+        return joint.join([text, ' and '.join(clauses)]) if clauses else text
+
+    @staticmethod
+    def _limit(measure: str, limit: GroupLimit) -> str:
+        if isinstance(limit, Extreme):
+            ones = f'the {limit.places}' if limit.places > 1 else 'the one'
+            end = 'highest' if limit.is_high else 'lowest'
+            return f'{ones} with the {end} {measure}'
+        tests = (
+            f'{_COMPARISONS[s][0] or "exactly "}{x:,.15g}' for s, x in limit
+        )
+        return f'those whose {measure} is {" and ".join(tests)}'
 
     def _claim(self, tree: Tree) -> str:
         first, *rest = _conjuncts(tree) or [tree]
@@ -51,20 +149,23 @@ class English:
             return f'{names} is {self._phrase(all_of(rest), "some")}'
         return f'there is {self._phrase(tree, "any")}'
 
-    def _phrase(self, tree: Any, article: str) -> str:
+    def _phrase(self, tree: Any, article: str, kind: int = -1) -> str:
         if names := self._names(tree):
             return names
         parts = _conjuncts(tree)
         if is_rank(tree):
             best = parts[0]
             return f'number {best.arg} by {self._order(best)}'
-        if isinstance(tree, Tally):
-            return f'{self._tally(tree)}, {self._out_of(tree.among)}'
+        if isinstance(tree, Table):
+            ((column, limit),) = tree.limits
+            kept = self._limit(self._column(tree, column), limit)
+            return f'{kept}, over {self._things(tree, 0, "every")}'
         if tree.op in _ENDS:
             ones = f'the {tree.arg}' if tree.arg > 1 else 'the one'
             return f'{ones} with the {self._order(tree)}'
         kinds = [self._kinds[part] for part in parts if part in self._kinds]
-        noun = self._noun(kinds[0] if kinds else self._kind(tree))
+        kinds_or_guess = [*kinds, self.schema.kind_of_answers(tree), kind]
+        noun = self._noun(next((k for k in kinds_or_guess if k >= 0), -1))
         rest = [
             p for p in parts if not kinds or self._kinds.get(p) != kinds[0]
         ]
@@ -82,9 +183,7 @@ class English:
 
     def _inner(self, tree: Any) -> str:
         text = self._phrase(tree, 'some')
-        return (
-            text if self._names(tree) or text.count(' ') < 3 else f'({text})'
-        )
+        return text if self._names(tree) else _bracketed(text)
 
     def _clause(self, tree: Any, is_denied: bool = False) -> str:
         be = 'is not' if is_denied else 'is'
@@ -113,21 +212,15 @@ class English:
             )
         return f'that {be} {self._inner(tree)}'
 
-    def _link(
-        self,
-        step: int,
-        other: str,
-        is_denied: bool = False,
-        is_counted: bool = False,
-    ) -> str:
+    def _link(self, step: int, other: str, is_denied: bool = False) -> str:
         r"""Returns a relative clause that links its subject to ``other``."""
         label = self.schema.labels[step // 2]
         form = self.labels.forms[step // 2]
+        if end := self.schema.edge_end(step):
+            label, form = 'source' if end == HEAD else 'target', 'noun'
         be, never = ('is not', 'never ') if is_denied else ('is', '')
         if form == 'noun':
             label = label.removeprefix('has ')
-            if is_counted and step % 2 == 0:
-                return f'that has {other} as its {label}'
             return (
                 f'that {be} the {label} of {other}'
                 if step % 2
@@ -138,27 +231,9 @@ class English:
         verb = f'{never}{label}' if is_active else f'{be} {label}'
         return f'that {other} {verb}' if step % 2 else f'that {verb} {other}'
 
-    def _tally(self, tally: Tally) -> str:
-        ones, keep = 'each', tally.keep
-        if isinstance(keep, Extreme):
-            ones = f'the {keep.places}' if keep.places > 1 else 'the one'
-            amount = 'the most' if keep.is_high else 'the fewest'
-        else:
-            amount = ' and '.join(
-                f'{_COMPARISONS[s][0] or "exactly "}{x:g}' for s, x in keep
-            )
-        *first, (step, last) = tally.hops
-        text = f'{amount} {plural(self._noun(self.schema.home[step ^ 1]))}'
-        if conditions := [p for p in _conjuncts(last) if p not in self._kinds]:
-            text += (
-                f' (each one {" and ".join(map(self._clause, conditions))})'
-            )
-        text = self._link(step, text, is_counted=True)
-        for step, condition in reversed(first):
-            text = self._link(step, f'{self._inner(condition)} {text}')
-        return f'{ones} {text}'
-
-    def _test(self, tree: Tree, attribute: int) -> str:
+    def _test(self, tree: Any, attribute: int) -> str:
+        if isinstance(tree, Substring):
+            return f'a text {_TEXT_TESTS[tree.how]} "{tree.text}"'
         is_negated = tree.op == Operator.NEGATION
         leaf = tree.operands[0] if is_negated else tree
         if leaf.op not in SYMBOLS:
@@ -173,7 +248,13 @@ class English:
         ]
         if isinstance(value, Text):
             return f'{words}"{value.text}"'
-        return words + (value if isinstance(value, str) else f'{value:,}')
+        return words + (
+            value
+            if isinstance(value, str)
+            else f'{value:,.10g}'
+            if abs(value) >= 10_000
+            else f'{value:.10g}'
+        )
 
     def _names(self, tree: Any) -> str:
         leaves = tree.operands if tree.op == Operator.DISJUNCTION else [tree]
@@ -190,20 +271,16 @@ class English:
         return self.schema.attribute_label(tree.arg)
 
     def _noun(self, kind: int) -> str:
-        return 'thing' if kind < 0 else self.labels.nouns[kind][0][0]
+        if kind < 0:
+            return 'thing'
+        noun = self.labels.nouns[kind][0][0]
+        *first, last = noun.split() or [noun]
+        noun = ' '.join([*first, forms_of(last).get('NOUN', last)])
+        return f'{noun} edge' if self.schema.edge_ends(1 << kind) else noun
 
-    def _kind(self, tree: Any) -> int:
-        if tree.op == Operator.PROJECTION:
-            return self.schema.home[tree.arg ^ 1]
-        if tree.op == Operator.ATTRIBUTE:
-            step = self.schema.step_of(tree.arg)
-            return (
-                self.schema.home[step]
-                if self.schema.starts[step].bit_count() == 1
-                else -1
-            )
-        parts = () if tree.op == Operator.NEGATION else tree.operands
-        return next((k for k in map(self._kind, parts) if k >= 0), -1)
+
+def _bracketed(text: str) -> str:
+    return text if text.count(' ') < 3 else f'({text})'
 
 
 def _conjuncts(tree: Any) -> list[Any]:

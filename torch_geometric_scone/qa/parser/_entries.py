@@ -6,12 +6,16 @@ from ._weights import Scored
 
 # Entries of these types describe one variable of the query.
 KIND, NAME, VALUE, BOUND, EXTREME = 'kind', 'name', 'value', 'bound', 'extreme'
+TEXT = 'text'
 # Entries of these types link two variables.
 STEP, THAN = 'step', 'than'
-# These operators apply to a later entry.
-NOT, OR, TALLY = 'not', 'or', 'tally'
-# These aggregates apply to the answers.
-COUNT, SUM, MEAN = 'count', 'sum', 'mean'
+# These apply to the entry after them.
+NOT, OR = 'not', 'or'
+# These operators shape the table. Their variables are chosen after the search.
+COUNT, SUM, MEAN, MIN, MAX = 'count', 'sum', 'mean', 'min', 'max'
+AGGREGATES = (COUNT, SUM, MEAN, MIN, MAX)
+TALLY, SORT, DETAILS = 'tally', 'sort', 'details'
+TABLE_OPERATORS = (*AGGREGATES, TALLY, SORT, DETAILS)
 SKIP = 'skip'
 
 
@@ -24,10 +28,12 @@ class LexicalEntry(NamedTuple):
     KIND     The kind's number
     NAME     Entities, of which any may be meant
     VALUE    Ranks of texts, of which any may be meant
+    TEXT     A :class:`Substring`
     BOUND    Tests, which must all hold
     EXTREME  An :class:`Extreme`
     STEP     A step in its forward direction
     TALLY    Tests or an extreme, for how many there are of a kind
+    SORT     The :class:`Grade` objects of what comes first
     ======== =====================================================
 
     ``match`` says from 0 to 1 how well the words fit. ``rest`` are later

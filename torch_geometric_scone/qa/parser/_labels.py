@@ -17,13 +17,13 @@ from ..text import (
     singular,
 )
 from ._nouns import Noun, Nouns
-from ._phrasing import Phrase, content_words, form_of
+from ._phrasing import Phrase, content_words, form_of, is_short_for
 
 # A match of at least this value counts as more than a guess.
 CLEAR = 0.5
 # These factors discount a match by a derived word, a synonym or the encoder.
 _DERIVED, _SYNONYM, _ENCODED = 0.9, 0.8, 0.9
-_ONE_OF_SEVERAL = 0.8
+_ONE_OF_SEVERAL, _SHORT, _WITHOUT_CLASS = 0.8, 0.7, 0.95
 
 
 class Labels:
@@ -84,6 +84,12 @@ class Labels:
         return self._nouns.of_kinds()
 
     @cached_property
+    def words(self) -> list[Phrase]:
+        r"""The singular content words of each item's label."""
+        labels = *self.schema.labels, *(nouns[0][0] for nouns in self.nouns)
+        return [tuple(map(singular, content_words(text))) for text in labels]
+
+    @cached_property
     def _aliases(self) -> list[tuple[int, Phrase, float]]:
         schema = self.schema
         rows = [
@@ -91,7 +97,7 @@ class Labels:
             for at, (name, label) in enumerate(
                 zip(schema.names, schema.labels, strict=True)
             )
-            if schema.is_usable(2 * at)
+            if schema.is_usable(2 * at) and not schema.edge_end(2 * at)
             for text in (label, *self._user_words.get(name, ()))
         ]
         rows += [
@@ -99,7 +105,42 @@ class Labels:
             for at, nouns in enumerate(self.nouns)
             for noun in nouns
         ]
-        return [(at, content_words(text), worth) for at, text, worth in rows]
+        aliases = [(at, content_words(text), x) for at, text, x in rows]
+        return aliases + [
+            (at, rest, _WITHOUT_CLASS)
+            for at, words, _ in aliases
+            if at < self.first_kind
+            and 0 < len(rest := self._without_class(at, words)) < len(words)
+        ]
+
+    def is_id(self, at: int) -> bool:
+        return self.words[at][-1] == 'id'
+
+    def identifies(self, at: int, noun: str) -> bool:
+        r"""Whether an attribute is the id of what a noun names."""
+        return self.is_id(at) and root_of(noun) in self._class_roots.get(
+            at, ()
+        )
+
+    def _without_class(self, at: int, words: Phrase) -> Phrase:
+        r"""A customer's "customer name" or "cust name" is its name."""
+        label = self.schema.class_label(self.schema.home[2 * at])
+        nouns = [singular(noun) for noun in label.split()]
+        is_amount = (
+            self.schema.is_attribute(2 * at)
+            and self.schema.sort_of(self.schema.attribute_of(2 * at))
+            == 'amount'
+        )
+        return tuple(
+            word
+            for word in words
+            if not (is_amount and word in lexicon.COUNTING)
+            and not any(
+                singular(word) == noun
+                or (not forms_of(word) and is_short_for(word, noun))
+                for noun in nouns
+            )
+        )
 
     @cached_property
     def _encoded(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -140,26 +181,59 @@ class Labels:
             (content_words(' '.join(phrase)), 1.0),
             *self._other_words(phrase),
         ]:
-            roots = set(map(root_of, words))
-            for row in self._by_root.get(root_of(words[0]), ()):
+            # Only the question's own words may be what a label shortens.
+            fits = [self._fits(word, worth == 1) for word in words]
+            for row in fits[0]:
                 item, label, alias_worth = self._aliases[row]
-                if roots <= set(map(root_of, label)):
-                    is_same = set(map(singular, words)) <= set(
-                        map(singular, label)
-                    )
-                    share = (
-                        1
-                        if len(words) >= len(label)
-                        else 0.55 + 0.3 * len(words) / len(label)
-                    )
-                    match = (
-                        worth
-                        * alias_worth
-                        * share
-                        * (1 if is_same else _DERIVED)
-                    )
-                    found[item] = max(found[item], match)
+                fit = min(each.get(row, 0.0) for each in fits)
+                share = 0.55 + 0.3 * len(words) / len(label)
+                if len(words) >= len(label):
+                    share = float(len(set(map(root_of, words))) <= len(label))
+                found[item] = max(
+                    found[item], worth * alias_worth * share * fit
+                )
+        # The word "product" alone does not ask for a "product id".
+        roots = set(map(root_of, content_words(' '.join(phrase))))
+        for item, of_class in self._class_roots.items():
+            if roots <= of_class:
+                found[item] = 0
         return found
+
+    @cached_property
+    def _class_roots(self) -> dict[int, set[str]]:
+        r"""For each attribute that only identifies the members of a class, the
+        roots of that class's words."""
+        schema, found = self.schema, {}
+        for at in range(schema.label_index(0), self.first_kind):
+            rest = self._without_class(at, self.words[at])
+            if len(rest) == 1 and rest[0] in lexicon.IDENTIFIERS:
+                label = schema.class_label(schema.home[2 * at])
+                found[at] = set(map(root_of, label.split())) - {
+                    root_of(rest[0])
+                }
+        return found
+
+    def _fits(self, word: str, may_shorten: bool) -> dict[int, float]:
+        r"""Returns how well a word fits each alias that has a form of it."""
+        found: dict[int, float] = {}
+        for short, rows in self._shortened.items() if may_shorten else ():
+            if is_short_for(short, word):
+                is_start = word.startswith(short) and len(short) > 2
+                found |= dict.fromkeys(rows, _SYNONYM if is_start else _SHORT)
+        for row in self._by_root.get(root_of(word), ()):
+            is_same = singular(word) in map(singular, self._aliases[row][1])
+            found[row] = 1.0 if is_same else _DERIVED
+        return found
+
+    @cached_property
+    def _shortened(self) -> dict[str, list[int]]:
+        r"""The aliases by their words that no dictionary has."""
+        rows = defaultdict(list)
+        for row, (_, words, _) in enumerate(self._aliases):
+            for word in words:
+                if word.isalpha() and (len(word) == 1 or not forms_of(word)):
+                    rows[word].append(row)
+        return dict(rows)
 
     def _opposites(self, word: str) -> Iterator[int]:
         r"""Yields the aliases that a word negates. The encoder would find
@@ -171,12 +245,8 @@ class Labels:
 
     def unsaid_share(self, at: int, roots: Collection[str]) -> float:
         r"""Returns the share of a label's words whose root is not given."""
-        label = self.schema.labels[at]
-        return float(
-            np.mean(
-                [root_of(word) not in roots for word in content_words(label)]
-            )
-        )
+        words = self.words[at]
+        return sum(root_of(word) not in roots for word in words) / len(words)
 
     def is_converse(self, word: str, step: int) -> bool:
         r"""Whether a word names the other side of a step's relation, as
@@ -216,11 +286,10 @@ class Labels:
                 )
             if phrase[0] in (scale.attributes[0], scale.high[0].plain):
                 yield from (((a.superlative,), _SYNONYM) for a in adjectives)
-        if len(phrase) == 1:  # A label may be shortened, as "elev" is.
-            starts = (phrase[0][:n] for n in range(3, len(phrase[0]) - 1))
-            yield from (((s,), _SYNONYM) for s in starts if not forms_of(s))
-        elif len(phrase) == 2:  # A label may be joined, as "postcode" is.
-            yield (''.join(phrase),), 1.0
+        if len(phrase) == 2:  # A label may be joined, as "postcode" is.
+            yield (''.join(phrase),), _DERIVED
+        if len(phrase) > 1:  # It may be initials, as "dob" is.
+            yield (''.join(word[0] for word in phrase),), _SYNONYM
 
 
 def ranked(nouns: Sequence[str]) -> Iterator[tuple[str, float]]:

@@ -2,7 +2,8 @@ r"""Learns from examples what a word such as "major" means: a limit on an
 attribute that tells their answers from the other candidates."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,11 +32,11 @@ class LimitFinder:
         at: int,
         lookup: Lookup,
         readings: list[Reading],
-        compare: Callable[[Iterable[object]], tuple[float, float]],
+        compare: Callable[[Sequence[Sequence[Any]]], tuple[float, float]],
     ) -> None:
         names = self.schema.graph.entities
         for reading in readings[:_READINGS_TRIED]:
-            ids, entries = reading.answers, reading.parse.entries()
+            entries = reading.parse.entries()
             words = [
                 lookup.words[e.start].text
                 for e in entries
@@ -43,13 +44,14 @@ class LimitFinder:
             ]
             if (
                 not words
-                or reading.meaning.form != ENTITIES
-                or len(ids) > _MAX_CANDIDATES
+                or reading.table.form != ENTITIES
+                or len(reading.rows) > _MAX_CANDIDATES
             ):
                 continue
-            precision, recall = compare(names[e] for e in ids)
+            ids = reading.rows[:, 0].astype(int)
+            precision, recall = compare([[names[e] for e in ids]])
             if recall == 1 > precision:
-                answers = [e for e in ids.tolist() if compare([names[e]])[0]]
+                answers = [e for e in ids.tolist() if compare([[names[e]]])[0]]
                 for word in words:
                     self._separate(
                         at, word, answers, np.setdiff1d(ids, answers)

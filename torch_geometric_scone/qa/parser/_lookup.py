@@ -5,62 +5,90 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..linking import Topic
-from ..text import Sentence, Span, lexicon, root_of
+from ..linking import ENTITY, Match, Topic
+from ..text import Sentence, Span, forms_of, lexicon, root_of, singular
 from ._amount_entries import AmountEntries, Limit
+from ._context import NUM_MATCHES, ContextNetwork, WordInputs
 from ._entries import (
+    BOUND,
     COUNT,
     EXTREME,
     KIND,
     MEAN,
+    NAME,
     NOT,
     OR,
     SKIP,
     STEP,
     TALLY,
-    THAN,
     LexicalEntry,
 )
 from ._labels import CLEAR, spellings
 from ._name_entries import NameEntries
+from ._operator_entries import operator_entries, quoted_spans, text_entries
 from ._similar_names import SimilarNames
-from ._weights import PER_GRAPH, Weights
+from ._weights import PAIR, PER_GRAPH, Scorer, Weights
 
-_MAX_PHRASE, _MAX_ITEMS = 4, 5
+_MAX_PHRASE, _MAX_ITEMS = 4, 6
 _MIN_MATCH, _MAX_BEHIND = 0.05, 0.5
 # A light word, such as "name", is normally free to skip, but not if it matches
 # a label this well.
-_IS_LABEL = 0.9
+_IS_LABEL, _GOOD = 0.9, 0.65
 
 
 class Lookup:
-    r"""``entries[i]`` are the entries that start at word ``i``. ``support``
-    holds, for each schema item, its best match with any span. ``cues`` are the
-    words that training can associate with a step."""
+    r"""``entries[i]`` are the entries that start at word ``i``, and
+    ``items[i]`` the schema items that it matches well. ``support`` holds each
+    item's best match with any span. ``cues`` are the words that training can
+    associate with a step."""
 
     def __init__(
         self,
         sentence: Sentence,
         names: SimilarNames,
         weights: Weights,
+        network: ContextNetwork,
         topics: Sequence[Topic],
         limits: Mapping[str, Sequence[Limit]],
     ) -> None:
         self.sentence, self.words = sentence, sentence.words
         self.labels, self.schema = names.labels, names.schema
-        self.weights = weights
         self.shares = any(w.lemma in lexicon.SHARING for w in self.words)
+        self.asks_for_distinct = any(
+            w.text in lexicon.DISTINCT for w in self.words
+        )
         self._fixed = {at for t in topics for at in range(t.start, t.end)}
         self._matches = self._label_matches()
         none = np.zeros(len(self.labels.keys))
         self.support = np.max([none, *self._matches.values()], axis=0)
+        of_kinds = self.support[self.labels.first_kind :]
+        self._supported = sum(
+            1 << at for at, x in enumerate(of_kinds) if x >= CLEAR
+        )
+        self.items = [*map(self._items_of, range(len(self.words)))]
         self.cues = list(dict.fromkeys(self._cues()))
 
-        named = NameEntries(sentence, names, weights)
-        self._in_names = named.whole_words
-        amounts = AmountEntries(sentence, self.labels, weights, self.support)
-        found = [*self._operators(), *self._schema_entries(), *named.found()]
+        matches = names.matches(sentence)
+        wholes = (match for match in matches if match.how == 'whole')
+        self._in_names = {at for m in wholes for at in range(m.start, m.end)}
+        self.inputs = self._inputs(matches)
+        self.scorer = scorer = Scorer(
+            weights, network.columns, network.shifts(self.inputs)
+        )
+        named = NameEntries(
+            sentence,
+            self.schema,
+            matches,
+            scorer,
+            lambda span: self._matches.get(span, none).max(initial=0),
+            self.support,
+        )
+        amounts = AmountEntries(sentence, self.labels, scorer, self.support)
+        found = [*operator_entries(sentence, scorer), *self._schema_entries()]
+        found += named.found()
+        found += text_entries(sentence, self.schema, scorer, self.support)
         found += [*amounts.found(), *amounts.defined(limits)]
+        found = [*map(self._with_next, found)]
         found += self._skips(found)
         self.entries: list[list[LexicalEntry]] = [[] for _ in self.words]
         for entry in found:
@@ -72,9 +100,22 @@ class Lookup:
     def quoted(self, entry: LexicalEntry) -> str:
         return repr(self.sentence.typed(entry.start, entry.end))
 
+    def matches_of(self, entry: LexicalEntry) -> np.ndarray:
+        r"""Returns how well an entry's words match each schema item."""
+        return self._matches.get((entry.start, entry.end), 0 * self.support)
+
+    def _items_of(self, at: int) -> set[int]:
+        r"""Returns the schema items that a word clearly matches."""
+        matches = self._matches.get((at, at + 1), 0 * self.support)
+        return set(np.flatnonzero(matches >= _GOOD).tolist())
+
+    def supports(self, kinds: int) -> bool:
+        r"""Whether some words clearly match one of the kinds."""
+        return bool(kinds & self._supported)
+
     def kind_matches(self, entry: LexicalEntry) -> np.ndarray:
         r"""Returns how well the words of a step's entry match each kind."""
-        return self._matches[entry.start, entry.end][self.labels.first_kind :]
+        return self.matches_of(entry)[self.labels.first_kind :]
 
     def agreement(self, cue: str, entry: LexicalEntry, step: int) -> str:
         r"""Returns a feature that says whether a word refers to the same end
@@ -126,30 +167,33 @@ class Lookup:
                 if after and after.text in lexicon.PARTICLES:
                     yield f'{word.lemma} {after.text}'
 
-    def _operators(self) -> Iterator[LexicalEntry]:
-        sentence, is_first = self.sentence, True
-        for start, word in enumerate(self.words):
-            for end in range(start + 1, min(start + 2, len(self.words)) + 1):
-                phrase = ' '.join(sentence.texts(start, end))
-                is_letter = (
-                    phrase == 't' and sentence.text[word.start - 1] not in "'’"
-                )
-                if (type_ := lexicon.OPERATORS.get(phrase)) and not is_letter:
-                    scored = self.weights.of(
-                        type_,
-                        f'{type_} by {phrase}',
-                        f'{type_} first {is_first}',
-                    )
-                    yield LexicalEntry(type_, start, end, scored, word.text)
-            is_bearing = (
-                word.text == 'of'
-                and sentence.before(start) in lexicon.BEARINGS
+    def _inputs(self, names: list[Match]) -> WordInputs:
+        sentence = self.sentence
+        found = np.zeros((len(self.words), NUM_MATCHES), np.float32)
+        splits = [len(self.schema.graph.relations), self.labels.first_kind]
+        for (start, end), matches in self._matches.items():
+            best = [part.max(initial=0) for part in np.split(matches, splits)]
+            found[start:end, :3] = np.maximum(found[start:end, :3], best)
+            if end - start > 1 and max(best) >= CLEAR:
+                found[start, 3], found[start + 1 : end, 4] = 1, 1
+        for match in names:
+            at = 5 if match.names[0].attribute == ENTITY else 6
+            cells = found[match.start : match.end, at]
+            cells[:] = cells.clip(1 if match.how == 'whole' else 0.3)
+        for start, end in quoted_spans(sentence):
+            found[start:end, 7] = 1
+        found[sorted(self._fixed), 5] = 1
+        symbols = [
+            (
+                '' if word.tag in ('number', 'name') else word.text,
+                f'tag {word.tag}',
+                f'after {word.connector}',
+                f'plural {singular(word.text) != word.text} '
+                f'capital {word.is_capitalised}',
             )
-            if word.text == 'than' or is_bearing:
-                yield LexicalEntry(
-                    THAN, start, start + 1, self.weights.of(THAN)
-                )
-            is_first &= word.tag in ('grammar', 'light')
+            for word in self.words
+        ]
+        return WordInputs(symbols, found)
 
     def _schema_entries(self) -> Iterator[LexicalEntry]:
         r"""Yields entries for the steps and kinds that match a span."""
@@ -164,15 +208,19 @@ class Lookup:
             steps, kinds = np.split(
                 np.arange(len(matches)), [self.labels.first_kind]
             )
+            # Among equal matches, the rest of the question decides.
+            merits = matches + 0.2 * self.support
             chosen = [
                 at
                 for group in (steps, kinds)
                 for at in group[
-                    np.argsort(-matches[group])[:_MAX_ITEMS]
+                    np.argsort(-merits[group], stable=True)[:_MAX_ITEMS]
                 ].tolist()
                 if matches[at] >= floor
             ]
-            chosen += self.labels.positions(self.weights.items_of(lemma))
+            chosen += self.labels.positions(
+                self.scorer.weights.items_of(lemma)
+            )
             is_who = word.tag == 'pronoun' and lemma == 'person'
             for at in dict.fromkeys(chosen):
                 if at >= self.labels.first_kind or not is_who:
@@ -187,7 +235,7 @@ class Lookup:
         type_ = STEP if kind < 0 else KIND
         lemma = self.sentence.lemmas(start, end)
         more_words = self.sentence.num_content_words(start, end) - 1
-        scored = self.weights.of(
+        scored = self.scorer.of(
             type_,
             f'{type_} from {word.tag}',
             (f'{type_} match', match),
@@ -200,11 +248,48 @@ class Lookup:
             and match >= CLEAR
             and ('step label unsaid', labels.unsaid_share(at, roots)),
             f'{PER_GRAPH}means\t{lemma}\t{labels.keys[at]}',
+            kind < 0 and f'step to {self._sort_of(at)}',
+            *(
+                f'{PAIR}{lemma} {part}'
+                for part in (
+                    labels.words[at][-2:] if match < _IS_LABEL else ()
+                )
+            ),
+            at=start,
         )
         content, kinds = (
             (2 * at, 0) if kind < 0 else (kind, self.schema.overlaps[kind])
         )
         return LexicalEntry(type_, start, end, scored, content, kinds, match)
+
+    def _with_next(self, entry: LexicalEntry) -> LexicalEntry:
+        r"""What follows "how many" or "more than 3" tells a count of things
+        from an amount that the graph holds."""
+        if entry.type not in (COUNT, TALLY, BOUND, EXTREME):
+            return entry
+        end = entry.rest[1] if entry.rest else entry.end
+        matches = self._matches.get((end, end + 1), 0 * self.support)
+        first = self.schema.label_index(0)
+        last = first + self.schema.graph.value_index.num_measured
+        amount, kind = (
+            round(2 * part.max(initial=0))
+            for part in (
+                matches[first:last],
+                matches[self.labels.first_kind :],
+            )
+        )
+        scored = self.scorer.of(
+            f'{entry.type} before amount {amount} kind {kind}'
+        )
+        return entry._replace(scored=entry.scored.plus(scored))
+
+    def _sort_of(self, at: int) -> str:
+        schema = self.schema
+        return (
+            schema.sort_of(schema.attribute_of(2 * at))
+            if schema.is_attribute(2 * at)
+            else 'entity'
+        )
 
     def _skips(self, others: list[LexicalEntry]) -> list[LexicalEntry]:
         r"""Returns an entry that skips each word, at a cost set by its tag."""
@@ -216,8 +301,20 @@ class Lookup:
             for at in (entry.start, entry.end - 1)
             if self.words[at].text not in lexicon.ALSO_PLAIN
         }
+        # A misspelt name is never left out in favour of a wider question.
+        names = {
+            entry.start
+            for entry in others
+            if entry.type == NAME
+            and entry.match >= CLEAR
+            and self.words[entry.start].tag == 'name'
+            and entry.start not in self._in_names
+            and not forms_of(self.words[entry.start].text)
+        }
         return [
-            self._skip(at, at in operators) for at in range(len(self.words))
+            self._skip(at, at in operators)
+            for at in range(len(self.words))
+            if at not in names
         ]
 
     def _skip(self, at: int, is_operator: bool) -> LexicalEntry:
@@ -235,11 +332,13 @@ class Lookup:
             )
             tag = 'label' if is_label else 'light'
         if tag == 'grammar':
-            return LexicalEntry(SKIP, at, at + 1, self.weights.of(), tag)
-        scored = self.weights.of(
+            return LexicalEntry(SKIP, at, at + 1, self.scorer.of(), tag)
+        scored = self.scorer.of(
             f'skip {tag}',
             (f'skip {tag} match', match),
             at in self._in_names and f'skip {tag} in name',
             f'{PER_GRAPH}skip {word.lemma}',
+            tag not in ('name', 'number') and f'{PAIR}{word.lemma} skipped',
+            at=at,
         )
         return LexicalEntry(SKIP, at, at + 1, scored, tag)

@@ -1,16 +1,14 @@
-r"""The logical form of a question, and its answers from the stated facts."""
+r"""The logical form of a question, which is always a table."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from ...query import Operator, Tree, best_of
+from ...query import Operator, Tree
 from ..linking import Schema
 from ..text import Extreme, Test
-from ._entries import COUNT, SUM
 
-ENTITIES, VALUES, YES_NO = 'entities', 'values', 'yes or no'
+ENTITIES, VALUES, YES_NO, TABLE = 'entities', 'values', 'yes or no', 'table'
 TESTS: dict[str, Any] = {
     '<': np.less,
     '<=': np.less_equal,
@@ -19,24 +17,136 @@ TESTS: dict[str, Any] = {
     '>': np.greater,
 }
 
+GroupLimit = Extreme | tuple[Test, ...]
 
-class Tally(NamedTuple):
-    r"""A tree node that filters the entities ``among`` by how many entities
-    each reaches along the ``hops``. A hop is a relation and a condition on its
-    targets. Only the SPARQL engine runs a tally, since no reasoner counts."""
 
-    among: Tree
-    hops: tuple[tuple[int, Tree], ...]
-    keep: Extreme | tuple[Test, ...]
+class InvalidParse(Exception):
+    r"""A parse has no meaning as a query."""
+
+
+class Substring(NamedTuple):
+    r"""A tree node for the texts that contain, start with or end with another,
+    in any letter case. ``how`` is the name of pandas' method."""
+
+    text: str
+    how: str
+
+    op, arg, operands, size, depth = None, 0, (), 1, 0  # type: ignore[misc]
+
+
+class Variable(NamedTuple):
+    r"""The first variable of a table holds the answers of its ``tree``. A
+    later one holds what the ``step`` leads to from its ``parent``, as far as
+    that meets its tree. A value has no step, and its tree is the attribute's.
+
+    A step that ``is_mutual`` is followed both ways.
+    A row stays if it lacks a variable that ``is_optional``. ``period`` cuts
+    dates to their year or month. If ``also`` is a tree, some answer of it
+    must have the same value, or none if that ``is_excluded``.
+    """
+
+    tree: Any
+    parent: int = -1
+    step: int = -1
+    is_optional: bool = False
+    period: str = ''
+    also: Any = None
+    is_excluded: bool = False
+    is_mutual: bool = False
+
+    @property
+    def is_value(self) -> bool:
+        return self.parent >= 0 and self.step < 0
+
+
+class Column(NamedTuple):
+    variable: int
+    aggregate: str = ''
+
+
+class Table(NamedTuple):
+    r"""The distinct rows of some columns. If any has an aggregate, the others
+    make the groups, and ``limits`` says which groups are kept. ``order`` has
+    a column, and whether its highest value comes first. ``best`` has the
+    variables of a group and a value, and whether the rows with the highest
+    value in their group are kept, or those with the lowest.
+
+    A table is also a tree node, whose answers are its first column. Only the
+    SPARQL engine runs such a node, since no reasoner counts.
+    """
+
+    variables: tuple[Variable, ...]
+    columns: tuple[Column, ...] = (Column(0),)
+    limits: tuple[tuple[Column, GroupLimit], ...] = ()
+    order: tuple[Column, bool] | None = None
+    best: tuple[int, int, bool] | None = None
 
     op, arg, operands, size, depth = None, 0, (), 1, 0  # type: ignore[misc]
 
     @property
-    def admits_none(self) -> bool:
-        r"""Whether an entity that reaches nothing can be kept."""
-        if isinstance(self.keep, Extreme):
-            return not self.keep.is_high
-        return all(TESTS[symbol](0, value) for symbol, value in self.keep)
+    def tree(self) -> Tree:
+        return self.variables[0].tree
+
+    @property
+    def keys(self) -> list[Column]:
+        return [column for column in self.columns if not column.aggregate]
+
+    @property
+    def aggregates(self) -> list[Column]:
+        return [column for column in self.columns if column.aggregate]
+
+    @property
+    def form(self) -> str:
+        r"""One of entities, values, table, yes or no, or a lone aggregate."""
+        if not self.columns:
+            return YES_NO
+        if len(self.columns) == 1 and self.aggregates:
+            return self.columns[0].aggregate
+        others = [c for c in self.columns if c != Column(0)]
+        if not others:
+            return ENTITIES
+        is_value = self.variables[others[0].variable].is_value
+        is_lone = len(others) == 1 and not self.aggregates
+        return VALUES if is_value and is_lone else TABLE
+
+    def children(self, at: int) -> list[int]:
+        return [i for i, v in enumerate(self.variables) if v.parent == at]
+
+    def counted_variables(self) -> list[int]:
+        r"""Aggregates see each distinct row of these variables once. So a sum
+        takes a value once for each of its owners, however they were reached.
+        """
+        shown = {column.variable for column in self.columns}
+        variables = self.variables
+        owners = {
+            variables[c.variable].parent
+            for c in self.aggregates
+            if variables[c.variable].is_value
+        }
+        return sorted(shown | owners)
+
+
+def kind_of_variable(table: Table, at: int, schema: Schema) -> int:
+    r"""Returns the kind that a variable's entities mostly have, or -1."""
+    variable = table.variables[at]
+    tree = variable.tree
+    while isinstance(tree, Table):
+        tree = tree.tree
+    kinds = [schema.kind_of_answers(tree)]
+    kinds += [schema.home[variable.step ^ 1]] if at > 0 else []
+    kinds += [
+        schema.kind_of_answers(v.tree) if v.is_value else schema.home[v.step]
+        for v in table.variables
+        if v.parent == at
+    ]
+    return next((kind for kind in kinds if kind >= 0), -1)
+
+
+def admits_none(limit: GroupLimit) -> bool:
+    r"""Whether a count of zero can meet a limit."""
+    if isinstance(limit, Extreme):
+        return not limit.is_high
+    return all(TESTS[symbol](0, value) for symbol, value in limit)
 
 
 def is_rank(tree: Any) -> bool:
@@ -49,149 +159,3 @@ def is_rank(tree: Any) -> bool:
         return False
     best, (better,) = tree.operands[0], tree.operands[1].operands
     return better == best._replace(arg=best.arg - 1)
-
-
-class Meaning(NamedTuple):
-    r"""``form`` is one of entities, values, count, sum, mean, and yes or no.
-    ``values`` is the node of the attribute whose values are asked for."""
-
-    form: str
-    tree: Tree
-    values: Tree | None = None
-
-
-class Executor:
-    r"""Answers the readings of one question, and caches their shared subtrees.
-    These answers only rank the readings. The chosen one is run as SPARQL."""
-
-    def __init__(self, schema: Schema) -> None:
-        self.schema, self.numbers = schema, schema.graph.value_index
-        self._known: dict[Any, np.ndarray] = {}
-
-    def answers(self, meaning: Meaning) -> np.ndarray:
-        r"""Returns entity ids, values as their column holds them, or one
-        number, depending on the meaning's form."""
-        found = self.entities(meaning.tree)
-        if meaning.values is not None:
-            found = self.values(meaning.values, found)
-        if meaning.form in (ENTITIES, VALUES):
-            return np.unique(found) if meaning.form == VALUES else found
-        if meaning.form == YES_NO:
-            return np.array([len(found) > 0])
-        if meaning.form == COUNT:
-            return np.array([len(np.unique(found))])
-        total = found.sum(keepdims=True)
-        return (
-            total
-            if meaning.form == SUM
-            else total[: len(found)] / max(1, len(found))
-        )
-
-    def readable(self, meaning: Meaning, answers: np.ndarray) -> list[Any]:
-        r"""Converts :meth:`answers` to names, texts, numbers or booleans."""
-        if meaning.form == ENTITIES:
-            return [self.schema.graph.entities[e] for e in answers.tolist()]
-        if meaning.form == VALUES and meaning.values is not None:
-            return [
-                self.numbers.shown(meaning.values, x) for x in answers.tolist()
-            ]
-        return answers.tolist()
-
-    def values(self, attribute: Tree, owners: np.ndarray) -> np.ndarray:
-        column = self.schema.columns[attribute.arg]
-        is_owner = np.zeros(self.schema.graph.num_nodes, bool)
-        is_owner[owners] = True
-        return column.value[
-            is_owner[column.entity] & self.numbers.meets(attribute)
-        ]
-
-    def entities(self, tree: Any) -> np.ndarray:
-        r"""Returns the sorted ids of the entities that satisfy a tree."""
-        if (found := self._known.get(tree)) is None:
-            found = self._known[tree] = self._entities(tree)
-        return found
-
-    def _entities(self, tree: Any) -> np.ndarray:
-        size = self.schema.graph.num_nodes
-        if isinstance(tree, Tally):
-            return self._tallied(tree)
-        match tree.op:
-            case Operator.ANCHOR:
-                return np.array([tree.arg])
-            case Operator.EVERYTHING:
-                return np.arange(size)
-            case Operator.ATTRIBUTE:
-                owners = self.schema.columns[tree.arg].entity
-                return _distinct(owners[self.numbers.meets(tree)], size)
-            case Operator.PROJECTION:
-                if tree.operands[0].op == Operator.EVERYTHING:
-                    return self.schema.sources(tree.arg ^ 1).astype(int)
-                sources = self.entities(tree.operands[0])
-                _, targets = self.schema.facts.edges(tree.arg, sources)
-                return _distinct(targets, size)
-            case Operator.NEGATION:
-                return np.delete(
-                    np.arange(size), self.entities(tree.operands[0])
-                )
-            case Operator.DISJUNCTION:
-                return _distinct(
-                    np.concatenate([*map(self.entities, tree.operands)]), size
-                )
-            case Operator.CONJUNCTION:
-                found, *others = sorted(
-                    map(self.entities, tree.operands), key=len
-                )
-                for other in others:
-                    found = found[
-                        other[other[:-1].searchsorted(found)] == found
-                    ]
-                return found
-        among = self.entities(tree.operands[0])
-        key = tree.op, tree.operands[1]
-        if key not in self._known:
-            self._known[key] = self.numbers.keys(tree)
-        return among[
-            best_of(
-                np.ones(len(among), bool), self._known[key][among], tree.arg
-            )
-        ]
-
-    def _tallied(self, tally: Tally) -> np.ndarray:
-        among, size = self.entities(tally.among), self.schema.graph.num_nodes
-        reached = None
-        for relation, condition in tally.hops:
-            links = self.schema.facts.matrix(relation)
-            reached = links[among] if reached is None else reached @ links
-            is_kept = np.zeros(size, bool)
-            is_kept[self.entities(condition)] = True
-            reached = sparse.csr_array(
-                (
-                    is_kept[reached.indices].astype(np.float32),
-                    reached.indices,
-                    reached.indptr,
-                ),
-                reached.shape,
-            )
-            reached.eliminate_zeros()
-        assert reached is not None
-        counts = np.diff(reached.indptr)
-        if not isinstance(tally.keep, Extreme):
-            return among[
-                np.all([TESTS[s](counts, x) for s, x in tally.keep], axis=0)
-            ]
-        is_high, places, _ = tally.keep
-        return among[
-            best_of(
-                (counts > 0) | (not is_high),
-                counts * (1.0 if is_high else -1.0),
-                places,
-            )
-        ]
-
-
-def _distinct(ids: np.ndarray, size: int) -> np.ndarray:
-    if len(ids) < size // 64:
-        return np.unique(ids).astype(int)
-    is_found = np.zeros(size, bool)
-    is_found[ids] = True
-    return np.flatnonzero(is_found)

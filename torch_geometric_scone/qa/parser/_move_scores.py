@@ -28,7 +28,7 @@ class MoveScores:
     def __init__(self, lookup: Lookup, routes: Routes) -> None:
         self.lookup, self.routes = lookup, routes
         self.schema, self.words = lookup.schema, lookup.words
-        self.of = cache(lookup.weights.of)
+        self.of = lookup.scorer.of
         self.attachment = cache(self._attachment)
         self.path, self.bend = cache(self._path), cache(self._bend)
         self._steps_of = cache(self._any_steps_of)
@@ -49,6 +49,7 @@ class MoveScores:
             f'merge {type_} after role {place.role}',
             waiting == NOT and 'negated merge',
             is_subject and f'yes or no merge {place.where}',
+            at=entry.start,
         )
 
     def _attachment(
@@ -62,6 +63,7 @@ class MoveScores:
             f'attach {where} after {connector}',
             f'attach to {status} after {connector}',
             bool(waiting) and f'attach {waiting}',
+            at=start,
         )
 
     def _path(self, type_: str, start: int, path: tuple[int, ...]) -> Scored:
@@ -79,6 +81,13 @@ class MoveScores:
                 f'{PER_GRAPH}after {connector} {schema.step_name(s)}'
                 for s in path
             ),
+            *(
+                f'edge {schema.edge_end(s)} {s % 2} '
+                f'{self.words[start].direction}'
+                for s in path
+                if schema.edge_end(s)
+            ),
+            at=start,
         )
 
     def _bend(
@@ -121,6 +130,7 @@ class MoveScores:
             any(self.words[e.start].text == text for e in earlier)
             and 'explain by same word',
             parse.waits_for(NOT) and 'negated explanation',
+            at=entry.start,
         )
 
     def role(
@@ -130,7 +140,7 @@ class MoveScores:
         key = id(entry), step, role, near, far
         if key not in self._roles:
             features = self._role_features(entry, step, role, near, far)
-            self._roles[key] = self.lookup.weights.of(*features)
+            self._roles[key] = self.lookup.scorer.of(*features, at=entry.start)
         return self._roles[key]
 
     def _role_features(

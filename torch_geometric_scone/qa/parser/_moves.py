@@ -11,6 +11,7 @@ from ._entries import (
     NOT,
     OR,
     STEP,
+    TEXT,
     THAN,
     VALUE,
     LexicalEntry,
@@ -24,6 +25,7 @@ from ._partial_parse import (
     NEAR,
     NEITHER,
     OPEN,
+    ROLE,
     SAME,
     Move,
     PartialParse,
@@ -31,7 +33,7 @@ from ._partial_parse import (
 from ._routes import Route, Routes
 from ._weights import Scored
 
-_MAX_NODES = 12
+_MAX_NODES, _LISTED_KIND = 12, 0.75
 # For pruning, these estimate the most that a whole path adds to a score, and
 # the most that its first turn and its role add.
 _MAX_GAIN, _SLACK = 3.0, 1.5
@@ -106,9 +108,8 @@ class Moves:
     ) -> Iterator[Option]:
         r"""Yields the move in which the entry describes an existing node."""
         is_taken = place.status == entry.type in (NAME, EXTREME)
-        is_taken |= place.status in FILLED and VALUE in (
-            place.status,
-            entry.type,
+        is_taken |= place.status in FILLED and not {VALUE, TEXT}.isdisjoint(
+            (place.status, entry.type)
         )
         if not is_taken and (
             not waiting or place.kinds & self.schema.entities
@@ -117,7 +118,8 @@ class Moves:
                 self.scores.merge(entry, place, waiting),
                 self.scores.lacking(entry, place.step),
             )
-            if is_denied and place.status == OPEN:  # "speaks neither A nor B"
+            # This is the case of "speaks neither A nor B".
+            if is_denied and place.status in (OPEN, ROLE) and place.at > 0:
                 yield parts, Move(place.at, role=NOT)
             else:
                 yield parts, Move(place.at, (SAME,) if waiting == NOT else ())
@@ -141,6 +143,8 @@ class Moves:
         for scored, path in self._ranked_routes(entry, kinds):
             if common.score + scored.score + _SLACK < floor:
                 return
+            if not waiting and self.schema.undoes(arrival, path[0]):
+                continue
             is_said = entry.type == STEP and len(path) == 1
             parts = (
                 common,
@@ -181,8 +185,11 @@ class Moves:
             if not (is_attribute and step % 2):
                 before += routes.between(kinds, schema.starts[step], 2)
             for scored, path in before:
+                if path and schema.undoes(path[-1], step):
+                    continue
                 last = self.scores.of(
-                    f'step attribute {is_attribute} by {len(path)}'
+                    f'step attribute {is_attribute} by {len(path)}',
+                    at=entry.start,
                 )
                 if path:
                     last = last.plus(routes.turn(path[-1], step))
@@ -222,7 +229,8 @@ class Moves:
         ):
             return
         is_like = bool(focus.kinds & entry.kinds)
-        is_listed = entry.type == KIND or (
+        is_other_kind = not is_like and entry.match >= _LISTED_KIND
+        is_listed = (entry.type == KIND and is_other_kind) or (
             is_like and entry.type in (NAME, VALUE)
         )
         is_listed &= waiting == OR or all(w.text != 'both' for w in self.words)
@@ -231,7 +239,9 @@ class Moves:
             and focus.status == entry.type
             and not parse.waits_for(NOT)
         ):
-            scored = self.scores.of(f'union {entry.type} after {joint}')
+            scored = self.scores.of(
+                f'union {entry.type} after {joint}', at=entry.start
+            )
             yield (scored,), Move(parse.focus, role=OR)
         line = parse.lineage(parse.focus)[::-1]
         for depth, top in enumerate(line[:-1], 1):
@@ -240,7 +250,9 @@ class Moves:
             if SAME in path or not start.kinds & self.schema.entities:
                 continue
             scored = self.scores.of(
-                f'repeat after {joint}', f'repeat from {start.status}'
+                f'repeat after {joint}',
+                f'repeat from {start.status}',
+                at=entry.start,
             )
             if is_like:
                 yield (scored,), Move(top, path, twins=twins)

@@ -2,15 +2,26 @@ r"""Lexical entries for the entity names and text values in a question."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from ..linking import ENTITY, Match, Name, Topic
-from ..text import Sentence, forms_of, lexicon, words_of
+import numpy as np
+
+from ..linking import (
+    ENTITY,
+    Match,
+    Name,
+    Schema,
+    Topic,
+    key_of,
+    words_in_long_names,
+)
+from ..text import Sentence, Span, forms_of, lexicon, words_of
 from ._entries import NAME, VALUE, LexicalEntry
-from ._similar_names import SimilarNames
-from ._weights import PER_GRAPH, Feature, Weights
+from ._operator_entries import quoted_spans
+from ._weights import PER_GRAPH, Feature, Scorer
 
 _MAX_NAMESAKES, _MAX_PER_SPAN = 3, 10
+_IS_LABEL = 0.7
 _TYPO, _AKIN, _LONG_NAME = 0.65, 0.8, 7
 # This discounts a match by the encoder alone, since an unknown name that
 # resembles one in the graph usually means something else.
@@ -19,13 +30,18 @@ _CLOSE_NAME = 0.4
 
 class NameEntries:
     def __init__(
-        self, sentence: Sentence, names: SimilarNames, weights: Weights
+        self,
+        sentence: Sentence,
+        schema: Schema,
+        matches: list[Match],
+        scorer: Scorer,
+        label_match: Callable[[Span], float],
+        support: np.ndarray,
     ) -> None:
-        self.sentence, self.weights = sentence, weights
-        self.schema = names.schema
-        self._matches = names.matches(sentence)
-        wholes = (match for match in self._matches if match.how == 'whole')
-        self.whole_words = {at for m in wholes for at in range(m.start, m.end)}
+        self.sentence, self.scorer = sentence, scorer
+        self.schema, self._matches = schema, matches
+        self._label_match, self._support = label_match, support
+        self._quoted = quoted_spans(sentence)
 
     def given(self, topic: Topic) -> list[LexicalEntry]:
         degree = self.schema.degree
@@ -38,15 +54,31 @@ class NameEntries:
         r"""Yields the best entries of each span. A name that matches in
         several ways gets the best score and the best match among them."""
         by_span: dict[tuple, dict[tuple, LexicalEntry]] = defaultdict(dict)
+        in_names = words_in_long_names(self._matches)
         for match in self._matches:
             words = self.sentence.words[match.start : match.end]
-            if all(
-                (
-                    w.tag in ('grammar', 'pronoun')
-                    or w.text in lexicon.OPERATORS
+            if (
+                all(
+                    w.tag in ('grammar', 'pronoun') and not w.is_capitalised
+                    for w in words
                 )
-                and not w.is_capitalised
-                for w in words
+                and match[:2] not in self._quoted
+            ):
+                continue
+            # A word that is a label is not also a piece of some name.
+            if (
+                match.how in ('part', 'close')
+                and self._label_match(match[:2]) >= _IS_LABEL
+                and not words[0].is_capitalised
+            ):
+                continue
+            is_piece = (
+                match.how in ('part', 'close') and words[0].is_capitalised
+            )
+            if (
+                is_piece
+                and match.start in in_names
+                and self._is_overshadowed(match)
             ):
                 continue
             best = by_span[match.start, match.end]
@@ -65,7 +97,10 @@ class NameEntries:
         the likeliest entities among those that share a name."""
         typed = self.sentence.typed(match.start, match.end)
         groups = defaultdict(list)
+        entities = {n.number for n in match.names if n.attribute == ENTITY}
         for name in {name[:2]: name for name in match.names}.values():
+            if entities and self._is_label_of(entities, name):
+                continue
             if name.attribute == ENTITY:
                 groups[NAME, self.schema.kinds_of(name.number)].append(name)
             else:
@@ -76,7 +111,7 @@ class NameEntries:
         trust = _trust(match, typed, self.sentence.uses_case)
         for (type_, kinds), group in groups.items():
             for which, names in self._namesakes(group, typed):
-                scored = self.weights.of(
+                scored = self.scorer.of(
                     type_,
                     f'namesakes {which}',
                     (
@@ -84,11 +119,23 @@ class NameEntries:
                         math.log((1 + most) / (1 + names[0].uses)),
                     ),
                     *self._features(match, names[0], typed),
+                    at=match.start,
                 )
                 content = tuple(sorted(name.number for name in names))
                 yield LexicalEntry(
                     type_, *match[:2], scored, content, kinds, trust
                 )
+
+    def _is_label_of(self, entities: set[int], name: Name) -> bool:
+        r"""Whether a value only repeats the name of some entities, and the
+        question does not speak of its attribute."""
+        if name.attribute == ENTITY:
+            return False
+        column = self.schema.columns[name.attribute]
+        support = self._support[self.schema.label_index(name.attribute)]
+        return support < _IS_LABEL and entities.issuperset(
+            column.entity[column.value == name.number].tolist()
+        )
 
     def _namesakes(
         self, group: list[Name], typed: str
@@ -145,6 +192,11 @@ class NameEntries:
         )
         yield f'name {how} quality', match.quality
         yield f'name {style} {shape} ordinary {is_ordinary}'
+        yield f'name {how} is label', self._label_match(match[:2])
+        if typed.lower() in lexicon.OPERATORS:
+            yield 'name is operator'
+        if match[:2] in self._quoted:
+            yield f'name {how} quoted'
         yield 'name more words', min(count - 1, 6)
         yield 'name uses', min(math.log(1 + name.uses), 5) / 5
         # Digits more often mean an amount than an entity that has values.
@@ -161,9 +213,13 @@ class NameEntries:
             yield f'{PER_GRAPH}name {typed.lower()} {name.text}'
         elif how == 'whole':
             yield f'name as typed {typed == name.text}'
-            if words_of(typed) != words_of(name.text):
+            if key_of(typed) != key_of(name.text):
+                yield 'name alias'
+            elif words_of(typed) != words_of(name.text):
                 yield f'name inflected {len(typed) > len(name.text)}'
-            if name.text.isupper() and typed.isalpha() and not typed.isupper():
+            elif (
+                name.text.isupper() and typed.isalpha() and not typed.isupper()
+            ):
                 yield 'name is code'
 
 

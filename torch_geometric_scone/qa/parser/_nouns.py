@@ -11,6 +11,8 @@ from ._phrasing import content_words, form_of
 # These factors discount a noun that comes from a relation, the noun "person",
 # and the encoder's first and second guess.
 _OF_RELATION, _PERSON, _GUESSES = 0.9, 0.8, (0.9, 0.6)
+# This discounts a guess for a kind that has a class, as "drug" for "compound".
+_OF_CLASS = 0.75
 _RUNNER_UP, _PROPERTIES = 0.9, 0.5
 _NAMES_PER_LIST, _LISTS, _MAX_GUESSED = 8, 4, 200
 
@@ -29,7 +31,11 @@ class Nouns:
         self.schema, self.vectors, self.words = schema, vectors, words
         sizes = np.array([len(kind.members) for kind in schema.kinds])
         largest = np.argsort(-sizes)[:_MAX_GUESSED].tolist()
-        self._guessed = [kind for kind in largest if sizes[kind]]
+        self._guessed = [
+            kind
+            for kind in largest
+            if sizes[kind] and not schema.edge_ends(1 << kind)
+        ]
 
     def texts(self) -> Iterator[str]:
         r"""Yields the texts to encode for the guesses."""
@@ -49,7 +55,7 @@ class Nouns:
         for at, guesses in guessed.items():
             known = nouns[at]
             is_class = self.schema.kinds[at].entity is not None
-            worths = () if is_class else _GUESSES[len(known) :]
+            worths = (_OF_CLASS,) if is_class else _GUESSES[len(known) :]
             others = taken | needed if known else taken
             if guesses and guesses[0] in lexicon.PEOPLE:
                 known.append(('person', _PERSON))
@@ -66,6 +72,8 @@ class Nouns:
             texts = name_text(graph, name), *self.words.get(name, ())
             return [(text, 1.0) for text in texts]
         label = self.schema.labels[kind.step // 2]
+        if self.schema.edge_end(kind.step):
+            return [(label, 1.0)]
         ends_in_noun = label.split()[-1] not in lexicon.GRAMMAR_WORDS
         if kind.step % 2 and ends_in_noun and form_of(label) != 'verb':
             return [(' '.join(content_words(label)), _OF_RELATION)]
@@ -75,7 +83,7 @@ class Nouns:
         r"""Returns the nouns most like a kind's members and relations."""
         schema, lists = self.schema, self._lists(kind)
         is_class = schema.kinds[kind].entity is not None
-        if is_class and any(map(str.isdigit, lists[0])):
+        if is_class and sum(map(str.isdigit, lists[0])) > len(lists[0]) / 20:
             return []
         nouns = self.vectors([pair[1] for pair in KINDS])
         fit = nouns @ self.vectors(lists).mean(0)

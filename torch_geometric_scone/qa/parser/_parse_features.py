@@ -3,7 +3,16 @@ r"""The features of a whole parse, which no single move can see."""
 from collections.abc import Iterator
 
 from ..text import Word, signs_in, singular
-from ._entries import COUNT, EXTREME, KIND, STEP, TALLY, LexicalEntry
+from ._entries import (
+    COUNT,
+    EXTREME,
+    KIND,
+    NAME,
+    SKIP,
+    STEP,
+    VALUE,
+    LexicalEntry,
+)
 from ._lookup import Lookup
 from ._partial_parse import (
     DESCRIBED,
@@ -24,6 +33,8 @@ def parse_features(parse: PartialParse, lookup: Lookup) -> Iterator[str]:
     yield from (f'unused {entry.type}' for entry in parse.waiting)
     yield from _root_features(parse, lookup)
     yield from _head_features(parse, lookup.words)
+    yield from _coverage_features(parse, lookup)
+    yield from _owner_features(parse, lookup)
     nodes, schema = parse.nodes, lookup.schema
     if lookup.shares:
         turns = (
@@ -40,6 +51,33 @@ def parse_features(parse: PartialParse, lookup: Lookup) -> Iterator[str]:
         ]
         for entry in node.of_type(KIND) if homes else ():
             yield f'kind is home {entry.content in homes}'
+        named = [
+            nodes[c].step
+            for c in parse.children(at)
+            if nodes[c].of_type(NAME, VALUE)
+            and not nodes[c].link
+            and schema.fan_out[nodes[c].step] == 1
+        ]
+        listed = node.of_type(NAME, VALUE)[1:]
+        # Nothing lies in both Spain and Portugal, but something borders both.
+        if at > 0 and any(
+            lookup.words[e.start].connector == 'and' for e in listed
+        ):
+            yield f'and as or to one {schema.is_to_one(node.step)}'
+        if len(set(named)) < len(named):
+            yield 'contradiction'
+        for step in {s for s in steps if s >= 0 and steps.count(s) > 1}:
+            is_single = schema.fan_out[step] == 1
+            yield (
+                f'twice attribute {schema.is_attribute(step)} single '
+                f'{is_single}'
+            )
+        if node.kinds & schema.entities and not node.of_type(KIND):
+            yield f'unnamed kinds several {node.kinds.bit_count() > 1}'
+            yield (
+                f'unnamed kind {node.status} supported '
+                f'{lookup.supports(node.kinds)}'
+            )
         if at > 0:
             yield from _node_features(parse, at, lookup)
             yield from _extreme_features(parse, at, lookup)
@@ -54,7 +92,8 @@ def is_superlative(entry: LexicalEntry, words: list[Word]) -> bool:
 def _root_features(parse: PartialParse, lookup: Lookup) -> Iterator[str]:
     root, *others = parse.nodes
     sentence, schema = lookup.sentence, lookup.schema
-    asks = parse.form or sentence.asks_with
+    types = [entry.type for entry in parse.operators]
+    asks = COUNT if COUNT in types[:1] else sentence.asks_with
     asks = (
         asks
         if asks in (COUNT, 'how', 'where', 'when', 'who', 'which')
@@ -78,6 +117,58 @@ def _root_features(parse: PartialParse, lookup: Lookup) -> Iterator[str]:
             for e, _ in node.words
         ):
             yield 'bare where leads down'
+
+
+def used_items(parse: PartialParse, lookup: Lookup) -> set[int]:
+    first, used = lookup.labels.first_kind, set()
+    for node in parse.nodes:
+        used.add(node.step // 2)
+        if (kinds := node.kinds & lookup.schema.entities).bit_count() == 1:
+            used.add(first + kinds.bit_length() - 1)
+        used.update(first + entry.content for entry in node.of_type(KIND))
+    return used
+
+
+def _coverage_features(parse: PartialParse, lookup: Lookup) -> Iterator[str]:
+    r"""A word that matches the graph may be left out, or read as something
+    else, if the parse has what it means anyway."""
+    first, used = lookup.labels.first_kind, used_items(parse, lookup)
+    for entry in parse.entries():
+        items = lookup.items[entry.start]
+        if items and entry.end - entry.start == 1:
+            what = 'kind' if max(items) >= first else 'step'
+            if used.isdisjoint(items):
+                is_light = lookup.words[entry.start].tag == 'light'
+                yield f'lost {what} in {entry.type} light {is_light}'
+            elif entry.type == SKIP:
+                yield f'skipped {what} is there'
+
+
+def _owner_features(parse: PartialParse, lookup: Lookup) -> Iterator[str]:
+    r"""In "the price of a book" and "the book price", the noun beside the
+    attribute should be its owner."""
+    nodes, words = parse.nodes, lookup.words
+    nouns = [(e, at) for at, n in enumerate(nodes) for e in n.of_type(KIND)]
+    for at, node in enumerate(nodes):
+        if not node.words or not lookup.schema.is_attribute(node.step):
+            continue
+        owner = at if node.step % 2 else node.parent
+        for entry, _ in node.words:
+            later = [(e.start, i) for e, i in nouns if e.start >= entry.end]
+            start, named = min(later, default=(-1, -1))
+            if any(
+                e.end == entry.start and words[entry.start].connector == 'none'
+                for e, _ in nouns
+            ):
+                is_owner = any(
+                    e.end == entry.start and i == owner for e, i in nouns
+                )
+                yield f'owner before {is_owner}'
+            elif later and words[start].connector in ('of', 'to'):
+                is_next = not lookup.sentence.num_content_words(
+                    entry.end, start
+                )
+                yield f'owner after {named == owner} next {is_next}'
 
 
 def _head_features(parse: PartialParse, words: list[Word]) -> Iterator[str]:
@@ -138,24 +229,14 @@ def _node_features(
     node, schema = parse.nodes[at], lookup.schema
     is_leaf = not parse.children(at)
     is_value = not node.kinds & schema.entities
-    is_open = is_leaf and node.status not in FILLED and not node.of_type(TALLY)
-    if (
-        is_open
-        and is_value
-        and schema.presence_tests(attribute := schema.attribute_of(node.step))
-    ):
-        yield f'holds flag {schema.columns[attribute].is_text} {node.link}'
-    elif is_open:
+    is_open = is_leaf and node.status not in FILLED
+    if is_open and not is_value:
         role = node.words[0][1] if node.words else 'unsaid'
-        yield feature(
-            'dangling', 'value' if is_value else node.status, role, node.link
-        )
+        yield feature('dangling', node.status, role, node.link)
         for entry in [e for e, _ in node.words[:1] if e.type == STEP]:
             best = lookup.kind_matches(entry).max(initial=0)
             yield f'dangling could be kind {best >= entry.match}'
-            if is_superlative(entry, lookup.words):
-                yield 'dangling superlative'
-    elif node.status in (HIDDEN, OPEN, DESCRIBED):
+    elif not is_open and node.status in (HIDDEN, OPEN, DESCRIBED):
         yield f'left {node.status}'
     if node.step == SAME:
         return

@@ -1,37 +1,44 @@
 r"""The parser of one graph, which runs all stages and describes the result."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..._budgets import until
 from ...graph import KnowledgeGraph
-from ..linking import NameIndex, Schema, Topics, entity_names, value_names
-from ..text import (
-    MAX_TOPICS,
-    TextEncoder,
-    Unanswerable,
-    cleaned,
-    entity_text,
-    lexicon,
-    singular,
+from ..linking import (
+    NameIndex,
+    Schema,
+    Topics,
+    entity_names,
+    unchained,
+    value_names,
+    with_edge_entities,
 )
+from ..text import MAX_TOPICS, TextEncoder, Unanswerable, cleaned
 from ._amount_entries import Limit
-from ._confidence import MIN_CONFIDENCE, Assessment, assess
+from ._confidence import Assessment, assess
+from ._context import general_network
 from ._english import English
-from ._entries import BOUND, KIND, NAME, SKIP, STEP, VALUE, LexicalEntry
+from ._entries import NAME, SKIP, STEP, VALUE, LexicalEntry
+from ._explanation import doubts, is_misread, unit_hints
 from ._labels import CLEAR, Labels
 from ._lookup import Lookup
-from ._meaning import Meaning
-from ._readings import Ranker, Reading
+from ._meaning import Table
+from ._readings import NO_ANSWER, Ranker, Reading
 from ._search import search
 from ._similar_names import SimilarNames
 from ._sparql import sparql_of
 from ._weights import Weights, general_weights
 
-BEAM = 50
-_MAX_ALTERNATIVES, _MIN_CHANCE = 3, 0.02
+BEAM = 40
+# A longer question gets a narrower beam, which bounds the time of its search.
+_FULL_BEAM_WORDS = 24
+MIN_CONFIDENCE = 0.6
+_MAX_READINGS, _MIN_CHANCE = 4, 0.02
 _BATCH_SIZE, _MAX_LABELS = 256, 8
+# In an incomplete graph, these features say little against a reading.
+GAP_FEATURES, _GAP_FACTOR = (NO_ANSWER, 'entity lacks step'), 0.1
 
 
 @dataclasses.dataclass
@@ -43,12 +50,14 @@ class Knowledge:
         shifts: What examples have added to the general weights.
         familiar: The usage keys of entries that solved examples have used.
         limits: What adjectives such as "major" mean.
+        is_incomplete: Whether examples found only parts of their answers.
     """
 
     words: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     shifts: dict[str, float] = dataclasses.field(default_factory=dict)
     familiar: list[str] = dataclasses.field(default_factory=list)
     limits: dict[str, list[Limit]] = dataclasses.field(default_factory=dict)
+    is_incomplete: bool = False
 
 
 class ParseResult(NamedTuple):
@@ -60,12 +69,16 @@ class Parser:
     def __init__(
         self, graph: KnowledgeGraph, encoder: TextEncoder, knowledge: Knowledge
     ) -> None:
-        self.graph, self.schema = graph, Schema(graph)
+        self.graph, self.schema = graph, Schema(*with_edge_entities(graph))
+        edges = range(graph.num_nodes, self.schema.graph.num_nodes)
+        self.network = general_network()
         self.labels = Labels(self.schema, encoder, knowledge.words)
         names = NameIndex(
             self.schema,
             [
-                *entity_names(self.schema, without=self.schema.classes),
+                *entity_names(
+                    self.schema, without={*self.schema.classes, *edges}
+                ),
                 *value_names(self.schema),
             ],
             encoder.dictionary,
@@ -81,6 +94,8 @@ class Parser:
             n: general.get(n, 0) + x for n, x in knowledge.shifts.items()
         }
         self.weights = Weights(general | shifted)
+        for name in GAP_FEATURES if knowledge.is_incomplete else ():
+            self.weights[name] = _GAP_FACTOR * general[name]
         self._familiar = set(knowledge.familiar)
 
     def texts(self) -> list[str]:
@@ -101,32 +116,71 @@ class Parser:
         check_time: Callable[[], object] = lambda: None,
         beam: int = BEAM,
     ) -> ParseResult:
-        sentence, spans = self._topics.placed(cleaned(text), topics)
+        text = unchained(cleaned(text), self._topics.names)
+        sentence, spans = self._topics.placed(text, topics)
         lookup = Lookup(
-            sentence, self.names, self.weights, spans, self.knowledge.limits
+            sentence,
+            self.names,
+            self.weights,
+            self.network,
+            spans,
+            self.knowledge.limits,
         )
-        parses = search(lookup, beam, check_time)
-        return ParseResult(lookup, Ranker(lookup).readings(parses, check_time))
+        share = min(1, _FULL_BEAM_WORDS / max(1, len(sentence.words)))
+        size = max(2, round(beam * share))
+        parses = search(lookup, size, check_time)
+        readings = Ranker(lookup).readings(parses, size, check_time)
+        return ParseResult(lookup, readings)
 
     def understand(
         self,
         text: str,
         topics: Sequence[str],
         check_time: Callable[[], object],
-    ) -> tuple[Meaning, dict[str, Any]]:
-        r"""Returns the best reading's meaning, and a description with its
-        SPARQL, confidence, warnings and alternatives."""
+        number: int | None = None,
+    ) -> tuple[Table, dict[str, Any]]:
+        r"""Returns the table of a reading, and a description with its SPARQL,
+        confidence and alternatives. Without the ``number`` of a reading, this
+        is the best one, and the question may be declined."""
         lookup, readings = self.parse(text, topics, check_time)
         if not readings:
             raise Unanswerable(
                 'could not be read as a query on this graph', self._advice()
             )
-        best, found = readings[0], self.assess(lookup, readings)
-        entries = best.parse.entries()
-        self._refuse_if_foreign(lookup, entries, found.unused)
-        return best.meaning, self._described(best) | {
-            'form': best.meaning.form,
-            'confidence': found.confidence,
+        found = self.assess(lookup, readings)
+        self._refuse_if_foreign(
+            lookup, readings[0].parse.entries(), found.unused
+        )
+        first, *rivals = found.ranked
+        rivals.sort(key=lambda pair: -pair[0])
+        offered = [first, *(pair for pair in rivals if pair[0] >= _MIN_CHANCE)]
+        del offered[_MAX_READINGS:]
+        if number is not None and not 1 <= number <= len(offered):
+            raise ValueError(
+                f'The question has the readings 1 to {len(offered)} (got '
+                f'{number})'
+            )
+        chosen = number or 1
+        share, reading = offered[chosen - 1]
+        is_declined = number is None and (
+            found.confidence < MIN_CONFIDENCE or is_misread(lookup, found)
+        )
+        described = [
+            {
+                'number': at,
+                'reading': self.english(each.table),
+                'sparql': sparql_of(each.table, self.schema),
+            }
+            for at, (_, each) in enumerate(offered, 1)
+        ]
+        entries = reading.parse.entries()
+        warning = f'The question was not answered: {doubts(lookup, found)}'
+        return reading.table, {
+            'reading': described[chosen - 1]['reading'],
+            'sparql': described[chosen - 1]['sparql'],
+            'form': reading.table.form,
+            'confidence': found.confidence * min(1, share / first[0]),
+            'declined': is_declined,
             'topics': [
                 {
                     'mention': lookup.sentence.typed(entry.start, entry.end),
@@ -136,68 +190,17 @@ class Parser:
                 if entry.type == NAME
                 for e in entry.content[:MAX_TOPICS]
             ],
-            'hints': list(self._hints(lookup, entries)),
-            'warnings': list(self._warnings(lookup, found)),
+            'hints': list(unit_hints(lookup, entries)),
+            'warnings': [warning] if is_declined else [],
             'alternatives': [
-                self._described(reading)
-                for chance, reading in found.rivals[:_MAX_ALTERNATIVES]
-                if chance >= _MIN_CHANCE
+                each
+                for each in described
+                if is_declined or each['number'] != chosen
             ],
         }
 
     def assess(self, lookup: Lookup, readings: list[Reading]) -> Assessment:
         return assess(lookup, readings, self._familiar)
-
-    def _described(self, reading: Reading) -> dict[str, Any]:
-        meaning = reading.meaning
-        return {
-            'reading': self.english(meaning),
-            'sparql': sparql_of(meaning, self.schema),
-        }
-
-    def _warnings(self, lookup: Lookup, found: Assessment) -> Iterator[str]:
-        causes = []
-        if found.unused:
-            words = ', '.join(
-                map(lookup.quoted, sorted(found.unused, key=lambda e: e.start))
-            )
-            causes.append(f'the reading leaves out {words}')
-        causes += [
-            f'{lookup.quoted(e)} was taken for {self._target(e)!r}'
-            for e in found.loose
-        ]
-        causes += found.cautions
-        if found.confidence < MIN_CONFIDENCE and not causes:
-            causes = [f'the confidence is only {found.confidence:.2f}']
-        if causes:
-            yield f'The question may be misread: {", and ".join(causes)}'
-
-    def _hints(
-        self, lookup: Lookup, entries: list[LexicalEntry]
-    ) -> Iterator[str]:
-        for entry in (e for e in entries if e.type == BOUND):
-            start, end = entry.rest or (entry.start, entry.end)
-            has_unit = any(
-                singular(w.text).lstrip('0123456789') in lexicon.UNITS
-                for w in lookup.words[start:end]
-            )
-            label = self._target(entry)
-            if has_unit and lexicon.UNITS.keys().isdisjoint(
-                map(singular, label.split())
-            ):
-                yield (
-                    f'The graph names no unit for {label!r}, so the number '
-                    f'was compared as it stands'
-                )
-
-    def _target(self, entry: LexicalEntry) -> str:
-        if entry.type == KIND:
-            return self.labels.nouns[entry.content][0][0]
-        if entry.type == NAME:
-            return entity_text(self.graph, entry.content[0])
-        if entry.type == STEP:
-            return self.schema.labels[entry.content // 2]
-        return self.schema.labels[self.schema.label_index_of_mask(entry.kinds)]
 
     def _refuse_if_foreign(
         self,

@@ -9,7 +9,7 @@ from ._entries import (
     NAME,
     NOT,
     OR,
-    TALLY,
+    TEXT,
     VALUE,
     LexicalEntry,
 )
@@ -31,7 +31,7 @@ UNNAMED = (ROOT, HIDDEN, OPEN, DESCRIBED)
 # A node has this status if a relation's noun names it, as in "the director".
 ROLE = 'role'
 # Any other node's status is the type of its most specific entry.
-FILLED = (NAME, VALUE, BOUND, EXTREME)
+FILLED = (NAME, VALUE, TEXT, BOUND, EXTREME)
 
 
 class Node(NamedTuple):
@@ -66,14 +66,14 @@ class Derivation(NamedTuple):
 class PartialParse(NamedTuple):
     r"""``focus`` is the node that the last word was about. ``waiting`` are
     operators that apply to the next node. ``reserved`` is a later span that an
-    entry has already used, and ``form`` is the aggregate of the answers."""
+    entry has already used, and ``operators`` shape the table."""
 
     score: float
     nodes: tuple[Node, ...]
     focus: int = 0
     waiting: tuple[LexicalEntry, ...] = ()
     reserved: tuple[int, int] | None = None
-    form: str = ''
+    operators: tuple[LexicalEntry, ...] = ()
     derivation: Derivation | None = None
 
     def waits_for(self, type_: str) -> bool:
@@ -81,6 +81,15 @@ class PartialParse(NamedTuple):
 
     def children(self, at: int) -> list[int]:
         return [i for i, node in enumerate(self.nodes) if node.parent == at]
+
+    def owner(self, at: int) -> int:
+        r"""Returns the node of the entity that has a value. If the root is the
+        value, that is its first child."""
+        return self.nodes[at].parent if at > 0 else 1
+
+    def value_step(self, at: int) -> int:
+        r"""Returns the step between a value's node and its owner."""
+        return self.nodes[max(at, 1)].step if len(self.nodes) > 1 else SAME
 
     def lineage(self, at: int) -> list[int]:
         r"""Returns a node and its ancestors."""
@@ -114,7 +123,8 @@ class PartialParse(NamedTuple):
             for n in self.nodes
         )
         waiting = tuple(entry.type for entry in self.waiting)
-        return nodes, self.focus, waiting, self.reserved, self.form
+        operators = tuple(entry[:3] for entry in self.operators)
+        return nodes, self.focus, waiting, self.reserved, operators
 
 
 class Move(NamedTuple):
@@ -135,8 +145,8 @@ def apply_move(
     move: Move,
     starts: list[int],
     describes: bool,
-) -> tuple[tuple[Node, ...], int, tuple[LexicalEntry, ...]]:
-    r"""Returns the nodes, the focus and the waiting operators after a move."""
+) -> tuple[tuple[Node, ...], int]:
+    r"""Returns the nodes and the focus after a move."""
     nodes, at = list(parse.nodes), move.at
     link = NOT if parse.waits_for(NOT) else OR if parse.waits_for(OR) else ''
     for hop, step in enumerate(move.path):
@@ -150,9 +160,7 @@ def apply_move(
         nodes.append(Node(at, step, kinds, HIDDEN, hop_link, (), words, twin))
         at = len(nodes) - 1
     node, parent = nodes[at], nodes[nodes[at].parent]
-    tallies = tuple(op for op in parse.waiting if op.type == TALLY)
-    is_counted = at > 0 and (entry.type == KIND or move.role == FAR)
-    entries = node.entries + tallies if is_counted else node.entries
+    entries = node.entries
     if move.role == NOT:
         node = node._replace(link=NOT)
     if entry.type == KIND and move.role == OR:
@@ -188,12 +196,11 @@ def apply_move(
         nodes[at] = node._replace(
             status=status,
             link=link,
-            entries=entries,
             words=(*node.words, (entry, move.role)),
         )
         if move.role == NEAR and parent.status in UNNAMED:
             nodes[node.parent] = parent._replace(status=ROLE)
-    return tuple(nodes), at, () if is_counted else tallies
+    return tuple(nodes), at
 
 
 def head_entries(parse: PartialParse) -> list[LexicalEntry]:

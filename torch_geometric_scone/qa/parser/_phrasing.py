@@ -2,7 +2,8 @@ r"""The grammar of a label."""
 
 from ..text import forms_of, lexicon, words_of
 
-_MAX_WORDS = 6
+_MAX_WORDS, _MAX_LETTERS = 6, 24
+_ENDINGS = ('id', 'name', 'code', 'date', 'type', 'num')
 
 Phrase = tuple[str, ...]
 
@@ -10,10 +11,31 @@ Phrase = tuple[str, ...]
 def content_words(label: str) -> Phrase:
     r"""Returns a label's last words without the grammar words, unless it has
     no others."""
-    words = words_of(label)[-_MAX_WORDS:]
+    words = tuple(part for word in words_of(label) for part in _parts(word))
+    words = words[-_MAX_WORDS:]
     words = tuple(lexicon.ABBREVIATIONS.get(word, word) for word in words)
     kept = tuple(word for word in words if word not in lexicon.GRAMMAR_WORDS)
     return kept or words or (label,)
+
+
+def _parts(word: str) -> Phrase:
+    r"""Splits a word that is run together, such as "dormid" or "fname"."""
+    if forms_of(word) or not word.isalpha() or len(word) > _MAX_LETTERS:
+        return (word,)
+    splits = [(word[:at], word[at:]) for at in range(1, len(word) - 1)]
+    for first, last in splits:
+        is_known = len(first) > 2 and bool(forms_of(first))
+        if last in _ENDINGS or (is_known and len(last) > 2 and forms_of(last)):
+            return first, last
+    return (word,)
+
+
+def is_short_for(short: str, word: str) -> bool:
+    r"""Whether a label's word may abbreviate another, as "dept" does."""
+    if short[0] != word[0] or len(short) >= len(word) - 1:
+        return False
+    letters = iter(word)
+    return all(letter in letters for letter in short)
 
 
 def form_of(label: str) -> str:

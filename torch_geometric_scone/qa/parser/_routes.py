@@ -24,7 +24,7 @@ Route = tuple[Scored, tuple[int, ...]]
 class Routes:
     def __init__(self, lookup: Lookup) -> None:
         self.lookup, self.schema = lookup, lookup.schema
-        self.weights = lookup.weights
+        self.scorer = lookup.scorer
         self.between = cache(self._between)
         self.turn, self._towards = cache(self._turn), cache(self._routes_to)
         self.said = cache(self._said)
@@ -94,6 +94,8 @@ class Routes:
                     and self.lookup.support[step // 2] < _MIN_SUPPORT
                 ):
                     continue
+                if path and schema.undoes(step, path[0]):
+                    continue
                 longer = scored.plus(self._unsaid(step))
                 if path:
                     longer = longer.plus(self.turn(step, path[0]))
@@ -107,13 +109,15 @@ class Routes:
         r"""Scores two consecutive steps, of which at least one is unsaid."""
         schema = self.schema
         if first == second ^ 1 or (first == second and first in schema.mutual):
-            return self.weights.of(f'turn back sharing {self.lookup.shares}')
+            return self.scorer.of(f'turn back sharing {self.lookup.shares}')
         if schema.is_attribute(first) or schema.is_attribute(second):
             return Scored()
+        if schema.edge_end(first) and schema.edge_end(second):
+            return self.scorer.of(f'turn at edge {first % 2} {second % 2}')
         ways = (
             'up' if schema.is_to_one(s) else 'down' for s in (first, second)
         )
-        return self.weights.of(f'turn {" ".join(ways)}')
+        return self.scorer.of(f'turn {" ".join(ways)}')
 
     def _said(self, step: int) -> Scored:
         r"""Scores a step by its learned associations with the question."""
@@ -121,18 +125,20 @@ class Routes:
         if step % 2:
             key += ' reversed'
         pairs = (f'{PER_GRAPH}with\t{cue}\t{key}' for cue in self.lookup.cues)
-        return self.weights.of(f'{PER_GRAPH}step {key}', *pairs)
+        return self.scorer.of(f'{PER_GRAPH}step {key}', *pairs)
 
     def _unsaid_step(self, step: int) -> Scored:
         schema, support = self.schema, float(self.lookup.support[step // 2])
         if schema.is_attribute(step):
             name = 'unsaid asked attribute' if step % 2 else 'unsaid attribute'
-            return self.weights.of(name, (f'{name} support', support)).plus(
+            return self.scorer.of(name, (f'{name} support', support)).plus(
                 self.said(step)
             )
+        if schema.edge_end(step):
+            return self.scorer.of('unsaid edge end').plus(self.said(step))
         ends = step, step ^ 1
         rarity = -sum(math.log(max(schema.coverage[s], 0.05)) for s in ends)
-        return self.weights.of(
+        return self.scorer.of(
             'unsaid mutual' if step in schema.mutual else 'unsaid relation',
             ('unsaid support', support),
             ('unsaid rarity', rarity),

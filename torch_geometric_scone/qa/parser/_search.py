@@ -1,20 +1,9 @@
 r"""Beam search over a question's words, from left to right."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from ._entries import (
-    COUNT,
-    MEAN,
-    NAME,
-    NOT,
-    OR,
-    SKIP,
-    SUM,
-    TALLY,
-    VALUE,
-    LexicalEntry,
-)
+from ._entries import NAME, NOT, OR, SKIP, TABLE_OPERATORS, VALUE, LexicalEntry
 from ._lookup import Lookup
 from ._moves import Moves
 from ._partial_parse import (
@@ -26,12 +15,14 @@ from ._partial_parse import (
     PartialParse,
     apply_move,
 )
-from ._weights import Scored
+from ._weights import Features, Scored
 
 # Parses that score this far below the best one are dropped.
 _MARGIN = 10.0
 # For pruning, this estimates the most that a move adds to its entry's score.
 _MAX_GAIN = 5.0
+_MAX_OPERATORS, _MAX_RIVALS = 8, 16
+_WITHOUT_MOVE = (SKIP, NOT, OR, *TABLE_OPERATORS)
 
 _Candidate = tuple[
     float, PartialParse, LexicalEntry | None, tuple[Scored, ...], Move | None
@@ -70,8 +61,7 @@ def search(
 ) -> list[PartialParse]:
     moves = Moves(lookup)
     beams = [_Beam(size) for _ in lookup.words] + [_Beam(2 * size)]
-    start = PartialParse(0.0, (Node(-1, SAME, lookup.schema.anything, ROOT),))
-    beams[0].add((0.0, start, None, (), None))
+    beams[0].add((0.0, _start(lookup), None, (), None))
     for at, entries in enumerate(lookup.entries):
         check_time()
         entries = sorted(entries, key=lambda entry: -entry.scored.score)
@@ -84,6 +74,40 @@ def search(
             else:
                 _extend(parse, entries, moves, beams)
     return beams[-1].survivors(lookup)
+
+
+def decisions(
+    parse: PartialParse, lookup: Lookup
+) -> Iterator[list[tuple[Features, bool]]]:
+    r"""Replays a parse. For each of its entries and moves, this yields the
+    features of all that could have been chosen, and whether each was."""
+    moves, state = Moves(lookup), _start(lookup)
+    for entry, parts, _ in parse.history():
+        yield [
+            (other.scored.features, _identity(other) == _identity(entry))
+            for other in lookup.entries[entry.start]
+        ]
+        move, taken = None, [part.features for part in parts]
+        if entry.type not in _WITHOUT_MOVE:
+            options = sorted(
+                moves.options(state, moves.places(state), entry, -math.inf),
+                key=lambda option: -sum(part.score for part in option[0]),
+            )
+            found = [[part.features for part in each] for each, _ in options]
+            if taken not in found:
+                return
+            move = options[found.index(taken)][1]
+            rivals = [each for each in found[:_MAX_RIVALS] if each != taken]
+            yield [(sum(each, ()), each == taken) for each in [taken, *rivals]]
+        state = _built(0, state, entry, parts, move, lookup)
+
+
+def _identity(entry: LexicalEntry) -> tuple:
+    return entry.type, entry.end, entry.content, entry.kinds
+
+
+def _start(lookup: Lookup) -> PartialParse:
+    return PartialParse(0.0, (Node(-1, SAME, lookup.schema.anything, ROOT),))
 
 
 def _extend(
@@ -99,7 +123,7 @@ def _extend(
             continue
         if parse.reserved and (entry.end > parse.reserved[0] or entry.rest):
             continue
-        if entry.type in (SKIP, NOT, OR, TALLY, COUNT, SUM, MEAN):
+        if entry.type in _WITHOUT_MOVE:
             if _admits(parse, entry):
                 beam.add((base, parse, entry, (), None))
             continue
@@ -114,8 +138,8 @@ def _extend(
 
 
 def _admits(parse: PartialParse, entry: LexicalEntry) -> bool:
-    if entry.type in (COUNT, SUM, MEAN):
-        return not parse.form or parse.form == COUNT != entry.type
+    if entry.type in TABLE_OPERATORS:
+        return len(parse.operators) < _MAX_OPERATORS
     if entry.type == OR and parse.focus == 0 and not parse.nodes[0].entries:
         return False
     return not parse.waits_for(entry.type)
@@ -131,7 +155,7 @@ def _built(
 ) -> PartialParse:
     if entry is None:
         return parse
-    _, nodes, focus, waiting, reserved, form, derivation = parse
+    _, nodes, focus, waiting, reserved, operators, derivation = parse
     if move is not None:
         schema = lookup.schema
         describes = (
@@ -145,14 +169,19 @@ def _built(
                 )
             )
         )
-        nodes, focus, waiting = apply_move(
-            parse, entry, move, schema.starts, describes
-        )
-    elif entry.type in (NOT, OR, TALLY):
+        nodes, focus = apply_move(parse, entry, move, schema.starts, describes)
+        waiting = ()
+    elif entry.type in (NOT, OR):
         waiting = (*waiting, entry)
     elif entry.type != SKIP:
-        form = entry.type
+        operators = (*operators, entry)
     derivation = Derivation(entry, parts, derivation)
     return PartialParse(
-        score, nodes, focus, waiting, entry.rest or reserved, form, derivation
+        score,
+        nodes,
+        focus,
+        waiting,
+        entry.rest or reserved,
+        operators,
+        derivation,
     )

@@ -6,38 +6,27 @@ import itertools
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
 
 from ..._progress import tracked
-from ..text import Unanswerable, local_name
+from ..text import Unanswerable
 from ._confidence import usage_key
 from ._fitting import ReadingPool
 from ._limits import LimitFinder
-from ._meaning import Executor
-from ._parser import BEAM, Parser
+from ._lookup import Lookup
+from ._parser import BEAM, GAP_FEATURES, Parser
 from ._readings import Reading
-from ._weights import general_weights
+from ._supervision import Example, closest, recalls
+from ._weights import CONTEXT, general_weights
 
 _MAX_PASSES, _FIRST_ROUND = 4, 100
 _MAX_WRONG, _MAX_RIGHT = 30, 8
 # Among the questions for which some reading gives only right answers, this
 # share must get all answers, or the graph counts as incomplete.
-_MIN_COMPLETE, _GAP_FACTOR = 0.7, 0.1
+_MIN_COMPLETE = 0.7
 _MIN_SEEN = 40
 _FIT_SECONDS, _FIT_SHARE = 5.0, 0.15
-
-
-class Example(NamedTuple):
-    r"""``compare`` returns the precision and recall of some answers. ``terms``
-    are the names in the example's SPARQL, if it has any."""
-
-    text: str
-    topics: Sequence[str]
-    num_answers: int
-    compare: Callable[[Iterable[object]], tuple[float, float]]
-    terms: set[str] | None
 
 
 class ParserTrainer:
@@ -101,15 +90,26 @@ class ParserTrainer:
                 example.text, example.topics, beam=2 * BEAM
             )
         rights = self._judged(at, example, readings)
-        self._uses.setdefault(at, None)
+        is_right = any(rights[:1])
+        rights = closest(example, readings, rights, self.parser.schema)
         if readings:
             self._limits.notice(at, lookup, readings, example.compare)
+        # An example that has not been learned from shows how far the taught
+        # parser can be trusted.
+        # Its logistic regression is a choice between two rows.
+        if readings and at not in self._uses and self.parser.knowledge.shifts:
+            found = self.parser.assess(lookup, readings).features
+            trusted = [(name, x) for name, x, _ in found]
+            self.pool.add(
+                (at,), [(trusted, is_right), ([(CONTEXT, 0)], not is_right)]
+            )
+        self._uses.setdefault(at, None)
         if not any(rights):
             return
         right = list(itertools.compress(readings, rights))
         wrong = [r for r, ok in zip(readings, rights, strict=True) if not ok]
-        rows = [(r.all_features(), True) for r in right[:_MAX_RIGHT]]
-        rows += [(r.all_features(), False) for r in wrong[:_MAX_WRONG]]
+        rows = [(_features(r, lookup), True) for r in right[:_MAX_RIGHT]]
+        rows += [(_features(r, lookup), False) for r in wrong[:_MAX_WRONG]]
         self.pool.add(at, rows)
         self._uses[at] = {
             usage_key(e, lookup) for e in right[0].parse.entries()
@@ -122,24 +122,13 @@ class ParserTrainer:
         the answers is enough. There, no reading counts if the likeliest one is
         empty, since it may be right and the others may give answers by chance.
         """
-        executor, recalls = Executor(self.parser.schema), []
-        for reading in readings:
-            precision = recall = 0.0
-            if len(reading.answers) <= example.num_answers:
-                answers = executor.readable(reading.meaning, reading.answers)
-                precision, recall = example.compare(answers)
-            recalls.append(recall if precision == 1 else 0.0)
-        if any(recalls) and not self._ignores_gaps:
-            self._is_complete[at] = max(recalls) == 1
+        found = recalls(example, readings, self.parser.schema)
+        if any(found) and not self._ignores_gaps:
+            self._is_complete[at] = max(found) == 1
         if self._ignores_gaps and readings:
             is_informative = not readings[0].is_empty
-            return [is_informative and recall > 0 for recall in recalls]
-        rights = [recall == 1 for recall in recalls]
-        alike = [
-            is_right and self._has_terms(r, example)
-            for is_right, r in zip(rights, readings, strict=True)
-        ]
-        return alike if any(alike) else rights
+            return [is_informative and recall > 0 for recall in found]
+        return [recall == 1 for recall in found]
 
     @property
     def _has_new_gaps(self) -> bool:
@@ -148,38 +137,28 @@ class ParserTrainer:
             return False
         return sum(found.values()) < _MIN_COMPLETE * len(found)
 
-    def _has_terms(self, reading: Reading, example: Example) -> bool:
-        names = self.parser.schema.names
-        steps = (node.step for node in reading.parse.nodes if node.step >= 0)
-        return example.terms is None or all(
-            local_name(names[s // 2]) in example.terms for s in steps
-        )
-
     def _fit(self, deadline: float) -> None:
         general, parser = general_weights(), self.parser
         if self._has_new_gaps:  # Earlier readings were judged too strictly.
             self.pool, self._ignores_gaps = ReadingPool(), True
             self._uses = dict.fromkeys(self._uses)
-        # In an incomplete graph, an empty answer says little against a
-        # reading.
-        fixed = {
-            name: x * _GAP_FACTOR
-            for name, x in general.items()
-            if self._ignores_gaps
-            and name.startswith(('no answer', 'entity lacks'))
-        }
+        knowledge = dataclasses.replace(
+            parser.knowledge, is_incomplete=self._ignores_gaps
+        )
+        parser.adopt(knowledge)
+        fixed = {name: parser.weights[name] for name in GAP_FEATURES}
         start = general if not self.pool.columns else parser.weights
         fitted = self.pool.fit(general | fixed, start | fixed, deadline, fixed)
         shifts = {
             n: round(fitted.get(n, 0) - general.get(n, 0), 3)
-            for n in {*fitted, *general}
+            for n in {*fitted, *general} - {*fixed}
         }
         counts = Counter(
             use for uses in self._uses.values() for use in uses or ()
         )
         parser.adopt(
             dataclasses.replace(
-                parser.knowledge,
+                knowledge,
                 shifts={name: x for name, x in sorted(shifts.items()) if x},
                 familiar=sorted(
                     use for use, count in counts.items() if count > 1
@@ -187,3 +166,10 @@ class ParserTrainer:
                 limits=self._limits.found(),
             )
         )
+
+
+def _features(reading: Reading, lookup: Lookup) -> list[tuple[str, float]]:
+    r"""Examples leave the context network as it is, and only weigh its sum."""
+    features = reading.all_features()
+    context = CONTEXT, lookup.scorer.context(features)
+    return [context, *((name, x) for name, x, _ in features)]

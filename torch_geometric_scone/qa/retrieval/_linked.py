@@ -90,7 +90,9 @@ def resolve(
         topics = [topic for topic in topics if topic.is_sure] or topics
     if len(topics) > MAX_TOPICS:
         raise Unanswerable(f'has more than the limit of {MAX_TOPICS} topics')
-    found = [finder.named(name) for name in set(question.answers)]
+    if question.rows:
+        raise Unanswerable('asks for a table, which only the parser gives')
+    found = [finder.named(n) for n in dict.fromkeys(question.answers)]
     answers = np.unique(np.array([ids[0] for ids in found if ids], int))
     return LinkedQuestion(
         text,

@@ -34,6 +34,7 @@ from ._quantities import (
     Grade as Grade,
     Quantity as Quantity,
     Test as Test,
+    grades_of as grades_of,
     quantities as quantities,
     signed as signed,
 )

@@ -31,7 +31,7 @@ GRAMMAR_WORDS = (FUNCTION_WORDS - _MEANINGFUL) | _words(
     'haven hadn couldn our ours us if but so then either every another such '
     'may might should must shall just up out off over under through '
     'across along among amongst within inside onto upon via between '
-    'during while here very too well whether whats'
+    'during while here very too well whether whats per'
 )
 # Light words can be left out of a question, unless a label has them.
 LIGHT_WORDS = _words(
@@ -83,7 +83,7 @@ CONNECTORS = _table(
         'do': 'do/does/did/don/doesn/didn/can/could/will/would',
         'with': 'with',
         'of': 'of',
-        'by': 'by',
+        'by': 'by/per',
         'to': 'to/into/from/for',
         'in': 'in/on/at/within/inside/through/across',
         'as': 'as',
@@ -105,9 +105,43 @@ OPERATORS = _table(
         'outside/lack/lacks/lacking/cannot/other than/apart from/aside from/'
         'besides/none/zero/but/out of',
         'or': 'or/nor',
-        'count': 'how many/how often/number of/count/tally/amount of',
+        'count': (
+            'how many/how often/number of/numbers '
+            'of/number/count/tally/amount of'
+        ),
         'sum': 'total/combined/sum/altogether/together/cumulative',
-        'mean': 'average/mean',
+        'mean': 'average/mean/avg',
+        'details': 'information/info/details/everything/data/about',
+    }
+)
+# These phrases ask for sorted rows.
+SORTING = (
+    r'\b(?:(?P<verb>(?:sort|order|rank|arrange)(?:ed|d|ing)?)'
+    r'|(?P<way>(?:in )?(?:the |an? )?(?:reversed? )?(?:(?:a|de)scend|(?:in|de)'
+    r'creas|alphabet|lexicogra|chronolog)\w*(?: order)?|asc|desc)'
+    r'|(?P<ends>(?:from )?(?:the )?(?:\w+est|high|low|old|young|large|small|'
+    r'most|least)(?: \w+)? (?:to (?:the )?(?:\w+est|high|low|old|young|large|'
+    r'small|most|least)|first)))\b'
+)
+DESCENDING = 'desc', 'decreas', 'revers'
+DISTINCT = _words('distinct different unique')
+# Such a word may stand for several attributes, as for a first and last name.
+COMPOSITES = _words('name address')
+TIMES = {'once': 1, 'single': 1, 'twice': 2}
+# A label such as "room count" also goes by its other words.
+COUNTING = _words('count number total')
+IDENTIFIERS = _words('id name')
+INEXPRESSIBLE = _words('only formerly percentage percent ratio median')
+BIRTH = _words('birth born dob birthday')
+EACH = _words('each per every')
+PERIODS = 'month', 'year'
+# These words suggest a test for a part of a text.
+TEXT_CUES = _table(
+    {
+        'contains': 'contain/include/substring/letter/word/string/mention/'
+        'phrase/character/like',
+        'startswith': 'start/begin/prefix',
+        'endswith': 'end/suffix',
     }
 )
 # A name after these words is an exception. After other negations, the link to
@@ -115,7 +149,7 @@ OPERATORS = _table(
 EXCEPTIONS = _words(
     'except excluding exclude other apart aside besides but non'
 )
-UNIVERSALS = _words('all every each')
+UNIVERSALS = _words('all every')
 NEGATING_PREFIXES = 'dis', 'un', 'non', 'in'
 # These words occur in operators, but often also outside them.
 ALSO_PLAIN = _words('of other from at but out')
@@ -202,7 +236,7 @@ SYNONYMS = tuple(
         'owner/own',
         'employer/work',
         'id/code/identifier/number',
-        'date/year/day/time',
+        'date/year/day/time/month',
     )
 )
 # Converses name the two sides of one relation. A word for either side matches
@@ -222,7 +256,7 @@ ABBREVIATIONS = {'no': 'number', 'nr': 'number', 'num': 'number'}
 # A relation with such a word holds both ways, however it was written down.
 MUTUAL_WORDS = _words(
     'know friend family relative sibling spouse marry neighbour neighbor '
-    'border adjacent compatible similar relate partner colleague'
+    'border adjacent compatible similar resemble relate partner colleague'
 )
 # With these words, the entities that a question names are not answers to it.
 SHARING = _words('same share co together')
@@ -256,6 +290,8 @@ ALIASES = (
     'united states/usa/america/american/united states of america',
     'united kingdom/uk/britain/great britain/british',
     'netherlands/the netherlands/dutch/holland',
+    'female/f/woman/women/girl',
+    'male/m/man/men/boy',
     'denmark/danish',
     'switzerland/swiss',
 )
@@ -385,14 +421,16 @@ SCALES = (
     ),
 )
 ANY_AMOUNT = _scale(
-    f'{_LOW}/{_SMALL}/little less least/few fewer fewest/low lower minimum',
+    f'{_LOW}/{_SMALL}/little less least/few fewer fewest/low lower minimum/'
+    f'low lower min',
     f'{_HIGH}/{_LARGE}/great greater greatest/{_BIG}/much more most/'
-    f'high higher maximum',
+    f'high higher maximum/high higher max',
     '',
 )
 ANY_DATE = _scale(
     f'early earlier earliest/{_OLD}/early earlier first/early earlier initial',
-    f'late later latest/new newer newest/most recent/{_YOUNG}/late later last',
+    f'late later latest/new newer newest/most recent/{_YOUNG}/late later last/'
+    f'most recently',
     '',
 )
 # These words grade the adjective after them, and "less" reverses it.
@@ -404,8 +442,11 @@ DATE_WORDS = _words('year date')
 # Bounds precede a number. Comparatives with "than" come from the scales.
 BOUNDS = _table(
     {
-        '>': 'over/above/exceeding/exceeds/exceed/after/beyond/in excess of',
-        '<': 'under/below/before/prior to',
+        '>': (
+            'over/above/greater/exceeding/exceeds/exceed/after/beyond/in '
+            'excess of'
+        ),
+        '<': 'under/below/less/before/prior to',
         '>=': 'at least/since/a minimum of',
         '<=': 'at most/up to/until/a maximum of',
     }
@@ -432,6 +473,7 @@ BOUNDED_DATES = (
 )
 EVERYWHERE = ('', '', 'in the world', 'of all', 'overall', 'on earth')
 TRUTHS = {'true': True, 'yes': True, 'false': False, 'no': False}
+TRUTHS |= {'y': True, 'n': False}
 OPPOSITES = {'>': '<=', '<': '>=', '>=': '<', '<=': '>'}
 MIRROR = str.maketrans('<>', '><')
 # A level is a name for one value of an attribute.

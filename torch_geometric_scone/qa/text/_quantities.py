@@ -1,5 +1,6 @@
 r"""Comparisons and extremes: "over 2 million", "the three largest"."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _lexicon as lexicon
+from ._cleaning import Unanswerable
 from ._forms import forms_of, singular
 from ._numerals import COUNT, NUMBER, RANK, values_of
 from ._sentence import Sentence
@@ -21,7 +23,7 @@ _NUMBER = re.compile(
 _METRES = re.compile(r'(?<=\d)m$')
 _COUNT, _RANK = re.compile(COUNT, re.I), re.compile(RANK, re.I)
 _SIGN = re.compile(r'([<>])(=?)\s*$')
-_MAX_GAP = 5
+_MAX_GAP, _MAX_NUMBERS = 5, 24
 
 # A test is a comparison's symbol and its number or date. `None` stands for
 # another entity's value, as in "larger than Peru".
@@ -95,11 +97,32 @@ def _plain_grades(word: str) -> tuple[Grade, ...]:
     return _grades()[0].get(word, ())
 
 
-def quantities(sentence: Sentence) -> Iterator[Quantity]:
-    numbers = list(_numbers(sentence))
+def grades_of(word: str) -> tuple[Grade, ...]:
+    r"""Returns the grades of an adjective in any of its forms."""
+    return next(filter(None, (table.get(word) for table in _grades())), ())
+
+
+def quantities(
+    sentence: Sentence, guesses: bool = False
+) -> Iterator[Quantity]:
+    r"""With ``guesses``, this also yields what the words only may mean, for a
+    parser to choose from."""
+    numbers = [*(_times(sentence) if guesses else ())]
+    numbers += itertools.islice(_numbers(sentence), _MAX_NUMBERS + 1)
+    if len(numbers) > _MAX_NUMBERS:
+        raise Unanswerable(
+            f'has more than the limit of {_MAX_NUMBERS} numbers'
+        )
     for number in numbers:
-        yield from _bounds(sentence, number, numbers)
-    for at in range(len(sentence.words)):
+        yield from _bounds(sentence, number, numbers, guesses)
+    for at, word in enumerate(sentence.words):
+        ahead = set(sentence.texts(at + 1, at + 3))
+        if (
+            guesses
+            and word.text in lexicon.BOUNDS
+            and ahead & {'average', 'mean'}
+        ):
+            yield Quantity(at, at + 1, ((lexicon.BOUNDS[word.text], None),))
         for end, grades in _graded(sentence, at, 1):
             yield from _comparisons(sentence, at, end, grades, numbers)
         for end, grades in _graded(sentence, at, 2):
@@ -113,6 +136,12 @@ def signed(content: Any, sign: int) -> Any:
     return tuple(
         (s if sign > 0 else s.translate(lexicon.MIRROR), x) for s, x in content
     )
+
+
+def _times(sentence: Sentence) -> Iterator[_Number]:
+    for at, word in enumerate(sentence.words):
+        if times := lexicon.TIMES.get(word.text):
+            yield _Number(at, at + 1, float(times), '', (word.start, word.end))
 
 
 def _numbers(sentence: Sentence) -> Iterator[_Number]:
@@ -143,7 +172,7 @@ def _numbers(sentence: Sentence) -> Iterator[_Number]:
 
 
 def _bounds(
-    sentence: Sentence, number: _Number, others: list[_Number]
+    sentence: Sentence, number: _Number, others: list[_Number], guesses: bool
 ) -> Iterator[Quantity]:
     start, end, value, unit, numeral = number
 
@@ -182,6 +211,11 @@ def _bounds(
         )
     ]
     yield from before or [bound(start, end, '=')]
+    earlier = range(max(0, start - 3), start - 1)
+    for at in earlier if guesses and not before else ():
+        # A noun may come between, as in "after the year 2007".
+        if symbol := lexicon.BOUNDS.get(sentence.words[at].text):
+            yield bound(at, at + 1, symbol)._replace(rest=(start, end))
     for at in range(end, min(end + 2, len(sentence.words))):
         if symbol := lexicon.BOUNDS_AFTER.get(
             ' '.join(sentence.texts(at, at + 2))
@@ -290,6 +324,7 @@ def _comparisons(
         after, symbol = after + 3, '>='
     if sentence.texts(start - 1, start) in (('not',), ('no',)):
         start, symbol = start - 1, lexicon.OPPOSITES[symbol]
+    after += sentence.texts(after, after + 2) == ('a', 'single')
     after += sentence.texts(after, after + 1) == ('the',)
     bounds = [number for number in numbers if number.start == after]
     for _, last, value, unit, numeral in bounds:
@@ -307,7 +342,7 @@ def _extremes(
     for at in (start - 1, end, *range(max(0, start - _MAX_GAP), start - 1)):
         word = ' '.join(sentence.texts(at, at + 1))
         is_rank = at == start - 1 and bool(_RANK.fullmatch(word))
-        if is_rank or _COUNT.fullmatch(word) and word != 'one':
+        if is_rank or _COUNT.fullmatch(word) and word not in ('one', '0'):
             extreme = Extreme(True, max(1, int(values_of(word)[0])), is_rank)
             first, second = sorted([(start, end), (at, at + 1)])
             numeral = sentence.words[at].start, sentence.words[at].end

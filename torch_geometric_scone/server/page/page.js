@@ -203,10 +203,15 @@ async function runSparql(query) {
   return table(await call('explain', asked));
 }
 
-async function runQuestion(question) {
-  const found = await call('ask', { question });
-  const others = found.warnings.length ? found.alternatives ?? [] : [];
-  const hints = [...found.warnings, ...others.map((other) => `It could also mean: ${other.reading}`), ...found.hints];
+async function runQuestion(question, number) {
+  const found = await call('ask', { question, reading: number });
+  const hints = [...found.warnings, ...found.hints];
+  if (found.declined) {
+    const offer = (other) => element('li', {},
+      button(other.reading, () => show(() => runQuestion(question, other.number)), 'link'));
+    return ['Not answered', [hints.map(hint), quiet('Reword it, or run one of these readings:'),
+      element('ol', {}, found.alternatives.map(offer))]];
+  }
   const note = found.reading ? `Read as: ${found.reading}` : 'A question can be misread, so check the query that it became';
   const edit = () => {
     setLanguage('sparql', found.sparql);

@@ -1,0 +1,161 @@
+r"""What the wording of a question says about each node of its parse."""
+
+from collections.abc import Sequence
+
+from ..text import lexicon
+from ._entries import (
+    BOUND,
+    KIND,
+    OR,
+    SORT,
+    LexicalEntry,
+)
+from ._lookup import Lookup
+from ._meaning import Column
+from ._partial_parse import HIDDEN, NEAR, OPEN, SAME, PartialParse
+
+
+def mentions_of(parse: PartialParse) -> list[tuple[LexicalEntry, int]]:
+    r"""Returns the entries that name a node, each with it, in their order."""
+    found = []
+    for at, node in enumerate(parse.nodes):
+        found += [(entry, at) for entry in node.of_type(KIND)]
+        found += [
+            (entry, node.parent if role == NEAR else at)
+            for entry, role in (() if node.twin else node.words)
+        ]
+    return sorted(found, key=lambda mention: mention[0].start)
+
+
+def counted_path(parse: PartialParse, at: int) -> list[int]:
+    r"""Returns the nodes from below the nearest named one down to ``at``."""
+    path = [at]
+    while (up := parse.nodes[path[0]].parent) > 0 and parse.nodes[
+        up
+    ].status in (HIDDEN, OPEN):
+        path.insert(0, up)
+    return path
+
+
+class Mentions:
+    r"""``first`` has the first entry that names a node, and ``sorts`` the sort
+    of each node's values. A table can only show the ``joinable`` nodes."""
+
+    def __init__(self, parse: PartialParse, lookup: Lookup) -> None:
+        self.parse, self.nodes, self.lookup = parse, parse.nodes, lookup
+        self.schema = lookup.schema
+        self.mentions = mentions_of(parse)
+        self.first = {at: entry for entry, at in reversed(self.mentions)}
+        self.children = [*map(parse.children, range(len(self.nodes)))]
+        self.is_value = [
+            not n.kinds & self.schema.entities for n in self.nodes
+        ]
+        self.sorts = [*map(self._sort_of, range(len(self.nodes)))]
+        sorts = [e.start for e in parse.operators if e.type == SORT]
+        keys = (at for e, at in self.mentions if sorts and e.start > sorts[0])
+        self.sort_key = next((at for at in keys if self.is_value[at]), -1)
+        # A table can join the nodes that every answer must have.
+        self.joinable = [0]
+        for at, node in enumerate(self.nodes[1:], 1):
+            later = [c for c in self.children[node.parent] if c > at]
+            is_choice = bool(later) and self.nodes[later[0]].link == OR
+            is_comparand = node.parent > 0 and self.is_value[node.parent]
+            if node.parent in self.joinable and not (
+                node.link or is_choice or is_comparand or node.step == SAME
+            ):
+                self.joinable.append(at)
+
+    def position(self, operator: LexicalEntry, at: int) -> str:
+        r"""Says how many other nodes are named between an operator and one."""
+        after = [i for e, i in self.mentions if e.start >= operator.end]
+        before = [i for e, i in self.mentions[::-1] if e.start < operator.end]
+        for side, nodes in (('after', after), ('before', before)):
+            if at in nodes:
+                others = len(set(nodes[: nodes.index(at)]))
+                return f'{side} {min(others, 2)}'
+        return 'unnamed'
+
+    def _sort_of(self, at: int) -> str:
+        r"""Returns entity, or for a value, id, text, date or amount."""
+        step = self.parse.value_step(at)
+        if not self.is_value[at] or not self.schema.is_attribute(step):
+            return 'entity'
+        if self.lookup.labels.is_id(step // 2):
+            return 'id'
+        return self.schema.sort_of(self.schema.attribute_of(step))
+
+    def is_each(self, at: int) -> bool:
+        before = self.lookup.sentence.before
+        return any(
+            before(entry.start) in lexicon.EACH
+            for entry, node in self.mentions
+            if node == at
+        )
+
+    def is_open(self, at: int) -> bool:
+        r"""Whether a value's node is named, and says nothing of the value."""
+        return at in self.first and not self.nodes[at].entries
+
+    def is_flag(self, at: int) -> bool:
+        return self.sorts[at] != 'entity' and bool(
+            self.schema.presence_tests(
+                self.schema.attribute_of(self.parse.value_step(at))
+            )
+        )
+
+    def is_claim(self, at: int) -> bool:
+        r"""Whether a flag is said to hold, as in "discontinued products"."""
+        if not (self.is_open(at) and self.is_flag(at)):
+            return False
+        entry, sentence = self.first[at], self.lookup.sentence
+        first, last = (
+            sentence.words[entry.start],
+            sentence.words[entry.end - 1],
+        )
+        is_noun = last.tag in (
+            'noun',
+            'either',
+            'light',
+        ) and not last.text.endswith('ed')
+        return not (
+            is_noun
+            or sentence.is_yes_no
+            or sentence.before(entry.start) in lexicon.DETERMINERS
+            or first.connector in ('and', 'comma')
+        )
+
+    def is_apart_from_its_test(self, at: int) -> bool:
+        r"""In "more people than 900", the noun belongs to the comparison."""
+        node = self.nodes[at]
+        siblings = (self.nodes[i] for i in self.children[node.parent])
+        return (
+            self.is_value[at]
+            and self.is_open(at)
+            and any(
+                other.step == node.step
+                and not other.words
+                and any(
+                    0 <= self.first[at].start - (e.rest or e[1:3])[1] <= 1
+                    or self.first[at].start == e.end
+                    for e in other.of_type(BOUND)
+                )
+                for other in siblings
+            )
+        )
+
+    def measures(self, owner: int, columns: Sequence[Column]) -> bool:
+        r"""Whether an aggregate is about an entity or a single value of it. In
+        groups of that entity, it would have one member."""
+        return any(
+            at == owner
+            or (
+                self.is_value[at]
+                and self.parse.owner(at) == owner
+                and not self._is_multiple(at)
+            )
+            for at, aggregate in columns
+            if aggregate
+        )
+
+    def _is_multiple(self, at: int) -> bool:
+        return self.schema.fan_out[self.parse.value_step(at) & ~1] > 1
