@@ -174,6 +174,24 @@ def test_a_tie_among_groups_is_kept(answerer):
     assert table.equals(answerer.run.query(table.attrs['sparql']))
 
 
+def test_a_sum_is_not_multiplied_by_another_columns_join(answerer, database):
+    ((total,),) = sqlite_rows(database, 'SELECT SUM(price) FROM book')
+    parser = answerer._parser
+    question = 'What are the total price and the total quantity of books?'
+    sums = [
+        rows[0, at]
+        for _, table, rows, *_ in parser.parse(question).readings
+        for at, column in enumerate(table.columns)
+        if not table.keys
+        and column.aggregate == 'sum'
+        and parser.schema.attribute_label(
+            table.variables[column.variable].tree.arg
+        )
+        == 'price'
+    ]
+    assert sums and max(sums) <= total
+
+
 def test_rows_count_under_any_choice_of_columns(answerer):
     expected = ExpectedRows(
         [['Ansel', '24'], ['Brisa', '61']], answerer.run.graph
@@ -213,7 +231,7 @@ def scrambled(count):
 
 def test_every_readings_sparql_gives_the_rows_that_ranked_it(answerer):
     parser, forms = answerer._parser, set()
-    for question in [*CASES, *scrambled(150)]:
+    for question in [*CASES, '"a"', *scrambled(150)]:
         readings = []
         with suppress(Unanswerable):
             readings = parser.parse(question).readings[:3]

@@ -23,13 +23,17 @@ from ._mentions import mentions_of
 from ._operator_entries import quotations
 from ._partial_parse import NEAR
 from ._readings import Reading
+from ._weights import PER_GRAPH
 
 _LABEL_MATCH = 0.75
 
 
 def cautions(reading: Reading, lookup: Lookup) -> Iterator[str]:
     nodes = reading.parse.nodes
-    if any(name == 'against its label' for name, _, _ in reading.features):
+    names = [name for name, _, _ in reading.features]
+    ways = (name for name in names if name.startswith(f'{PER_GRAPH}way'))
+    is_taught = any(lookup.scorer.weights.get(name, 0) > 0 for name in ways)
+    if 'against its label' in names and not is_taught:
         yield 'a relation was followed against its direction'
     amounts = [e for n in nodes for e in n.of_type(BOUND, EXTREME)]
     if any(lookup.sentence.before(e.start) == 'much' for e in amounts):

@@ -13,7 +13,6 @@ from ..linking import (
     Schema,
     Topic,
     key_of,
-    words_in_long_names,
 )
 from ..text import Sentence, Span, forms_of, lexicon, words_of
 from ._entries import NAME, VALUE, LexicalEntry
@@ -54,7 +53,6 @@ class NameEntries:
         r"""Yields the best entries of each span. A name that matches in
         several ways gets the best score and the best match among them."""
         by_span: dict[tuple, dict[tuple, LexicalEntry]] = defaultdict(dict)
-        in_names = words_in_long_names(self._matches)
         for match in self._matches:
             words = self.sentence.words[match.start : match.end]
             if (
@@ -72,14 +70,7 @@ class NameEntries:
                 and not words[0].is_capitalised
             ):
                 continue
-            is_piece = (
-                match.how in ('part', 'close') and words[0].is_capitalised
-            )
-            if (
-                is_piece
-                and match.start in in_names
-                and self._is_overshadowed(match)
-            ):
+            if match.how in ('part', 'close') and self._is_in_name(match):
                 continue
             best = by_span[match.start, match.end]
             for entry in self._of_match(match):
@@ -155,6 +146,18 @@ class NameEntries:
             ('exact' if is_exact else 'first', group[:1]),
             *later,
         ]
+
+    def _is_in_name(self, match: Match) -> bool:
+        r"""Whether a match lies within words that surely are one name: two
+        with capitals, or three without."""
+        size = 2 if self.sentence.words[match.start].is_capitalised else 3
+        return any(
+            other.how == 'whole'
+            and other.end - other.start >= size
+            and other.start <= match.start
+            and match.end <= other.end
+            for other in self._matches
+        )
 
     def _is_overshadowed(self, match: Match) -> bool:
         r"""Whether a match lies within a whole name, or within a longer

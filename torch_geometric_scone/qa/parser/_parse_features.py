@@ -103,7 +103,8 @@ def _root_features(parse: PartialParse, lookup: Lookup) -> Iterator[str]:
     yield f'root {root.status} yes or no {sentence.is_yes_no}'
     yield f'{asks} asks for value {not root.kinds & schema.entities}'
     if not root.kinds & schema.entities:
-        first = next(word for word in lookup.words if word.tag != 'grammar')
+        content = (word for word in lookup.words if word.tag != 'grammar')
+        first = next(content, lookup.words[0])
         yield f'value root after {first.connector}'
     if not others:
         yield f'lone root {root.status}'
