@@ -26,14 +26,16 @@ from ._readings import Reading
 from ._weights import PER_GRAPH
 
 _LABEL_MATCH = 0.75
+_WRONG_WAYS = {'against its label', 'both ways False'}
+_TAUGHT_WAYS = f'{PER_GRAPH}way', f'{PER_GRAPH}both ways'
 
 
 def cautions(reading: Reading, lookup: Lookup) -> Iterator[str]:
     nodes = reading.parse.nodes
     names = [name for name, _, _ in reading.features]
-    ways = (name for name in names if name.startswith(f'{PER_GRAPH}way'))
+    ways = (name for name in names if name.startswith(_TAUGHT_WAYS))
     is_taught = any(lookup.scorer.weights.get(name, 0) > 0 for name in ways)
-    if 'against its label' in names and not is_taught:
+    if not (_WRONG_WAYS.isdisjoint(names) or is_taught):
         yield 'a relation was followed against its direction'
     amounts = [e for n in nodes for e in n.of_type(BOUND, EXTREME)]
     if any(lookup.sentence.before(e.start) == 'much' for e in amounts):

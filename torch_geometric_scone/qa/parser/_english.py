@@ -66,7 +66,7 @@ class English:
         else:
             text = things
         for column, limit in table.limits:
-            text += f', only {self._limit(self._column(table, column), limit)}'
+            text += f', only {self._group_limit(self._column(table, column), limit)}'
         if table.best:
             key, value, is_high = table.best
             text += (
@@ -133,7 +133,7 @@ class English:
         return joint.join([text, ' and '.join(clauses)]) if clauses else text
 
     @staticmethod
-    def _limit(measure: str, limit: GroupLimit) -> str:
+    def _group_limit(measure: str, limit: GroupLimit) -> str:
         if isinstance(limit, Extreme):
             ones = f'the {limit.places}' if limit.places > 1 else 'the one'
             end = 'highest' if limit.is_high else 'lowest'
@@ -158,7 +158,7 @@ class English:
             return f'number {best.arg} by {self._order(best)}'
         if isinstance(tree, Table):
             ((column, limit),) = tree.limits
-            kept = self._limit(self._column(tree, column), limit)
+            kept = self._group_limit(self._column(tree, column), limit)
             return f'{kept}, over {self._things(tree, 0, "every")}'
         if tree.op in _ENDS:
             ones = f'the {tree.arg}' if tree.arg > 1 else 'the one'

@@ -114,7 +114,7 @@ class Layouts(Mentions):
                 if e.type == TALLY
             ),
             *(
-                partial(self._limit, at)
+                partial(self._group_limit, at)
                 for at in nodes
                 if self.nodes[at].of_type(BOUND, EXTREME)
             ),
@@ -244,7 +244,7 @@ class Layouts(Mentions):
                 )
                 yield scored, layout.limiting(Column(at, COUNT), limit)
 
-    def _limit(self, at: int, layout: Layout) -> Iterator[Option]:
+    def _group_limit(self, at: int, layout: Layout) -> Iterator[Option]:
         r"""Decides whether a comparison or a superlative is about single
         values or about an aggregate, as in "the highest total"."""
         entries = self.nodes[at].of_type(BOUND, EXTREME)
