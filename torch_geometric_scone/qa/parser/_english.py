@@ -66,7 +66,8 @@ class English:
         else:
             text = things
         for column, limit in table.limits:
-            text += f', only {self._group_limit(self._column(table, column), limit)}'
+            measure = self._column(table, column)
+            text += f', only {self._group_limit(measure, limit)}'
         if table.best:
             key, value, is_high = table.best
             text += (
