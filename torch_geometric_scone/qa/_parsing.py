@@ -1,6 +1,7 @@
 r"""Answers a question by running the query that the parser reads in it."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -18,9 +19,11 @@ from ._questions import Question
 from ._refusals import Refusals
 from ._settings import QUERY_REASONERS, Settings
 from .parser import (
+    COUNT,
     ENTITIES,
     Knowledge,
     Parser,
+    Table,
 )
 from .text import TextEncoder, Unanswerable
 
@@ -46,11 +49,12 @@ class ParsingAnswerer(Answerer):
         options: dict[str, Any],
     ) -> Reply:
         reasoner = self._chosen(reasoner, QUERY_REASONERS)
-        _, about = self._parser.understand(
+        table, about = self._parser.understand(
             question.text, question.topics, limits.left, reading
         )
         if about['declined']:
-            result = self._without_rows(about['sparql'])
+            result = self._without_rows(table, about['sparql'])
+            result.is_explained = options['explain']
         else:
             result = self._run_sparql(
                 about['sparql'], reasoner, limits, **options
@@ -58,17 +62,23 @@ class ParsingAnswerer(Answerer):
         result.hints = about.pop('hints') + result.hints
         return Reply(result, about)
 
-    def _without_rows(self, sparql: str) -> Result:
-        r"""Returns a table with a query's variables, without running it."""
+    def _without_rows(self, table: Table, sparql: str) -> Result:
+        r"""Returns the columns that a query gives, without running it."""
         select = Outline(sparql).select
         names = [name[1:] for name in select.variables] if select else []
+        entities = [
+            name
+            for name, (at, aggregate) in zip(names, table.columns, strict=True)
+            if not (aggregate or table.variables[at].is_value)
+        ]
         return Result(
             'SELECT',
             names or ['answer'],
             [],
             self._graph.terms,
-            [name for name in names if name == 'x'],
+            entities,
             note='The question was declined',
+            expected=math.nan if table.form == COUNT else None,
         )
 
     def _outcomes(

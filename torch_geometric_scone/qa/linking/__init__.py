@@ -1,8 +1,9 @@
 r"""Entity linking, for the parser and the retrievers alike.
 
 ``_schema`` finds the kinds of entity in a graph, and ``_edges`` adds its edges
-to them. ``_names`` matches a text's words with names in the graph, and
-``_topics`` locates the entities that a user gives.
+to them. ``_attributes`` describes their values. ``_names`` matches a text's
+words with names in the graph, and ``_topics`` locates the entities that a user
+gives.
 """
 
 from ._edges import HEAD as HEAD, with_edge_entities as with_edge_entities

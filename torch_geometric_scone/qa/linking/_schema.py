@@ -9,8 +9,16 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
 from ...graph import KnowledgeGraph
-from ...query import Operator, Text, Tree, all_of, any_of, node, unit_of
-from ..text import attribute_text, lexicon, name_text, relation_text, root_of
+from ...query import Operator, Tree, all_of, any_of, node, unit_of
+from ..text import (
+    attribute_text,
+    is_time,
+    lexicon,
+    name_text,
+    relation_text,
+    root_of,
+)
+from ._attributes import Attributes
 from ._edges import HEAD, EdgePart
 
 # A kind has a step if its members and the step's sources share this fraction
@@ -73,9 +81,6 @@ class Schema:
         self.facts = graph.adjacency('test')
         self.degree = self.facts.degree
         self.steps_from = lru_cache(2**12)(self._steps_from)
-        self.texts_with = lru_cache(2**8)(self._texts_with)
-        self._owned = lru_cache(2**12)(self._owned_values)
-        self.presence_tests = lru_cache(2**12)(self._presence_tests)
         self.implies = lru_cache(2**12)(self._implies)
 
         self._has = self._sources()
@@ -101,6 +106,8 @@ class Schema:
             if self.edge_end(r) == HEAD
         ]
         self.kinds += self._kinds_without_class()
+        members = [kind.members for kind in self.kinds]
+        self.attributes = Attributes(graph, members)
         self._by_tree = {kind.tree: at for at, kind in enumerate(self.kinds)}
         self._relate_kinds()
         self.mutual = {
@@ -154,13 +161,6 @@ class Schema:
         is_edge = step is not None and self.edge_end(step)
         return (step, step + 2) if step is not None and is_edge else ()
 
-    def sort_of(self, attribute: int) -> str:
-        r"""Returns text, date or amount."""
-        column = self.columns[attribute]
-        if column.levels is not None:
-            return 'text'
-        return 'date' if column.is_date else 'amount'
-
     def class_label(self, kind: int) -> str:
         entity = self.kinds[kind].entity if kind >= 0 else None
         if entity is None:
@@ -197,32 +197,6 @@ class Schema:
             and self.fan_out[step] == 1
         ]
 
-    def has_gaps(self, attribute: int, kinds: int) -> bool:
-        r"""Whether some entity of the kinds lacks an attribute."""
-        return self._owned(attribute, kinds)[0]
-
-    def is_key(self, attribute: int, kinds: int) -> bool:
-        r"""Whether no two entities of the kinds share a value."""
-        return self._owned(attribute, kinds)[1]
-
-    def _owned_values(self, attribute: int, kinds: int) -> tuple[bool, bool]:
-        column = self.columns[attribute]
-        is_member = np.zeros(self.graph.num_nodes, bool)
-        for at, kind in enumerate(self.kinds):
-            if kinds >> at & 1:
-                is_member[kind.members] = True
-        values = column.value[is_member[column.entity]]
-        is_member[column.entity] = False
-        return bool(is_member.any()), len(np.unique(values)) == len(values)
-
-    def _texts_with(self, attribute: int, text: str, how: str) -> np.ndarray:
-        r"""Marks the texts of an attribute that contain, start with or end
-        with another."""
-        levels = self.columns[attribute].levels
-        texts = levels.str.replace('\0[^\0]*$', '', regex=True).str.lower()
-        options = {'regex': False} if how == 'contains' else {}
-        return np.asarray(getattr(texts.str, how)(text, **options), bool)
-
     def attribute_of(self, step: int) -> int:
         return (step - self.graph.num_relations) // 2
 
@@ -235,26 +209,13 @@ class Schema:
     def attribute_label(self, attribute: int) -> str:
         return self.labels[self.label_index(attribute)]
 
+    def is_time(self, attribute: int) -> bool:
+        r"""Whether an attribute holds dates, or numbers such as years."""
+        label = self.attribute_label(attribute)
+        return self.columns[attribute].is_date or is_time(label)
+
     def values_of(self, attribute: int) -> int:
         return 1 << (len(self.kinds) + attribute)
-
-    def _presence_tests(self, attribute: int) -> list[Tree] | None:
-        r"""Returns the tests for "has this attribute": a flag such as "active"
-        must be true, and a count must be above 0. Returns ``None`` for other
-        attributes, for which any value will do."""
-        column, numbers = self.columns[attribute], self.graph.value_index
-        if not column.is_text:
-            is_count = column.levels is None and column.value.min() == 0
-            return (
-                [numbers.comparison(attribute, '>', 0)] if is_count else None
-            )
-        texts = [Text.from_level(level) for level in column.levels[:3]]
-        if not all(text.text.lower() in lexicon.TRUTHS for text in texts):
-            return None
-        true = (text for text in texts if lexicon.TRUTHS[text.text.lower()])
-        return [
-            any_of([numbers.comparison(attribute, '=', text) for text in true])
-        ]
 
     def label_index_of_mask(self, values: int) -> int:
         r"""Returns the label index of the attribute with this bit mask."""

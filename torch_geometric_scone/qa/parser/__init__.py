@@ -29,7 +29,8 @@ give an example's answers, by maximising
 ``linking.Schema`` defines *steps* and *kinds*, which all stages use.
 """
 
-from ._meaning import ENTITIES as ENTITIES
+from ._entries import COUNT as COUNT
+from ._meaning import ENTITIES as ENTITIES, Table as Table
 from ._parser import Knowledge as Knowledge, Parser as Parser
 from ._supervision import Example as Example, Terms as Terms
 from ._trainer import ParserTrainer as ParserTrainer

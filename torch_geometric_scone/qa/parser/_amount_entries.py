@@ -11,7 +11,6 @@ from ..text import (
     Grade,
     Quantity,
     Sentence,
-    is_time,
     lexicon,
     quantities,
     signed,
@@ -106,7 +105,7 @@ class AmountEntries:
             return None
         word = self.sentence.words[start].text
         match = max(fit, self.support[at], self._unit_fit(unit, at))
-        if type_ == BOUND and not grades and self._is_time(attribute):
+        if type_ == BOUND and not grades and self.schema.is_time(attribute):
             match = 1.0
         is_key = is_equality and self.labels.identifies(
             at, self.sentence.before(start)
@@ -179,7 +178,7 @@ class AmountEntries:
         if word in ('above', 'below'):
             yield 'bound on height', self._noun_fit(['height'], at)
         if word in lexicon.TIME_BOUNDS:
-            yield f'bound on time {self._is_time(attribute)}'
+            yield f'bound on time {self.schema.is_time(attribute)}'
         if unit:
             yield f'unit fits {self._unit_fit(unit, at) > 0}'
 
@@ -237,15 +236,11 @@ class AmountEntries:
                 TALLY, start, end + more, scored, condition, rest=rest
             )
 
-    def _is_time(self, attribute: int) -> bool:
-        label = self.schema.attribute_label(attribute)
-        return self.schema.columns[attribute].is_date or is_time(label)
-
     def _is_birth(self, attribute: int) -> bool:
         r"""Whether the question is about ages, which the attribute gives."""
         words = self.labels.words[self.schema.label_index(attribute)]
         return (
-            self._is_time(attribute)
+            self.schema.is_time(attribute)
             and not lexicon.BIRTH.isdisjoint(words)
             and any(
                 w.text.startswith(('old', 'young'))
@@ -257,7 +252,7 @@ class AmountEntries:
         if grade.is_time and self._is_birth(attribute):
             return 1.0
         if grade.is_time:
-            return _TIME_FIT if self._is_time(attribute) else 0.0
+            return _TIME_FIT if self.schema.is_time(attribute) else 0.0
         at = self.schema.label_index(attribute)
         return self._noun_fit(grade.nouns, at) if grade.nouns else ANY_FIT
 

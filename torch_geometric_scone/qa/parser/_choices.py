@@ -61,7 +61,7 @@ def _apart(
     negated = [at for at in parse.children(1) if nodes[at].link == NOT]
     if negated and nodes[1].step % 2 and schema.is_attribute(nodes[1].step):
         attribute = schema.attribute_of(nodes[1].step)
-        if not schema.is_key(attribute, nodes[1].kinds):
+        if not schema.attributes.is_key(attribute, nodes[1].kinds):
             features = 'excluded', f'excluded from {nodes[1].status}'
             yield lookup.scorer.of(*features, at=0), (negated[0],)
     for at in range(1, len(parse.nodes)):

@@ -185,7 +185,9 @@ class Compiler:
             tree = self.value_tree(at)
             if self.nodes[at].entries:
                 return tree
-            return having(tree.arg, self.schema.presence_tests(tree.arg) or [])
+            return having(
+                tree.arg, self.schema.attributes.presence_tests(tree.arg) or []
+            )
         tree = self.entities(at, [])
         is_same = self.nodes[at].step == SAME
         return tree if is_same else self._along(tree, at, 1)

@@ -88,7 +88,7 @@ class Executor:
         if not isinstance(test, Substring):
             return self.numbers.meets(attribute)
         column = self.schema.columns[attribute.arg]
-        return self.schema.texts_with(attribute.arg, *test)[
+        return self.schema.attributes.texts_with(attribute.arg, *test)[
             column.value.astype(int)
         ]
 

@@ -128,7 +128,9 @@ class Labels:
         nouns = [singular(noun) for noun in label.split()]
         is_amount = (
             self.schema.is_attribute(2 * at)
-            and self.schema.sort_of(self.schema.attribute_of(2 * at))
+            and self.schema.attributes.sort_of(
+                self.schema.attribute_of(2 * at)
+            )
             == 'amount'
         )
         return tuple(

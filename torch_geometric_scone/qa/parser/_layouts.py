@@ -397,7 +397,9 @@ class Layouts(Mentions):
             return
         attribute = self.schema.attribute_of(self.parse.value_step(values[0]))
         owner = self.parse.owner(values[0])
-        is_unique = self.schema.is_key(attribute, self.nodes[owner].kinds)
+        is_unique = self.schema.attributes.is_key(
+            attribute, self.nodes[owner].kinds
+        )
         is_counted = self.measures(owner, layout.columns)
         cues = f'unique {is_unique} counted {is_counted}'
         named = f'owner {self.nodes[owner].status} each {self.is_each(owner)}'

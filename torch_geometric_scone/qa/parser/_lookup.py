@@ -286,7 +286,7 @@ class Lookup:
     def _sort_of(self, at: int) -> str:
         schema = self.schema
         return (
-            schema.sort_of(schema.attribute_of(2 * at))
+            schema.attributes.sort_of(schema.attribute_of(2 * at))
             if schema.is_attribute(2 * at)
             else 'entity'
         )

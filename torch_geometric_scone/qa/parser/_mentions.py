@@ -82,7 +82,7 @@ class Mentions:
             return 'entity'
         if self.lookup.labels.is_id(step // 2):
             return 'id'
-        return self.schema.sort_of(self.schema.attribute_of(step))
+        return self.schema.attributes.sort_of(self.schema.attribute_of(step))
 
     def is_each(self, at: int) -> bool:
         before = self.lookup.sentence.before
@@ -98,7 +98,7 @@ class Mentions:
 
     def is_flag(self, at: int) -> bool:
         return self.sorts[at] != 'entity' and bool(
-            self.schema.presence_tests(
+            self.schema.attributes.presence_tests(
                 self.schema.attribute_of(self.parse.value_step(at))
             )
         )

@@ -94,7 +94,7 @@ def text_entries(
     for span, text in list(spans.items())[:_MAX_SUBSTRINGS]:
         for test in (Substring(text.lower(), how) for how in hows):
             for rank, attribute in enumerate(ranked[:_MAX_ATTRIBUTES]):
-                is_found = schema.texts_with(attribute, *test).any()
+                is_found = schema.attributes.texts_with(attribute, *test).any()
                 if not is_found and (rank > 0 or not cues):
                     continue
                 scored = scorer.of(

@@ -174,7 +174,10 @@ class Parser:
             for at, (_, each) in enumerate(offered, 1)
         ]
         entries = reading.parse.entries()
-        warning = f'The question was not answered: {doubts(lookup, found)}'
+        warnings = []
+        if is_declined:
+            causes = doubts(lookup, found)
+            warnings.append(f'The question was not answered: {causes}')
         return reading.table, {
             'reading': described[chosen - 1]['reading'],
             'sparql': described[chosen - 1]['sparql'],
@@ -191,7 +194,7 @@ class Parser:
                 for e in entry.content[:MAX_TOPICS]
             ],
             'hints': list(unit_hints(lookup, entries)),
-            'warnings': [warning] if is_declined else [],
+            'warnings': warnings,
             'alternatives': [
                 each
                 for each in described

@@ -3,7 +3,7 @@ r"""Builds the table that a parse and its layout mean."""
 import itertools
 
 from ...query import Operator, Tree, all_of, any_of, having
-from ..text import Extreme, is_time, lexicon
+from ..text import Extreme, lexicon
 from ._compiler import Choices, Compiler, best, conjunction
 from ._entries import BOUND, COUNT, DETAILS, EXTREME, MEAN, OR, SORT, SUM, TEXT
 from ._executor import Executor
@@ -11,6 +11,7 @@ from ._layouts import Layout
 from ._lookup import Lookup
 from ._meaning import Column, InvalidParse, Table, Variable, admits_none
 from ._mentions import mentions_of
+from ._order import order_of
 from ._partial_parse import PartialParse
 
 # A vague word such as "name" shows this many attributes at most, such as a
@@ -318,46 +319,11 @@ class TableBuilder:
         return words[-1] == whole
 
     def _order(self, shown: list[Column]) -> tuple[Column, bool] | None:
-        r"""A table is sorted by the column that is named after the words for
-        sorting, or else by the last that was named."""
-        sorts = [e for e in self.parse.operators if e.type == SORT]
-        if not sorts:
-            ranked = (
-                (Column(self.index[at], name), entry.content.is_high)
-                for at, name in shown
-                for entry in self.nodes[at].of_type(EXTREME)
-                if entry.content.places > 1
-            )
-            return next(ranked, None)
-        named = [
-            (entry.start, column)
-            for entry, at in self.mentions
-            for column in shown
-            if column.variable == at
-        ] or [(0, shown[0])]
-        named += [
-            (entry.start, column)
-            for entry in self.parse.operators
-            for column in shown
-            if column.aggregate == entry.type
-        ]
-        named.sort(key=lambda pair: (pair[0], not pair[1].aggregate))
-        later = [column for start, column in named if start > sorts[0].start]
-        later.sort(
-            key=lambda c: not (c.aggregate or self.is_value(c.variable))
-        )
-        at, name = later[0] if later else named[-1][1]
-        is_date = self.is_value(at) and self._is_time(at)
-        grades = [grade for entry in sorts for grade in entry.content]
-        grades.sort(key=lambda grade: grade.is_time != is_date)
-        return Column(self.index[at], name), bool(grades) and grades[
-            0
-        ].sign > 0
-
-    def _is_time(self, at: int) -> bool:
-        attribute = self.compiler.attribute(at)
-        label = self.schema.attribute_label(attribute)
-        return self.schema.columns[attribute].is_date or is_time(label)
+        order = order_of(self.parse, shown, self.schema)
+        if order is None:
+            return None
+        (at, aggregate), is_descending = order
+        return Column(self.index[at], aggregate), is_descending
 
     def _best(self) -> tuple[int, int, bool] | None:
         if self.layout.best is None:
@@ -377,7 +343,7 @@ class TableBuilder:
             self.index[at]
             for at, _ in self.layout.columns
             if at in self.omitted - self.limited
-            and self.schema.has_gaps(
+            and self.schema.attributes.has_gaps(
                 self.compiler.attribute(at),
                 self.nodes[self.parse.owner(at)].kinds,
             )
