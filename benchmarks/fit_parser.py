@@ -18,7 +18,6 @@ import numpy as np
 from parser_corpus import Item, Searched, corpus, search_all
 from parser_learning import (
     FIXED,
-    OTHERS,
     SEED,
     Pool,
     confidences,
@@ -31,7 +30,7 @@ from torch_geometric_scone.qa.parser._parser import MIN_CONFIDENCE
 
 # Better weights find more of the right readings, so the questions are read in
 # growing rounds, with a fit after each.
-ROUNDS = (0, 100, 300, 700, 1400, 2500, 4200, None)
+ROUNDS = (0, 100, 300, 700, 1400, 2500, 5000, None)
 FOLDS, WORKERS = 3, 2
 
 
@@ -102,11 +101,7 @@ def confidence(
     folds = graph_numbers(items) % FOLDS
 
     def fitted(indices):
-        trials = [(t, items[at]) for at in indices for t in found[at].trials]
-        counts = [
-            1 if item.source == 'Spider' else OTHERS for _, item in trials
-        ]
-        return fit_confidence([trial for trial, _ in trials], counts)
+        return fit_confidence([t for at in indices for t in found[at].trials])
 
     outcomes = dict.fromkeys(found, (False, False))
     for fold in range(FOLDS):

@@ -14,6 +14,7 @@ from unittest import mock
 
 import numpy as np
 import torch
+from freebase_views import tables_of
 from scipy import sparse
 
 from torch_geometric_scone import qa
@@ -24,6 +25,7 @@ from torch_geometric_scone.qa._parser_training import example_of
 from torch_geometric_scone.qa._questions import answered
 from torch_geometric_scone.qa.parser import Example, Knowledge, Parser
 from torch_geometric_scone.qa.parser._context import WordInputs
+from torch_geometric_scone.qa.parser._explanation import is_misread
 from torch_geometric_scone.qa.parser._parser import BEAM
 from torch_geometric_scone.qa.parser._readings import NO_ANSWER
 from torch_geometric_scone.qa.parser._search import decisions
@@ -156,12 +158,19 @@ def corpus(data: Path) -> list[Item]:
     }
     for folder in sorted(QUESTIONS.iterdir()):
         if files := sorted(folder.glob('dev*.jsonl')):
-            graph = (graphs.get(folder.name, folder / 'graph'),)
+            places = (
+                folder / 'graph',
+                folder / 'view.json',
+                data / f'Spider/train/{folder.name}.sqlite',
+            )
+            path = graphs.get(folder.name) or next(filter(Path.exists, places))
+            is_view = path == places[1]
+            graph = (path, data / 'FB15k-237-betae') if is_view else (path,)
             add('model-written', graph, files)
     geo = data / 'GeoQuery'
     graph = geo / 'triples.tsv', geo / 'attributes.tsv'
     add('GeoQuery', graph, sorted(geo.glob('*train.jsonl')))
-    add('POLE', (data / 'POLE/graph',), [data / 'POLE/train.jsonl'], 400)
+    add('POLE', (data / 'POLE/graph',), [data / 'POLE/train.jsonl'], 600)
     files = sorted(data.glob('MetaQA/*/vanilla/qa_dev.txt'))
     add('MetaQA', (data / 'MetaQA/kb.txt',), files, 300)
     football = data / 'WC2014'
@@ -177,6 +186,8 @@ def encoder() -> TextEncoder:
 @cache
 def opened(graph: tuple) -> tuple[Parser, SparqlEngine]:
     path, *attributes = graph
+    if Path(path).name == 'view.json':
+        path, attributes = tables_of(*graph), []
     with warnings.catch_warnings():
         warnings.simplefilter('ignore')
         loaded = load_graph(path, attributes=next(iter(attributes), None))
@@ -257,7 +268,7 @@ def judged(example, readings, parser, is_answerable=True) -> list[bool]:
 def trial(parser, lookup, readings, rights) -> tuple:
     found = parser.assess(lookup, readings)
     features = [(name, x) for name, x, _ in found.features]
-    return features, rights[0], bool(found.cautions)
+    return features, rights[0], is_misread(lookup, found)
 
 
 def guided(parser: Parser, example: Example) -> Weights:

@@ -59,8 +59,6 @@ SPREAD, TRUST_SPREAD = 1.5, 0.3
 CONTEXT_COST = 0.02
 LR, NETWORK_LR = 0.04, 3e-3
 EPOCHS, MIN_UPDATES, BATCH_SIZE, MAX_READINGS = 10, 250, 32, 80
-# Spider outnumbers the other sources, whose questions count this many times.
-OTHERS = 2.0
 # This share of the questions trains without the context network, and this
 # share of the words as if they were unknown.
 NO_CONTEXT, NO_WORD = 0.15, 0.1
@@ -163,11 +161,7 @@ def fit(
     prior = torch.tensor([(SEED | FIXED).get(name, 0.0) for name in names])
     shift = torch.zeros(len(names), requires_grad=True)
     examples = [
-        (
-            *matrix,
-            network.tensors(pool.inputs[at]),
-            1.0 if items[at].source == 'Spider' else OTHERS,
-        )
+        (*matrix, network.tensors(pool.inputs[at]))
         for at, matrix in found.items()
     ]
     optimizer = torch.optim.AdamW(
@@ -245,7 +239,7 @@ class Product(torch.autograd.Function):
 
 
 def batch_loss(examples, weights, network, column_of) -> torch.Tensor:
-    tables, codes, groups, rights, words, counts = zip(*examples, strict=True)
+    tables, codes, groups, rights, words = zip(*examples, strict=True)
     ids, matches = map(torch.stack, zip(*words, strict=True))
     size = len(examples)
     ids[:, :, 0] *= torch.rand(ids.shape[:2]) > NO_WORD
@@ -270,25 +264,22 @@ def batch_loss(examples, weights, network, column_of) -> torch.Tensor:
     chances = scatter(softmax(scores, group) * is_right, group)
     worths = np.full(sizes.sum(), STEPWISE)
     worths[firsts] = 1
-    worths *= np.repeat(counts, sizes)
     loss = -(chances + 1e-9).log() @ torch.from_numpy(worths).float()
     return (loss + CONTEXT_COST * added.square().sum()) / BATCH_SIZE
 
 
-def fit_confidence(
-    trials: list[tuple], counts: list[float]
-) -> dict[str, float]:
+def fit_confidence(trials: list[tuple]) -> dict[str, float]:
     """Logistic regression, on features that several trials have."""
     uses = Counter(name for features, *_ in trials for name, _ in features)
     names = sorted(name for name, count in uses.items() if count >= 8)
     table = trial_table(trials, names)
-    is_right, weight = np.array([t[1] for t in trials]), np.array(counts)
+    is_right = np.array([t[1] for t in trials])
 
     def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
         scores = TRUST_SPREAD * table @ w
         losses = np.logaddexp(0, scores) - is_right * scores
-        errors = weight * (special.expit(scores) - is_right)
-        return weight @ losses + w @ w / 2, TRUST_SPREAD * errors @ table + w
+        errors = special.expit(scores) - is_right
+        return losses.sum() + w @ w / 2, TRUST_SPREAD * errors @ table + w
 
     result = optimize.minimize(
         loss, np.zeros(len(names)), jac=True, method='L-BFGS-B'

@@ -17,6 +17,7 @@ from ._names import (
     value_names as value_names,
     words_in_long_names as words_in_long_names,
 )
+from ._numeric_texts import with_numeric_texts as with_numeric_texts
 from ._possessives import unchained as unchained
 from ._schema import Kind as Kind, Schema as Schema
 from ._topics import Topic as Topic, Topics as Topics

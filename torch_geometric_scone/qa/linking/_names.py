@@ -27,6 +27,8 @@ from ._schema import Schema
 
 ENTITY = -1
 _MAX_WORDS, _MAX_PARTS = 24, 3
+# A longer text is a sentence, which no part of it stands for.
+_MAX_WORDS_WITH_PARTS = 12
 # These are the most names that count as frequent, and the uses that a value
 # needs to be one of them.
 _MAX_FREQUENT, _MIN_USES = 1500, 3
@@ -254,7 +256,12 @@ class NameIndex:
                         start,
                         end,
                         used,
-                        [k for k in keys if k != key[start:end]],
+                        [
+                            k
+                            for k in keys
+                            if k != key[start:end]
+                            and len(k) <= _MAX_WORDS_WITH_PARTS
+                        ],
                     )
 
     def _best_parts(

@@ -1,7 +1,7 @@
 r"""What kinds of thing a graph has, and which steps lead between them."""
 
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,15 +52,17 @@ class Schema:
     has one for its values. ``starts[step]`` are the kinds that have a step,
     and ``home[step]`` is the commonest of them. A relation is *mutual* if
     both of its ends have the same home, as with "borders".
-    ``edge_parts`` comes with a graph that has entities for its edges.
+    ``edge_parts`` comes with a graph that has entities for its edges, and
+    ``casts`` with one that has numbers for some texts.
     """
 
     def __init__(
         self,
         graph: KnowledgeGraph,
         edge_parts: Mapping[str, EdgePart] | None = None,
+        casts: Mapping[str, str] | None = None,
     ) -> None:
-        self.edge_parts = edge_parts or {}
+        self.edge_parts, self.casts = edge_parts or {}, casts or {}
         self.graph, self.columns = graph, graph.value_index.columns
         self.names = [*graph.relations, *graph.value_index.names]
         self.labels = [
@@ -81,6 +83,8 @@ class Schema:
         self.facts = graph.adjacency('test')
         self.degree = self.facts.degree
         self.steps_from = lru_cache(2**12)(self._steps_from)
+        self.reached = lru_cache(2**14)(self._reached)
+        self._kind_pairs = cache(self._linked_kinds)
         self.implies = lru_cache(2**12)(self._implies)
 
         self._has = self._sources()
@@ -100,10 +104,13 @@ class Schema:
         }
         self.kinds = list(self._classes())
         self.classes = {k.entity for k in self.kinds if k.entity is not None}
-        self.kinds += [
-            self._kind_from(r, self.sources(r))
+        self._heads = {
+            self.edge_parts[self.names[r // 2]].relation: r
             for r in relations
             if self.edge_end(r) == HEAD
+        }
+        self.kinds += [
+            self._kind_from(r, self.sources(r)) for r in self._heads.values()
         ]
         self.kinds += self._kinds_without_class()
         members = [kind.members for kind in self.kinds]
@@ -152,6 +159,15 @@ class Schema:
         r"""Returns head or tail for a step between an edge and that end."""
         part = self.edge_parts.get(self.names[step // 2])
         return part.name if part and part.is_end else ''
+
+    def ends_of(self, step: int) -> tuple[int, ...]:
+        r"""If a relation's edges are entities, returns the steps from one to
+        the start and to the end of the relation's step."""
+        name = self.names[step // 2]
+        head = self._heads.get(name)
+        if head is None:
+            return ()
+        return (head + 2, head) if step % 2 else (head, head + 2)
 
     def edge_ends(self, kinds: int) -> tuple[int, ...]:
         r"""Returns the steps to the head and the tail, if the kinds are one
@@ -247,6 +263,25 @@ class Schema:
             and self.is_usable(step)
             and step ^ 1 not in self.mutual
         ]
+
+    def _reached(self, kinds: int, path: tuple[int, ...]) -> int:
+        r"""Returns the kinds that a path leads to from some kinds. A relation
+        may join several pairs of them: if drugs resemble drugs and diseases
+        resemble diseases, no drug resembles a disease."""
+        for step in path:
+            kinds, ends = kinds & self.starts[step], self.starts[step ^ 1]
+            if not kinds:
+                return 0
+            is_mixed = self.starts[step].bit_count() > 1 < ends.bit_count()
+            if is_mixed and not self.is_attribute(step):
+                rows = [at for at in range(len(self.kinds)) if kinds >> at & 1]
+                ends &= _mask(np.unique(self._kind_pairs(step)[rows].indices))
+            kinds = ends
+        return kinds
+
+    def _linked_kinds(self, step: int) -> sparse.csr_array:
+        pairs = self._members.T @ self.facts.matrix(step) @ self._members
+        return (pairs + pairs.T if step & ~1 in self.mutual else pairs).tocsr()
 
     def _implies(self, step: int, kind: int) -> bool:
         r"""Whether only members of a kind have a step. A kind without a class

@@ -21,6 +21,8 @@ from ._labels import CLEAR, Labels, ranked
 from ._weights import PAIR, PER_GRAPH, Feature, Scorer
 
 _MAX_ATTRIBUTES = 10
+# A number from this size on is seldom a count of things.
+_MANY = 100
 # These are the matches of "highest" with any amount, and of "latest" with a
 # date.
 ANY_FIT, _TIME_FIT = 0.3, 0.9
@@ -224,7 +226,10 @@ class AmountEntries:
                 isinstance(x, float) and x.is_integer() for _, x in condition
             )
             form = f'equal {condition[0][0] == "="}'
-        if is_count and not unit:
+            if is_count and condition[0][1] >= _MANY:
+                form = 'of many'
+        word = self.sentence.words[start].text
+        if is_count and not unit and word not in lexicon.TIME_BOUNDS:
             size = min(quantity.size - 1 + more, 4)
             scored = self.scorer.of(
                 f'tally {form}',

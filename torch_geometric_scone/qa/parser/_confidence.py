@@ -23,7 +23,7 @@ from ._lookup import Lookup
 from ._parse_features import used_items
 from ._partial_parse import head_entries
 from ._readings import NO_ANSWER, Reading
-from ._weights import PER_GRAPH, Feature, Features
+from ._weights import PAIR, PER_GRAPH, Feature, Features
 
 # This prefix marks the features of the confidence.
 TRUST = 'trust '
@@ -154,6 +154,11 @@ def _word_features(
     for entry in unused:
         match = lookup.matches_of(entry).max(initial=0)
         yield f'unused {entry.content} match {round(2 * match)}'
+    for entry in filter(lookup.is_foreign, unused + fitted):
+        word, weights = lookup.words[entry.start], lookup.scorer.weights
+        is_idle = weights.get(f'{PAIR}{word.lemma} skipped', 0) > 0
+        yield f'foreign {entry.type} {word.tag} idle {is_idle}'
+        yield f'foreign idle {is_idle}'
     for entry in fitted:
         tag = lookup.words[entry.start].tag
         misfit = max(0.0, 0.85 - entry.match)

@@ -14,7 +14,6 @@ from ._entries import (
     SKIP,
     STEP,
     TEXT,
-    VALUE,
     LexicalEntry,
 )
 from ._labels import CLEAR
@@ -37,13 +36,13 @@ def is_misread(lookup: Lookup, found: Assessment) -> bool:
             node.of_type(TEXT) for node in found.ranked[0][1].parse.nodes
         )
         is_negation = lexicon.OPERATORS.get(word.text) == NOT
-        if not is_idle and (is_negation or _is_foreign(entry, lookup)):
+        if not is_idle and (is_negation or lookup.is_foreign(entry)):
             return True
     return bool(found.cautions) or any(
         entry.match < CLEAR
         if entry.type == EXTREME
         else entry.match <= ANY_FIT
-        and (entry.type == BOUND or _is_foreign(entry, lookup))
+        and (entry.type == BOUND or lookup.is_foreign(entry))
         for entry in found.loose
     )
 
@@ -51,7 +50,7 @@ def is_misread(lookup: Lookup, found: Assessment) -> bool:
 def doubts(lookup: Lookup, found: Assessment) -> str:
     r"""Names the words that the best reading could not place."""
     entries = sorted([*found.unused, *found.loose], key=lambda e: e.start)
-    foreign = [entry for entry in entries if _is_foreign(entry, lookup)]
+    foreign = [entry for entry in entries if lookup.is_foreign(entry)]
     causes = []
     if foreign:
         words = ' or '.join(map(lookup.quoted, foreign))
@@ -66,20 +65,6 @@ def doubts(lookup: Lookup, found: Assessment) -> str:
             )
     causes += found.cautions
     return ', and '.join(causes) or 'no reading is likely enough'
-
-
-def _is_foreign(entry: LexicalEntry, lookup: Lookup) -> bool:
-    r"""Whether nothing in the graph is a clear match for an entry's words."""
-    is_word = entry.type in (KIND, STEP, NAME, VALUE) or (
-        entry.type == SKIP and entry.content not in ('operator', 'number')
-    )
-    return is_word and not any(
-        other.type in (KIND, STEP, NAME, VALUE)
-        and other.match >= CLEAR
-        and other.start <= entry.start < other.end
-        for entries in lookup.entries
-        for other in entries
-    )
 
 
 def unit_hints(lookup: Lookup, entries: list[LexicalEntry]) -> Iterator[str]:

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from ...query import Text
 from ..linking import Kind, Schema
 from ..text import (
     KINDS,
@@ -100,6 +101,7 @@ class Labels:
             if schema.is_usable(2 * at) and not schema.edge_end(2 * at)
             for text in (label, *self._user_words.get(name, ()))
         ]
+        rows += [(at, 'name', _SYNONYM) for at in self._naming()]
         rows += [
             (self.first_kind + at, *noun)
             for at, nouns in enumerate(self.nouns)
@@ -113,6 +115,19 @@ class Labels:
             and 0 < len(rest := self._without_class(at, words)) < len(words)
         ]
 
+    def _naming(self) -> Iterator[int]:
+        r"""Yields the attributes that entities are shown by, such as a title,
+        if their labels do not say that they are names."""
+        graph = self.schema.graph
+        for attribute, column in enumerate(self.schema.columns):
+            at = self.schema.label_index(attribute)
+            if not column.is_text or not self.schema.is_usable(2 * at):
+                continue
+            text = Text.from_level(column.levels[int(column.value[0])]).text
+            label = graph.labels.get(graph.entities[column.entity[0]])
+            if text == label and 'name' not in self.words[at]:
+                yield at
+
     def is_id(self, at: int) -> bool:
         return self.words[at][-1] == 'id'
 
@@ -123,7 +138,8 @@ class Labels:
         )
 
     def _without_class(self, at: int, words: Phrase) -> Phrase:
-        r"""A customer's "customer name" or "cust name" is its name."""
+        r"""A customer's "customer name" or "cust name" is its name, and its
+        "height cm" is its height."""
         label = self.schema.class_label(self.schema.home[2 * at])
         nouns = [singular(noun) for noun in label.split()]
         is_amount = (
@@ -133,6 +149,9 @@ class Labels:
             )
             == 'amount'
         )
+        is_short = len(words[-1]) == 2 and words[-1] != 'id'
+        if is_amount and (is_short or words[-1] in lexicon.UNITS):
+            words = words[:-1]
         return tuple(
             word
             for word in words

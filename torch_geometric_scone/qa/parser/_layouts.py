@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
-from ..text import Extreme
+from ..text import Extreme, lexicon
 from ._entries import (
     AGGREGATES,
     BOUND,
@@ -20,6 +20,7 @@ from ._entries import (
     SORT,
     SUM,
     TALLY,
+    VALUE,
 )
 from ._lookup import Lookup
 from ._meaning import Column, GroupLimit
@@ -121,7 +122,7 @@ class Layouts(Mentions):
             *(
                 partial(self._show, at)
                 for at in nodes
-                if at == 0 or at in self.first
+                if at == 0 or at in self.first or self._is_list(at)
             ),
             self._group,
         ]
@@ -139,6 +140,9 @@ class Layouts(Mentions):
                 if option[0].score > options[0][0].score - _MARGIN
             ]
         return options
+
+    def _is_list(self, at: int) -> bool:
+        return len(self.nodes[at].of_type(NAME, VALUE)) > 1
 
     def _skips_sort_key(self) -> bool:
         r"""Whether the first word of the graph after "sorted" is left out."""
@@ -163,6 +167,8 @@ class Layouts(Mentions):
         is_owner = node.parent == 0 and self.is_value[0]
         place = 'root' if at == 0 else 'owner' if is_owner else 'other'
         group = entry.type if entry.type in (COUNT, TALLY) else 'aggregate'
+        if self.lookup.words[entry.start].text == 'top':
+            position += ' top'
         scored = self.of(
             f'{group} as {name} of {self.sorts[at]}',
             f'{group} target {position}',
@@ -182,11 +188,16 @@ class Layouts(Mentions):
     def _aggregate(self, index: int, layout: Layout) -> Iterator[Option]:
         entry = self.parse.operators[index]
         is_yes_no = self.lookup.sentence.is_yes_no
+        countable = self.countable(entry)
+        following = self.lookup.sentence.before(entry.end + 1)
         for at in self.joinable:
             sort, names = self.sorts[at], [entry.type]
             if entry.type == COUNT:
+                if at not in countable:
+                    continue
                 # "How many people live in Peru?" asks for a value.
-                names += ['', SUM] if sort == 'amount' else []
+                if sort == 'amount' and following not in lexicon.DISTINCT:
+                    names += ['', SUM]
             elif (
                 sort != 'amount'
                 and (sort != 'date' or entry.type not in (MIN, MAX))
@@ -214,8 +225,8 @@ class Layouts(Mentions):
         limit = self.parse.operators[index].content
         if isinstance(limit, Extreme) and limit.is_rank:
             return
-        for at, node in enumerate(self.nodes):
-            if at in layout.tallies or node.of_type(NAME):
+        for at in dict.fromkeys(self.countable(self.parse.operators[index])):
+            if at in layout.tallies or self.nodes[at].of_type(NAME):
                 continue
             owner = self.nodes[counted_path(self.parse, at)[0]].parent
             is_shown = COUNT in layout.aggregates_of(at)
@@ -262,10 +273,15 @@ class Layouts(Mentions):
             self.schema.fan_out[self.nodes[i].step] > 1 for i in above
         )
         cue = f'{entry.type} {said[0] if said else "unsaid"}'
-        yield (
-            self.of(f'single {cue}', f'single many {is_many}', at=entry.start),
-            layout,
-        )
+        # "The highest mean price" is never the mean of the highest price.
+        if entry.type != EXTREME or not any(
+            other.type in (SUM, MEAN)
+            and [other.type] == said
+            and other.start > entry.start
+            for other in self.parse.operators
+        ):
+            features = f'single {cue}', f'single many {is_many}'
+            yield self.of(*features, at=entry.start), layout
         is_open = (
             limit.is_rank if entry.type == EXTREME else limit[0][1] is None
         )
@@ -294,6 +310,13 @@ class Layouts(Mentions):
                 yield self._shown(at, layout.is_grouped, 'hidden'), layout
         elif at == 0 and not (is_yes_no or layout.is_grouped):
             yield Scored(), layout.showing(0)
+        elif layout.is_grouped and self._is_list(at) and not is_used:
+            # "The mean price of A and B" may want one mean for each.
+            cue, start = f'each {self.has_each}', node.entries[-1].start
+            yield self.of(f'list hidden {cue}', at=start), layout
+            if at in self.joinable:
+                scored = self.of(f'list shown {cue}', at=start)
+                yield scored, layout.showing(at)
         elif (
             is_used
             or node.of_type(NAME)
@@ -351,7 +374,10 @@ class Layouts(Mentions):
         if layout.is_grouped:
             yield from self._keys(keys, layout)
             return
-        scored = self.of(f'columns {min(len(keys), 3)}')
+        scored = self.of(
+            f'columns {min(len(keys), 3)}',
+            self.has_each and f'each with columns {min(len(keys), 2)}',
+        )
         each = [at for at in keys if self.is_each(at)]
         ranked = [
             at for at in self.joinable if self.nodes[at].of_type(EXTREME)
@@ -371,7 +397,8 @@ class Layouts(Mentions):
         r"""Decides whether the shown values make the groups, or their owners,
         which may share a value."""
         scored = self.of(
-            f'keys {min(len(keys), 3)} limit {bool(layout.limits)}'
+            f'keys {min(len(keys), 3)} limit {bool(layout.limits)}',
+            self.has_each and f'each with keys {min(len(keys), 2)}',
         )
         values = [at for at in keys if self.sorts[at] != 'entity']
         if any(map(layout.aggregates_of, keys)) or (

@@ -21,11 +21,13 @@ from ._entries import (
     SKIP,
     STEP,
     TALLY,
+    VALUE,
     LexicalEntry,
 )
 from ._labels import CLEAR, spellings
 from ._name_entries import NameEntries
 from ._operator_entries import operator_entries, quoted_spans, text_entries
+from ._phrases import without_splits
 from ._similar_names import SimilarNames
 from ._weights import PAIR, PER_GRAPH, Scorer, Weights
 
@@ -34,6 +36,8 @@ _MIN_MATCH, _MAX_BEHIND = 0.05, 0.5
 # A light word, such as "name", is normally free to skip, but not if it matches
 # a label this well.
 _IS_LABEL, _GOOD = 0.9, 0.65
+# This feature marks a noun that is left out of a chain, as in "A of B of C".
+SKIPPED_LINK = 'skip link'
 
 
 class Lookup:
@@ -80,7 +84,7 @@ class Lookup:
             self.schema,
             matches,
             scorer,
-            lambda span: self._matches.get(span, none).max(initial=0),
+            lambda span: self._matches.get(span, none),
             self.support,
         )
         amounts = AmountEntries(sentence, self.labels, scorer, self.support)
@@ -88,7 +92,7 @@ class Lookup:
         found += named.found()
         found += text_entries(sentence, self.schema, scorer, self.support)
         found += [*amounts.found(), *amounts.defined(limits)]
-        found = [*map(self._with_next, found)]
+        found = [*map(self._with_next, without_splits(found, sentence))]
         found += self._skips(found)
         self.entries: list[list[LexicalEntry]] = [[] for _ in self.words]
         for entry in found:
@@ -99,6 +103,20 @@ class Lookup:
 
     def quoted(self, entry: LexicalEntry) -> str:
         return repr(self.sentence.typed(entry.start, entry.end))
+
+    def is_foreign(self, entry: LexicalEntry) -> bool:
+        r"""Whether nothing in the graph clearly matches an entry's words."""
+        types = KIND, STEP, NAME, VALUE
+        is_word = entry.type in types or (
+            entry.type == SKIP and entry.content not in ('operator', 'number')
+        )
+        return is_word and not any(
+            other.type in types
+            and other.match >= CLEAR
+            and other.start <= entry.start < other.end
+            for entries in self.entries
+            for other in entries
+        )
 
     def matches_of(self, entry: LexicalEntry) -> np.ndarray:
         r"""Returns how well an entry's words match each schema item."""
@@ -145,6 +163,8 @@ class Lookup:
 
     def _phrases(self) -> Iterator[tuple[Span, tuple[str, ...]]]:
         for start, first in enumerate(self.words):
+            if self.sentence.text[: first.end].endswith(("n't", 'n’t')):
+                continue
             if first.tag == 'pronoun':
                 yield (start, start + 1), (first.lemma,)
             elif (
@@ -333,10 +353,12 @@ class Lookup:
             tag = 'label' if is_label else 'light'
         if tag == 'grammar':
             return LexicalEntry(SKIP, at, at + 1, self.scorer.of(), tag)
+        is_link = word.connector == self.sentence.before(at + 2) == 'of'
         scored = self.scorer.of(
             f'skip {tag}',
             (f'skip {tag} match', match),
             at in self._in_names and f'skip {tag} in name',
+            tag != 'light' and is_link and SKIPPED_LINK,
             f'{PER_GRAPH}skip {word.lemma}',
             tag not in ('name', 'number') and f'{PAIR}{word.lemma} skipped',
             at=at,

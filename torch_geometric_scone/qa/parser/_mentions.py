@@ -1,8 +1,8 @@
 r"""What the wording of a question says about each node of its parse."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from ..text import lexicon
+from ..text import Extreme, grades_of, lexicon
 from ._entries import (
     BOUND,
     KIND,
@@ -13,6 +13,9 @@ from ._entries import (
 from ._lookup import Lookup
 from ._meaning import Column
 from ._partial_parse import HIDDEN, NEAR, OPEN, SAME, PartialParse
+
+# So many words may stand between "each" and its noun.
+_MAX_MODIFIERS = 2
 
 
 def mentions_of(parse: PartialParse) -> list[tuple[LexicalEntry, int]]:
@@ -54,6 +57,8 @@ class Mentions:
         sorts = [e.start for e in parse.operators if e.type == SORT]
         keys = (at for e, at in self.mentions if sorts and e.start > sorts[0])
         self.sort_key = next((at for at in keys if self.is_value[at]), -1)
+        self._each = set(self._each_nodes())
+        self.has_each = any(w.text in lexicon.EACH for w in lookup.words)
         # A table can join the nodes that every answer must have.
         self.joinable = [0]
         for at, node in enumerate(self.nodes[1:], 1):
@@ -67,13 +72,41 @@ class Mentions:
 
     def position(self, operator: LexicalEntry, at: int) -> str:
         r"""Says how many other nodes are named between an operator and one."""
-        after = [i for e, i in self.mentions if e.start >= operator.end]
-        before = [i for e, i in self.mentions[::-1] if e.start < operator.end]
+        end = self._end_of(operator)
+        after = [i for e, i in self.mentions if e.start >= end]
+        before = [i for e, i in self.mentions[::-1] if e.start < end]
         for side, nodes in (('after', after), ('before', before)):
             if at in nodes:
                 others = len(set(nodes[: nodes.index(at)]))
                 return f'{side} {min(others, 2)}'
         return 'unnamed'
+
+    def _end_of(self, operator: LexicalEntry) -> int:
+        r"""In "the 3 teams with the most wins", what is counted follows the
+        superlative, and in "3 or more wins" it follows the whole phrase."""
+        if operator.rest is None:
+            return operator.end
+        is_split = isinstance(operator.content, Extreme) and not grades_of(
+            self.lookup.words[operator.start].text
+        )
+        is_next = operator.rest[0] == operator.end
+        return operator.rest[1] if is_split or is_next else operator.end
+
+    def countable(self, operator: LexicalEntry) -> list[int]:
+        r"""Returns the nodes that an operator may count. If a class follows
+        it at once, as in "the most books", that or its compound is meant."""
+        end, named = self._end_of(operator), list[int]()
+        is_top = self.lookup.words[operator.start].text == 'top'
+        for entry, at in () if is_top else self.mentions:
+            if entry.start == end and (named or entry.type == KIND):
+                named, end = [*named, at], entry.end
+        return named or [
+            at
+            for at, node in enumerate(self.nodes)
+            if not self.is_value[at]
+            or at == 0
+            or (at in self.first and not node.of_type(BOUND))
+        ]
 
     def _sort_of(self, at: int) -> str:
         r"""Returns entity, or for a value, id, text, date or amount."""
@@ -85,12 +118,15 @@ class Mentions:
         return self.schema.attributes.sort_of(self.schema.attribute_of(step))
 
     def is_each(self, at: int) -> bool:
-        before = self.lookup.sentence.before
-        return any(
-            before(entry.start) in lexicon.EACH
-            for entry, node in self.mentions
-            if node == at
-        )
+        return at in self._each
+
+    def _each_nodes(self) -> Iterator[int]:
+        r"""Yields the nodes that are named next after "each" or "per"."""
+        for start, word in enumerate(self.lookup.words, 1):
+            if word.text in lexicon.EACH:
+                near = range(start, start + _MAX_MODIFIERS + 1)
+                named = [i for e, i in self.mentions if e.start in near]
+                yield from named[:1]
 
     def is_open(self, at: int) -> bool:
         r"""Whether a value's node is named, and says nothing of the value."""

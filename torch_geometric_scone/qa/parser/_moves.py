@@ -26,8 +26,10 @@ from ._partial_parse import (
     NEITHER,
     OPEN,
     ROLE,
+    ROOT,
     SAME,
     Move,
+    Node,
     PartialParse,
 )
 from ._routes import Route, Routes
@@ -45,7 +47,7 @@ Option = tuple[tuple[Scored, ...], Move]
 class Moves:
     def __init__(self, lookup: Lookup) -> None:
         self.schema, self.words = lookup.schema, lookup.words
-        self.routes = Routes(lookup)
+        self.sentence, self.routes = lookup.sentence, Routes(lookup)
         self.scores = MoveScores(lookup, self.routes)
         self._routes: dict[tuple[int, int], list[Route]] = {}
 
@@ -155,9 +157,21 @@ class Moves:
                 yield parts, Move(at, path)
                 continue
             near = status if is_said else HIDDEN
-            for new_role in self._roles(entry, path[-1]):
+            roles = self._roles(entry, path[-1])
+            if is_said and self._names_place(entry, place):
+                roles = (NEAR,) if NEAR in roles else roles
+            for new_role in roles:
                 named = scores.role(entry, path[-1], new_role, near, 'new')
                 yield (*parts, named), Move(at, path, new_role)
+
+    def _names_place(self, entry: LexicalEntry, place: Place) -> bool:
+        r"""In "the boss of the wife of Ada", each noun names the node that the
+        words before it have left open."""
+        is_open = place.status == ROOT or (
+            (place.status, place.role) == (OPEN, NEAR)
+            and self.words[entry.start].connector == 'of'
+        )
+        return is_open and self.sentence.before(entry.end + 1) == 'of'
 
     def _ranked_routes(self, entry: LexicalEntry, kinds: int) -> list[Route]:
         if (key := (id(entry), kinds)) not in self._routes:
@@ -204,11 +218,20 @@ class Moves:
                 node.link and parse.waits_for(NOT)
             ):
                 continue
+            # The mother of a daughter is two steps away.
+            if node.step in self.schema.mutual and self._is_owner(entry, node):
+                continue
             common = self.scores.explanation(parse, at, entry)
             ends = parse.nodes[node.parent].status, node.status
             for role in self._roles(entry, node.step):
                 named = self.scores.role(entry, node.step, role, *ends)
                 yield (common, named), Move(at, (), role)
+
+    def _is_owner(self, entry: LexicalEntry, node: Node) -> bool:
+        r"""Whether "of" joins an entry to the noun that names a step."""
+        return self.words[entry.start].connector == 'of' and any(
+            role == NEAR for _, role in node.words
+        )
 
     def _roles(self, entry: LexicalEntry, step: int) -> tuple[str, ...]:
         if self.schema.is_attribute(step):

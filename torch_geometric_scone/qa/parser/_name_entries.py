@@ -34,12 +34,12 @@ class NameEntries:
         schema: Schema,
         matches: list[Match],
         scorer: Scorer,
-        label_match: Callable[[Span], float],
+        label_matches: Callable[[Span], np.ndarray],
         support: np.ndarray,
     ) -> None:
         self.sentence, self.scorer = sentence, scorer
         self.schema, self._matches = schema, matches
-        self._label_match, self._support = label_match, support
+        self._label_matches, self._support = label_matches, support
         self._quoted = quoted_spans(sentence)
 
     def given(self, topic: Topic) -> list[LexicalEntry]:
@@ -72,6 +72,8 @@ class NameEntries:
                 continue
             if match.how in ('part', 'close') and self._is_in_name(match):
                 continue
+            if self._is_class(match):
+                continue
             best = by_span[match.start, match.end]
             for entry in self._of_match(match):
                 other = best.get(key := (entry.content, entry.kinds), entry)
@@ -82,6 +84,26 @@ class NameEntries:
         for best in by_span.values():
             ranked = sorted(best.values(), key=lambda e: -e.scored.score)
             yield from ranked[:_MAX_PER_SPAN]
+
+    def _label_match(self, span: Span) -> float:
+        return self._label_matches(span).max(initial=0)
+
+    def _is_class(self, match: Match) -> bool:
+        r"""Whether a match takes a class's noun for an entity. "Tools" are not
+        the one thing that is named Tool, nor are "threat groups" the group
+        that has both words in its name."""
+        last = self.sentence.words[match.end - 1]
+        if match.how == 'whole' and (
+            match.end - match.start > 1 or match.names[0].attribute != ENTITY
+        ):
+            return False
+        if (last.is_capitalised and last.start) or match[:2] in self._quoted:
+            return False
+        matches = self._label_matches((match.end - 1, match.end))
+        of_kinds = zip(
+            matches[len(self.schema.labels) :], self.schema.kinds, strict=True
+        )
+        return any(x == 1 and kind.entity is not None for x, kind in of_kinds)
 
     def _of_match(self, match: Match) -> Iterator[LexicalEntry]:
         r"""Yields an entry for each kind that the matched names have, and for
@@ -212,6 +234,14 @@ class NameEntries:
             yield f'name is number {any(map(self.schema.is_attribute, steps))}'
         if how != 'whole' and self._is_overshadowed(match):
             yield f'name {how} beside a whole one'
+        if any(
+            other.start <= match.start
+            and match.end <= other.end
+            and other.how in ('whole', 'adjective')
+            and other[:2] != match[:2]
+            for other in self._matches
+        ):
+            yield f'name {how} inside a longer one'
         if how == 'close':
             yield f'{PER_GRAPH}name {typed.lower()} {name.text}'
         elif how == 'whole':

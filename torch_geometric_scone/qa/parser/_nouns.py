@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from ..linking import Kind, Schema
-from ..text import KINDS, entity_text, lexicon, name_text, root_of, singular
+from ..text import (
+    KINDS,
+    entity_text,
+    lexicon,
+    name_text,
+    root_of,
+    singular,
+    words_of,
+)
 from ._phrasing import content_words, form_of
 
 # These factors discount a noun that comes from a relation, the noun "person",
@@ -74,6 +82,9 @@ class Nouns:
         label = self.schema.labels[kind.step // 2]
         if self.schema.edge_end(kind.step):
             return [(label, 1.0)]
+        # Those who have children are not all children.
+        if kind.step & ~1 in self.schema.mutual:
+            return []
         ends_in_noun = label.split()[-1] not in lexicon.GRAMMAR_WORDS
         if kind.step % 2 and ends_in_noun and form_of(label) != 'verb':
             return [(' '.join(content_words(label)), _OF_RELATION)]
@@ -88,6 +99,8 @@ class Nouns:
         nouns = self.vectors([pair[1] for pair in KINDS])
         fit = nouns @ self.vectors(lists).mean(0)
         if properties := self._properties(kind):
+            if not lexicon.PERSONAL.isdisjoint(words_of(properties)):
+                return ['person']
             fit += _PROPERTIES * nouns @ self.vectors([properties])[0]
         for step in schema.steps_from(1 << kind):
             label = schema.labels[step // 2]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..linking import Schema
-from ..text import Grade, Sentence, Span, grades_of, lexicon
+from ..text import Grade, Sentence, Span, grades_of, lexicon, singular
 from ._entries import SORT, TEXT, THAN, LexicalEntry
 from ._meaning import Substring
 from ._weights import Scorer
@@ -40,7 +40,9 @@ def operator_entries(
             is_letter = (
                 phrase == 't' and sentence.text[word.start - 1] not in "'’"
             )
-            if (type_ := lexicon.OPERATORS.get(phrase)) and not is_letter:
+            type_ = lexicon.OPERATORS.get(phrase)
+            type_ = type_ or lexicon.OPERATORS.get(singular(phrase))
+            if type_ and not is_letter:
                 scored = scorer.of(
                     type_,
                     f'{type_} by {phrase}',

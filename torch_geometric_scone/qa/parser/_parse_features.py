@@ -20,6 +20,7 @@ from ._partial_parse import (
     HIDDEN,
     OPEN,
     SAME,
+    UNNAMED,
     PartialParse,
     head_entries,
 )
@@ -134,8 +135,18 @@ def _coverage_features(parse: PartialParse, lookup: Lookup) -> Iterator[str]:
     r"""A word that matches the graph may be left out, or read as something
     else, if the parse has what it means anyway."""
     first, used = lookup.labels.first_kind, used_items(parse, lookup)
+    unsaid = {
+        'value' if lookup.schema.is_attribute(node.step) else 'relation'
+        for node in parse.nodes
+        if node.step >= 0 and not node.words
+    }
     for entry in parse.entries():
-        items = lookup.items[entry.start]
+        items, word = lookup.items[entry.start], lookup.words[entry.start]
+        # A verb that is left out usually stands for a step that is unsaid.
+        if entry.type == SKIP and word.tag in ('verb', 'either', 'light'):
+            is_verb = word.tag == 'verb' or word.text.endswith(('ed', 'ing'))
+            step = min(unsaid, default='nothing')
+            yield f'skipped {word.tag} {is_verb} with unsaid {step}'
         if items and entry.end - entry.start == 1:
             what = 'kind' if max(items) >= first else 'step'
             if used.isdisjoint(items):
@@ -170,12 +181,23 @@ def _owner_features(parse: PartialParse, lookup: Lookup) -> Iterator[str]:
                     entry.end, start
                 )
                 yield f'owner after {named == owner} next {is_next}'
+                if named != owner and not nodes[owner].of_type(KIND):
+                    yield f'owner unnamed next {is_next}'
 
 
 def _head_features(parse: PartialParse, words: list[Word]) -> Iterator[str]:
     r"""The first noun usually names the answers, or else the last of the nouns
     that follow it, as in "crime sites"."""
     named = {at for e in head_entries(parse) for at in range(e.start, e.end)}
+    things = sorted(
+        (entry.start, entry.type, len(parse.lineage(at)))
+        for at, node in enumerate(parse.nodes)
+        for entry in node.of_type(KIND, NAME, VALUE)
+    )
+    if things and parse.nodes[0].status in UNNAMED:
+        start, type_, depth = things[0]
+        is_object = words[start].connector not in _BEFORE_HEAD
+        yield feature('root unnamed before', type_, min(depth, 3), is_object)
     first = last = next(
         (i for i, w in enumerate(words) if w.tag in _NOUNS), -1
     )

@@ -14,6 +14,7 @@ from ..linking import (
     unchained,
     value_names,
     with_edge_entities,
+    with_numeric_texts,
 )
 from ..text import MAX_TOPICS, TextEncoder, Unanswerable, cleaned
 from ._amount_entries import Limit
@@ -69,7 +70,9 @@ class Parser:
     def __init__(
         self, graph: KnowledgeGraph, encoder: TextEncoder, knowledge: Knowledge
     ) -> None:
-        self.graph, self.schema = graph, Schema(*with_edge_entities(graph))
+        view, edge_parts = with_edge_entities(graph)
+        view, casts = with_numeric_texts(view)
+        self.graph, self.schema = graph, Schema(view, edge_parts, casts)
         edges = range(graph.num_nodes, self.schema.graph.num_nodes)
         self.network = general_network()
         self.labels = Labels(self.schema, encoder, knowledge.words)

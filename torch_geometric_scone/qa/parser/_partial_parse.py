@@ -2,6 +2,7 @@ r"""A partial parse is a tree of query variables, whose root is the answer."""
 
 from typing import NamedTuple
 
+from ..linking import Schema
 from ._entries import (
     BOUND,
     EXTREME,
@@ -143,7 +144,7 @@ def apply_move(
     parse: PartialParse,
     entry: LexicalEntry,
     move: Move,
-    starts: list[int],
+    schema: Schema,
     describes: bool,
 ) -> tuple[tuple[Node, ...], int]:
     r"""Returns the nodes and the focus after a move."""
@@ -152,8 +153,8 @@ def apply_move(
     for hop, step in enumerate(move.path):
         kinds = nodes[at].kinds
         if step != SAME:
-            nodes[at] = nodes[at]._replace(kinds=kinds & starts[step])
-            kinds = starts[step ^ 1]
+            nodes[at] = nodes[at]._replace(kinds=kinds & schema.starts[step])
+            kinds = schema.reached(kinds, (step,))
         twin = move.twins[hop] if hop < len(move.twins) else 0
         words = nodes[twin].words if twin else ()
         hop_link = link if hop == 0 else ''

@@ -17,6 +17,7 @@ from ._lookup import Lookup
 from ._meaning import ENTITIES, VALUES, YES_NO, Column, InvalidParse, Table
 from ._parse_features import is_superlative, parse_features
 from ._partial_parse import PartialParse, head_entries
+from ._repairs import repaired
 from ._tables import TableBuilder
 from ._weights import PER_GRAPH, Features, Scored
 
@@ -104,7 +105,8 @@ class Ranker:
         self, parses: list[PartialParse], count: int
     ) -> list[tuple[Scored, PartialParse, Layout, Choices]]:
         lookup, candidates, best = self.lookup, [], -np.inf
-        shaped = [(p, self.of(*parse_features(p, lookup))) for p in parses]
+        sound = filter(None, (repaired(p, lookup.schema) for p in parses))
+        shaped = [(p, self.of(*parse_features(p, lookup))) for p in sound]
         shaped.sort(key=lambda pair: -pair[0].score - pair[1].score)
         for parse, scored in shaped:
             if parse.score + scored.score < best - 1.5 * _MARGIN:

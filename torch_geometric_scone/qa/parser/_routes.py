@@ -65,6 +65,7 @@ class Routes:
                 route
                 for route in self._towards(end, hops)
                 if schema.starts[first := route[1][0]] & start
+                and schema.reached(start, route[1]) & end
                 and not (
                     self._is_asked(first)
                     and start & schema.entities

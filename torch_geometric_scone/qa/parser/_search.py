@@ -169,7 +169,7 @@ def _built(
                 )
             )
         )
-        nodes, focus = apply_move(parse, entry, move, schema.starts, describes)
+        nodes, focus = apply_move(parse, entry, move, schema, describes)
         waiting = ()
     elif entry.type in (NOT, OR):
         waiting = (*waiting, entry)

@@ -94,6 +94,13 @@ class _TableWriter(Writer):
         )
 
     def triple(self, subject: str, name: str, object_: str) -> list[str]:
+        if (cast := self.schema.casts.get(name)) is None:
+            return self._stated(subject, name, object_)
+        text = next(self.fresh_values)
+        bind = f'BIND (xsd:{cast}({text}) AS {object_})'
+        return [*self._stated(subject, name, text), bind]
+
+    def _stated(self, subject: str, name: str, object_: str) -> list[str]:
         if (part := self.schema.edge_parts.get(name)) is None:
             return super().triple(subject, name, object_)
         edge = _Edge(subject, part.relation)

@@ -18,6 +18,7 @@ from ._entries import (
     MIN,
     NAME,
     NOT,
+    SKIP,
     SORT,
     STEP,
     SUM,
@@ -27,6 +28,7 @@ from ._entries import (
     LexicalEntry,
 )
 from ._executor import Executor
+from ._lookup import SKIPPED_LINK
 from ._meaning import Column
 from ._readings import Reading
 
@@ -142,13 +144,16 @@ def agreements(
         if name == 'hidden value says nothing'
     )
     for entry in parse.entries():
+        if entry.type == SKIP and entry.content in ('name', 'number'):
+            yield -_SMALL * 2
         if (
             entry.type in (KIND, STEP, NAME, VALUE)
             and entry.match >= _GOOD_MATCH
         ):
             yield _SMALL * (entry.end - entry.start)
     if (terms := example.terms) is None:
-        names = (name for name, _, _ in reading.features)
+        names = [name for name, _, _ in reading.all_features()]
+        yield -2 * _SMALL * names.count(SKIPPED_LINK)
         yield -_SMALL * sum(name.startswith('hidden leaf') for name in names)
         return
     yield -_SMALL * len(parse.nodes)

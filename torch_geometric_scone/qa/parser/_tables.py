@@ -278,9 +278,20 @@ class TableBuilder:
             variable = variable._replace(
                 also=self._other_half()[0], is_excluded=is_excluded
             )
-        if variable not in self.variables:
-            self.variables.append(variable)
-        self.index[at] = self.variables.index(variable)
+        self.index[at] = self._place_of(variable)
+
+    def _place_of(self, variable: Variable) -> int:
+        r"""Adds a value. One that is asked for and tested is shown once."""
+        plain = variable._replace(tree=having(variable.tree.arg, []))
+        step = self.schema.step_of(variable.tree.arg)
+        may_merge = self.schema.fan_out[step] == 1 and not self.limited
+        for at, other in enumerate(self.variables):
+            if may_merge and other == plain:
+                self.variables[at] = variable
+            if self.variables[at] == variable:
+                return at
+        self.variables.append(variable)
+        return len(self.variables) - 1
 
     def _further_values(self, shown: list[Column]) -> list[Column]:
         r"""Adds the attributes that a vague word may also mean."""
@@ -330,7 +341,8 @@ class TableBuilder:
             return None
         key, value = self.layout.best
         extreme, *others = self.nodes[value].entries
-        if others or extreme.content.places > 1:
+        is_own_key = self.index[key] == self.index[value]
+        if others or is_own_key or extreme.content.places > 1:
             raise InvalidParse
         return self.index[key], self.index[value], extreme.content.is_high
 
@@ -343,6 +355,8 @@ class TableBuilder:
             self.index[at]
             for at, _ in self.layout.columns
             if at in self.omitted - self.limited
+            and variables[self.index[at]].tree.operands[0].op
+            == Operator.EVERYTHING
             and self.schema.attributes.has_gaps(
                 self.compiler.attribute(at),
                 self.nodes[self.parse.owner(at)].kinds,

@@ -131,6 +131,8 @@ TIMES = {'once': 1, 'single': 1, 'twice': 2}
 # A label such as "room count" also goes by its other words.
 COUNTING = _words('count number total')
 IDENTIFIERS = _words('id name')
+# A label that ends so has digits that are no amount.
+CODES = ' id', 'code', 'zip', 'phone', 'fax', 'name', 'title'
 INEXPRESSIBLE = _words('only formerly percentage percent ratio median')
 BIRTH = _words('birth born dob birthday')
 EACH = _words('each per every')
@@ -276,6 +278,8 @@ _KINDS = (
     'symptom/symptoms course/courses department/departments school/schools'
 )
 KINDS = tuple(tuple(pair.split('/')) for pair in _KINDS.split())
+# What has such a relation or attribute is a person, whatever its name is like.
+PERSONAL = _words('spouse gender nationality')
 PEOPLE = _words('person actor author player')
 # This maps the endings of adjectives such as "Italian" to those of names.
 NAME_ENDINGS = {
@@ -447,8 +451,8 @@ BOUNDS = _table(
             'excess of'
         ),
         '<': 'under/below/less/before/prior to',
-        '>=': 'at least/since/a minimum of',
-        '<=': 'at most/up to/until/a maximum of',
+        '>=': 'at least/since/a minimum of/on or after/in or after',
+        '<=': 'at most/up to/until/a maximum of/on or before/in or before',
     }
 )
 DATE_BOUNDS = {'by': '<=', 'through': '<='}

@@ -210,17 +210,23 @@ def _bounds(
             )
         )
     ]
-    yield from before or [bound(start, end, '=')]
+    after = [
+        bound(start, end, symbol)._replace(rest=(at, at + 2))
+        for at in range(end, min(end + 2, len(sentence.words)))
+        if (
+            symbol := lexicon.BOUNDS_AFTER.get(
+                ' '.join(sentence.texts(at, at + 2))
+            )
+        )
+    ]
+    if before or not (guesses and after):
+        yield from before[-1:] or [bound(start, end, '=')]
     earlier = range(max(0, start - 3), start - 1)
     for at in earlier if guesses and not before else ():
         # A noun may come between, as in "after the year 2007".
         if symbol := lexicon.BOUNDS.get(sentence.words[at].text):
             yield bound(at, at + 1, symbol)._replace(rest=(start, end))
-    for at in range(end, min(end + 2, len(sentence.words))):
-        if symbol := lexicon.BOUNDS_AFTER.get(
-            ' '.join(sentence.texts(at, at + 2))
-        ):
-            yield bound(start, end, symbol)._replace(rest=(at, at + 2))
+    yield from after
     for high in others:
         joint = sentence.texts(start - 1, start) + sentence.texts(
             end, high.start

@@ -82,7 +82,12 @@ class Sentence:
         first, asking = (0, None) if keeps_order else _start(words)
         self.asks_with = '' if asking is None else words[asking].text
         words = [_tagged(words, at, first, asking) for at in range(len(words))]
-        self.words = _connected(words[first:] + words[:first])
+        at = first if asking is None else _place_of_set(words, first, asking)
+        self.words = _connected(
+            words[first:] + words[:first]
+            if at == first
+            else words[first:at] + words[1:first] + words[at:]
+        )
         is_inverted = any(
             w.tag != 'name' and w.text in lexicon.AUXILIARIES
             for w in self.words[:1]
@@ -148,6 +153,27 @@ def _start(words: list[Word]) -> tuple[int, int | None]:
         at for at, w in enumerate(words) if w.connector and w.text in openers
     )
     return next(later, 0), None
+
+
+def _place_of_set(words: list[Word], first: int, asking: int) -> int:
+    r"""In "Of the cities in Peru, which is largest?", the opening words are
+    the noun that the question word lacks. Returns where they then belong, and
+    otherwise ``first``."""
+    if first < 2 or words[0].text not in ('of', 'among', 'amongst'):
+        return first
+    at = asking + 1
+    while at < len(words) and words[at].text in ('many', 'one', 'ones'):
+        at += 1
+    if at == len(words) or words[asking].text not in ('which', 'who', 'how'):
+        return first
+    word = words[at]
+    is_verb = word.text in lexicon.AUXILIARIES or word.tag == 'verb'
+    is_verb |= (
+        'VERB' in forms_of(word.text)
+        and (word.text.endswith('ed') or words[at - 1].text != 'which')
+        and not (words[at - 1].text == 'many' and word.text.endswith('s'))
+    )
+    return at if is_verb else first
 
 
 def _tagged(

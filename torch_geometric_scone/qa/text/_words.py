@@ -16,7 +16,10 @@ BRACKETED = re.compile(r'\[((?:[^\[\]]|\[[^\[\]]*\])+)\]')
 # Chinese and Japanese have no spaces, so each character counts as a word.
 WORD = re.compile(r'[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+')
 _QUALIFIER = re.compile(r'[ _]\([^()]*\)$')
-_CAMEL_HUMP = re.compile('(?<=[a-z])(?=[A-Z])')
+# A unit such as "nM" or "pH" stays whole.
+_CAMEL_HUMP = re.compile(
+    '(?<=[a-z])(?=[A-Z][A-Za-z])|(?<=[A-Za-z][a-z])(?=[A-Z])'
+)
 
 # ANYTHING replaces the topic of a path that starts from all entities.
 ANYTHING = -1

@@ -1,0 +1,33 @@
+r"""Reads texts such as "43" as numbers. Databases often hold amounts in
+columns of text, and questions compare and add them all the same."""
+
+from ...graph import KnowledgeGraph
+from ...query import STRING, XSD
+from ..text import lexicon, name_text
+
+# A leading zero or more digits show a code.
+_NUMBER = r'-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,15})?'
+
+
+def with_numeric_texts(
+    graph: KnowledgeGraph,
+) -> tuple[KnowledgeGraph, dict[str, str]]:
+    r"""Returns a graph in which such attributes hold numbers, and the XSD type
+    to cast each of them to, by its name."""
+    values, casts = graph.values, {}
+    has_text = values.loc[values['datatype'] == STRING, 'attribute'].unique()
+    rows = values[values['attribute'].isin(has_text)]
+    for name, texts in rows.groupby('attribute', observed=True)['value']:
+        is_code = name_text(graph, str(name)).endswith(lexicon.CODES)
+        if not is_code and texts.str.fullmatch(_NUMBER).all():
+            is_whole = not texts.str.contains('.', regex=False).any()
+            casts[str(name)] = 'integer' if is_whole else 'decimal'
+    if not casts:
+        return graph, {}
+    view = graph.with_facts({'train': graph.facts_up_to('test')})
+    types = {name: XSD + cast for name, cast in casts.items()}
+    datatypes = values['attribute'].astype(object).map(types)
+    view.values = values.assign(
+        datatype=datatypes.where(datatypes.notna(), values['datatype'])
+    )
+    return view, casts

@@ -1,0 +1,106 @@
+r"""Rewrites a finished parse where words far apart belong together, and tells
+whether it makes sense."""
+
+from ..linking import Schema
+from ._entries import EXTREME, NAME, NOT
+from ._partial_parse import NEAR, SAME, Node, PartialParse
+
+
+def repaired(parse: PartialParse, schema: Schema) -> PartialParse | None:
+    r"""Returns ``None`` for a parse that no question can mean."""
+    parse = _with_last_negation(parse)
+    for at in range(len(parse.nodes)) if schema.edge_parts else ():
+        parse = _with_one_edge(parse, at, schema)
+    nodes = range(len(parse.nodes))
+    is_sound = all(_is_sound(parse, at, schema) for at in nodes)
+    return parse if is_sound else None
+
+
+def _neighbours(parse: PartialParse, at: int) -> dict[int, int]:
+    r"""Returns the step from a node to each node beside it."""
+    node = parse.nodes[at]
+    found = {child: parse.nodes[child].step for child in parse.children(at)}
+    found[node.parent] = node.step ^ 1
+    return {other: step for other, step in found.items() if step >= 0}
+
+
+def _is_sound(parse: PartialParse, at: int, schema: Schema) -> bool:
+    node, nodes = parse.nodes[at], parse.nodes
+    if at > 0 and node.step != SAME:
+        reached = schema.reached(nodes[node.parent].kinds, (node.step,))
+        if not reached & node.kinds:
+            return False
+    # What is said of "suppliers and customers" must suit both.
+    if not all(
+        schema.starts[step] & schema.overlaps[kind]
+        for kind in node.either
+        for step in _neighbours(parse, at).values()
+    ):
+        return False
+    children = (nodes[child] for child in parse.children(at))
+    ranked = [child.step for child in children if child.of_type(EXTREME)]
+    return len(set(ranked)) == len(ranked)
+
+
+def _with_last_negation(parse: PartialParse) -> PartialParse:
+    r"""In "what Ada reads and Bo doesn't", the negation follows its name."""
+    nodes, at = list(parse.nodes), parse.focus
+    node = nodes[at]
+    if [e.type for e in parse.waiting] != [NOT] or node.status != NAME:
+        return parse
+    steps = [nodes[other].step for other in parse.children(node.parent)]
+    if node.link or steps.count(node.step) < 2:
+        return parse
+    nodes[at] = node._replace(link=NOT)
+    return parse._replace(nodes=tuple(nodes), waiting=())
+
+
+def _with_one_edge(
+    parse: PartialParse, at: int, schema: Schema
+) -> PartialParse:
+    r"""In "the products in order 7 with their quantity", the quantity belongs
+    to the edge that leads to that order, and not to any edge of a product."""
+    nodes, beside = list(parse.nodes), _neighbours(parse, at)
+    steps = list(beside.values())
+    for other, step in beside.items():
+        ends = schema.ends_of(step)
+        if not ends or step & ~1 in schema.mutual:
+            continue
+        near, far = ends
+        if (steps.count(step), steps.count(near ^ 1)) != (1, 1):
+            continue
+        edge = next(i for i in beside if beside[i] == near ^ 1)
+        has_choice = any(nodes[i].link for i in parse.children(at))
+        if has_choice or far in _neighbours(parse, edge).values():
+            continue
+        places = list(range(len(nodes)))
+        if other == nodes[at].parent:
+            nodes[edge] = nodes[edge]._replace(
+                parent=other, step=far ^ 1, link=nodes[at].link
+            )
+            nodes[at], places[edge] = _moved(nodes[at], edge, near), at
+        else:
+            nodes[other] = _moved(nodes[other], edge, far)
+        return parse._replace(nodes=_renumbered(nodes, places))
+    return parse
+
+
+def _moved(node: Node, parent: int, step: int) -> Node:
+    words = tuple(word for word in node.words if word[1] != NEAR)
+    return node._replace(parent=parent, step=step, link='', words=words)
+
+
+def _renumbered(nodes: list[Node], places: list[int]) -> tuple[Node, ...]:
+    r"""Puts parents before their children, and siblings by their places."""
+
+    def family(at: int) -> list[int]:
+        children = [i for i, node in enumerate(nodes) if node.parent == at]
+        children.sort(key=places.__getitem__)
+        return [at, *(i for child in children for i in family(child))]
+
+    order = family(0)
+    numbers = {old: new for new, old in enumerate(order)} | {-1: -1}
+    return tuple(
+        node._replace(parent=numbers[node.parent], twin=numbers[node.twin])
+        for node in map(nodes.__getitem__, order)
+    )
