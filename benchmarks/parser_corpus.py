@@ -1,6 +1,7 @@
 """The questions that the parser's general weights are fitted on, and the
 search that lists their readings."""
 
+import itertools
 import json
 import random
 import re
@@ -25,24 +26,24 @@ from torch_geometric_scone.qa._parser_training import example_of
 from torch_geometric_scone.qa._questions import answered
 from torch_geometric_scone.qa.parser import Example, Knowledge, Parser
 from torch_geometric_scone.qa.parser._context import WordInputs
+from torch_geometric_scone.qa.parser._entries import NAME
 from torch_geometric_scone.qa.parser._explanation import is_misread
 from torch_geometric_scone.qa.parser._parser import BEAM
-from torch_geometric_scone.qa.parser._readings import NO_ANSWER
 from torch_geometric_scone.qa.parser._search import decisions
 from torch_geometric_scone.qa.parser._supervision import (
-    agreements,
     closest,
+    faults,
     recalls,
     term_of,
 )
 from torch_geometric_scone.qa.parser._weights import (
-    NOWHERE,
     PER_GRAPH,
     Weights,
 )
 from torch_geometric_scone.qa.text import (
     TextEncoder,
     Unanswerable,
+    entity_text,
     local_name,
 )
 
@@ -53,8 +54,8 @@ LIMITED = re.compile(
 MAX_RIGHT, MAX_WRONG, MAX_FAULTS = 6, 30, 1
 GUIDED = {'mean': 'avg', 'sum': 'sum', 'count': 'count', 'text': 'like'}
 # Spider has no question without an answer. These shares of the questions are
-# asked again as if an attribute were missing, and as if the answer were empty.
-LACKING, EMPTIED = 0.2, 0.1
+# asked again as if an attribute were missing, and about another entity.
+LACKING, EMPTIED = 0.2, 0.5
 
 
 class Item(NamedTuple):
@@ -207,7 +208,7 @@ def search_all(items, weights, network) -> list[Searched]:
 def search(item: Item, parser: Parser) -> Searched:
     question = answered(item.question, opened(item.graph)[1].query)
     example, schema = example_of(question, parser.graph), parser.schema
-    lookup, readings = readings_of(parser, example, BEAM)
+    lookup, readings = readings_of(parser, example.text, BEAM)
     if lookup is None:
         return Searched()
     rights = judged(example, readings, parser, item.is_answerable)
@@ -216,14 +217,16 @@ def search(item: Item, parser: Parser) -> Searched:
         return Searched(trials=trials)
     if any(rights):
         trials += variants(parser, example, lookup, readings, rights)
-    if faults(example, readings, rights, schema) > 0 or not any(rights[:1]):
+    if fewest_faults(example, readings, rights, schema) > 0 or not any(
+        rights[:1]
+    ):
         with mock.patch.object(parser, 'weights', guided(parser, example)):
             more = readings_of(
-                parser, example, BEAM if example.terms else 2 * BEAM
+                parser, example.text, BEAM if example.terms else 2 * BEAM
             )[1]
         readings = readings + more
         rights += judged(example, more, parser)
-    if faults(example, readings, rights, schema) > MAX_FAULTS:
+    if fewest_faults(example, readings, rights, schema) > MAX_FAULTS:
         return Searched(trials=trials)
     rights = closest(example, readings, rights, schema)
     places = np.flatnonzero(rights)[:MAX_RIGHT].tolist()
@@ -242,22 +245,16 @@ def search(item: Item, parser: Parser) -> Searched:
     )
 
 
-def readings_of(parser: Parser, example: Example, beam: int) -> tuple:
+def readings_of(parser: Parser, text: str, beam: int) -> tuple:
     try:
-        return parser.parse(example.text, beam=beam)
+        return parser.parse(text, beam=beam)
     except Unanswerable:
         return None, []
 
 
-def faults(example, readings, rights, schema) -> float:
-    """The fewest that a reading with the right answers has."""
-    pairs = zip(readings, rights, strict=True)
-    found = (
-        list(agreements(example, r, schema)).count(-1)
-        for r, is_right in pairs
-        if is_right
-    )
-    return min(found, default=np.inf)
+def fewest_faults(example, readings, rights, schema) -> float:
+    right = itertools.compress(readings, rights)
+    return min((faults(example, r, schema) for r in right), default=np.inf)
 
 
 def judged(example, readings, parser, is_answerable=True) -> list[bool]:
@@ -315,28 +312,35 @@ def variants(parser, example, lookup, readings, rights) -> list[tuple]:
     ]
     if said and rng.random() < LACKING:
         trials += without_item(parser, example, rng.choice(said))
-    has_condition = any(
-        node.status in ('name', 'value', 'bound') for node in nodes
-    )
-    is_list = readings[0].table.columns and not readings[0].is_empty
-    if has_condition and is_list and rng.random() < EMPTIED:
-        cost, empty = parser.weights[NO_ANSWER], (NO_ANSWER, 1.0, NOWHERE)
-        emptied = [
-            (
-                r._replace(
-                    score=r.score + cost, features=(*r.features, empty)
-                ),
-                True,
-            )
-            if is_right
-            else (r, False)
-            for r, is_right in zip(readings, rights, strict=True)
-        ]
-        emptied.sort(key=lambda pair: -pair[0].score)
-        trials.append(
-            trial(parser, lookup, *map(list, zip(*emptied, strict=True)))
-        )
+    right = readings[rights.index(True)]
+    if rng.random() < EMPTIED and right.table.columns:
+        trials += with_other_name(parser, lookup, right, rng)
     return trials
+
+
+def with_other_name(parser: Parser, lookup, right, rng) -> list[tuple]:
+    """Asks about another entity of the same kind, for which the answer is
+    likely to be empty."""
+    schema, named = parser.schema, right.parse.nodes[-1]
+    if named.status != NAME or named.step < 0 or len(named.entries) > 1:
+        return []
+    entry, home = named.entries[0], schema.home[named.step ^ 1]
+    members = schema.kinds[home].members
+    lacking = np.setdiff1d(members, schema.sources(named.step ^ 1))
+    other = rng.choice(lacking if len(lacking) else members)
+    old, new = (
+        entity_text(schema.graph, e) for e in (entry.content[0], other)
+    )
+    typed = lookup.sentence.typed(entry.start, entry.end)
+    text = lookup.sentence.text.replace(typed, new)
+    lookup, readings = readings_of(parser, text, BEAM)
+    wanted = parser.english(right.table).replace(old, new)
+    rights = [parser.english(each.table) == wanted for each in readings]
+    if not any(rights) or not readings[rights.index(True)].is_empty:
+        return []
+    # Other empty readings give the same answer.
+    rights = [each.is_empty for each in readings]
+    return [trial(parser, lookup, readings, rights)]
 
 
 def without_item(parser: Parser, example: Example, at: int) -> list[tuple]:
@@ -350,6 +354,6 @@ def without_item(parser: Parser, example: Example, at: int) -> list[tuple]:
         ),
         mock.patch.object(parser, 'weights', Weights(parser.weights | barred)),
     ):
-        lookup, readings = readings_of(parser, example, BEAM)
+        lookup, readings = readings_of(parser, example.text, BEAM)
     rights = judged(example, readings[:1], parser)
     return [trial(parser, lookup, readings, rights)] if readings else []

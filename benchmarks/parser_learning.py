@@ -12,7 +12,7 @@ from torch_geometric.utils import scatter, softmax
 
 from torch_geometric_scone.qa.parser._choices import ONE_WAY
 from torch_geometric_scone.qa.parser._context import ContextNetwork
-from torch_geometric_scone.qa.parser._readings import NO_ANSWER
+from torch_geometric_scone.qa.parser._readings import EMPTY_GUESS, NO_ANSWER
 from torch_geometric_scone.qa.parser._weights import CONTEXT, PAIR
 
 RARE_FAULTS = (
@@ -20,6 +20,7 @@ RARE_FAULTS = (
     'against its label',
     'and as or to one False',
     'both ways False',
+    'bound after another attribute',
     'contradiction',
     'direction agrees False',
     'extreme has a better attribute',
@@ -30,6 +31,9 @@ RARE_FAULTS = (
     'lone root name',
     'role agrees False clear True mutual False',
     'role agrees False clear True mutual True',
+    'skip link',
+    'subject True agrees False clear True mutual False two roles',
+    'topic hidden',
     'unused not',
     'unused or',
 )
@@ -48,7 +52,8 @@ SEED = {
 }
 # Almost no training question has an empty answer, so a fit would shun the
 # empty reading of any question. These weights are not fitted.
-FIXED = {CONTEXT: 1.0, NO_ANSWER: -3.0, 'entity lacks step': -1.5}
+FIXED = {CONTEXT: 1.0, NO_ANSWER: -1.5, EMPTY_GUESS: -1.5}
+FIXED['entity lacks step'] = -1.0
 # The training graphs state most symmetric facts twice, but many graphs do not.
 FIXED[ONE_WAY] = -3.0
 # A word or a pair of words has a weight only if this many graphs have it, and

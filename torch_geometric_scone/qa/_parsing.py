@@ -66,9 +66,12 @@ class ParsingAnswerer(Answerer):
         r"""Returns the columns that a query gives, without running it."""
         select = Outline(sparql).select
         names = [name[1:] for name in select.variables] if select else []
+        # A list of entities may end in the value that selected them.
         entities = [
             name
-            for name, (at, aggregate) in zip(names, table.columns, strict=True)
+            for name, (at, aggregate) in zip(
+                names, table.columns, strict=False
+            )
             if not (aggregate or table.variables[at].is_value)
         ]
         return Result(

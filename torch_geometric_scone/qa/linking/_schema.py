@@ -24,6 +24,9 @@ from ._edges import HEAD, EdgePart
 # A kind has a step if its members and the step's sources share this fraction
 # of the smaller set.
 _MIN_OVERLAP = 0.05
+# A few entities without a class are in two kinds by chance, as when a film is
+# named like a year. Fewer than this many only count if they are a large share.
+_MANY = 50
 # Entities without a class join a kind that holds this share of them.
 _MIN_SHARED = 0.3
 _MAX_SUBCLASSES = 200
@@ -375,13 +378,11 @@ class Schema:
         members = _columns(
             [k.members for k in self.kinds], self.graph.num_nodes
         )
-        self._members, sizes = members.tocsr(), np.diff(members.indptr)
+        self._members = members.tocsr()
         self.entities = (1 << len(self.kinds)) - 1
         self.anything = self.values_of(len(self.columns)) - 1
-        self.overlaps = [
-            mask for mask, _, _ in _overlaps(members, members, sizes)
-        ]
-        found = list(_overlaps(self._has, members, sizes))
+        self.overlaps = [mask for mask, _, _ in self._overlaps(members)]
+        found = list(self._overlaps(self._has))
         self.starts, self.home, self.coverage = map(
             list, zip(*found, strict=True)
         )
@@ -390,24 +391,28 @@ class Schema:
                 attribute
             )
 
-
-def _overlaps(
-    sets: sparse.csc_array, kinds: sparse.csc_array, sizes: np.ndarray
-) -> Iterator[tuple[int, int, float]]:
-    r"""Yields for each set the kinds that overlap it, the most similar kind,
-    and the share of that kind that the set holds."""
-    both = (sets.T @ kinds).tocsr()
-    for row, size in enumerate(np.diff(sets.indptr).tolist()):
-        cells = slice(*both.indptr[row : row + 2])
-        ids, counts = both.indices[cells], both.data[cells]
-        if len(ids) == 0:
-            yield 0, -1, 0.0
-            continue
-        mask = _mask(
-            ids[counts >= _MIN_OVERLAP * np.minimum(size, sizes[ids])]
-        )
-        best = (counts / (size + sizes[ids] - counts)).argmax()
-        yield mask, int(ids[best]), float(counts[best] / sizes[ids[best]])
+    def _overlaps(
+        self, sets: sparse.csc_array
+    ) -> Iterator[tuple[int, int, float]]:
+        r"""Yields for each set the kinds that overlap it, the most similar
+        kind, and the share of that kind that the set holds."""
+        sizes = np.array([len(kind.members) for kind in self.kinds])
+        is_guess = np.array([kind.entity is None for kind in self.kinds])
+        both = (sets.T @ self._members).tocsr()
+        for row, size in enumerate(np.diff(sets.indptr).tolist()):
+            cells = slice(*both.indptr[row : row + 2])
+            ids, counts = both.indices[cells], both.data[cells]
+            if len(ids) == 0:
+                yield 0, -1, 0.0
+                continue
+            best = (counts / (size + sizes[ids] - counts)).argmax()
+            shares = counts / np.minimum(size, sizes[ids])
+            is_chance = (
+                is_guess[ids] & (counts < _MANY) & (counts[best] == size)
+            )
+            floors = np.where(is_chance, _MIN_SHARED, _MIN_OVERLAP)
+            coverage = float(counts[best] / sizes[ids[best]])
+            yield _mask(ids[shares >= floors]), int(ids[best]), coverage
 
 
 def _columns(sets: list[np.ndarray], size: int) -> sparse.csc_array:

@@ -43,6 +43,9 @@ class AmountEntries:
         self.sentence, self.labels, self.scorer = sentence, labels, scorer
         self.schema, self.support = labels.schema, support
         self.numbers = self.schema.graph.value_index
+        # The youngest customer is not the one who signed up last.
+        texts = (word.text for word in sentence.words)
+        self._is_about_youth = any(text.startswith('young') for text in texts)
 
     def found(self) -> Iterator[LexicalEntry]:
         for quantity in quantities(self.sentence, guesses=True):
@@ -256,6 +259,8 @@ class AmountEntries:
     def _fit(self, grade: Grade, attribute: int) -> float:
         if grade.is_time and self._is_birth(attribute):
             return 1.0
+        if grade.is_time and self._is_about_youth:
+            return ANY_FIT if self.schema.is_time(attribute) else 0.0
         if grade.is_time:
             return _TIME_FIT if self.schema.is_time(attribute) else 0.0
         at = self.schema.label_index(attribute)

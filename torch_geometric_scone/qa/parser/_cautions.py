@@ -15,6 +15,7 @@ from ._entries import (
     SKIP,
     SORT,
     STEP,
+    TALLY,
     VALUE,
 )
 from ._lookup import Lookup
@@ -56,9 +57,38 @@ def cautions(reading: Reading, lookup: Lookup) -> Iterator[str]:
     for span, text in quotations(lookup.sentence):
         if span is None:
             yield f'{text!r} has no word to look for'
+    yield from _answer_type(reading, lookup)
+    yield from _lost_conditions(reading, lookup)
     yield from _sorting(reading, lookup)
     yield from _quantifiers(reading, lookup)
     yield from _facts_as_things(reading, lookup)
+
+
+def _answer_type(reading: Reading, lookup: Lookup) -> Iterator[str]:
+    r"""No number or date says where or who."""
+    table, word = reading.table, lookup.sentence.asks_with
+    if word in ('where', 'who') and table.form == VALUES:
+        value = table.variables[table.columns[reading.asked[0]].variable]
+        is_root = not reading.parse.nodes[0].kinds & lookup.schema.entities
+        if is_root and not lookup.schema.columns[value.tree.arg].is_text:
+            yield f'the answer to {word!r} would be a number or a date'
+
+
+def _lost_conditions(reading: Reading, lookup: Lookup) -> Iterator[str]:
+    r"""Finds "before" without a comparison, and a verb that is all that was
+    said of the answers, as in "Which orders were returned?"."""
+    entries, nodes = reading.parse.entries(), reading.parse.nodes
+    compares = any(entry.type in (BOUND, TALLY, EXTREME) for entry in entries)
+    for entry in (e for e in entries if e.type == SKIP):
+        word = lookup.words[entry.start]
+        is_lost = word.text in ('before', 'after', 'than') and not compares
+        is_lost |= (
+            len(nodes) == 1
+            and word.text.endswith('ed')
+            and not lookup.is_idle(entry)
+        )
+        if is_lost and entry.content != 'grammar':
+            yield f'{lookup.quoted(entry)} could not be placed'
 
 
 def _sorting(reading: Reading, lookup: Lookup) -> Iterator[str]:

@@ -32,7 +32,11 @@ def choices_of(
                 for flip in (0, 1, BOTH)
             }
         else:
-            fixed = fixed.plus(of(*_subject(parse, at, node.step, lookup)))
+            cues = list(_subject(parse, at, node.step, lookup))
+            # If a tool can use and be used, only the grammar says which.
+            if schema.starts[node.step] & schema.starts[node.step ^ 1]:
+                cues += [f'{cue} two roles' for cue in cues]
+            fixed = fixed.plus(of(*cues))
     options = []
     for flips in itertools.islice(
         itertools.product(*open_.values()), _MAX_TRIED

@@ -25,7 +25,7 @@ from ._executor import Executor
 from ._layouts import Layout
 from ._meaning import Column, InvalidParse, Table, Variable, admits_none
 from ._mentions import counted_path
-from ._partial_parse import SAME, PartialParse
+from ._partial_parse import FILLED, SAME, PartialParse
 
 # BOTH replaces the direction of a relation that is followed both ways.
 BOTH = 2
@@ -303,8 +303,10 @@ class Compiler:
         of the entity that is compared."""
         statistic = self.layout.statistics.get(at)
         below = self.children[at] if at > 0 else []
-        if len(below) == 1 and (
-            self.nodes[below[0]].entries or self.children[below[0]]
+        if len(below) == 1 and any(
+            (other.status in FILLED or (statistic and other.entries))
+            and below[0] in self.parse.lineage(i)
+            for i, other in enumerate(self.nodes)
         ):
             tree = self.entities(below[0], [])
         elif statistic:

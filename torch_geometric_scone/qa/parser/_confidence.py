@@ -22,8 +22,8 @@ from ._entries import (
 from ._lookup import Lookup
 from ._parse_features import used_items
 from ._partial_parse import head_entries
-from ._readings import NO_ANSWER, Reading
-from ._weights import PAIR, PER_GRAPH, Feature, Features
+from ._readings import EMPTY_GUESS, NO_ANSWER, Reading
+from ._weights import PER_GRAPH, Feature, Features
 
 # This prefix marks the features of the confidence.
 TRUST = 'trust '
@@ -136,7 +136,8 @@ def _rival_features(
     yield 'nodes', len(best.parse.nodes) / 4
     yield 'context', lookup.scorer.context(best.all_features()) / 10
     yield 'score', best.score / 10
-    cost = lookup.scorer.weights.get(NO_ANSWER, 0.0)
+    weights = lookup.scorer.weights
+    cost = weights.get(NO_ANSWER, 0.0) + weights.get(EMPTY_GUESS, 0.0)
     if not best.is_empty and any(
         r.is_empty and r.score - cost > best.score for r in readings
     ):
@@ -155,8 +156,7 @@ def _word_features(
         match = lookup.matches_of(entry).max(initial=0)
         yield f'unused {entry.content} match {round(2 * match)}'
     for entry in filter(lookup.is_foreign, unused + fitted):
-        word, weights = lookup.words[entry.start], lookup.scorer.weights
-        is_idle = weights.get(f'{PAIR}{word.lemma} skipped', 0) > 0
+        word, is_idle = lookup.words[entry.start], lookup.is_idle(entry)
         yield f'foreign {entry.type} {word.tag} idle {is_idle}'
         yield f'foreign idle {is_idle}'
     for entry in fitted:

@@ -11,6 +11,7 @@ from ._entries import (
     KIND,
     NAME,
     NOT,
+    OR,
     SKIP,
     STEP,
     TEXT,
@@ -18,7 +19,7 @@ from ._entries import (
 )
 from ._labels import CLEAR
 from ._lookup import Lookup
-from ._weights import PAIR
+from ._partial_parse import PartialParse
 
 
 def is_misread(lookup: Lookup, found: Assessment) -> bool:
@@ -29,22 +30,32 @@ def is_misread(lookup: Lookup, found: Assessment) -> bool:
         if entry.type != SKIP or entry.content in ('number', 'name'):
             return True
         word = lookup.words[entry.start]
-        is_idle = (
-            lookup.scorer.weights.get(f'{PAIR}{word.lemma} skipped', 0) > 0
-        )
+        is_idle = lookup.is_idle(entry)
         is_idle |= word.lemma in lexicon.TEXT_CUES and any(
             node.of_type(TEXT) for node in found.ranked[0][1].parse.nodes
         )
-        is_negation = lexicon.OPERATORS.get(word.text) == NOT
-        if not is_idle and (is_negation or lookup.is_foreign(entry)):
+        is_logic = lexicon.OPERATORS.get(word.text) in (NOT, OR)
+        if not is_idle and (is_logic or lookup.is_foreign(entry)):
             return True
-    return bool(found.cautions) or any(
-        entry.match < CLEAR
-        if entry.type == EXTREME
-        else entry.match <= ANY_FIT
-        and (entry.type == BOUND or lookup.is_foreign(entry))
-        for entry in found.loose
+    parse = found.ranked[0][1].parse
+    guesses = (_is_guess(entry, parse, lookup) for entry in found.loose)
+    return bool(found.cautions) or any(guesses)
+
+
+def _is_guess(
+    entry: LexicalEntry, parse: PartialParse, lookup: Lookup
+) -> bool:
+    if entry.type == EXTREME:
+        return entry.match < CLEAR
+    if entry.type == BOUND:
+        return entry.match <= ANY_FIT
+    # An "email address" is no address, though the two words are alike.
+    is_modifier = any(
+        other.start == entry.end and other.content == entry.content
+        for other in parse.entries()
+        if other.type == entry.type
     )
+    return lookup.is_foreign(entry) and (is_modifier or entry.match <= ANY_FIT)
 
 
 def doubts(lookup: Lookup, found: Assessment) -> str:
@@ -64,7 +75,9 @@ def doubts(lookup: Lookup, found: Assessment) -> str:
                 f'{_target(entry, lookup)!r}'
             )
     causes += found.cautions
-    return ', and '.join(causes) or 'no reading is likely enough'
+    return (
+        ', and '.join(dict.fromkeys(causes)) or 'no reading is likely enough'
+    )
 
 
 def unit_hints(lookup: Lookup, entries: list[LexicalEntry]) -> Iterator[str]:

@@ -22,8 +22,9 @@ from ._phrasing import Phrase, content_words, form_of, is_short_for
 
 # A match of at least this value counts as more than a guess.
 CLEAR = 0.5
-# These factors discount a match by a derived word, a synonym or the encoder.
-_DERIVED, _SYNONYM, _ENCODED = 0.9, 0.8, 0.9
+# These factors discount a match by a derived word, a synonym, a word for the
+# relation's other side, or the encoder.
+_DERIVED, _SYNONYM, _CONVERSE, _ENCODED = 0.9, 0.8, 0.7, 0.9
 _ONE_OF_SEVERAL, _SHORT, _WITHOUT_CLASS = 0.8, 0.7, 0.95
 
 
@@ -298,7 +299,7 @@ class Labels:
                     (content_words(other), _SYNONYM) for other in group
                 )
         for word in self._converses(phrase[-1]) if len(phrase) == 1 else ():
-            yield (word,), _SYNONYM
+            yield (word,), _CONVERSE
         for scale in lexicon.SCALES if len(phrase) == 1 else ():
             adjectives = scale.low + scale.high
             if any(phrase[0] == adjective.plain for adjective in adjectives):
@@ -315,7 +316,7 @@ class Labels:
 
 def ranked(nouns: Sequence[str]) -> Iterator[tuple[str, float]]:
     r"""Weights a scale's nouns, of which the earlier are likelier."""
-    return ((noun, 0.95 * 0.93**at) for at, noun in enumerate(nouns))
+    return ((noun, 0.95 * 0.97**at) for at, noun in enumerate(nouns))
 
 
 def spellings(word: str) -> list[str]:

@@ -125,6 +125,7 @@ class Layouts(Mentions):
                 if at == 0 or at in self.first or self._is_list(at)
             ),
             self._group,
+            self._hidden,
         ]
         options = [(Scored(), Layout())]
         for decision in decisions:
@@ -303,7 +304,7 @@ class Layouts(Mentions):
             for i in (node.parent, *self.children[at])
             if i >= 0
         )
-        if at > 0 and self.is_apart_from_its_test(at):
+        if not is_used and self.is_apart_from_its_test(at):
             return
         if self.is_claim(at) and not is_used:
             if at > 0:
@@ -338,7 +339,12 @@ class Layouts(Mentions):
     def _inherit(self, at: int, layout: Layout) -> Iterator[Option]:
         r"""In "the mean width and height", both have the aggregate."""
         order = list(dict.fromkeys(node for _, node in self.mentions))
-        if self.sorts[at] == 'amount' and at in order[1:]:
+        if self.sorts[at] != 'amount' or at not in order[1:]:
+            return
+        if self.lookup.words[self.first[at].start].connector in (
+            'and',
+            'comma',
+        ):
             said = layout.aggregates_of(order[order.index(at) - 1])
             if said and COUNT not in said:
                 scored = self._shown(at, layout.is_grouped, 'inherits')
@@ -358,6 +364,7 @@ class Layouts(Mentions):
             feature(how, what, 'after', word.connector),
             feature(how, shape, node.status, role, node.link),
             feature(how, what, word.tag),
+            is_grouped and feature(how, 'group after', word.connector),
             self.is_each(at) and f'{how} each {is_grouped}',
             how == 'hidden'
             and what == 'value'
@@ -392,6 +399,21 @@ class Layouts(Mentions):
             scored.plus(self.of(f'best of each {is_later}')),
             layout.showing(ranked[0])._replace(best=(each[-1], ranked[0])),
         )
+
+    def _hidden(self, layout: Layout) -> Iterator[Option]:
+        r"""Scores what the finished table does not show."""
+        topic, shown = self.topic(), {at for at, _ in layout.columns}
+        shown |= {self.parse.owner(at) for at in shown if self.is_value[at]}
+        is_hidden = bool(shown) and topic >= 0 and topic not in shown
+        # Nothing lies in both Spain and Portugal, but something borders both.
+        unions = (
+            f'and as or to one {self.schema.is_to_one(node.step)}'
+            for at, node in enumerate(self.nodes[1:], 1)
+            for entry in node.of_type(NAME, VALUE)[1:]
+            if at not in shown
+            and self.lookup.words[entry.start].connector == 'and'
+        )
+        yield self.of(is_hidden and 'topic hidden', *unions), layout
 
     def _keys(self, keys: list[int], layout: Layout) -> Iterator[Option]:
         r"""Decides whether the shown values make the groups, or their owners,

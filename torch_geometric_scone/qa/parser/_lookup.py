@@ -2,11 +2,12 @@ r"""Lists the lexical entries of every span of a question."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
 from ..linking import ENTITY, Match, Topic
-from ..text import Sentence, Span, forms_of, lexicon, root_of, singular
+from ..text import Sentence, Span, Word, forms_of, lexicon, root_of, singular
 from ._amount_entries import AmountEntries, Limit
 from ._context import NUM_MATCHES, ContextNetwork, WordInputs
 from ._entries import (
@@ -32,11 +33,12 @@ from ._similar_names import SimilarNames
 from ._weights import PAIR, PER_GRAPH, Scorer, Weights
 
 _MAX_PHRASE, _MAX_ITEMS = 4, 6
+_NUMBERS = lexicon.ONES.split()[1:]
 _MIN_MATCH, _MAX_BEHIND = 0.05, 0.5
 # A light word, such as "name", is normally free to skip, but not if it matches
 # a label this well.
 _IS_LABEL, _GOOD = 0.9, 0.65
-# This feature marks a noun that is left out of a chain, as in "A of B of C".
+# This feature marks a noun that gives no step in a chain such as "A of B".
 SKIPPED_LINK = 'skip link'
 
 
@@ -62,6 +64,7 @@ class Lookup:
             w.text in lexicon.DISTINCT for w in self.words
         )
         self._fixed = {at for t in topics for at in range(t.start, t.end)}
+        self._quoted = {at for s in quoted_spans(sentence) for at in range(*s)}
         self._matches = self._label_matches()
         none = np.zeros(len(self.labels.keys))
         self.support = np.max([none, *self._matches.values()], axis=0)
@@ -116,6 +119,12 @@ class Lookup:
             and other.start <= entry.start < other.end
             for entries in self.entries
             for other in entries
+        )
+
+    def is_idle(self, entry: LexicalEntry) -> bool:
+        r"""Whether the weights have learned to skip an entry's first word."""
+        return (
+            self.scorer.weights.get(skipping(self.words[entry.start]), 0) > 0
         )
 
     def matches_of(self, entry: LexicalEntry) -> np.ndarray:
@@ -175,6 +184,9 @@ class Lookup:
                 for end, last in enumerate(others, start + 2):
                     if last.connector not in ('none', 'of', 'in'):
                         break
+                    # "Parent of parent" names a step twice.
+                    if last.lemma == first.lemma:
+                        break
                     if last.tag not in ('grammar', 'pronoun'):
                         yield (start, end), self.sentence.texts(start, end)
 
@@ -188,7 +200,6 @@ class Lookup:
                     yield f'{word.lemma} {after.text}'
 
     def _inputs(self, names: list[Match]) -> WordInputs:
-        sentence = self.sentence
         found = np.zeros((len(self.words), NUM_MATCHES), np.float32)
         splits = [len(self.schema.graph.relations), self.labels.first_kind]
         for (start, end), matches in self._matches.items():
@@ -200,8 +211,7 @@ class Lookup:
             at = 5 if match.names[0].attribute == ENTITY else 6
             cells = found[match.start : match.end, at]
             cells[:] = cells.clip(1 if match.how == 'whole' else 0.3)
-        for start, end in quoted_spans(sentence):
-            found[start:end, 7] = 1
+        found[sorted(self._quoted), 7] = 1
         found[sorted(self._fixed), 5] = 1
         symbols = [
             (
@@ -221,6 +231,10 @@ class Lookup:
         for (start, end), matches in self._matches.items():
             word, lemma = self.words[start], self.sentence.lemmas(start, end)
             needs_clear = word.tag in ('light', 'name') or end - start > 1
+            needs_clear |= start in self._in_names or word.text in (
+                'than',
+                *_NUMBERS,
+            )
             floor = max(
                 CLEAR if needs_clear else _MIN_MATCH,
                 matches.max(initial=0) - _MAX_BEHIND,
@@ -268,6 +282,7 @@ class Lookup:
             and match >= CLEAR
             and ('step label unsaid', labels.unsaid_share(at, roots)),
             f'{PER_GRAPH}means\t{lemma}\t{labels.keys[at]}',
+            kind >= 0 and match < CLEAR and self._link(end),
             kind < 0 and f'step to {self._sort_of(at)}',
             *(
                 f'{PAIR}{lemma} {part}'
@@ -281,6 +296,17 @@ class Lookup:
             (2 * at, 0) if kind < 0 else (kind, self.schema.overlaps[kind])
         )
         return LexicalEntry(type_, start, end, scored, content, kinds, match)
+
+    @property
+    def has_links(self) -> bool:
+        return any(
+            name == SKIPPED_LINK
+            for entry in itertools.chain(*self.entries)
+            for name, _, _ in entry.scored.features
+        )
+
+    def _link(self, end: int) -> str | Literal[False]:
+        return self.sentence.before(end + 1) == 'of' and SKIPPED_LINK
 
     def _with_next(self, entry: LexicalEntry) -> LexicalEntry:
         r"""What follows "how many" or "more than 3" tells a count of things
@@ -342,8 +368,15 @@ class Lookup:
         match = self._matches.get((at, at + 1), np.zeros(1)).max(initial=0)
         if is_operator:
             tag = 'operator'
-        elif tag == 'grammar' and word.is_capitalised:
+        elif (
+            tag == 'grammar'
+            and word.is_capitalised
+            or tag != 'grammar'
+            and at in self._quoted
+        ):
             tag = 'name'
+        elif word.text in _NUMBERS:
+            tag = 'number'
         elif tag == 'light' or (
             word.lemma in lexicon.UNITS and word.text != 'second'
         ):
@@ -353,14 +386,20 @@ class Lookup:
             tag = 'label' if is_label else 'light'
         if tag == 'grammar':
             return LexicalEntry(SKIP, at, at + 1, self.scorer.of(), tag)
-        is_link = word.connector == self.sentence.before(at + 2) == 'of'
         scored = self.scorer.of(
             f'skip {tag}',
             (f'skip {tag} match', match),
             at in self._in_names and f'skip {tag} in name',
-            tag != 'light' and is_link and SKIPPED_LINK,
+            tag in ('noun', 'either', 'unknown') and self._link(at + 1),
             f'{PER_GRAPH}skip {word.lemma}',
-            tag not in ('name', 'number') and f'{PAIR}{word.lemma} skipped',
+            tag not in ('name', 'number') and skipping(word),
             at=at,
         )
         return LexicalEntry(SKIP, at, at + 1, scored, tag)
+
+
+def skipping(word: Word) -> str:
+    r"""Returns the feature for skipping a word. "Return the orders" only asks,
+    but "orders that were returned" says something."""
+    form = word.text if word.text.endswith('ed') else word.lemma
+    return f'{PAIR}{form} skipped'

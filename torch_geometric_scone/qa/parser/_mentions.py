@@ -96,8 +96,10 @@ class Mentions:
         r"""Returns the nodes that an operator may count. If a class follows
         it at once, as in "the most books", that or its compound is meant."""
         end, named = self._end_of(operator), list[int]()
-        is_top = self.lookup.words[operator.start].text == 'top'
-        for entry, at in () if is_top else self.mentions:
+        word = self.lookup.words[operator.start].text
+        if word == 'per':  # This is the case of "orders per year".
+            return [at for e, at in self.mentions if e.start < end][:1]
+        for entry, at in () if word == 'top' else self.mentions:
             if entry.start == end and (named or entry.type == KIND):
                 named, end = [*named, at], entry.end
         return named or [
@@ -113,7 +115,9 @@ class Mentions:
         step = self.parse.value_step(at)
         if not self.is_value[at] or not self.schema.is_attribute(step):
             return 'entity'
-        if self.lookup.labels.is_id(step // 2):
+        # A room number is not added up, unlike a number of rooms.
+        *first, last = self.lookup.labels.words[step // 2]
+        if last == 'id' or (first and last in ('code', 'number')):
             return 'id'
         return self.schema.attributes.sort_of(self.schema.attribute_of(step))
 
@@ -127,6 +131,20 @@ class Mentions:
                 near = range(start, start + _MAX_MODIFIERS + 1)
                 named = [i for e, i in self.mentions if e.start in near]
                 yield from named[:1]
+
+    def topic(self) -> int:
+        r"""Returns the node of the class that a question opens with, as in
+        "Which French customers ...?", or -1."""
+        words, mentions = self.lookup.words, self.mentions
+        run = mentions[:1]
+        for mention in mentions[1:]:
+            if words[mention[0].start].connector not in ('none', 's'):
+                break
+            if mention[0].start <= run[-1][0].end + 1 and not words[
+                run[-1][0].end - 1
+            ].text.endswith('s'):
+                run.append(mention)
+        return run[-1][1] if run and run[-1][0].type == KIND else -1
 
     def is_open(self, at: int) -> bool:
         r"""Whether a value's node is named, and says nothing of the value."""
@@ -161,22 +179,23 @@ class Mentions:
         )
 
     def is_apart_from_its_test(self, at: int) -> bool:
-        r"""In "more people than 900", the noun belongs to the comparison."""
-        node = self.nodes[at]
-        siblings = (self.nodes[i] for i in self.children[node.parent])
-        return (
-            self.is_value[at]
-            and self.is_open(at)
-            and any(
-                other.step == node.step
-                and not other.words
-                and any(
-                    0 <= self.first[at].start - (e.rest or e[1:3])[1] <= 1
-                    or self.first[at].start == e.end
-                    for e in other.of_type(BOUND)
-                )
-                for other in siblings
+        r"""In "a price over 900" and "more people than 900", the noun belongs
+        to the comparison, and asks for no column."""
+        if not (self.is_value[at] and self.is_open(at)):
+            return False
+        owner, step = self.parse.owner(at), self.parse.value_step(at)
+        noun, sentence = self.first[at], self.lookup.sentence
+        return any(
+            0 <= noun.start - (test.rest or test[1:3])[1] <= 1
+            or noun.start == test.end
+            or (
+                noun.end <= test.start
+                and not sentence.num_content_words(noun.end, test.start)
+                and sentence.words[test.start].connector != 'and'
             )
+            for other in (self.nodes[i] for i in self.children[owner])
+            if other.step == step & ~1 and not other.words
+            for test in other.of_type(BOUND)
         )
 
     def measures(self, owner: int, columns: Sequence[Column]) -> bool:

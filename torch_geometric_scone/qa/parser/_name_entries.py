@@ -20,7 +20,7 @@ from ._operator_entries import quoted_spans
 from ._weights import PER_GRAPH, Feature, Scorer
 
 _MAX_NAMESAKES, _MAX_PER_SPAN = 3, 10
-_IS_LABEL = 0.7
+_IS_LABEL, _MAX_CODE = 0.7, 3
 _TYPO, _AKIN, _LONG_NAME = 0.65, 0.8, 7
 # This discounts a match by the encoder alone, since an unknown name that
 # resembles one in the graph usually means something else.
@@ -72,7 +72,7 @@ class NameEntries:
                 continue
             if match.how in ('part', 'close') and self._is_in_name(match):
                 continue
-            if self._is_class(match):
+            if self._is_class(match) or self._is_no_code(match):
                 continue
             best = by_span[match.start, match.end]
             for entry in self._of_match(match):
@@ -87,6 +87,20 @@ class NameEntries:
 
     def _label_match(self, span: Span) -> float:
         return self._label_matches(span).max(initial=0)
+
+    def _is_no_code(self, match: Match) -> bool:
+        r"""Whether an ordinary word, such as "gets", is only like a code."""
+        typed = self.sentence.typed(*match[:2])
+        is_ordinary = typed == 't' or bool(
+            self.sentence.uses_case and forms_of(typed) and typed.islower()
+        )
+        return (
+            is_ordinary
+            and match[:2] not in self._quoted
+            and all(name.text.isupper() for name in match.names)
+            and all(len(name.text) <= _MAX_CODE for name in match.names)
+            and key_of(typed) == key_of(match.names[0].text)
+        )
 
     def _is_class(self, match: Match) -> bool:
         r"""Whether a match takes a class's noun for an entity. "Tools" are not

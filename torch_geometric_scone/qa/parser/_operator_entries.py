@@ -68,6 +68,10 @@ def operator_entries(
 def _first_in_order(words: tuple[str, ...]) -> tuple[Grade, ...]:
     if any(word.startswith(lexicon.DESCENDING) for word in words):
         return (Grade(1, ()),)
+    if words[0].startswith('rank'):
+        return (Grade(1, (), is_guess=True),)
+    if any(word.startswith(lexicon.ASCENDING) for word in words):
+        return (Grade(-1, ()),)
     return next(filter(None, map(grades_of, words)), ())
 
 

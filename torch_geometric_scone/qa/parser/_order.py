@@ -30,7 +30,7 @@ def order_of(
     )
     # "Oldest first" is ascending for a date, and descending for an age.
     grades = [grade for entry in sorts for grade in entry.content]
-    grades.sort(key=lambda grade: grade.is_time != is_time)
+    grades.sort(key=lambda g: (g.is_guess, g.is_time != is_time))
     return key, bool(grades) and grades[0].sign > 0
 
 
@@ -53,10 +53,17 @@ def _key(
     ]
     named.sort(key=lambda pair: (pair[0], not pair[1].aggregate))
     later = [column for at, column in named if at > start]
-    values = [
-        column
-        for column in later
-        if column.aggregate
-        or not parse.nodes[column.variable].kinds & schema.entities
-    ]
-    return (values or later or [named[-1][1]])[0]
+    candidates = later or [column for _, column in reversed(named)]
+    # "Tallest first" cannot be about a name.
+    is_graded = any(e.content for e in parse.operators if e.type == SORT)
+
+    def rank(column: Column) -> int:
+        step = parse.value_step(column.variable)
+        if column.aggregate:
+            return 0
+        if parse.nodes[column.variable].kinds & schema.entities:
+            return 2
+        is_text = schema.columns[schema.attribute_of(step)].is_text
+        return int(is_text and is_graded and not later)
+
+    return min(candidates, key=rank)

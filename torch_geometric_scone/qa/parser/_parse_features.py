@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..text import Word, signs_in, singular
 from ._entries import (
+    BOUND,
     COUNT,
     EXTREME,
     KIND,
@@ -59,12 +60,6 @@ def parse_features(parse: PartialParse, lookup: Lookup) -> Iterator[str]:
             and not nodes[c].link
             and schema.fan_out[nodes[c].step] == 1
         ]
-        listed = node.of_type(NAME, VALUE)[1:]
-        # Nothing lies in both Spain and Portugal, but something borders both.
-        if at > 0 and any(
-            lookup.words[e.start].connector == 'and' for e in listed
-        ):
-            yield f'and as or to one {schema.is_to_one(node.step)}'
         if len(set(named)) < len(named):
             yield 'contradiction'
         for step in {s for s in steps if s >= 0 and steps.count(s) > 1}:
@@ -261,6 +256,14 @@ def _node_features(
             yield f'dangling could be kind {best >= entry.match}'
     elif not is_open and node.status in (HIDDEN, OPEN, DESCRIBED):
         yield f'left {node.status}'
+    if not node.words and any(
+        word.end == bound.start
+        for bound in node.of_type(BOUND)
+        for other in parse.nodes
+        if schema.is_attribute(other.step) and other.step != node.step
+        for word, _ in other.words
+    ):
+        yield 'bound after another attribute'
     if node.step == SAME:
         return
     name = schema.step_name(node.step)

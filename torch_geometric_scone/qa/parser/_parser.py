@@ -26,7 +26,7 @@ from ._explanation import doubts, is_misread, unit_hints
 from ._labels import CLEAR, Labels
 from ._lookup import Lookup
 from ._meaning import Table
-from ._readings import NO_ANSWER, Ranker, Reading
+from ._readings import EMPTY_GUESS, NO_ANSWER, Ranker, Reading
 from ._search import search
 from ._similar_names import SimilarNames
 from ._sparql import sparql_of
@@ -39,7 +39,8 @@ MIN_CONFIDENCE = 0.6
 _MAX_READINGS, _MIN_CHANCE = 4, 0.02
 _BATCH_SIZE, _MAX_LABELS = 256, 8
 # In an incomplete graph, these features say little against a reading.
-GAP_FEATURES, _GAP_FACTOR = (NO_ANSWER, 'entity lacks step'), 0.1
+GAP_FEATURES = NO_ANSWER, EMPTY_GUESS, 'entity lacks step'
+_GAP_FACTOR = 0.1
 
 
 @dataclasses.dataclass

@@ -35,6 +35,10 @@ def _phrases(
         elif entry.type == SORT and first.text.startswith('sort'):
             if sentence.before(entry.end + 1) == 'by':
                 yield entry.start, entry.end + 1
+        elif entry.type == SORT and entry.content:
+            is_last = not sentence.text[last.end :].strip(' .?!')
+            if is_last or 'to' in sentence.texts(entry.start, entry.end):
+                yield entry.start, entry.end
         elif entry.type in (NAME, VALUE):
             is_exact = any(
                 name == 'name as typed True'

@@ -23,8 +23,9 @@ from ._weights import PER_GRAPH, Features, Scored
 
 # A candidate that scores this far below the best reading is not run.
 _MARGIN = 8.0
-_MANY_TIES = 10
-NO_ANSWER = 'no answer'
+_MANY_TIES, _PLAIN_NODES = 10, 3
+# An empty answer speaks more against a reading that has guessed a step.
+NO_ANSWER, EMPTY_GUESS = 'no answer', 'no answer after a guess'
 
 
 class Reading(NamedTuple):
@@ -200,6 +201,14 @@ class Ranker:
         is_total = not table.keys
         if size == 0 or (is_total and (not found or not rows.any())):
             yield NO_ANSWER
+            if (
+                any(
+                    node.step >= 0 and not (node.words or node.twin)
+                    for node in parse.nodes
+                )
+                or len(parse.nodes) > _PLAIN_NODES
+            ):
+                yield EMPTY_GUESS
             return
         is_counted = any(entry.type == COUNT for entry in parse.operators)
         if is_counted and form != COUNT:

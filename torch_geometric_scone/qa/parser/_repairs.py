@@ -1,14 +1,19 @@
 r"""Rewrites a finished parse where words far apart belong together, and tells
 whether it makes sense."""
 
+import itertools
+
 from ..linking import Schema
-from ._entries import EXTREME, NAME, NOT
-from ._partial_parse import NEAR, SAME, Node, PartialParse
+from ._entries import EXTREME, NAME, NOT, OR
+from ._partial_parse import NEAR, OPEN, SAME, Node, PartialParse
+
+# So many words may stand between two verbs that share a name.
+_MAX_GAP = 3
 
 
 def repaired(parse: PartialParse, schema: Schema) -> PartialParse | None:
     r"""Returns ``None`` for a parse that no question can mean."""
-    parse = _with_last_negation(parse)
+    parse = _with_shared_names(_with_last_negation(parse))
     for at in range(len(parse.nodes)) if schema.edge_parts else ():
         parse = _with_one_edge(parse, at, schema)
     nodes = range(len(parse.nodes))
@@ -37,7 +42,16 @@ def _is_sound(parse: PartialParse, at: int, schema: Schema) -> bool:
         for step in _neighbours(parse, at).values()
     ):
         return False
-    children = (nodes[child] for child in parse.children(at))
+    children = [nodes[child] for child in parse.children(at)]
+    # "A, B and C" means all of them or any of them, and not a mixture.
+    if any(
+        first.step == second.step
+        and len(first.of_type(NAME)) > 1
+        and second.status == NAME
+        and not (first.link or second.link)
+        for first, second in itertools.permutations(children, 2)
+    ) and all(entry.type != OR for entry in parse.entries()):
+        return False
     ranked = [child.step for child in children if child.of_type(EXTREME)]
     return len(set(ranked)) == len(ranked)
 
@@ -53,6 +67,32 @@ def _with_last_negation(parse: PartialParse) -> PartialParse:
         return parse
     nodes[at] = node._replace(link=NOT)
     return parse._replace(nodes=tuple(nodes), waiting=())
+
+
+def _with_shared_names(parse: PartialParse) -> PartialParse:
+    r"""In "who wrote or directed Jaws" and in "what Ada wrote but did not
+    direct", both verbs have the name."""
+    nodes = list(parse.nodes)
+    for at, (first, second) in enumerate(itertools.pairwise(parse.nodes)):
+        if (
+            {first.status, second.status} != {OPEN, NAME}
+            or first.parent != second.parent
+            or not (
+                first.kinds & second.kinds and first.words and second.words
+            )
+            or parse.children(at) + parse.children(at + 1)
+        ):
+            continue
+        gap = second.words[0][0].start - first.words[-1][0].end
+        if second.status == NAME and gap == 1:
+            nodes[at] = first._replace(status=NAME, entries=second.entries)
+        elif (
+            first.status == NAME
+            and first.entries[0].start < first.words[0][0].start
+            and 0 < gap <= _MAX_GAP
+        ):
+            nodes[at + 1] = second._replace(status=NAME, entries=first.entries)
+    return parse._replace(nodes=tuple(nodes))
 
 
 def _with_one_edge(

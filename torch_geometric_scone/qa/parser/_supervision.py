@@ -115,6 +115,10 @@ def closest(
     return [bool(total > floor) for total in totals]
 
 
+def faults(example: Example, reading: Reading, schema: Schema) -> int:
+    return list(agreements(example, reading, schema)).count(-1)
+
+
 def agreements(
     example: Example, reading: Reading, schema: Schema
 ) -> Iterator[float]:

@@ -300,11 +300,12 @@ class TableBuilder:
             every = schema.attributes_of(self.nodes[self.first].kinds)
             wanted = [(0, attribute) for attribute in every[:_MAX_DETAILS]]
         for entry, at in self.mentions:
-            word = self.lookup.words[entry.start].lemma
+            *first, last = self.lookup.words[entry.start : entry.end]
+            word = last.lemma
             is_vague = (
                 word in lexicon.COMPOSITES
                 and entry.match < _EXACT
-                and entry.end - entry.start == 1
+                and all(other.tag == 'light' for other in first)
             )
             if is_vague and Column(at) in shown and self.is_value(at):
                 owner = self.parse.owner(at)

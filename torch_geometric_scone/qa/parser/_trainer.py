@@ -14,18 +14,18 @@ from ..text import Unanswerable
 from ._confidence import usage_key
 from ._fitting import ReadingPool
 from ._limits import LimitFinder
-from ._lookup import Lookup
+from ._lookup import SKIPPED_LINK, Lookup
 from ._parser import BEAM, GAP_FEATURES, Parser
 from ._readings import Reading
-from ._supervision import Example, closest, recalls
-from ._weights import CONTEXT, general_weights
+from ._supervision import Example, closest, faults, recalls
+from ._weights import CONTEXT, Weights, general_weights
 
 _MAX_PASSES, _FIRST_ROUND = 4, 100
 _MAX_WRONG, _MAX_RIGHT = 30, 8
 # Among the questions for which some reading gives only right answers, this
 # share must get all answers, or the graph counts as incomplete.
 _MIN_COMPLETE = 0.7
-_MIN_SEEN = 40
+_MIN_SEEN, _BARRED = 40, -8.0
 _FIT_SECONDS, _FIT_SHARE = 5.0, 0.15
 
 
@@ -91,7 +91,6 @@ class ParserTrainer:
             )
         rights = self._judged(at, example, readings)
         is_right = any(rights[:1])
-        rights = closest(example, readings, rights, self.parser.schema)
         if readings:
             self._limits.notice(at, lookup, readings, example.compare)
         # An example that has not been learned from shows how far the taught
@@ -104,6 +103,14 @@ class ParserTrainer:
                 (at,), [(trusted, is_right), ([(CONTEXT, 0)], not is_right)]
             )
         self._uses.setdefault(at, None)
+        rights = self._faultless(example, readings, rights)
+        if readings and not any(rights) and lookup.has_links:
+            more = self._explored(example)
+            rights += self._faultless(
+                example, more, self._judged(at, example, more)
+            )
+            readings = readings + more
+        rights = closest(example, readings, rights, self.parser.schema)
         if not any(rights):
             return
         right = list(itertools.compress(readings, rights))
@@ -115,6 +122,32 @@ class ParserTrainer:
             usage_key(e, lookup) for e in right[0].parse.entries()
         }
 
+    def _explored(self, example: Example) -> list[Reading]:
+        r"""Searches again, with a step for each noun in a chain. The weights
+        would rather skip a word that they have not yet learned."""
+        weights = self.parser.weights
+        self.parser.weights = Weights(weights | {SKIPPED_LINK: _BARRED})
+        try:
+            return self.parser.parse(
+                example.text, example.topics, beam=2 * BEAM
+            ).readings
+        except Unanswerable:
+            return []
+        finally:
+            self.parser.weights = weights
+
+    def _faultless(
+        self, example: Example, readings: list[Reading], rights: list[bool]
+    ) -> list[bool]:
+        r"""A reading with a fault has the answers by chance. A query may
+        differ from a right one in one term, such as a name's attribute."""
+        allowed = 0 if example.terms is None else 1
+        return [
+            is_right
+            and faults(example, reading, self.parser.schema) <= allowed
+            for reading, is_right in zip(readings, rights, strict=True)
+        ]
+
     def _judged(
         self, at: int, example: Example, readings: list[Reading]
     ) -> list[bool]:
@@ -124,7 +157,8 @@ class ParserTrainer:
         """
         found = recalls(example, readings, self.parser.schema)
         if any(found) and not self._ignores_gaps:
-            self._is_complete[at] = max(found) == 1
+            was_complete = self._is_complete.get(at, False)
+            self._is_complete[at] = was_complete or max(found) == 1
         if self._ignores_gaps and readings:
             is_informative = not readings[0].is_empty
             return [is_informative and recall > 0 for recall in found]

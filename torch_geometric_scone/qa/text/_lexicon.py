@@ -71,7 +71,8 @@ AUXILIARIES = _words(
 REQUEST = (
     r'(?:can|could|would|will|do) you (?:please )?'
     r'(?!\w+ (?:from|to|with|in)\b)'
-    r'|(?:can|could|may) i (?:please )?(?:have|see|know|get (?:a list|the))\b'
+    r'|(?:can|could|may) i (?:please )?(?:have|see|know|get (?:a list|the|all'
+    r'|every\w*))\b'
 )
 # A connector is the class of the grammar words between two content words.
 CONNECTORS = _table(
@@ -107,7 +108,7 @@ OPERATORS = _table(
         'or': 'or/nor',
         'count': (
             'how many/how often/number of/numbers '
-            'of/number/count/tally/amount of'
+            'of/number/count/counted/tally/amount of/per'
         ),
         'sum': 'total/combined/sum/altogether/together/cumulative',
         'mean': 'average/mean/avg',
@@ -116,13 +117,15 @@ OPERATORS = _table(
 )
 # These phrases ask for sorted rows.
 SORTING = (
-    r'\b(?:(?P<verb>(?:sort|order|rank|arrange)(?:ed|d|ing)?)'
+    r'\b(?:(?P<verb>(?:sort|rank|arrange)(?:ed|d|ing)?'
+    r'|order(?:ed|ing)?(?= of\b|(?: \w+){0,4} by\b))'
     r'|(?P<way>(?:in )?(?:the |an? )?(?:reversed? )?(?:(?:a|de)scend|(?:in|de)'
     r'creas|alphabet|lexicogra|chronolog)\w*(?: order)?|asc|desc)'
     r'|(?P<ends>(?:from )?(?:the )?(?:\w+est|high|low|old|young|large|small|'
     r'most|least)(?: \w+)? (?:to (?:the )?(?:\w+est|high|low|old|young|large|'
     r'small|most|least)|first)))\b'
 )
+ASCENDING = 'asc', 'increas'
 DESCENDING = 'desc', 'decreas', 'revers'
 DISTINCT = _words('distinct different unique')
 # Such a word may stand for several attributes, as for a first and last name.
@@ -179,6 +182,7 @@ SYNONYMS = tuple(
         'employee/staff/colleague/worker/coworker/people/person',
         'manager/boss/supervisor/superior/advisor/adviser/advise/mentor',
         'parent/mother/father',
+        'child/kid/son/daughter/offspring',
         'influence/inspire',
         'title/role/job/position/occupation',
         'fund/sponsor/finance',

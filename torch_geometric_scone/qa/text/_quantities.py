@@ -126,7 +126,7 @@ def quantities(
         for end, grades in _graded(sentence, at, 1):
             yield from _comparisons(sentence, at, end, grades, numbers)
         for end, grades in _graded(sentence, at, 2):
-            yield from _extremes(sentence, at, end, grades)
+            yield from _extremes(sentence, at, end, grades, guesses)
 
 
 def signed(content: Any, sign: int) -> Any:
@@ -342,10 +342,15 @@ def _comparisons(
 
 
 def _extremes(
-    sentence: Sentence, start: int, end: int, grades: tuple[Grade, ...]
+    sentence: Sentence,
+    start: int,
+    end: int,
+    grades: tuple[Grade, ...],
+    guesses: bool,
 ) -> Iterator[Quantity]:
     yield Quantity(start, end, Extreme(True), grades)
-    for at in (start - 1, end, *range(max(0, start - _MAX_GAP), start - 1)):
+    first_word = max(0, start - (2 * _MAX_GAP if guesses else _MAX_GAP))
+    for at in (start - 1, end, *range(first_word, start - 1)):
         word = ' '.join(sentence.texts(at, at + 1))
         is_rank = at == start - 1 and bool(_RANK.fullmatch(word))
         if is_rank or _COUNT.fullmatch(word) and word not in ('one', '0'):
