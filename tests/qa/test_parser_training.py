@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 import shutil
 import warnings
 
@@ -15,6 +16,7 @@ from towns import FOUNDED, LANDS, POPULATION, TOWNS, towns_in
 
 from torch_geometric_scone import qa
 from torch_geometric_scone.cli import main
+from torch_geometric_scone.graph import KnowledgeGraph
 from torch_geometric_scone.qa import _retriever_stages
 from torch_geometric_scone.qa.parser import ParserTrainer
 from torch_geometric_scone.qa.text import TextEncoder
@@ -59,6 +61,29 @@ def test_words_examples_and_sparql_each_teach_a_word(run):
     for given in (examples(), with_sparql):
         qa.train(run, given, name='taught')
         assert sure(qa.load(run, 'taught'), question) == {newest(LAND)}
+
+
+def test_chains_of_unknown_nouns_are_learned(parsing):
+    rng, people = random.Random(0), [f'person{at}' for at in range(60)]
+    words = {'mentor': 'guide', 'rival': 'foe', 'heir': 'successor'}
+    links = {name: rng.sample(people, len(people)) for name in words}
+    facts = [
+        (head, name, tail)
+        for name, tails in links.items()
+        for head, tail in zip(people, tails, strict=True)
+    ]
+
+    def question(person):
+        chain, answer = rng.choices(list(words), k=2), person
+        for name in chain:
+            answer = links[name][people.index(answer)]
+        nouns = ''.join(f"'s {words[name]}" for name in chain)
+        return qa.Question(f'Who is {person}{nouns}?', (answer,))
+
+    questions = [*map(question, people)]
+    graph = KnowledgeGraph.from_triples(facts)
+    answerer = parsing(graph, questions[:45], steps=90)
+    assert qa.evaluate(answerer, questions[45:])['exact'] >= 0.8
 
 
 def test_an_adjectives_limit_is_learned(run):

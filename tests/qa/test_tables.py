@@ -19,7 +19,7 @@ from torch_geometric_scone.qa.text import Unanswerable
 
 SCHEMA = """
     CREATE TABLE member (member_id INTEGER PRIMARY KEY, name TEXT, city TEXT,
-        age INTEGER, phone TEXT);
+        age INTEGER, phone TEXT, height TEXT);
     CREATE TABLE book (book_id INTEGER PRIMARY KEY, title TEXT, genre TEXT,
         price REAL, published DATE);
     CREATE TABLE purchase (member_id INTEGER REFERENCES member,
@@ -51,6 +51,16 @@ CASES = {
     ),
     'How many members are there in each city?': (
         'SELECT city, COUNT(*) FROM member GROUP BY city'
+    ),
+    'members per city': 'SELECT city, COUNT(*) FROM member GROUP BY city',
+    'Which members have a height above 140?': (
+        'SELECT name FROM member WHERE CAST(height AS INT) > 140'
+    ),
+    'What is the average height of members?': (
+        'SELECT AVG(height) FROM member'
+    ),
+    'Which members have an age under 25 or over 60?': (
+        'SELECT name FROM member WHERE age < 25 OR age > 60'
     ),
     'Average price by genre': (
         'SELECT genre, AVG(price) FROM book GROUP BY genre'
@@ -115,7 +125,8 @@ def database(tmp_path_factory):
         for at, row in enumerate(zip(NAMES, cities, ages, strict=True), 1):
             phone = f'555-01{at}' if at % 3 else None
             db.execute(
-                'INSERT INTO member VALUES (?,?,?,?,?)', (at, *row, phone)
+                'INSERT INTO member VALUES (?,?,?,?,?,?)',
+                (at, *row, phone, str(90 + 9 * at)),
             )
         for at, price in enumerate(rng.sample(range(20, 200), 12)):
             day = f'{2001 + at % 4}-0{1 + at % 7}-15'
@@ -160,6 +171,21 @@ def test_a_table_equals_sqlites(answerer, database, question):
             'Show the names of members sorted by age from youngest to oldest.',
             'name',
             'SELECT name FROM member ORDER BY age',
+        ),
+        (
+            'List the titles of books, lowest price first',
+            'title',
+            'SELECT title FROM book ORDER BY price',
+        ),
+        (
+            'Rank the names of members alphabetically',
+            'value',
+            'SELECT name FROM member ORDER BY name',
+        ),
+        (
+            'Names and heights of members, tallest first',
+            'name',
+            'SELECT name FROM member ORDER BY CAST(height AS INT) DESC',
         ),
     ],
 )

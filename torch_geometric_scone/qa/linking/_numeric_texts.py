@@ -3,7 +3,7 @@ columns of text, and questions compare and add them all the same."""
 
 from ...graph import KnowledgeGraph
 from ...query import STRING, XSD
-from ..text import lexicon, name_text
+from ..text import is_code, name_text
 
 # A leading zero or more digits show a code.
 _NUMBER = r'-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,15})?'
@@ -18,8 +18,14 @@ def with_numeric_texts(
     has_text = values.loc[values['datatype'] == STRING, 'attribute'].unique()
     rows = values[values['attribute'].isin(has_text)]
     for name, texts in rows.groupby('attribute', observed=True)['value']:
-        is_code = name_text(graph, str(name)).endswith(lexicon.CODES)
-        if not is_code and texts.str.fullmatch(_NUMBER).all():
+        words = name_text(graph, str(name)).split()
+        if (
+            name not in graph.relations
+            and not is_code(words)
+            and texts.str.fullmatch(_NUMBER).all()
+            # The versions 1.1 and 1.10 would become one.
+            and texts.astype(float).nunique() == texts.nunique()
+        ):
             is_whole = not texts.str.contains('.', regex=False).any()
             casts[str(name)] = 'integer' if is_whole else 'decimal'
     if not casts:

@@ -24,8 +24,9 @@ from ._edges import HEAD, EdgePart
 # A kind has a step if its members and the step's sources share this fraction
 # of the smaller set.
 _MIN_OVERLAP = 0.05
-# A few entities without a class are in two kinds by chance, as when a film is
-# named like a year. Fewer than this many only count if they are a large share.
+# Without classes, a few entities are in two kinds by chance, as when a film is
+# named like a year. If one kind holds a whole set, another must share this
+# many of its members, or else the fraction below.
 _MANY = 50
 # Entities without a class join a kind that holds this share of them.
 _MIN_SHARED = 0.3

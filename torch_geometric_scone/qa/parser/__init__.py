@@ -4,6 +4,7 @@ r"""A semantic parser that turns a question into SPARQL, in five stages.
    relations, classes, comparisons and operators that it may mean.
 2. ``_search`` joins entries into *partial parses* by beam search. ``_moves``
    lists the ways to add an entry that the graph's schema allows.
+   ``_repairs`` joins words that belong together though they are far apart.
 3. ``_layouts`` chooses the columns of each finished parse. ``_tables`` builds
    its table from the query trees of ``_compiler``, and ``_executor`` runs it.
    A parse with its table and rows is a *reading*, which ``_readings`` ranks.

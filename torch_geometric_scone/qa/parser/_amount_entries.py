@@ -11,6 +11,7 @@ from ..text import (
     Grade,
     Quantity,
     Sentence,
+    grades_of,
     lexicon,
     quantities,
     signed,
@@ -43,9 +44,6 @@ class AmountEntries:
         self.sentence, self.labels, self.scorer = sentence, labels, scorer
         self.schema, self.support = labels.schema, support
         self.numbers = self.schema.graph.value_index
-        # The youngest customer is not the one who signed up last.
-        texts = (word.text for word in sentence.words)
-        self._is_about_youth = any(text.startswith('young') for text in texts)
 
     def found(self) -> Iterator[LexicalEntry]:
         for quantity in quantities(self.sentence, guesses=True):
@@ -95,8 +93,13 @@ class AmountEntries:
     ) -> LexicalEntry | None:
         start, end, content, grades, unit, rest, _ = quantity
         at = self.schema.label_index(attribute)
+        adjective = self.sentence.before(
+            rest[1]
+            if rest and not grades_of(self.sentence.before(end))
+            else end
+        )
         fit, sign = max(
-            ((self._fit(g, attribute), g.sign) for g in grades),
+            ((self._fit(g, attribute, adjective), g.sign) for g in grades),
             default=(0.0, 1),
         )
         condition = signed(content, sign)
@@ -244,25 +247,16 @@ class AmountEntries:
                 TALLY, start, end + more, scored, condition, rest=rest
             )
 
-    def _is_birth(self, attribute: int) -> bool:
-        r"""Whether the question is about ages, which the attribute gives."""
-        words = self.labels.words[self.schema.label_index(attribute)]
-        return (
-            self.schema.is_time(attribute)
-            and not lexicon.BIRTH.isdisjoint(words)
-            and any(
-                w.text.startswith(('old', 'young'))
-                for w in self.sentence.words
-            )
-        )
-
-    def _fit(self, grade: Grade, attribute: int) -> float:
-        if grade.is_time and self._is_birth(attribute):
-            return 1.0
-        if grade.is_time and self._is_about_youth:
-            return ANY_FIT if self.schema.is_time(attribute) else 0.0
+    def _fit(self, grade: Grade, attribute: int, word: str) -> float:
+        if grade.is_time and not self.schema.is_time(attribute):
+            return 0.0
         if grade.is_time:
-            return _TIME_FIT if self.schema.is_time(attribute) else 0.0
+            label = self.labels.words[self.schema.label_index(attribute)]
+            is_birth = not lexicon.BIRTH.isdisjoint(label)
+            if is_birth and word.startswith(('old', 'young')):
+                return 1.0
+            # Only a date of birth says who is youngest, and no date of hiring.
+            return ANY_FIT if word.startswith('young') else _TIME_FIT
         at = self.schema.label_index(attribute)
         return self._noun_fit(grade.nouns, at) if grade.nouns else ANY_FIT
 

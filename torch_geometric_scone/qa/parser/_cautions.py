@@ -65,13 +65,20 @@ def cautions(reading: Reading, lookup: Lookup) -> Iterator[str]:
 
 
 def _answer_type(reading: Reading, lookup: Lookup) -> Iterator[str]:
-    r"""No number or date says where or who."""
-    table, word = reading.table, lookup.sentence.asks_with
-    if word in ('where', 'who') and table.form == VALUES:
-        value = table.variables[table.columns[reading.asked[0]].variable]
-        is_root = not reading.parse.nodes[0].kinds & lookup.schema.entities
-        if is_root and not lookup.schema.columns[value.tree.arg].is_text:
-            yield f'the answer to {word!r} would be a number or a date'
+    r"""Finds a number or a date as the answer to "where" or "who"."""
+    parse, word, schema = (
+        reading.parse,
+        lookup.sentence.asks_with,
+        lookup.schema,
+    )
+    step, is_value = (
+        parse.value_step(0),
+        not parse.nodes[0].kinds & schema.entities,
+    )
+    if word not in ('where', 'who') or reading.table.form != VALUES:
+        return
+    if is_value and not schema.columns[schema.attribute_of(step)].is_text:
+        yield f'the answer to {word!r} would be a number or a date'
 
 
 def _lost_conditions(reading: Reading, lookup: Lookup) -> Iterator[str]:

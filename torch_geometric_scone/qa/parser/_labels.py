@@ -25,7 +25,7 @@ CLEAR = 0.5
 # These factors discount a match by a derived word, a synonym, a word for the
 # relation's other side, or the encoder.
 _DERIVED, _SYNONYM, _CONVERSE, _ENCODED = 0.9, 0.8, 0.7, 0.9
-_ONE_OF_SEVERAL, _SHORT, _WITHOUT_CLASS = 0.8, 0.7, 0.95
+_ONE_OF_SEVERAL, _SHORT, _CORE = 0.8, 0.7, 0.95
 
 
 class Labels:
@@ -110,10 +110,10 @@ class Labels:
         ]
         aliases = [(at, content_words(text), x) for at, text, x in rows]
         return aliases + [
-            (at, rest, _WITHOUT_CLASS)
+            (at, rest, _CORE)
             for at, words, _ in aliases
             if at < self.first_kind
-            and 0 < len(rest := self._without_class(at, words)) < len(words)
+            and 0 < len(rest := self._core(at, words)) < len(words)
         ]
 
     def _naming(self) -> Iterator[int]:
@@ -138,9 +138,9 @@ class Labels:
             at, ()
         )
 
-    def _without_class(self, at: int, words: Phrase) -> Phrase:
-        r"""A customer's "customer name" or "cust name" is its name, and its
-        "height cm" is its height."""
+    def _core(self, at: int, words: Phrase) -> Phrase:
+        r"""Drops a label's class and unit. A customer's "cust name" is its
+        name, and its "height cm" is its height."""
         label = self.schema.class_label(self.schema.home[2 * at])
         nouns = [singular(noun) for noun in label.split()]
         is_amount = (
@@ -227,7 +227,7 @@ class Labels:
         roots of that class's words."""
         schema, found = self.schema, {}
         for at in range(schema.label_index(0), self.first_kind):
-            rest = self._without_class(at, self.words[at])
+            rest = self._core(at, self.words[at])
             if len(rest) == 1 and rest[0] in lexicon.IDENTIFIERS:
                 label = schema.class_label(schema.home[2 * at])
                 found[at] = set(map(root_of, label.split())) - {

@@ -25,10 +25,10 @@ from ._entries import (
     VALUE,
     LexicalEntry,
 )
+from ._fixed_phrases import without_splits
 from ._labels import CLEAR, spellings
 from ._name_entries import NameEntries
 from ._operator_entries import operator_entries, quoted_spans, text_entries
-from ._phrases import without_splits
 from ._similar_names import SimilarNames
 from ._weights import PAIR, PER_GRAPH, Scorer, Weights
 
@@ -366,14 +366,9 @@ class Lookup:
     def _skip(self, at: int, is_operator: bool) -> LexicalEntry:
         word, tag = self.words[at], self.words[at].tag
         match = self._matches.get((at, at + 1), np.zeros(1)).max(initial=0)
-        if is_operator:
+        if is_operator and tag != 'number':
             tag = 'operator'
-        elif (
-            tag == 'grammar'
-            and word.is_capitalised
-            or tag != 'grammar'
-            and at in self._quoted
-        ):
+        elif word.is_capitalised if tag == 'grammar' else at in self._quoted:
             tag = 'name'
         elif word.text in _NUMBERS:
             tag = 'number'

@@ -2,7 +2,7 @@ r"""What the wording of a question says about each node of its parse."""
 
 from collections.abc import Iterator, Sequence
 
-from ..text import Extreme, grades_of, lexicon
+from ..text import Extreme, grades_of, is_code, lexicon
 from ._entries import (
     BOUND,
     KIND,
@@ -115,9 +115,7 @@ class Mentions:
         step = self.parse.value_step(at)
         if not self.is_value[at] or not self.schema.is_attribute(step):
             return 'entity'
-        # A room number is not added up, unlike a number of rooms.
-        *first, last = self.lookup.labels.words[step // 2]
-        if last == 'id' or (first and last in ('code', 'number')):
+        if is_code(self.lookup.labels.words[step // 2]):
             return 'id'
         return self.schema.attributes.sort_of(self.schema.attribute_of(step))
 

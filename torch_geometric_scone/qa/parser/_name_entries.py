@@ -72,7 +72,7 @@ class NameEntries:
                 continue
             if match.how in ('part', 'close') and self._is_in_name(match):
                 continue
-            if self._is_class(match) or self._is_no_code(match):
+            if self._is_class(match) or self._mistakes_code(match):
                 continue
             best = by_span[match.start, match.end]
             for entry in self._of_match(match):
@@ -88,8 +88,9 @@ class NameEntries:
     def _label_match(self, span: Span) -> float:
         return self._label_matches(span).max(initial=0)
 
-    def _is_no_code(self, match: Match) -> bool:
-        r"""Whether an ordinary word, such as "gets", is only like a code."""
+    def _mistakes_code(self, match: Match) -> bool:
+        r"""Whether a match takes an ordinary word for a code, such as "gets"
+        for GET, or the end of "don't" for T."""
         typed = self.sentence.typed(*match[:2])
         is_ordinary = typed == 't' or bool(
             self.sentence.uses_case and forms_of(typed) and typed.islower()
@@ -188,29 +189,15 @@ class NameEntries:
         with capitals, or three without."""
         size = 2 if self.sentence.words[match.start].is_capitalised else 3
         return any(
-            other.how == 'whole'
-            and other.end - other.start >= size
-            and other.start <= match.start
-            and match.end <= other.end
-            for other in self._matches
+            other.how == 'whole' and other.end - other.start >= size
+            for other in self._around(match)
         )
 
-    def _is_overshadowed(self, match: Match) -> bool:
-        r"""Whether a match lies within a whole name, or within a longer
-        adjective that stands for a name."""
-        return any(
-            other.start <= match.start
-            and match.end <= other.end
-            and (
-                other.how == 'whole'
-                or (
-                    other.how == 'adjective'
-                    and other.quality == 1
-                    and other[:2] != match[:2]
-                )
-            )
-            for other in self._matches
-        )
+    def _around(self, match: Match) -> Iterator[Match]:
+        r"""Yields the matches that cover one, including itself."""
+        for other in self._matches:
+            if other.start <= match.start and match.end <= other.end:
+                yield other
 
     def _features(
         self, match: Match, name: Name, typed: str
@@ -246,16 +233,10 @@ class NameEntries:
                 else ()
             )
             yield f'name is number {any(map(self.schema.is_attribute, steps))}'
-        if how != 'whole' and self._is_overshadowed(match):
-            yield f'name {how} beside a whole one'
-        if any(
-            other.start <= match.start
-            and match.end <= other.end
-            and other.how in ('whole', 'adjective')
-            and other[:2] != match[:2]
-            for other in self._matches
-        ):
-            yield f'name {how} inside a longer one'
+        for other in self._around(match):
+            if other.how in ('whole', 'adjective') and other is not match:
+                place = 'beside' if other[:2] == match[:2] else 'inside'
+                yield f'name {how} {place} {other.how}'
         if how == 'close':
             yield f'{PER_GRAPH}name {typed.lower()} {name.text}'
         elif how == 'whole':

@@ -62,7 +62,16 @@ def operator_entries(
         if span := sentence.span_of(*match.span()):
             scored = scorer.of(SORT, f'sort {match.lastgroup}', at=span[0])
             grades = _first_in_order(sentence.texts(*span))
-            yield LexicalEntry(SORT, *span, scored, grades)
+            entry, (start, end) = (
+                LexicalEntry(SORT, *span, scored, grades),
+                span,
+            )
+            # In "lowest price first", the noun names the column to sort by.
+            if sentence.before(end) == 'first' and end - start > 2:
+                is_noun = not grades_of(sentence.before(end - 1))
+                if is_noun and grades_of(sentence.before(end - 2)):
+                    entry = entry._replace(end=end - 2, rest=(end - 1, end))
+            yield entry
 
 
 def _first_in_order(words: tuple[str, ...]) -> tuple[Grade, ...]:

@@ -55,7 +55,8 @@ def _key(
     later = [column for at, column in named if at > start]
     candidates = later or [column for _, column in reversed(named)]
     # "Tallest first" cannot be about a name.
-    is_graded = any(e.content for e in parse.operators if e.type == SORT)
+    sorts = (entry for entry in parse.operators if entry.type == SORT)
+    is_graded = any(g.sign > 0 or g.nouns for e in sorts for g in e.content)
 
     def rank(column: Column) -> int:
         step = parse.value_step(column.variable)

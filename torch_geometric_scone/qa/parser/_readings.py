@@ -106,8 +106,11 @@ class Ranker:
         self, parses: list[PartialParse], count: int
     ) -> list[tuple[Scored, PartialParse, Layout, Choices]]:
         lookup, candidates, best = self.lookup, [], -np.inf
-        sound = filter(None, (repaired(p, lookup.schema) for p in parses))
-        shaped = [(p, self.of(*parse_features(p, lookup))) for p in sound]
+        shaped = [
+            (parse, self.of(*features, *parse_features(parse, lookup)))
+            for found in parses
+            for parse, features in repaired(found, lookup.schema)
+        ]
         shaped.sort(key=lambda pair: -pair[0].score - pair[1].score)
         for parse, scored in shaped:
             if parse.score + scored.score < best - 1.5 * _MARGIN:

@@ -2,6 +2,7 @@ r"""Rewrites a finished parse where words far apart belong together, and tells
 whether it makes sense."""
 
 import itertools
+from collections.abc import Iterator
 
 from ..linking import Schema
 from ._entries import EXTREME, NAME, NOT, OR
@@ -9,16 +10,22 @@ from ._partial_parse import NEAR, OPEN, SAME, Node, PartialParse
 
 # So many words may stand between two verbs that share a name.
 _MAX_GAP = 3
+TWO_EDGES = 'property of another edge'
 
 
-def repaired(parse: PartialParse, schema: Schema) -> PartialParse | None:
-    r"""Returns ``None`` for a parse that no question can mean."""
-    parse = _with_shared_names(_with_last_negation(parse))
-    for at in range(len(parse.nodes)) if schema.edge_parts else ():
-        parse = _with_one_edge(parse, at, schema)
+def repaired(
+    parse: PartialParse, schema: Schema
+) -> Iterator[tuple[PartialParse, tuple[str, ...]]]:
+    r"""Yields the parses that a question can mean, each with its features."""
+    joined = parse = _with_shared_names(_with_last_negation(parse))
     nodes = range(len(parse.nodes))
-    is_sound = all(_is_sound(parse, at, schema) for at in nodes)
-    return parse if is_sound else None
+    for at in nodes if schema.edge_parts else ():
+        joined = _with_one_edge(joined, at, schema)
+    options: list[tuple[PartialParse, tuple[str, ...]]] = [(joined, ())]
+    options += [(parse, (TWO_EDGES,))] if joined is not parse else []
+    for option, features in options:
+        if all(_is_sound(option, at, schema) for at in nodes):
+            yield option, features
 
 
 def _neighbours(parse: PartialParse, at: int) -> dict[int, int]:
@@ -73,7 +80,9 @@ def _with_shared_names(parse: PartialParse) -> PartialParse:
     r"""In "who wrote or directed Jaws" and in "what Ada wrote but did not
     direct", both verbs have the name."""
     nodes = list(parse.nodes)
-    for at, (first, second) in enumerate(itertools.pairwise(parse.nodes)):
+    places = range(len(nodes) - 1)
+    for at in (*places, *reversed(places)):
+        first, second = nodes[at : at + 2]
         if (
             {first.status, second.status} != {OPEN, NAME}
             or first.parent != second.parent
@@ -98,8 +107,8 @@ def _with_shared_names(parse: PartialParse) -> PartialParse:
 def _with_one_edge(
     parse: PartialParse, at: int, schema: Schema
 ) -> PartialParse:
-    r"""In "the products in order 7 with their quantity", the quantity belongs
-    to the edge that leads to that order, and not to any edge of a product."""
+    r"""In "the products in order 7 with their quantity", the quantity most
+    likely belongs to the edge that leads to that order."""
     nodes, beside = list(parse.nodes), _neighbours(parse, at)
     steps = list(beside.values())
     for other, step in beside.items():

@@ -41,6 +41,7 @@ from ._quantities import (
 from ._sentence import Sentence as Sentence, Word as Word
 from ._superlatives import (
     is_age as is_age,
+    is_code as is_code,
     is_time as is_time,
     nouns_for as nouns_for,
     only_names as only_names,

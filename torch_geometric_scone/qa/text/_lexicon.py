@@ -118,14 +118,14 @@ OPERATORS = _table(
 # These phrases ask for sorted rows.
 SORTING = (
     r'\b(?:(?P<verb>(?:sort|rank|arrange)(?:ed|d|ing)?'
-    r'|order(?:ed|ing)?(?= of\b|(?: \w+){0,4} by\b))'
+    r'|order(?:ed|ing)?(?= of\b|(?: \w+){0,4} (?:by|according|based)\b))'
     r'|(?P<way>(?:in )?(?:the |an? )?(?:reversed? )?(?:(?:a|de)scend|(?:in|de)'
     r'creas|alphabet|lexicogra|chronolog)\w*(?: order)?|asc|desc)'
     r'|(?P<ends>(?:from )?(?:the )?(?:\w+est|high|low|old|young|large|small|'
     r'most|least)(?: \w+)? (?:to (?:the )?(?:\w+est|high|low|old|young|large|'
     r'small|most|least)|first)))\b'
 )
-ASCENDING = 'asc', 'increas'
+ASCENDING = 'asc', 'increas', 'alphabet', 'lexicogra', 'chronolog'
 DESCENDING = 'desc', 'decreas', 'revers'
 DISTINCT = _words('distinct different unique')
 # Such a word may stand for several attributes, as for a first and last name.
@@ -134,8 +134,7 @@ TIMES = {'once': 1, 'single': 1, 'twice': 2}
 # A label such as "room count" also goes by its other words.
 COUNTING = _words('count number total')
 IDENTIFIERS = _words('id name')
-# A label that ends so has digits that are no amount.
-CODES = ' id', 'code', 'zip', 'phone', 'fax', 'name', 'title'
+CODES = _words('id code zip postcode phone fax')
 INEXPRESSIBLE = _words('only formerly percentage percent ratio median')
 BIRTH = _words('birth born dob birthday')
 EACH = _words('each per every')

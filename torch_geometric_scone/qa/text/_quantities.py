@@ -213,7 +213,10 @@ def _bounds(
     after = [
         bound(start, end, symbol)._replace(rest=(at, at + 2))
         for at in range(end, min(end + 2, len(sentence.words)))
-        if (
+        # In "under 5 or over 9", the words belong to the next number.
+        if not any(other.start in (end, at + 2) for other in others)
+        and sentence.before(at + 3) != 'than'
+        and (
             symbol := lexicon.BOUNDS_AFTER.get(
                 ' '.join(sentence.texts(at, at + 2))
             )

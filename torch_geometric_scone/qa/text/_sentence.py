@@ -33,7 +33,8 @@ class Word(NamedTuple):
 class Sentence:
     r"""A question's words, rotated to begin at the question word, which
     describes the answers. "In Peru, which city is largest?" is read as "which
-    city is largest in Peru"."""
+    city is largest in Peru", and "Of the cities, which is largest?" as "which
+    the cities is largest"."""
 
     def __init__(
         self, text: str, names: Sequence[Span] = (), keeps_order: bool = False

@@ -1,10 +1,11 @@
 r"""What superlatives and other words say about an attribute."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ._lexicon import (
     ANY_AMOUNT,
     ANY_DATE,
+    CODES,
     DATE_WORDS,
     FUNCTION_WORDS,
     MEASURE_WORDS,
@@ -77,3 +78,9 @@ def only_names(wording: str, attribute: str) -> bool:
     words = set(words_of(wording)) - plain
     nouns = {*attribute.split(), *nouns_for(attribute)}
     return bool(words) and words <= nouns | {f'{noun}s' for noun in nouns}
+
+
+def is_code(words: Sequence[str]) -> bool:
+    r"""Whether a label says that its digits are no amount. A room number is
+    such a code, but a number of rooms is not."""
+    return words[-1] in CODES or (len(words) > 1 and words[-1] == 'number')
