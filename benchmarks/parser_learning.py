@@ -29,6 +29,7 @@ RARE_FAULTS = (
     'limit bound unsaid',
     'limit extreme unsaid',
     'lone root name',
+    'name part beside whole',
     'property of another edge',
     'role agrees False clear True mutual False',
     'role agrees False clear True mutual True',

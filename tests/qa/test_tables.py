@@ -62,6 +62,7 @@ CASES = {
     'Which members have an age under 25 or over 60?': (
         'SELECT name FROM member WHERE age < 25 OR age > 60'
     ),
+    'How many books are there?': 'SELECT COUNT(*) FROM book',
     'Average price by genre': (
         'SELECT genre, AVG(price) FROM book GROUP BY genre'
     ),

@@ -30,7 +30,7 @@ _MIN_OVERLAP = 0.05
 _MANY = 50
 # Entities without a class join a kind that holds this share of them.
 _MIN_SHARED = 0.3
-_MAX_SUBCLASSES = 200
+_MAX_SUBCLASSES, _YEARS = 200, (1000, 2200)
 _MIN_SYMMETRY, _TO_ONE = 0.98, 1.25
 _VOCABULARY = (
     'http://www.w3.org/2000/01/rdf-schema#',
@@ -137,6 +137,9 @@ class Schema:
         values = np.repeat([len(c.entity) for c in self.columns], 2)
         # A step leads to this many entities or values, on average.
         self.fan_out = np.append(facts, values) / self.size.clip(1)
+        # Such a relation is followed both ways, however it was written down.
+        for r in filter(self.sounds_mutual, self.mutual - self.symmetric):
+            self.fan_out[r : r + 2] = self.fan_out[r : r + 2].sum()
 
     def is_attribute(self, step: int) -> bool:
         return step >= self._num_relations
@@ -231,8 +234,18 @@ class Schema:
 
     def is_time(self, attribute: int) -> bool:
         r"""Whether an attribute holds dates, or numbers such as years."""
-        label = self.attribute_label(attribute)
-        return self.columns[attribute].is_date or is_time(label)
+        label, column = (
+            self.attribute_label(attribute),
+            self.columns[attribute],
+        )
+        if column.is_date or is_time(label):
+            return True
+        # A label such as "founded" may hold years.
+        is_event = label.endswith(('ed', 'built', 'born'))
+        first, last = _YEARS
+        return is_event and bool(
+            first <= column.value.min() and column.value.max() <= last
+        )
 
     def values_of(self, attribute: int) -> int:
         return 1 << (len(self.kinds) + attribute)

@@ -16,14 +16,15 @@ from ._meaning import (
     Table,
     is_rank,
     kind_of_variable,
+    kind_with,
 )
 
 _COMPARISONS = {
     '<': ('below ', 'before '),
-    '<=': ('at most ', 'not after '),
+    '<=': ('at most ', 'up to '),
     '=': ('', ''),
     '!=': ('not ', 'not '),
-    '>=': ('at least ', 'not before '),
+    '>=': ('at least ', 'from '),
     '>': ('above ', 'after '),
 }
 _ENDS = {Operator.HIGHEST: 'highest', Operator.LOWEST: 'lowest'}
@@ -165,7 +166,7 @@ class English:
             ones = f'the {tree.arg}' if tree.arg > 1 else 'the one'
             return f'{ones} with the {self._order(tree)}'
         kinds = [self._kinds[part] for part in parts if part in self._kinds]
-        kinds_or_guess = [*kinds, self.schema.kind_of_answers(tree), kind]
+        kinds_or_guess = [*kinds, kind, self.schema.kind_of_answers(tree)]
         noun = self._noun(next((k for k in kinds_or_guess if k >= 0), -1))
         rest = [
             p for p in parts if not kinds or self._kinds.get(p) != kinds[0]
@@ -182,8 +183,9 @@ class English:
         order = f'{_ENDS[tree.op]} {self._attribute(values)}'
         return f'{order}, {self._out_of(among)}'
 
-    def _inner(self, tree: Any) -> str:
-        text = self._phrase(tree, 'some')
+    def _inner(self, tree: Any, *steps: int) -> str:
+        r"""``steps`` are those that the answers are known to have."""
+        text = self._phrase(tree, 'some', kind_with(tree, steps, self.schema))
         return text if self._names(tree) else _bracketed(text)
 
     def _clause(self, tree: Any, is_denied: bool = False) -> str:
@@ -196,9 +198,8 @@ class English:
                 return f'that has {"no" if is_denied else "some"} {label}'
             return f'whose {label} {be} {self._test(test, tree.arg)}'
         if tree.op == Operator.PROJECTION and tree not in self._kinds:
-            return self._link(
-                tree.arg ^ 1, self._inner(tree.operands[0]), is_denied
-            )
+            other = self._inner(tree.operands[0], tree.arg)
+            return self._link(tree.arg ^ 1, other, is_denied)
         if tree.op == Operator.DISJUNCTION and not self._names(tree):
             first, last = tree.operands[0], tree.operands[-1]
             if (
@@ -237,10 +238,15 @@ class English:
             return f'a text {_TEXT_TESTS[tree.how]} "{tree.text}"'
         is_negated = tree.op == Operator.NEGATION
         leaf = tree.operands[0] if is_negated else tree
+        if is_negated and leaf.op == Operator.NEGATION:
+            return self._test(leaf.operands[0], attribute)
         if leaf.op not in SYMBOLS:
             joint = ' or ' if leaf.op == Operator.DISJUNCTION else ' and '
-            parts = (self._test(each, attribute) for each in leaf.operands)
-            return ('not ' if is_negated else '') + joint.join(parts)
+            text = joint.join(self._test(t, attribute) for t in leaf.operands)
+            years = re.fullmatch(r'from (\d{4}) and before (\d{4})', text)
+            if years and int(years[2]) - int(years[1]) == 1:
+                text = f'in {years[1]}'
+            return f'not ({text})' if is_negated else text
         value = self.schema.graph.value_index.readable(
             attribute, threshold(leaf)
         )

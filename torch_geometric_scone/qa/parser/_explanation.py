@@ -61,6 +61,8 @@ def _is_guess(
 def doubts(lookup: Lookup, found: Assessment) -> str:
     r"""Names the words that the best reading could not place."""
     entries = sorted([*found.unused, *found.loose], key=lambda e: e.start)
+    cautions = ' '.join(found.cautions)
+    entries = [e for e in entries if lookup.quoted(e) not in cautions]
     foreign = [entry for entry in entries if lookup.is_foreign(entry)]
     causes = []
     if foreign:

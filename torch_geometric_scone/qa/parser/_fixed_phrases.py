@@ -3,7 +3,9 @@ r"""Finds the words that surely are one phrase."""
 from collections.abc import Iterator
 
 from ..text import Sentence, Span
-from ._entries import NAME, SORT, TEXT, VALUE, LexicalEntry
+from ._entries import KIND, NAME, SORT, STEP, TEXT, VALUE, LexicalEntry
+
+_EXACT = 0.9
 
 
 def without_splits(
@@ -11,14 +13,10 @@ def without_splits(
 ) -> list[LexicalEntry]:
     r"""Drops the entries for parts of a phrase. "Michael Beach" has no entry
     for a beach, and "five or more" has none for "or"."""
-    words = sentence.words
     names = {
         (entry.start, entry.end)
         for entry in entries
-        if entry.type in (NAME, VALUE)
-        and entry.match == 1
-        and words[entry.start].is_capitalised
-        and words[entry.end - 1].is_capitalised
+        if _is_name(entry, sentence)
     }
     operators = {span for e in entries for span in _operators(e, sentence)}
     return [
@@ -30,6 +28,16 @@ def without_splits(
             for start, end in (names - {entry[1:3]}) | operators
         )
     ]
+
+
+def _is_name(entry: LexicalEntry, sentence: Sentence) -> bool:
+    r"""Capitals hold a name together, and hyphens a label."""
+    if entry.type in (STEP, KIND):
+        typed = sentence.typed(entry.start, entry.end)
+        return entry.match >= _EXACT and '-' in typed and ' ' not in typed
+    ends = sentence.words[entry.start], sentence.words[entry.end - 1]
+    is_whole = entry.type in (NAME, VALUE) and entry.match == 1
+    return is_whole and all(word.is_capitalised for word in ends)
 
 
 def _operators(entry: LexicalEntry, sentence: Sentence) -> Iterator[Span]:

@@ -104,6 +104,9 @@ class Labels:
         ]
         rows += [(at, 'name', _SYNONYM) for at in self._naming()]
         rows += [
+            row for a in range(len(schema.columns)) for row in self._dating(a)
+        ]
+        rows += [
             (self.first_kind + at, *noun)
             for at, nouns in enumerate(self.nouns)
             for noun in nouns
@@ -128,6 +131,18 @@ class Labels:
             label = graph.labels.get(graph.entities[column.entity[0]])
             if text == label and 'name' not in self.words[at]:
                 yield at
+
+    def _dating(self, attribute: int) -> Iterator[tuple[int, str, float]]:
+        r"""A "hire date" also goes by "hired", and by its year or month."""
+        schema, at = self.schema, self.schema.label_index(attribute)
+        if not (schema.is_time(attribute) and schema.is_usable(2 * at)):
+            return
+        if schema.columns[attribute].is_date:
+            yield from ((at, period, _SHORT) for period in lexicon.PERIODS)
+        event = [w for w in self.words[at] if w not in lexicon.DATE_WORDS]
+        is_class = tuple(event) in self.words[self.first_kind :]
+        if event and len(event) < len(self.words[at]) and not is_class:
+            yield at, ' '.join(event), _DERIVED
 
     def is_id(self, at: int) -> bool:
         return self.words[at][-1] == 'id'

@@ -1,5 +1,6 @@
 r"""The logical form of a question, which is always a table."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,17 +130,32 @@ class Table(NamedTuple):
 def kind_of_variable(table: Table, at: int, schema: Schema) -> int:
     r"""Returns the kind that a variable's entities mostly have, or -1."""
     variable = table.variables[at]
-    tree = variable.tree
-    while isinstance(tree, Table):
-        tree = tree.tree
-    kinds = [schema.kind_of_answers(tree)]
-    kinds += [schema.home[variable.step ^ 1]] if at > 0 else []
-    kinds += [
-        schema.kind_of_answers(v.tree) if v.is_value else schema.home[v.step]
+    steps = [variable.step ^ 1] if at > 0 else []
+    steps += [
+        schema.step_of(v.tree.arg) if v.is_value else v.step
         for v in table.variables
         if v.parent == at
     ]
-    return next((kind for kind in kinds if kind >= 0), -1)
+    return kind_with(variable.tree, steps, schema)
+
+
+def kind_with(tree: Any, steps: Sequence[int], schema: Schema) -> int:
+    r"""Returns the likeliest kind of a tree's answers that has all the steps,
+    or -1. Workers and fields may both have a farm, but only fields a crop."""
+    while isinstance(tree, Table):
+        tree = tree.tree
+    kinds = [schema.kind_of_answers(tree)]
+    kinds += [
+        schema.home[step]
+        for step in steps
+        if not schema.is_attribute(step)
+        or schema.starts[step].bit_count() == 1
+    ]
+    kinds = [kind for kind in kinds if kind >= 0]
+    fitting = (
+        k for k in kinds if all(schema.starts[s] >> k & 1 for s in steps)
+    )
+    return next(fitting, kinds[0] if kinds else -1)
 
 
 def admits_none(limit: GroupLimit) -> bool:

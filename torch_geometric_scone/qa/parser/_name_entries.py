@@ -70,7 +70,9 @@ class NameEntries:
                 and not words[0].is_capitalised
             ):
                 continue
-            if match.how in ('part', 'close') and self._is_in_name(match):
+            if match.how in ('part', 'close') and (
+                self._is_in_name(match) or self._is_beside_whole(match)
+            ):
                 continue
             if self._is_class(match) or self._mistakes_code(match):
                 continue
@@ -191,6 +193,26 @@ class NameEntries:
         return any(
             other.how == 'whole' and other.end - other.start >= size
             for other in self._around(match)
+        )
+
+    def _is_beside_whole(self, match: Match) -> bool:
+        r"""Whether the words wholly name what the matched entity is linked to.
+        "London" is the city with all its airports, and not London Gatwick."""
+        wholes = [
+            name.number
+            for other in self._around(match)
+            for name in other.names
+            if other.how == 'whole' and name.attribute == ENTITY
+        ]
+        schema, (attribute, entity, *_) = self.schema, match.names[0]
+        if not wholes or attribute != ENTITY:
+            return False
+        return match.how == 'close' or any(
+            np.isin(
+                schema.facts.edges(step, np.array([entity]))[1], wholes
+            ).any()
+            for step in schema.steps_of(entity)
+            if not schema.is_attribute(step)
         )
 
     def _around(self, match: Match) -> Iterator[Match]:

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 
 from ..linking import Schema
-from ._entries import EXTREME, NAME, NOT, OR
+from ._entries import EXTREME, KIND, NAME, NOT, OR
 from ._partial_parse import NEAR, OPEN, SAME, Node, PartialParse
 
 # So many words may stand between two verbs that share a name.
@@ -42,6 +42,19 @@ def _is_sound(parse: PartialParse, at: int, schema: Schema) -> bool:
         reached = schema.reached(nodes[node.parent].kinds, (node.step,))
         if not reached & node.kinds:
             return False
+    # "The largest town" ranks towns, and not what they lie in.
+    above = parse.lineage(node.parent)
+    if (
+        at > 0
+        and not schema.edge_ends(nodes[node.parent].kinds)
+        and any(
+            noun.start == extreme.end and i not in above
+            for extreme in node.of_type(EXTREME)
+            for i, other in enumerate(nodes)
+            for noun in other.of_type(KIND)
+        )
+    ):
+        return False
     # What is said of "suppliers and customers" must suit both.
     if not all(
         schema.starts[step] & schema.overlaps[kind]
