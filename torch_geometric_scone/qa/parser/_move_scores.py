@@ -99,7 +99,11 @@ class MoveScores:
         back = arrival if arrival in self.schema.mutual else arrival ^ 1
         if role == FAR and step == back:  # "films by the director of Jaws"
             return self.of('owner of role')
-        return self.routes.turn(arrival, step)
+        turn = self.routes.turn(arrival, step)
+        is_relation = not self.schema.is_attribute(step)
+        return turn.plus(
+            self.of(role == FAR and is_relation and 'leaves role')
+        )
 
     def lacking(self, entry: LexicalEntry, step: int) -> Scored:
         r"""Penalises an entity that has no fact for the step leading to it."""
