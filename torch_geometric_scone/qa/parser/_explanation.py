@@ -26,20 +26,23 @@ def is_misread(lookup: Lookup, found: Assessment) -> bool:
     r"""Whether the reading fails a part of the question, whatever its
     confidence. It may leave out a word that the general weights have learned
     to skip, such as "corresponding"."""
+    parse = found.ranked[0][1].parse
     for entry in found.unused:
         if entry.type != SKIP or entry.content in ('number', 'name'):
             return True
         word = lookup.words[entry.start]
-        is_idle = lookup.is_idle(entry)
-        is_idle |= word.lemma in lexicon.TEXT_CUES and any(
-            node.of_type(TEXT) for node in found.ranked[0][1].parse.nodes
-        )
+        is_idle = lookup.is_idle(entry) or _is_cue(entry, parse, lookup)
         is_logic = lexicon.OPERATORS.get(word.text) in (NOT, OR)
         if not is_idle and (is_logic or lookup.is_foreign(entry)):
             return True
-    parse = found.ranked[0][1].parse
     guesses = (_is_guess(entry, parse, lookup) for entry in found.loose)
     return bool(found.cautions) or any(guesses)
+
+
+def _is_cue(entry: LexicalEntry, parse: PartialParse, lookup: Lookup) -> bool:
+    r"""Whether a word such as "letter" only announces a part of a text."""
+    is_cue = lookup.words[entry.start].lemma in lexicon.TEXT_CUES
+    return is_cue and any(node.of_type(TEXT) for node in parse.nodes)
 
 
 def _is_guess(
@@ -49,6 +52,8 @@ def _is_guess(
         return entry.match < CLEAR
     if entry.type == BOUND:
         return entry.match <= ANY_FIT
+    if _is_cue(entry, parse, lookup):
+        return False
     # An "email address" is no address, though the two words are alike.
     is_modifier = any(
         other.start == entry.end and other.content == entry.content

@@ -191,7 +191,12 @@ class Layouts(Mentions):
         is_yes_no = self.lookup.sentence.is_yes_no
         countable = self.countable(entry)
         following = self.lookup.sentence.before(entry.end + 1)
+        # "The largest town by area" asks for a town, and not for an area.
+        is_adjective = self.lookup.words[entry.start].text.endswith('est')
+        compound = self.compound_after(entry) if is_adjective else []
         for at in self.joinable:
+            if compound and at not in compound:
+                continue
             sort, names = self.sorts[at], [entry.type]
             if entry.type == COUNT:
                 if at not in countable:

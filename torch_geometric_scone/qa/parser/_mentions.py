@@ -92,16 +92,23 @@ class Mentions:
         is_next = operator.rest[0] == operator.end
         return operator.rest[1] if is_split or is_next else operator.end
 
-    def countable(self, operator: LexicalEntry) -> list[int]:
-        r"""Returns the nodes that an operator may count. If a class follows
-        it at once, as in "the most books", that or its compound is meant."""
+    def compound_after(self, operator: LexicalEntry) -> list[int]:
+        r"""If a class follows an operator at once, returns its node and those
+        of the nouns that go on from it, as in "the highest book price"."""
         end, named = self._end_of(operator), list[int]()
-        word = self.lookup.words[operator.start].text
-        if word == 'per':  # This is the case of "orders per year".
-            return [at for e, at in self.mentions if e.start < end][:1]
-        for entry, at in () if word == 'top' else self.mentions:
+        for entry, at in self.mentions:
             if entry.start == end and (named or entry.type == KIND):
                 named, end = [*named, at], entry.end
+        return named
+
+    def countable(self, operator: LexicalEntry) -> list[int]:
+        r"""Returns the nodes that an operator may count."""
+        word = self.lookup.words[operator.start].text
+        if word == 'per':  # This is the case of "orders per year".
+            return [at for e, at in self.mentions if e.start < operator.end][
+                :1
+            ]
+        named = [] if word == 'top' else self.compound_after(operator)
         return named or [
             at
             for at, node in enumerate(self.nodes)
