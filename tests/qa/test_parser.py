@@ -290,7 +290,7 @@ def test_other_graphs_and_every_readings_sparql(parsing, name):
         answerer, QUESTIONS / name / 'dev.jsonl', reasoner='exact'
     )
     # This share of the best readings is right, whether declined or not.
-    assert found['exact'] / (1 - found['doubted']) >= 0.8
+    assert round(found['exact'] / (1 - found['doubted']), 6) >= 0.8
     file = QUESTIONS / name / 'dev-unanswerable.jsonl'
     assert qa.evaluate(answerer, file, reasoner='exact')['wrong'] <= 0.1
     parser, graph = answerer._parser, answerer.run.graph
