@@ -194,10 +194,27 @@ def _tagged(
     is_command = at == first and text in lexicon.COMMANDS and text != 'count'
     is_name = word.is_capitalised and not word.connector
     tag = 'grammar' if is_command else _tag(text, before, is_name)
+    if tag == 'noun' and at - 1 == asking and _is_only_verb(words[at:]):
+        tag = 'verb'
     is_past = [w.text for w in words[at : at + 2]] == ['used', 'to']
     if is_past and before not in lexicon.AUXILIARIES:  # As in "used to fly".
         return word._replace(text='formerly', lemma='formerly', tag='other')
     return word._replace(tag=tag, connector=connector)
+
+
+def _is_only_verb(words: list[Word]) -> bool:
+    r"""In "What orbits Mars?", the first word after "what" must be the verb,
+    since an object follows it and no other word can be one."""
+    first, *rest = words
+    return (
+        first.text.endswith('s')
+        and 'VERB' in forms_of(first.text)
+        and any(word.text not in lexicon.GRAMMAR_WORDS for word in rest[:1])
+        and all(
+            word.is_capitalised or 'VERB' not in forms_of(word.text)
+            for word in rest
+        )
+    )
 
 
 def _tag(word: str, before: str, is_name: bool) -> str:
