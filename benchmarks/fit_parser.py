@@ -2,8 +2,8 @@
 
 python benchmarks/fit_parser.py DATA --out torch_geometric_scone/qa/parser
 
-DATA holds Spider/train, GeoQuery, POLE, MetaQA, WC2014, air-routes and CK25.
-No valid or test question is read.
+DATA holds Spider/train, GeoQuery, POLE, MetaQA, WC2014, air-routes, CK25 and
+FB15k-237-betae. No valid or test question is read.
 """
 
 import argparse
