@@ -220,10 +220,9 @@ def search(item: Item, parser: Parser) -> Searched:
     if fewest_faults(example, readings, rights, schema) > 0 or not any(
         rights[:1]
     ):
-        with mock.patch.object(parser, 'weights', guided(parser, example)):
-            more = readings_of(
-                parser, example.text, BEAM if example.terms else 2 * BEAM
-            )[1]
+        beam = BEAM if example.terms else 2 * BEAM
+        weights = guided(parser, example)
+        more = readings_of(parser, example.text, beam, weights)[1]
         readings = readings + more
         rights += judged(example, more, parser)
     if fewest_faults(example, readings, rights, schema) > MAX_FAULTS:
@@ -245,9 +244,9 @@ def search(item: Item, parser: Parser) -> Searched:
     )
 
 
-def readings_of(parser: Parser, text: str, beam: int) -> tuple:
+def readings_of(parser: Parser, text: str, beam: int, weights=None) -> tuple:
     try:
-        return parser.parse(text, beam=beam)
+        return parser.parse(text, beam=beam, weights=weights)
     except Unanswerable:
         return None, []
 
@@ -348,12 +347,10 @@ def without_item(parser: Parser, example: Example, at: int) -> list[tuple]:
     matches, name = parser.labels.matches, parser.schema.names[at]
     is_kept = np.arange(len(parser.labels.keys)) != at
     barred = dict.fromkeys(step_features(name), -100.0)
-    with (
-        mock.patch.object(
-            parser.labels, 'matches', lambda x: matches(x) * is_kept
-        ),
-        mock.patch.object(parser, 'weights', Weights(parser.weights | barred)),
+    weights = Weights(parser.weights | barred)
+    with mock.patch.object(
+        parser.labels, 'matches', lambda x: matches(x) * is_kept
     ):
-        lookup, readings = readings_of(parser, example.text, BEAM)
+        lookup, readings = readings_of(parser, example.text, BEAM, weights)
     rights = judged(example, readings[:1], parser)
     return [trial(parser, lookup, readings, rights)] if readings else []

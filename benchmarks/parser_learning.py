@@ -12,7 +12,9 @@ from torch_geometric.utils import scatter, softmax
 
 from torch_geometric_scone.qa.parser._choices import ONE_WAY
 from torch_geometric_scone.qa.parser._context import ContextNetwork
+from torch_geometric_scone.qa.parser._lookup import SKIPPED_LINK
 from torch_geometric_scone.qa.parser._readings import EMPTY_GUESS, NO_ANSWER
+from torch_geometric_scone.qa.parser._repairs import TWO_EDGES
 from torch_geometric_scone.qa.parser._weights import CONTEXT, PAIR
 
 RARE_FAULTS = (
@@ -30,10 +32,10 @@ RARE_FAULTS = (
     'limit extreme unsaid',
     'lone root name',
     'name part beside whole',
-    'property of another edge',
+    TWO_EDGES,
     'role agrees False clear True mutual False',
     'role agrees False clear True mutual True',
-    'skip link',
+    SKIPPED_LINK,
     'subject True agrees False clear True mutual False two roles',
     'topic hidden',
     'unused not',

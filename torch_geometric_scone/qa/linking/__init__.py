@@ -7,6 +7,7 @@ gives.
 """
 
 from ._edges import HEAD as HEAD, with_edge_entities as with_edge_entities
+from ._kinds import Kind as Kind
 from ._names import (
     ENTITY as ENTITY,
     Match as Match,
@@ -19,5 +20,5 @@ from ._names import (
 )
 from ._numeric_texts import with_numeric_texts as with_numeric_texts
 from ._possessives import unchained as unchained
-from ._schema import Kind as Kind, Schema as Schema
+from ._schema import Schema as Schema
 from ._topics import Topic as Topic, Topics as Topics

@@ -1,6 +1,8 @@
 r"""Reads texts such as "43" as numbers. Databases often hold amounts in
 columns of text, and questions compare and add them all the same."""
 
+import re
+
 from ...graph import KnowledgeGraph
 from ...query import STRING, XSD
 from ..text import is_code, name_text
@@ -22,6 +24,7 @@ def with_numeric_texts(
         if (
             name not in graph.relations
             and not is_code(words)
+            and re.fullmatch(_NUMBER, texts.iloc[0])
             and texts.str.fullmatch(_NUMBER).all()
             # The versions 1.1 and 1.10 would become one.
             and texts.astype(float).nunique() == texts.nunique()

@@ -1,17 +1,17 @@
 r"""What kinds of thing a graph has, and which steps lead between them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order
 
 from ...graph import KnowledgeGraph
-from ...query import Operator, Tree, all_of, any_of, node, unit_of
+from ...query import Operator, Tree, unit_of
 from ..text import (
     attribute_text,
+    is_event,
     is_time,
     lexicon,
     name_text,
@@ -20,32 +20,18 @@ from ..text import (
 )
 from ._attributes import Attributes
 from ._edges import HEAD, EdgePart
-
-# A kind has a step if its members and the step's sources share this fraction
-# of the smaller set.
-_MIN_OVERLAP = 0.05
-# Without classes, a few entities are in two kinds by chance, as when a film is
-# named like a year. If one kind holds a whole set, another must share this
-# many of its members, or else the fraction below.
-_MANY = 50
-# Entities without a class join a kind that holds this share of them.
-_MIN_SHARED = 0.3
-_MAX_SUBCLASSES, _YEARS = 200, (1000, 2200)
-_MIN_SYMMETRY, _TO_ONE = 0.98, 1.25
-_VOCABULARY = (
-    'http://www.w3.org/2000/01/rdf-schema#',
-    'http://www.w3.org/2002/07/owl#',
+from ._kinds import (
+    RDFS,
+    classes_of,
+    kind_with,
+    kinds_without_class,
+    mask_of,
+    overlaps,
 )
 
-
-class Kind(NamedTuple):
-    r"""A kind is a class, given by its ``entity``, or a group of entities that
-    have no class but share relations, of which ``step`` is the commonest."""
-
-    members: np.ndarray
-    tree: Tree
-    entity: int | None = None
-    step: int | None = None
+_YEARS = 1000, 2200
+_MIN_SYMMETRY, _TO_ONE = 0.98, 1.25
+_VOCABULARY = RDFS, 'http://www.w3.org/2002/07/owl#'
 
 
 class Schema:
@@ -89,24 +75,25 @@ class Schema:
         self.steps_from = lru_cache(2**12)(self._steps_from)
         self.reached = lru_cache(2**14)(self._reached)
         self._kind_pairs = cache(self._linked_kinds)
+        self.is_time = cache(self._is_time)
         self.implies = lru_cache(2**12)(self._implies)
 
         self._has = self._sources()
         self._has_by_entity = self._has.tocsr()
         self.size = np.diff(self._has.indptr)
         relations = range(0, graph.num_relations, 2)
-        self._types = [
+        memberships = [
             r
             for r in relations
             if self.labels[r // 2] in lexicon.MEMBERSHIPS[:4]
         ]
         # Questions never name class membership or RDFS and OWL terms.
-        self._hidden = {r // 2 for r in self._types} | {
+        self._hidden = {r // 2 for r in memberships} | {
             at
             for at, name in enumerate(self.names)
             if name.startswith(_VOCABULARY)
         }
-        self.kinds = list(self._classes())
+        self.kinds = list(classes_of(graph, memberships))
         self.classes = {k.entity for k in self.kinds if k.entity is not None}
         self._heads = {
             self.edge_parts[self.names[r // 2]].relation: r
@@ -114,9 +101,14 @@ class Schema:
             if self.edge_end(r) == HEAD
         }
         self.kinds += [
-            self._kind_from(r, self.sources(r)) for r in self._heads.values()
+            kind_with(r, self.sources(r)) for r in self._heads.values()
         ]
-        self.kinds += self._kinds_without_class()
+        steps = filter(self.is_usable, range(graph.num_relations))
+        self.kinds += kinds_without_class(
+            {step: self.sources(step) for step in steps},
+            self.kinds,
+            graph.num_nodes,
+        )
         members = [kind.members for kind in self.kinds]
         self.attributes = Attributes(graph, members)
         self._by_tree = {kind.tree: at for at, kind in enumerate(self.kinds)}
@@ -232,18 +224,15 @@ class Schema:
     def attribute_label(self, attribute: int) -> str:
         return self.labels[self.label_index(attribute)]
 
-    def is_time(self, attribute: int) -> bool:
+    def _is_time(self, attribute: int) -> bool:
         r"""Whether an attribute holds dates, or numbers such as years."""
-        label, column = (
-            self.attribute_label(attribute),
-            self.columns[attribute],
-        )
+        label = self.attribute_label(attribute)
+        column = self.columns[attribute]
         if column.is_date or is_time(label):
             return True
         # A label such as "founded" may hold years.
-        is_event = label.endswith(('ed', 'built', 'born'))
         first, last = _YEARS
-        return is_event and bool(
+        return is_event(label) and bool(
             first <= column.value.min() and column.value.max() <= last
         )
 
@@ -268,7 +257,7 @@ class Schema:
     def kinds_of(self, entity: int) -> int:
         r"""Returns an entity's kinds, or all kinds if it is in none."""
         ptr = self._members.indptr[entity : entity + 2]
-        return _mask(self._members.indices[slice(*ptr)]) or self.entities
+        return mask_of(self._members.indices[slice(*ptr)]) or self.entities
 
     def _steps_from(self, kinds: int) -> list[int]:
         r"""Returns the steps that leave some kinds. A mutual relation is
@@ -292,7 +281,9 @@ class Schema:
             is_mixed = self.starts[step].bit_count() > 1 < ends.bit_count()
             if is_mixed and not self.is_attribute(step):
                 rows = [at for at in range(len(self.kinds)) if kinds >> at & 1]
-                ends &= _mask(np.unique(self._kind_pairs(step)[rows].indices))
+                ends &= mask_of(
+                    np.unique(self._kind_pairs(step)[rows].indices)
+                )
             kinds = ends
         return kinds
 
@@ -332,62 +323,6 @@ class Schema:
             [relations, _columns(owners, self.graph.num_nodes)], 'csc'
         )
 
-    def _classes(self) -> Iterator[Kind]:
-        name = f'{_VOCABULARY[0]}subClassOf'
-        below = name in self.names and self.facts.matrix(
-            2 * self.names.index(name) + 1
-        )
-        for relation in self._types:
-            links = self.facts.matrix(relation ^ 1)
-            named = set(self.sources(relation ^ 1).tolist())
-            if below is not False:
-                named.update(np.flatnonzero(np.diff(below.indptr)).tolist())
-            for entity in sorted(named):
-                family = [entity]
-                if below is not False:
-                    family = breadth_first_order(below, entity)[0].tolist()
-                family = [
-                    e
-                    for e in family
-                    if e == entity or links.indptr[e + 1] > links.indptr[e]
-                ]
-                if len(family) > _MAX_SUBCLASSES:  # No query could name them.
-                    continue
-                anchors = any_of(
-                    [node(Operator.ANCHOR, arg=e) for e in family]
-                )
-                tree = node(Operator.PROJECTION, anchors, arg=relation ^ 1)
-                yield Kind(np.unique(links[family].indices), tree, entity)
-
-    @staticmethod
-    def _kind_from(step: int, members: np.ndarray) -> Kind:
-        tree = node(Operator.PROJECTION, all_of([]), arg=step ^ 1)
-        return Kind(members, tree, step=step)
-
-    def _kinds_without_class(self) -> list[Kind]:
-        has_class = np.zeros(self.graph.num_nodes, bool)
-        for kind in self.kinds:
-            has_class[kind.members] = True
-        owner, kinds = np.full(len(has_class), -1), list[Kind]()
-        by_size = np.argsort(
-            -self.size[: self.graph.num_relations], stable=True
-        )
-        for step in filter(self.is_usable, by_size.tolist()):
-            ids = self.sources(step)
-            ids = ids[~has_class[ids]]
-            if len(ids) < _MIN_SHARED * self.size[step]:
-                continue
-            shared = np.bincount(owner[ids][owner[ids] >= 0], minlength=1)
-            at = int(shared.argmax())
-            if shared[at] < _MIN_SHARED * len(ids):
-                at = len(kinds)
-                kinds.append(self._kind_from(step, ids))
-            kinds[at] = kinds[at]._replace(
-                members=np.union1d(kinds[at].members, ids)
-            )
-            owner[ids[owner[ids] < 0]] = at
-        return kinds
-
     def _relate_kinds(self) -> None:
         members = _columns(
             [k.members for k in self.kinds], self.graph.num_nodes
@@ -395,8 +330,10 @@ class Schema:
         self._members = members.tocsr()
         self.entities = (1 << len(self.kinds)) - 1
         self.anything = self.values_of(len(self.columns)) - 1
-        self.overlaps = [mask for mask, _, _ in self._overlaps(members)]
-        found = list(self._overlaps(self._has))
+        self.overlaps = [
+            mask for mask, _, _ in overlaps(members, self.kinds, self._members)
+        ]
+        found = list(overlaps(self._has, self.kinds, self._members))
         self.starts, self.home, self.coverage = map(
             list, zip(*found, strict=True)
         )
@@ -405,35 +342,8 @@ class Schema:
                 attribute
             )
 
-    def _overlaps(
-        self, sets: sparse.csc_array
-    ) -> Iterator[tuple[int, int, float]]:
-        r"""Yields for each set the kinds that overlap it, the most similar
-        kind, and the share of that kind that the set holds."""
-        sizes = np.array([len(kind.members) for kind in self.kinds])
-        is_guess = np.array([kind.entity is None for kind in self.kinds])
-        both = (sets.T @ self._members).tocsr()
-        for row, size in enumerate(np.diff(sets.indptr).tolist()):
-            cells = slice(*both.indptr[row : row + 2])
-            ids, counts = both.indices[cells], both.data[cells]
-            if len(ids) == 0:
-                yield 0, -1, 0.0
-                continue
-            best = (counts / (size + sizes[ids] - counts)).argmax()
-            shares = counts / np.minimum(size, sizes[ids])
-            is_chance = (
-                is_guess[ids] & (counts < _MANY) & (counts[best] == size)
-            )
-            floors = np.where(is_chance, _MIN_SHARED, _MIN_OVERLAP)
-            coverage = float(counts[best] / sizes[ids[best]])
-            yield _mask(ids[shares >= floors]), int(ids[best]), coverage
-
 
 def _columns(sets: list[np.ndarray], size: int) -> sparse.csc_array:
     rows = np.concatenate([np.empty(0, int), *sets])
     ptr = np.cumsum([0, *map(len, sets)])
     return sparse.csc_array((np.ones(len(rows)), rows, ptr), (size, len(sets)))
-
-
-def _mask(bits: np.ndarray) -> int:
-    return sum(1 << bit for bit in bits.tolist())

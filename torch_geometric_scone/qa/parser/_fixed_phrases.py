@@ -19,13 +19,16 @@ def without_splits(
         if _is_name(entry, sentence)
     }
     operators = {span for e in entries for span in _operators(e, sentence)}
+    phrases = names | operators
     return [
         entry
         for entry in entries
         if entry.type in (SORT, TEXT)
         or not any(
-            start <= entry.start and entry.end <= end
-            for start, end in (names - {entry[1:3]}) | operators
+            start <= entry.start
+            and entry.end <= end
+            and ((start, end) != entry[1:3] or (start, end) in operators)
+            for start, end in phrases
         )
     ]
 

@@ -189,7 +189,7 @@ class Layouts(Mentions):
     def _aggregate(self, index: int, layout: Layout) -> Iterator[Option]:
         entry = self.parse.operators[index]
         is_yes_no = self.lookup.sentence.is_yes_no
-        countable = self.countable(entry)
+        countable = self.countable(entry) if entry.type == COUNT else []
         following = self.lookup.sentence.before(entry.end + 1)
         # "The largest town by area" asks for a town, and not for an area.
         is_adjective = self.lookup.words[entry.start].text.endswith('est')
@@ -407,7 +407,7 @@ class Layouts(Mentions):
 
     def _hidden(self, layout: Layout) -> Iterator[Option]:
         r"""Scores what the finished table does not show."""
-        topic, shown = self.topic(), {at for at, _ in layout.columns}
+        topic, shown = self.topic, {at for at, _ in layout.columns}
         shown |= {self.parse.owner(at) for at in shown if self.is_value[at]}
         is_hidden = bool(shown) and topic >= 0 and topic not in shown
         # Nothing lies in both Spain and Portugal, but something borders both.

@@ -172,7 +172,7 @@ class Lookup:
 
     def _phrases(self) -> Iterator[tuple[Span, tuple[str, ...]]]:
         for start, first in enumerate(self.words):
-            if self.sentence.text[: first.end].endswith(("n't", 'n’t')):
+            if self.sentence.is_contracted_not(start):
                 continue
             if first.tag == 'pronoun':
                 yield (start, start + 1), (first.lemma,)

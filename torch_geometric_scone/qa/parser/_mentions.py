@@ -1,6 +1,7 @@
 r"""What the wording of a question says about each node of its parse."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from ..text import Extreme, grades_of, is_code, lexicon
 from ._entries import (
@@ -137,8 +138,9 @@ class Mentions:
                 named = [i for e, i in self.mentions if e.start in near]
                 yield from named[:1]
 
+    @cached_property
     def topic(self) -> int:
-        r"""Returns the node of the class that a question opens with, as in
+        r"""The node of the class that a question opens with, as in
         "Which French customers ...?", or -1."""
         words, mentions = self.lookup.words, self.mentions
         run = mentions[:1]

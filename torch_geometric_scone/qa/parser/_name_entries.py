@@ -94,7 +94,7 @@ class NameEntries:
         r"""Whether a match takes an ordinary word for a code, such as "gets"
         for GET, or the end of "don't" for T."""
         typed = self.sentence.typed(*match[:2])
-        is_ordinary = typed == 't' or bool(
+        is_ordinary = self.sentence.is_contracted_not(match.start) or bool(
             self.sentence.uses_case and forms_of(typed) and typed.islower()
         )
         return (

@@ -37,9 +37,7 @@ def operator_entries(
     for start, word in enumerate(words):
         for end in range(start + 1, min(start + 2, len(words)) + 1):
             phrase = ' '.join(sentence.texts(start, end))
-            is_letter = (
-                phrase == 't' and sentence.text[word.start - 1] not in "'’"
-            )
+            is_letter = phrase == 't' and not sentence.is_contracted_not(start)
             type_ = lexicon.OPERATORS.get(phrase)
             type_ = type_ or lexicon.OPERATORS.get(singular(phrase))
             if type_ and not is_letter:

@@ -119,13 +119,15 @@ class Parser:
         topics: Sequence[str] = (),
         check_time: Callable[[], object] = lambda: None,
         beam: int = BEAM,
+        weights: Weights | None = None,
     ) -> ParseResult:
+        r"""Training passes other ``weights`` to steer the search."""
         text = unchained(cleaned(text), self._topics.names)
         sentence, spans = self._topics.placed(text, topics)
         lookup = Lookup(
             sentence,
             self.names,
-            self.weights,
+            self.weights if weights is None else weights,
             self.network,
             spans,
             self.knowledge.limits,

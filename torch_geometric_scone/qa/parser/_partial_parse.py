@@ -92,6 +92,13 @@ class PartialParse(NamedTuple):
         r"""Returns the step between a value's node and its owner."""
         return self.nodes[max(at, 1)].step if len(self.nodes) > 1 else SAME
 
+    def neighbours(self, at: int) -> dict[int, int]:
+        r"""Returns the step from a node to each node beside it."""
+        node = self.nodes[at]
+        found = {child: self.nodes[child].step for child in self.children(at)}
+        found[node.parent] = node.step ^ 1
+        return {other: step for other, step in found.items() if step >= 0}
+
     def lineage(self, at: int) -> list[int]:
         r"""Returns a node and its ancestors."""
         line = []

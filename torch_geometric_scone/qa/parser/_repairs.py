@@ -1,12 +1,11 @@
-r"""Rewrites a finished parse where words far apart belong together, and tells
-whether it makes sense."""
+r"""Rewrites a finished parse where words far apart belong together."""
 
-import itertools
 from collections.abc import Iterator
 
 from ..linking import Schema
-from ._entries import EXTREME, KIND, NAME, NOT, OR
-from ._partial_parse import NEAR, OPEN, SAME, Node, PartialParse
+from ._entries import NAME, NOT
+from ._partial_parse import NEAR, OPEN, Node, PartialParse
+from ._soundness import is_sound
 
 # So many words may stand between two verbs that share a name.
 _MAX_GAP = 3
@@ -18,62 +17,13 @@ def repaired(
 ) -> Iterator[tuple[PartialParse, tuple[str, ...]]]:
     r"""Yields the parses that a question can mean, each with its features."""
     joined = parse = _with_shared_names(_with_last_negation(parse))
-    nodes = range(len(parse.nodes))
-    for at in nodes if schema.edge_parts else ():
+    for at in range(len(parse.nodes)) if schema.edge_parts else ():
         joined = _with_one_edge(joined, at, schema)
     options: list[tuple[PartialParse, tuple[str, ...]]] = [(joined, ())]
     options += [(parse, (TWO_EDGES,))] if joined is not parse else []
     for option, features in options:
-        if all(_is_sound(option, at, schema) for at in nodes):
+        if is_sound(option, schema):
             yield option, features
-
-
-def _neighbours(parse: PartialParse, at: int) -> dict[int, int]:
-    r"""Returns the step from a node to each node beside it."""
-    node = parse.nodes[at]
-    found = {child: parse.nodes[child].step for child in parse.children(at)}
-    found[node.parent] = node.step ^ 1
-    return {other: step for other, step in found.items() if step >= 0}
-
-
-def _is_sound(parse: PartialParse, at: int, schema: Schema) -> bool:
-    node, nodes = parse.nodes[at], parse.nodes
-    if at > 0 and node.step != SAME:
-        reached = schema.reached(nodes[node.parent].kinds, (node.step,))
-        if not reached & node.kinds:
-            return False
-    # "The largest town" ranks towns, and not what they lie in.
-    above = parse.lineage(node.parent)
-    if (
-        at > 0
-        and not schema.edge_ends(nodes[node.parent].kinds)
-        and any(
-            noun.start == extreme.end and i not in above
-            for extreme in node.of_type(EXTREME)
-            for i, other in enumerate(nodes)
-            for noun in other.of_type(KIND)
-        )
-    ):
-        return False
-    # What is said of "suppliers and customers" must suit both.
-    if not all(
-        schema.starts[step] & schema.overlaps[kind]
-        for kind in node.either
-        for step in _neighbours(parse, at).values()
-    ):
-        return False
-    children = [nodes[child] for child in parse.children(at)]
-    # "A, B and C" means all of them or any of them, and not a mixture.
-    if any(
-        first.step == second.step
-        and len(first.of_type(NAME)) > 1
-        and second.status == NAME
-        and not (first.link or second.link)
-        for first, second in itertools.permutations(children, 2)
-    ) and all(entry.type != OR for entry in parse.entries()):
-        return False
-    ranked = [child.step for child in children if child.of_type(EXTREME)]
-    return len(set(ranked)) == len(ranked)
 
 
 def _with_last_negation(parse: PartialParse) -> PartialParse:
@@ -122,7 +72,7 @@ def _with_one_edge(
 ) -> PartialParse:
     r"""In "the products in order 7 with their quantity", the quantity most
     likely belongs to the edge that leads to that order."""
-    nodes, beside = list(parse.nodes), _neighbours(parse, at)
+    nodes, beside = list(parse.nodes), parse.neighbours(at)
     steps = list(beside.values())
     for other, step in beside.items():
         ends = schema.ends_of(step)
@@ -133,7 +83,7 @@ def _with_one_edge(
             continue
         edge = next(i for i in beside if beside[i] == near ^ 1)
         has_choice = any(nodes[i].link for i in parse.children(at))
-        if has_choice or far in _neighbours(parse, edge).values():
+        if has_choice or far in parse.neighbours(edge).values():
             continue
         places = list(range(len(nodes)))
         if other == nodes[at].parent:

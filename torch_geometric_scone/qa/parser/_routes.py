@@ -64,10 +64,9 @@ class Routes:
             fitting = (
                 route
                 for route in self._towards(end, hops)
-                if schema.starts[first := route[1][0]] & start
-                and schema.reached(start, route[1]) & end
+                if schema.reached(start, route[1]) & end
                 and not (
-                    self._is_asked(first)
+                    self._is_asked(first := route[1][0])
                     and start & schema.entities
                     and self.lookup.support[first // 2] < _MIN_SUPPORT
                 )

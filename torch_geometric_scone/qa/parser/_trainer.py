@@ -125,16 +125,13 @@ class ParserTrainer:
     def _explored(self, example: Example) -> list[Reading]:
         r"""Searches again, with a step for each noun in a chain. The weights
         would rather skip a word that they have not yet learned."""
-        weights = self.parser.weights
-        self.parser.weights = Weights(weights | {SKIPPED_LINK: _BARRED})
+        weights = Weights(self.parser.weights | {SKIPPED_LINK: _BARRED})
         try:
             return self.parser.parse(
-                example.text, example.topics, beam=2 * BEAM
+                example.text, example.topics, beam=2 * BEAM, weights=weights
             ).readings
         except Unanswerable:
             return []
-        finally:
-            self.parser.weights = weights
 
     def _faultless(
         self, example: Example, readings: list[Reading], rights: list[bool]

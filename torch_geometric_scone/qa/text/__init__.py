@@ -1,6 +1,13 @@
 r"""English: words, sentences, quantities, and the pretrained encoder."""
 
 from . import _lexicon as lexicon
+from ._attribute_words import (
+    is_age as is_age,
+    is_code as is_code,
+    is_event as is_event,
+    is_time as is_time,
+    nouns_for as nouns_for,
+)
 from ._cleaning import (
     MAX_LENGTH as MAX_LENGTH,
     MAX_TOPICS as MAX_TOPICS,
@@ -40,10 +47,6 @@ from ._quantities import (
 )
 from ._sentence import Sentence as Sentence, Word as Word
 from ._superlatives import (
-    is_age as is_age,
-    is_code as is_code,
-    is_time as is_time,
-    nouns_for as nouns_for,
     only_names as only_names,
     scales_for as scales_for,
     signs_in as signs_in,

@@ -99,6 +99,10 @@ class Sentence:
         r"""Returns the word before a position, or an empty string."""
         return self.words[at - 1].text if 0 < at <= len(self.words) else ''
 
+    def is_contracted_not(self, at: int) -> bool:
+        r"""Whether a word is the "t" of "don't", and so no letter or code."""
+        return self.text[: self.words[at].end].lower().endswith(("n't", 'n’t'))
+
     def lemmas(self, start: int, end: int) -> str:
         return ' '.join(word.lemma for word in self.words[start:end])
 

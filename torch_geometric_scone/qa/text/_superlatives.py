@@ -1,16 +1,14 @@
-r"""What superlatives and other words say about an attribute."""
+r"""What superlatives say about an attribute."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
+from ._attribute_words import nouns_for
 from ._lexicon import (
     ANY_AMOUNT,
     ANY_DATE,
-    CODES,
-    DATE_WORDS,
     FUNCTION_WORDS,
     MEASURE_WORDS,
     SCALES,
-    SYNONYMS,
     Scale,
 )
 from ._words import words_of
@@ -32,22 +30,6 @@ def signs_in(text: str) -> list[int]:
     r"""For each superlative, 1 if it means the highest value, -1 if the
     lowest, and 0 if that depends, as with "oldest"."""
     return [_SIGNS[word] for word in words_of(text) if word in _SIGNS]
-
-
-def is_time(attribute: str) -> bool:
-    return not DATE_WORDS.isdisjoint(attribute.split())
-
-
-def is_age(attribute: str) -> bool:
-    return 'age' in attribute.split()
-
-
-def nouns_for(attribute: str) -> list[str]:
-    r"""Other words for an attribute, given as words."""
-    words = attribute.split()
-    return [
-        noun for first, *rest in SYNONYMS if first in words for noun in rest
-    ]
 
 
 def scales_for(attribute: str, rivals: Iterable[str]) -> list[Scale]:
@@ -78,9 +60,3 @@ def only_names(wording: str, attribute: str) -> bool:
     words = set(words_of(wording)) - plain
     nouns = {*attribute.split(), *nouns_for(attribute)}
     return bool(words) and words <= nouns | {f'{noun}s' for noun in nouns}
-
-
-def is_code(words: Sequence[str]) -> bool:
-    r"""Whether a label says that its digits are no amount. A room number is
-    such a code, but a number of rooms is not."""
-    return words[-1] in CODES or (len(words) > 1 and words[-1] == 'number')
