@@ -60,7 +60,24 @@ def _is_guess(
         for other in parse.entries()
         if other.type == entry.type
     )
-    return lookup.is_foreign(entry) and (is_modifier or entry.match <= ANY_FIT)
+    return lookup.is_foreign(entry) and (
+        is_modifier
+        or entry.match <= ANY_FIT
+        or _names_event(entry, parse, lookup)
+    )
+
+
+def _names_event(
+    entry: LexicalEntry, parse: PartialParse, lookup: Lookup
+) -> bool:
+    r"""Whether a verb says which event a date is of. What was "sold in 2022"
+    cannot be told from dates of purchase, though the words are alike."""
+    schema = lookup.schema
+    return lookup.words[entry.start].tag == 'verb' and any(
+        schema.is_attribute(node.step)
+        and schema.is_time(schema.attribute_of(node.step))
+        for node in parse.nodes
+    )
 
 
 def doubts(lookup: Lookup, found: Assessment) -> str:
