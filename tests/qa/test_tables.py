@@ -15,7 +15,7 @@ from torch_geometric_scone.cli import main
 from torch_geometric_scone.qa._expected import ExpectedRows
 from torch_geometric_scone.qa.parser._executor import Executor
 from torch_geometric_scone.qa.parser._sparql import sparql_of
-from torch_geometric_scone.qa.text import Unanswerable
+from torch_geometric_scone.qa.text import Unanswerable, is_event
 
 SCHEMA = """
     CREATE TABLE member (member_id INTEGER PRIMARY KEY, name TEXT, city TEXT,
@@ -315,3 +315,16 @@ def test_teaching_does_not_depend_on_the_hash_seed(
         for seed in '12'
     )
     assert first == second and json.loads(first)[0]
+
+
+def test_a_verb_for_another_event_is_not_read_as_the_graphs_date(answerer):
+    assert not answerer.ask('Which books were published in 2003?').attrs[
+        'declined'
+    ]
+    with pytest.warns(UserWarning, match="nothing like 'printed'"):
+        assert answerer.ask('Which books were printed in 2003?').empty
+
+
+def test_only_a_participle_names_an_event():
+    labels = ['year founded', 'rebuilt', 'born', 'top speed', 'seed']
+    assert [*map(is_event, labels)] == [True, True, True, False, False]
