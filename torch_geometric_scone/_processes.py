@@ -3,7 +3,8 @@ r"""What the processes that ``torchrun`` starts need to know of each other."""
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 import torch.distributed as dist
@@ -12,6 +13,8 @@ from torch.nn import Module, Parameter
 from torch.nn.parallel import DistributedDataParallel
 
 T = TypeVar('T')
+
+_gloo_groups: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 def world_size() -> int:
@@ -23,10 +26,26 @@ def rank() -> int:
     return dist.get_rank() if world_size() > 1 else 0
 
 
+def group_for(device: torch.device | str) -> dist.ProcessGroup | None:
+    r"""The group that carries a device's tensors. If the caller's own takes
+    none on the CPU, as with NCCL, all ranks add a Gloo group at first use."""
+    if (
+        torch.device(device).type != 'cpu'
+        or 'cpu' in dist.get_backend_config()
+    ):
+        return None
+    world = dist.group.WORLD
+    if world not in _gloo_groups:
+        _gloo_groups[world] = dist.new_group(backend='gloo')
+    return _gloo_groups[world]
+
+
 def reduce(tensor: Tensor, op: str) -> Tensor:
     r"""Combines a tensor over the ranks, in place, by ``SUM`` or ``MAX``."""
     if world_size() > 1:
-        dist.all_reduce(tensor, getattr(dist.ReduceOp, op))
+        dist.all_reduce(
+            tensor, getattr(dist.ReduceOp, op), group_for(tensor.device)
+        )
     return tensor
 
 
@@ -34,7 +53,7 @@ def gather_objects(local: T) -> list[T]:
     r"""Returns every rank's object."""
     objects = [local] * world_size()
     if world_size() > 1:
-        dist.all_gather_object(objects, local)
+        dist.all_gather_object(objects, local, group_for('cpu'))
     return objects
 
 
@@ -46,7 +65,9 @@ def distribute(
     for table in sparse:
         table.requires_grad_(False)
     wrapped = DistributedDataParallel(
-        module, find_unused_parameters=may_skip_weights
+        module,
+        process_group=group_for(next(module.parameters()).device),
+        find_unused_parameters=may_skip_weights,
     )
     for table in sparse:
         table.requires_grad_(True)

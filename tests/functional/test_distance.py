@@ -123,15 +123,17 @@ needs_triton = pytest.mark.skipif(
 
 @needs_triton
 @pytest.mark.parametrize('name', ['forward', 'backward'])
-@pytest.mark.parametrize('indexed', [False, True])
-def test_gpu_kernels_compile_for_an_h100(name, indexed):
+@pytest.mark.parametrize(
+    ('indexed', 'number'), [(True, 0), *((False, n) for n in range(4))]
+)
+def test_gpu_kernels_compile_for_an_h100(name, indexed, number):
     import triton
     from triton.backends.compiler import GPUTarget
 
     from torch_geometric_scone.functional import _triton_kernels as kernels
 
     kernel = getattr(kernels, f'_{name}')
-    tile = getattr(kernels, f'{name.upper()}_TILES')[indexed]
+    *tile, warps = getattr(kernels, f'{name.upper()}_TILES')[indexed][number]
     known = dict(zip(['TILE_Q', 'TILE_K', 'TILE_D'], tile, strict=True))
     known |= {'CHANNELS': 400, 'SPAN': kernels._SPAN}
     if not indexed:
@@ -145,7 +147,9 @@ def test_gpu_kernels_compile_for_an_h100(name, indexed):
         | dict.fromkeys(known, 'constexpr')
     )
     source = triton.compiler.ASTSource(kernel, types, known)
-    compiled = triton.compile(source, GPUTarget('cuda', 90, 32))
+    compiled = triton.compile(
+        source, GPUTarget('cuda', 90, 32), {'num_warps': warps}
+    )
     assert compiled.asm['cubin'].startswith(b'\x7fELF')
 
 
@@ -156,7 +160,15 @@ import torch
 from functional.test_distance import _pairwise, check_pairwise
 from torch_geometric_scone.functional import _triton_kernels
 torch.manual_seed(0)
+def run_once(launch, quantiles):  # The last tile wins, after all have run.
+    launch()
+    trials.append(launch)
+    return [-len(trials)] * 3
+trials = []
+for is_backward in (False, True):
+    _triton_kernels._tuned(is_backward, False).do_bench = run_once
 _triton_kernels.try_out('cpu')
+assert len(trials) == 8
 _pairwise._kernels = lambda _: _triton_kernels
 for indexed in (False, True):
     check_pairwise(_pairwise.pairwise_distance, 'cpu', (19, 70, 37), indexed)

@@ -1,7 +1,6 @@
 import itertools
-from collections import deque
 from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, cast
 
 import numpy as np
@@ -34,6 +33,7 @@ from ._batch import TrainBatch
 from ._fact_batches import FactBatch, FactEpochs
 from ._guesses import GUESS_SHARE, GuessedQueries, Guesses, checked_guesses
 from ._negatives import draw_hard_negatives, draw_negatives
+from ._prefetch import MAX_WORKERS, prefetched, spare_cores
 from ._settings import BatchSettings
 from ._stored import StoredQueries
 
@@ -43,7 +43,9 @@ MAX_FACTS_ONLINE = 2**14
 # Stages are padded to a multiple of this many rows, since a GPU records a
 # graph, and a CPU compiles a bf16 product, for each size that it meets.
 _GPU_ROWS, _CPU_ROWS = 64, 16
-_GPU_WORKERS = 3
+# Stored queries and facts need few workers. Each worker that samples indexes
+# the guessed facts, and all of them together may hold this many.
+_FEW_WORKERS, _FACTS_OF_WORKERS = 2, 2**25
 _POPULARITY_BATCHES = 64
 
 
@@ -61,7 +63,8 @@ class TrainLoader:
             any other data set, only its own queries are trained on.
         settings (runs.Settings): The sizes, the sampling options and the seed.
         device (torch.device or str, optional): The device that trains. For a
-            GPU, batches are padded, pinned, and prepared ahead on threads.
+            GPU, batches are padded, pinned, and prepared ahead by other
+            processes.
             (default: :obj:`"cpu"`)
         start (int, optional): The step to iterate from. (default: :obj:`0`)
         model (torch.nn.Module, optional): The model, so that it gets no
@@ -108,7 +111,6 @@ class TrainLoader:
                 )
             self._facts = FactEpochs(self.graph, settings)
         elif settings.queries == 'online' and is_whole:
-            self._adjacency = self.graph.adjacency('train')
             self._shares = _shape_shares(settings, negates)
             self._num_anchorless = anchorless_count(settings, model)
         else:
@@ -180,26 +182,25 @@ class TrainLoader:
             self._popularity = self._measure_popularity()
 
     def __getitem__(self, step: int) -> TrainBatch | FactBatch:
-        rng = np.random.default_rng((self.settings.seed, step, self._rank, 1))
-        batch: TrainBatch | FactBatch
-        if self._facts is None:
-            batch = self._contrast(*self._queries(step, rng), rng)
-        else:
-            batch = self._facts.batch(
-                step * self._world_size + self._rank, rng
-            )
+        batch = self.unpinned(step)
         return batch.apply(Tensor.pin_memory) if self._for_gpu else batch
 
     def __iter__(self) -> Generator[TrainBatch | FactBatch, None, None]:
-        steps = itertools.count(self.start)
         if not self._for_gpu:  # The cores are busy with the update itself.
-            yield from map(self.__getitem__, steps)
-        with ThreadPoolExecutor(_GPU_WORKERS) as pool:
-            jobs = (pool.submit(self.__getitem__, step) for step in steps)
-            ahead = deque(itertools.islice(jobs, 4 * _GPU_WORKERS))
-            for job in jobs:
-                ahead.append(job)
-                yield ahead.popleft().result()
+            yield from map(self.__getitem__, itertools.count(self.start))
+        count = _FEW_WORKERS
+        if self._facts is None and self._stored is None:
+            count = max(count, _FACTS_OF_WORKERS // self.num_examples)
+        count = min(count, MAX_WORKERS, spare_cores())
+        with closing(prefetched(self.unpinned, self.start, count)) as batches:
+            for batch in batches:
+                yield batch.apply(Tensor.pin_memory)
+
+    def unpinned(self, step: int) -> TrainBatch | FactBatch:
+        rng = np.random.default_rng((self.settings.seed, step, self._rank, 1))
+        if self._facts is None:
+            return self._contrast(*self._queries(step, rng), rng)
+        return self._facts.batch(step * self._world_size + self._rank, rng)
 
     def _queries(
         self, step: int, rng: np.random.Generator
@@ -211,7 +212,9 @@ class TrainLoader:
         answered, targets = self._anchored(step, rng)
         if self._num_anchorless == 0:
             return answered, targets
-        free = anchorless_queries(self._adjacency, self._num_anchorless, rng)
+        free = anchorless_queries(
+            self.graph.adjacency('train'), self._num_anchorless, rng
+        )
         kept = np.arange(answered.queries.size - free.queries.size)
         return (
             AnsweredQueries.concat([answered.take(kept), free]),
@@ -225,7 +228,7 @@ class TrainLoader:
         if self._guessed is not None:
             return self._guessed.batch(step, *how)
         answered = sample_batch(
-            self._adjacency, self.settings.batch_size, *how
+            self.graph.adjacency('train'), self.settings.batch_size, *how
         )
         return answered, answered.answers
 

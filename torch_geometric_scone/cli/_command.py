@@ -28,6 +28,11 @@ _USERS_ERRORS = (
     OSError,
     ValueError,
 )
+_MEMORY_ADVICE = (
+    'Free the device, or use --device cpu. A new run needs less memory with a '
+    'lower --set batch_size or hidden_channels, and a stopped one keeps its '
+    'last save'
+)
 # A lone dash, a negative number and a sentence are values, not flags.
 _FLAG = re.compile(r'-[^\s\d.=][^\s=]*(=.*)?', re.DOTALL)
 # When one of these is repeated, its last values replace the earlier ones.
@@ -92,6 +97,12 @@ class _Command(TyperCommand):
             raise typer.Exit(CLOSED_PIPE) from None
         except _USERS_ERRORS as error:
             print(f'scone: error: {_describe(error)}', file=sys.stderr)
+            raise typer.Exit(1) from None
+        except RuntimeError as error:
+            if not isinstance(error, import_module('torch').OutOfMemoryError):
+                raise
+            cause = '. '.join(str(error).split('. ')[:2])
+            print(f'scone: error: {cause}. {_MEMORY_ADVICE}', file=sys.stderr)
             raise typer.Exit(1) from None
 
 

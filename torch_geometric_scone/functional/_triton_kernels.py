@@ -1,16 +1,27 @@
 r"""The fused distance on GPUs: the arithmetic of ``_cpu_kernels``, on tiles of
 (cones, entities, dimensions)."""
 
+import functools
+from typing import Any
+
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-# Cones that share their entities share a tile; with an index, each is alone.
-FORWARD_TILES = {False: (16, 16, 32), True: (1, 16, 128)}
-BACKWARD_TILES = {False: (8, 8, 32), True: (1, 8, 128)}
 # Entities whose gradient one program sums, so that small batches fill a GPU.
 _SPAN = 64
+# The tiles that Triton chooses from, each with its number of warps. Cones that
+# share their entities share a tile; with an index, each is alone. Large tiles
+# reuse more of what they load, and small ones leave room for more warps.
+FORWARD_TILES = {
+    False: [(16, 16, 32, 4), (16, 16, 32, 8), (8, 8, 32, 4), (32, 32, 4, 8)],
+    True: [(1, 16, 128, 4)],
+}
+BACKWARD_TILES = {
+    False: [(8, 8, 32, 4), (8, 8, 32, 8), (16, 2, 32, 4), (4, 4, 32, 4)],
+    True: [(1, 8, 128, 4)],
+}
 
 
 def forward(
@@ -21,12 +32,14 @@ def forward(
     weights: list[float],
     out: Tensor,
 ) -> None:
-    tile = FORWARD_TILES[index is not None]
-    grid = triton.cdiv(len(out), tile[0]) * triton.cdiv(out.size(1), tile[1])
+    def grid(tile: dict[str, int]) -> tuple[int]:
+        cones = triton.cdiv(len(out), tile['TILE_Q'])
+        return (cones * triton.cdiv(out.size(1), tile['TILE_K']),)
+
     sizes = (*out.shape, *entity.shape)
     with torch.cuda.device_of(entity):
-        _forward[(grid,)](
-            entity, axis, *trig, index, out, *weights, *sizes, *tile
+        _tuned(False, index is not None)[grid](
+            entity, axis, *trig, index, out, *weights, *sizes
         )
 
 
@@ -39,16 +52,31 @@ def backward(
     grad: Tensor,
     grads: list[Tensor],
 ) -> None:
-    tile = BACKWARD_TILES[index is not None]
-    grid = (
-        triton.cdiv(len(grad), tile[0]) * triton.cdiv(grad.size(1), _SPAN),
-        triton.cdiv(entity.size(1), tile[2]),
-    )
+    def grid(tile: dict[str, int]) -> tuple[int, int]:
+        cones = triton.cdiv(len(grad), tile['TILE_Q'])
+        layers = triton.cdiv(entity.size(1), tile['TILE_D'])
+        return cones * triton.cdiv(grad.size(1), _SPAN), layers
+
     sizes = (*grad.shape, *entity.shape, _SPAN)
     with torch.cuda.device_of(entity):
-        _backward[grid](
-            entity, axis, *trig, index, grad, *grads, *weights, *sizes, *tile
+        _tuned(True, index is not None)[grid](
+            entity, axis, *trig, index, grad, *grads, *weights, *sizes
         )
+
+
+@functools.cache
+def _tuned(is_backward: bool, is_indexed: bool) -> Any:
+    r"""Times a kernel's tiles at its first launch with so many channels. No
+    other size counts, so it never happens while a CUDA graph is recorded."""
+    tiles = (BACKWARD_TILES if is_backward else FORWARD_TILES)[is_indexed]
+    configs = [
+        triton.Config({'TILE_Q': q, 'TILE_K': k, 'TILE_D': d}, warps)
+        for q, k, d, warps in tiles
+    ]
+    # The gradients are sums, to which every trial adds.
+    sums = ['grad_entity', 'grad_axis', 'grad_half'] if is_backward else None
+    tune = triton.autotune(configs, ['CHANNELS'], reset_to_zero=sums)
+    return tune(_backward if is_backward else _forward)
 
 
 def try_out(device: str) -> None:

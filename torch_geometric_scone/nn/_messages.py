@@ -8,42 +8,59 @@ from torch import Tensor
 
 from .._compiled import compiled
 
+# Without the kernel, messages of this many values are held at a time.
+_VALUES_AT_ONCE = 2**26
+
 
 def relational_sum(
     x: Tensor, factors: Tensor, edge_index: Tensor, edge_type: Tensor
 ) -> Tensor:
     r"""Sums ``x[source] * factors[type]`` over each node's incoming edges.
     ``x`` has a row for each node, and ``factors`` one for each relation."""
-    factors = factors.to(x.dtype)
-    if x.is_cpu and x.dtype in (torch.float32, torch.float64):
-        return _RelationalSum.apply(x, factors, edge_index, edge_type)
-    source, target = edge_index
-    messages = x.index_select(0, source) * factors.index_select(0, edge_type)
-    return torch.zeros_like(x).index_add_(0, target, messages)
+    return _RelationalSum.apply(x, factors.to(x.dtype), edge_index, edge_type)
 
 
 class _RelationalSum(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *inputs: Tensor) -> Tensor:
         ctx.save_for_backward(*inputs)
-        x, factors, (source, target), kind = map(_array, inputs)
-        out = torch.zeros(x.shape, dtype=inputs[0].dtype)
-        _add_products(out.numpy(), target, x, source, factors, kind)
-        return out
+        x, factors, (source, target), kind = inputs
+        return _sum_of_products(len(x), target, x, source, factors, kind)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, factors, (source, target), kind = map(_array, ctx.saved_tensors)
-        of_x, of_factors = np.zeros_like(x), np.zeros_like(factors)
-        of_out = _array(grad)
-        _add_products(of_x, source, of_out, target, factors, kind)
-        _add_products(of_factors, kind, of_out, target, x, source)
-        return torch.from_numpy(of_x), torch.from_numpy(of_factors), None, None
+        x, factors, (source, target), kind = ctx.saved_tensors
+        return (
+            _sum_of_products(len(x), source, grad, target, factors, kind),
+            _sum_of_products(len(factors), kind, grad, target, x, source),
+            None,
+            None,
+        )
 
 
-def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().contiguous().numpy()
+def _sum_of_products(
+    size: int,
+    out_rows: Tensor,
+    a: Tensor,
+    a_rows: Tensor,
+    b: Tensor,
+    b_rows: Tensor,
+) -> Tensor:
+    r"""Adds a row of ``a`` times a row of ``b`` to a row of the result, for
+    each edge."""
+    out = a.new_zeros(size, a.size(1))
+    if a.is_cpu and a.dtype in (torch.float32, torch.float64):
+        tensors = out, out_rows, a, a_rows, b, b_rows
+        _add_products(*(x.detach().contiguous().numpy() for x in tensors))
+        return out
+    step = max(1, _VALUES_AT_ONCE // a.size(1))
+    for start in range(0, len(out_rows), step):
+        edges = slice(start, start + step)
+        messages = a.index_select(0, a_rows[edges])
+        messages.mul_(b.index_select(0, b_rows[edges]))
+        out.index_add_(0, out_rows[edges], messages)
+    return out
 
 
 @compiled(nogil=True, fastmath={'contract'})

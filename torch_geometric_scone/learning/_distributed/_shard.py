@@ -13,7 +13,7 @@ import torch.distributed as dist
 from torch import Tensor
 from torch.nn import Module, Parameter
 
-from ..._processes import rank, world_size
+from ..._processes import group_for, rank, world_size
 from ...graph import KnowledgeGraph
 from .._settings import Settings, can_be_sharded
 
@@ -100,7 +100,7 @@ class Shard:
             size = max(1, _VALUES_A_MESSAGE // local.size(1))
             if rank() > 0:
                 for rows in local.split(size):
-                    dist.send(rows.cpu(), 0)
+                    dist.send(rows.cpu(), 0, group_for('cpu'))
                 continue
             shape = self.num_nodes, local.size(1)
             with tempfile.TemporaryFile(dir=folder) as file:
@@ -111,7 +111,7 @@ class Shard:
                 pairwise(self._bounds[1:]), 1
             ):
                 for rows in whole[name][start:end].split(size):
-                    dist.recv(rows, sender)
+                    dist.recv(rows, sender, group_for('cpu'))
         return whole
 
 
@@ -136,5 +136,7 @@ def _rows(tensors: dict[str, Tensor]) -> list[str]:
 
 def _exchange(x: Tensor, sent: list[int], received: list[int]) -> Tensor:
     out = x.new_empty(sum(received), *x.shape[1:])
-    dist.all_to_all_single(out, x.contiguous(), received, sent)
+    dist.all_to_all_single(
+        out, x.contiguous(), received, sent, group_for(x.device)
+    )
     return out
