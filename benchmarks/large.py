@@ -1,80 +1,87 @@
-"""Trains on a made-up graph of ogbl-wikikg2's size, and on a tenth of it.
+"""Trains a default run on the graph of planted.py, and asks it for facts.
 
-python benchmarks/large.py [--scale SHARE]
+python benchmarks/large.py train RUN [--scale SHARE]
+python benchmarks/large.py complete RUN
+python benchmarks/large.py serve RUN
 """
 
 import argparse
-import itertools
-import statistics
-import tempfile
-from collections.abc import Callable
+import time
+from pathlib import Path
 
 import numpy as np
 from common import peak_gigabytes, report, seconds
+from fastapi.testclient import TestClient
+from planted import make_graph
 
-from torch_geometric_scone import KnowledgeGraph
-from torch_geometric_scone.training import TrainLoader, Updater, preset, train
+from torch_geometric_scone.server import create_app
+from torch_geometric_scone.training import load_run, train
 
-NUM_NODES, NUM_RELATIONS, NUM_FACTS = 2_500_000, 535, 17_000_000
-CHANNELS = 100
-UPDATES = 50
-
-
-def make_graph(scale: float) -> KnowledgeGraph:
-    """Tails and relations follow Zipf's law, and heads a flatter one."""
-    rng = np.random.default_rng(0)
-    num_nodes, num_facts = int(scale * NUM_NODES), int(scale * NUM_FACTS)
-
-    def skewed(count: int, exponent: float) -> np.ndarray:
-        weights = rng.permutation(np.arange(1, count + 1) ** -exponent)
-        return rng.choice(count, num_facts, p=weights / weights.sum())
-
-    heads, tails = skewed(num_nodes, 0.4), skewed(num_nodes, 1.0)
-    facts = np.stack([heads, 2 * skewed(NUM_RELATIONS, 1.0), tails], axis=1)
-    held_out = num_facts // 40
-    val, test, rest = np.split(facts, [held_out, 2 * held_out])
-    return KnowledgeGraph(
-        [f'Q{i}' for i in range(num_nodes)],
-        [f'P{i}' for i in range(NUM_RELATIONS)],
-        {'train': rest, 'val': val, 'test': test},
-    )
+HIDDEN = 'hidden.npy'
+NUM_QUERIES = 200
 
 
-def updates_on(graph: KnowledgeGraph) -> Callable[[], None]:
-    settings = preset('small', graph, hidden_channels=CHANNELS)
-    updater = Updater(settings.build_model(graph), settings)
-    batches = iter(TrainLoader(graph, settings))
+def time_training(folder: Path, scale: float) -> None:
+    graph, hidden = make_graph(scale)
+    print(graph, flush=True)
+    total = seconds(lambda: train(graph, folder, device='cpu'))
+    report('A default run', total / 60, 'min')
+    np.save(folder / HIDDEN, hidden)
 
-    def update() -> None:
-        for batch in itertools.islice(batches, UPDATES):
-            updater(batch)
 
-    update()
-    return update
+def time_completing(folder: Path) -> None:
+    start = time.perf_counter()
+    run = load_run(folder)
+    table = run.complete(top=1000)
+    report('Opening, and 1,000 facts', time.perf_counter() - start, 's')
+    graph = run.graph
+    facts = [
+        (graph.entity_id(h), graph.relation_id(r), graph.entity_id(t))
+        for h, r, t in table[['head', 'relation', 'tail']].to_numpy()
+    ]
+    hidden = graph.fact_keys(np.load(folder / HIDDEN))
+    is_true = np.isin(graph.fact_keys(np.array(facts)), hidden)
+    report('  their mean probability', 100 * table['probability'].mean(), '%')
+    report('  the share that is true', 100 * is_true.mean(), '%')
+
+
+def time_serving(folder: Path) -> None:
+    """Asks for the tails of hidden facts, twice. The first time, the engine
+    also loads the relations."""
+    hidden = np.load(folder / HIDDEN)
+    with TestClient(create_app(folder), 'http://127.0.0.1') as client:
+
+        def ask(head: int, relation: int, tail: int) -> tuple[float, bool]:
+            start = time.perf_counter()
+            name = f'P{relation // 2}' if relation else 'type'
+            sparql = f'SELECT ?x {{ :Q{head} :{name} ?x }}'
+            reply = client.post('/api/query', json={'query': sparql})
+            rows = reply.raise_for_status().json()['rows']
+            is_found = any(row['x'] == f'Q{tail}' for row in rows)
+            return 1e3 * (time.perf_counter() - start), is_found
+
+        facts = hidden[:NUM_QUERIES].tolist()
+        for title in ('first', 'second'):
+            times, found = zip(*(ask(*fact) for fact in facts), strict=True)
+            for share in (50, 95, 100):
+                name = f'One hop, {title} time, percentile {share}'
+                report(name, np.percentile(times, share), 'ms')
+    report('  the hidden tail is among the rows', 100 * np.mean(found), '%')
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('job', choices=['train', 'complete', 'serve'])
+    parser.add_argument('run', type=Path)
     parser.add_argument('--scale', type=float, default=1.0)
     args = parser.parse_args()
-
-    large = make_graph(args.scale)
-    degrees = np.bincount(large.facts['train'][:, ::2].ravel())
-    print(f'{large}, largest degree {degrees.max():,}')
-    with tempfile.TemporaryDirectory() as folder:
-        options = {'steps': 200, 'hidden_channels': CHANNELS, 'device': 'cpu'}
-        total = seconds(lambda: train(large, folder, **options))
-    report('A run of 200 updates, validated and saved', total, 's')
-    tables = 3 * 4 * CHANNELS * large.num_nodes / 1e9  # With Adam's moments.
-    report('Peak memory', peak_gigabytes(), 'GB', tables)
-
-    both = [updates_on(large), updates_on(make_graph(args.scale / 10))]
-    turns = [[seconds(update) for update in both] for _ in range(5)]
-    whole, tenth = (
-        1e3 * statistics.median(times) / UPDATES
-        for times in zip(*turns, strict=True)
-    )
-    report("Update with its batch, against a tenth's", whole, 'ms', tenth)
+    if args.job == 'train':
+        time_training(args.run, args.scale)
+    elif args.job == 'complete':
+        time_completing(args.run)
+    else:
+        time_serving(args.run)
+    report('Peak memory', peak_gigabytes(), 'GB')
 
 
 if __name__ == '__main__':

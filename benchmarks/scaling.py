@@ -1,51 +1,92 @@
-"""Times the start of training on a made-up graph, with and without a hub.
+"""Times commands on made-up graphs that differ only in their number of
+relations, or in a hub. The floor is the plain graph's cost.
 
-python benchmarks/hub.py [--facts 100000 1000000]
+python benchmarks/scaling.py [relations] [hub]
 
-In the graph with a hub, a fifth of the facts put every entity in one class.
+Times are CPU seconds of the whole command, without importing the library.
 """
 
 import argparse
 import os
+import shutil
+import statistics
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import UNTIL_FIRST_UPDATE, report, run_python, seconds
+from common import report
 
-NUM_RELATIONS, FACTS_PER_ENTITY = 20, 5
+COMMAND = """
+import resource, sys, time
+import torch_geometric_scone.training
+from torch_geometric_scone.cli import main
+
+start = time.process_time()
+assert main(sys.argv[1:]) == 0
+memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(time.process_time() - start, memory / 1e6)
+"""
+# Entities, facts and relations, and whether a class holds every entity.
+PAIRS = {
+    'relations': [(1000, 10_000, 50, False), (1000, 10_000, 5000, False)],
+    'hub': [(100_000, 500_000, 20, False), (100_000, 500_000, 20, True)],
+}
 
 
-def write_graph(path: Path, num_facts: int, has_hub: bool) -> None:
-    rng, size = np.random.default_rng(0), num_facts // FACTS_PER_ENTITY
-    facts = rng.integers([size, NUM_RELATIONS, size], size=(num_facts, 3))
+def write_graph(
+    path: Path, size: int, num_facts: int, num_relations: int, has_hub: bool
+) -> None:
+    rng = np.random.default_rng(0)
+    facts = rng.integers([size, num_relations, size], size=(num_facts, 3))
+    added = [[size + 1, 0, 1], [size + 1, 1, 2]]
     if has_hub:
-        facts[:size] = [0, NUM_RELATIONS, size]
+        facts[:size] = added[1] = [size + 1, num_relations, size]
         facts[:size, 0] = np.arange(size)
     np.savetxt(path, facts, 'e%d\tr%d\te%d')
+    np.savetxt(path.with_name('added.tsv'), added, 'e%d\tr%d\te%d')
 
 
-def start_seconds(folder: Path, num_facts: int, has_hub: bool) -> float:
-    path = folder / f'{num_facts}-{has_hub}.tsv'
-    write_graph(path, num_facts, has_hub)
-    out = str(path.with_suffix(''))
-    command = ['train', str(path), '--out', out, '--device=cpu']
-    return seconds(lambda: run_python('-c', UNTIL_FIRST_UPDATE, *command))
+def costs(folder: Path, graph: tuple) -> dict[str, list[float]]:
+    """Returns each command's seconds and gigabytes."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    os.environ['SCONE_CACHE_DIR'] = str(folder / 'cache')
+    write_graph(data := folder / 'facts.tsv', *graph)
+    run = folder / 'run'
+    commands = {
+        'train --steps 5': ['train', data, '--out', run, '--steps=5'],
+        'complete': ['complete', run],
+        'complete --entity': ['complete', run, '--entity=e1'],
+        'update': ['update', run, '--add', folder / 'added.tsv'],
+    }
+    found = {}
+    for name, words in commands.items():
+        command = [sys.executable, '-c', COMMAND, *words, '--device=cpu']
+        done = subprocess.run(command, capture_output=True, check=True)
+        found[name] = [*map(float, done.stdout.split()[-2:])]
+    return found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--facts', type=int, nargs='+', default=[10**5, 10**6])
+    parser.add_argument('pairs', nargs='*', default=list(PAIRS))
+    parser.add_argument('--repeat', type=int, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ['SCONE_CACHE_DIR'] = folder
-        start_seconds(Path(folder), 60_000, True)  # Compiles the kernels.
-        for count in args.facts:
-            plain, hub = (
-                start_seconds(Path(folder), count, has_hub)
-                for has_hub in (False, True)
-            )
-            report(f'Start with a hub, {count:,} facts', hub, 's', plain)
+        for pair in args.pairs:
+            turns = [
+                [costs(Path(folder) / 'work', graph) for graph in PAIRS[pair]]
+                for _ in range(args.repeat)
+            ]
+            for name in turns[0][0]:
+                for at, unit in enumerate(('s', 'GB')):
+                    plain, other = (
+                        statistics.median(cost[name][at] for cost in side)
+                        for side in zip(*turns, strict=True)
+                    )
+                    report(f'{name}, with the {pair}', other, unit, plain)
 
 
 if __name__ == '__main__':

@@ -14,12 +14,21 @@ from unittest import mock
 import torch
 import torch.distributed as dist
 from common import report
-from large import CHANNELS, UPDATES, make_graph
+from planted import make_graph
 
-from torch_geometric_scone._processes import process_group, rank, world_size
+from torch_geometric_scone._processes import (
+    first_rank_first,
+    gather_objects,
+    process_group,
+    rank,
+    world_size,
+)
 from torch_geometric_scone.datasets import Source
+from torch_geometric_scone.runs import share_graph, write_graph
 from torch_geometric_scone.training import preset
 from torch_geometric_scone.training._trainer import Trainer
+
+CHANNELS, UPDATES = 100, 50
 
 
 def own_gigabytes() -> float:
@@ -29,9 +38,15 @@ def own_gigabytes() -> float:
 
 
 def measure(args: argparse.Namespace, folder: Path) -> None:
-    graph = make_graph(args.scale)
-    graph.adjacency('train')
-    before = own_gigabytes()
+    idle, (graph, _) = own_gigabytes(), make_graph(args.scale)
+    for split in graph.facts:
+        graph.adjacency(split)
+    unshared = own_gigabytes() - idle
+    with first_rank_first():  # As in training.
+        if rank() == 0:
+            write_graph(folder, graph)
+        share_graph(folder, graph)
+    shared = own_gigabytes() - idle
     settings = preset(
         'default',
         graph,
@@ -47,7 +62,7 @@ def measure(args: argparse.Namespace, folder: Path) -> None:
 
     exchange, sent = dist.all_to_all_single, []
 
-    def counted(out: torch.Tensor, x: torch.Tensor, *sizes: list[int]) -> None:
+    def counted(out: torch.Tensor, x: torch.Tensor, *sizes) -> None:
         sent.append(x.nbytes * (1 - sizes[1][rank()] / max(1, len(x))))
         exchange(out, x, *sizes)
 
@@ -60,7 +75,8 @@ def measure(args: argparse.Namespace, folder: Path) -> None:
     if rank() == 0:
         print(f'{graph}, {world_size()} ranks')
         report('Entity table and moments, a rank', held / 1e9, 'GB')
-        report('Memory with only the graph, a rank', before, 'GB')
+        report('The graph with its indexes, a rank', unshared, 'GB')
+        report('  what stays once its arrays are mapped', shared, 'GB')
         report('Memory in training, a rank', own_gigabytes(), 'GB')
         report(
             'Rows and their gradients sent', sum(sent) / UPDATES / 1e6, 'MB'
@@ -78,7 +94,7 @@ def main() -> None:
         process_group(torch.device('cpu')),
         tempfile.TemporaryDirectory() as folder,
     ):
-        measure(args, Path(folder))
+        measure(args, Path(gather_objects(folder)[0]))
 
 
 if __name__ == '__main__':

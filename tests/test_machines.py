@@ -134,3 +134,32 @@ def test_an_upgrade_survives_the_cache_of_older_kernels(tmp_path, monkeypatch):
         kernels = importlib.import_module('cached')
         assert kernels.double(getattr(kernels, name)(4)) == 8
     assert list(tmp_path.rglob('*.nbi'))
+
+
+CHANGED_INTERNALS = """
+import sys, warnings
+import torch
+from torch_geometric_scone import _internals
+
+warnings.showwarning = lambda text, *_: print(str(text).split(' cannot')[0])
+sys.modules['torch_geometric_scone.functional._lanes'] = None
+torch.ops.mkldnn._linear_pointwise = torch.Tensor._values = None
+_internals._SHOWS_HOOKS = False
+
+from torch_geometric_scone import SConE, _products
+from torch_geometric_scone.functional import Cone, distance, pairwise_distance
+from torch_geometric_scone.learning._adam import _shows_raw_rows
+
+entities, axis, aperture = torch.rand(3, 70, 8)
+torch.testing.assert_close(
+    pairwise_distance(entities, Cone(axis, aperture)),
+    distance(entities, Cone(axis[:, None], aperture[:, None])),
+)
+assert torch.equal(_products.product(axis, entities.T), axis @ entities.T)
+assert not (_shows_raw_rows() or SConE(5, 2, 4)._has_plain_table)
+"""
+
+
+def test_changed_internals_leave_a_plain_path():
+    reported = printed_by(CHANGED_INTERNALS).splitlines()
+    assert 'The tiled distance' in reported

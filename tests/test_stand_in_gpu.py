@@ -77,6 +77,8 @@ def test_training_and_its_replays(backend, benchmark_folder, tmp_path):
     small = ['--preset=small', '--precision=fp32', '--set=batch_size=8', *tiny]
     small += ['--set=calibration_share=0', '--set=schedule=constant']
     few = ['--set=valid_queries=2', '--set=calibration_share=0']
+    facts = ['--model=complex', '--precision=fp32', '--set=predictor_share=0']
+    facts += ['--set=hidden_channels=4', '--set=batch_size=16', *few]
     betae = ['--import', REPOSITORY / 'examples/betae.py', '--model=BetaE']
     results = on_stand_in(
         backend,
@@ -84,14 +86,20 @@ def test_training_and_its_replays(backend, benchmark_folder, tmp_path):
             'replayed': command('a', 12, *small, '--set=max_grad_norm=0.1'),
             'cut': command('b', 6, *small, '--set=max_grad_norm=0.1'),
             'resumed': command('b', 12, '--resume', '--set=cuda_graphs=false'),
+            'complex': command('c', 12, *facts),
+            'eager': command('d', 12, *facts, '--set=cuda_graphs=false'),
             'gnn': command('gnn', 2, '--model=gnnqe', *few),
             'own': command('own', 2, *betae, *few),
         },
     )
-    assert results['replayed']['replays'] > 0
-    assert 'replays' not in results['resumed']
-    a, b = (load_file(tmp_path / name / 'state.safetensors') for name in 'ab')
-    torch.testing.assert_close(a, b)
+    for replayed, eager, folders in (
+        ('replayed', 'resumed', 'ab'),
+        ('complex', 'eager', 'cd'),
+    ):
+        assert results[replayed]['replays'] > 0
+        assert 'replays' not in results[eager]
+        a, b = (load_file(tmp_path / n / 'state.safetensors') for n in folders)
+        torch.testing.assert_close(a, b)
 
 
 def test_a_default_run_answers_as_on_the_cpu(backend, tmp_path, capsys):

@@ -6,12 +6,29 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# MKL, behind `torch.mm`, runs below its best on AMD processors.
-_USE_ONEDNN = torch.backends.mkldnn.is_available() and (
-    torch.backends.cpu.get_cpu_capability() in ('AVX2', 'AVX512')
-)
+from ._internals import works
+
 # Smaller layers and batches do not pay for oneDNN's preparations.
 _WIDE_FROM, _MANY_ROWS = 2**18, 64
+
+
+def _by_onednn(a: Tensor, b: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(a, b.T, None, 'none', [], '')
+
+
+@works("oneDNN's matrix product")
+def _has_onednn() -> None:
+    a = torch.arange(6, dtype=torch.float32, device='cpu').view(2, 3)
+    if _by_onednn(a, a.T).tolist() != [[5, 14], [14, 50]]:
+        raise ArithmeticError('it gives a wrong result')
+
+
+# MKL, behind `torch.mm`, runs below its best on AMD processors.
+_USE_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability() in ('AVX2', 'AVX512')
+    and _has_onednn()
+)
 
 
 def is_eager_single(x: Tensor, weight: Tensor) -> bool:
@@ -40,7 +57,7 @@ def product(a: Tensor, b: Tensor) -> Tensor:
     r"""Takes no gradient. ``b`` or its transpose must be contiguous, or oneDNN
     crawls."""
     if _USE_ONEDNN and a.is_cpu and a.dtype == torch.float32 and a.numel() > 0:
-        return torch.ops.mkldnn._linear_pointwise(a, b.T, None, 'none', [], '')
+        return _by_onednn(a, b)
     return a @ b
 
 

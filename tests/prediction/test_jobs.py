@@ -70,10 +70,10 @@ def test_completing_equals_scoring_every_pair(
 
 def test_completing_leaves_most_slots_unscored(run, monkeypatch):
     probabilities, scored = run.probabilities(), []
-    rows = probabilities.rows
+    rows = probabilities.scored
     monkeypatch.setattr(
         probabilities,
-        'rows',
+        'scored',
         lambda slots: scored.extend(slots) or rows(slots),
     )
     monkeypatch.setattr(

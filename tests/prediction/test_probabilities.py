@@ -9,6 +9,7 @@ from helpers import devices, fact_set
 from torch.testing import assert_close
 
 from torch_geometric_scone import KnowledgeGraph
+from torch_geometric_scone._budgets import Budget
 from torch_geometric_scone.models import ComplEx
 from torch_geometric_scone.prediction import (
     Probabilities,
@@ -194,7 +195,9 @@ def test_a_relation_that_ranks_worse_follows_the_model(run):
     gaps = held_out_facts(graph, 0.1, 0)
     index = graph.adjacency('train')
     odds = FactOdds(predictor, index, WeightedFacts.of(index))
-    rows = _check.check_relations(odds, gaps, graph.relations, follow_model, 1)
+    rows = _check.check_relations(
+        odds, gaps, graph.relations, follow_model, 1, Budget()
+    )
     assert [row['relation'] for row in rows if row['follows_model']] == [
         'lives_in'
     ]
@@ -202,7 +205,7 @@ def test_a_relation_that_ranks_worse_follows_the_model(run):
 
 
 def test_following_the_model_keeps_its_order(run, monkeypatch):
-    def all_follow(odds, gaps, names, follow_model, effort):
+    def all_follow(odds, gaps, names, follow_model, effort, budget):
         follow_model(torch.ones(len(names), dtype=torch.bool))
         return []
 

@@ -7,12 +7,15 @@ from company import company_triples
 from helpers import fact_set, random_graph
 
 from torch_geometric_scone import KnowledgeGraph
+from torch_geometric_scone.graph import Adjacency
+from torch_geometric_scone.prediction._kinds import Kinds
 from torch_geometric_scone.prediction._mining import (
     count_rule,
     functional_directions,
     mine_rules,
 )
 from torch_geometric_scone.prediction._paths import (
+    HUB_SIZE,
     WeightedFacts,
     best_path,
     follow,
@@ -20,6 +23,8 @@ from torch_geometric_scone.prediction._paths import (
     workspace,
 )
 from torch_geometric_scone.prediction._rules import NUM_LEVELS, level_of
+from torch_geometric_scone.prediction._slot_tables import slots_of
+from torch_geometric_scone.prediction._slots import slot_features
 from torch_geometric_scone.prediction._type_constraints import TypeConstraints
 
 GRAPH = random_graph(num_nodes=12, num_relations=2, num_facts=60)
@@ -120,9 +125,9 @@ def test_only_people_are_in_the_domain_of_knowing():
     lonely = [t for t in company_triples() if t[1] != 'knows' or 'p0' not in t]
     graph = KnowledgeGraph.from_triples(lonely)
     index = graph.adjacency('test')
-    is_outside = TypeConstraints(index, None).outside_domain(
-        graph.relation_id('knows')
-    )
+    slots = slots_of(np.arange(graph.num_nodes), [graph.relation_id('knows')])
+    kinds = Kinds.of(index, graph.num_relations)
+    _, is_outside = slot_features(index, kinds, slots)
     inside = {graph.entities[i] for i in np.flatnonzero(~is_outside)}
     assert inside == {f'p{i}' for i in range(300)}
 
@@ -132,11 +137,30 @@ def test_an_entity_unlike_all_members_does_not_fit_a_class():
     graph = KnowledgeGraph.from_triples(company_triples() + odd)
     index, is_a = graph.adjacency('test'), graph.relation_id('is_a')
     types = TypeConstraints(
-        index, functional_directions(index, graph.num_relations)
+        index,
+        Kinds.of(index, graph.num_relations),
+        functional_directions(index, graph.num_relations),
     )
     everyone, person = np.arange(graph.num_nodes), graph.entity_id('person')
-    misfits = types.class_violations(np.array([person]), np.array([is_a ^ 1]))
+    misfits = types.violations(np.array([[person, is_a ^ 1]]), everyone[None])
     names = {graph.entities[i] for i in misfits}
     assert {'licence', 'team0'} <= names and not {'newcomer', 'p1'} & names
-    cells = types.class_violations(everyone, np.full_like(everyone, is_a))
+    cells = types.violations(slots_of(everyone, [is_a]), everyone[None])
     assert list(cells) == list(misfits * graph.num_nodes + person)
+
+
+def test_no_path_goes_through_a_hub():
+    size = HUB_SIZE + 1
+    facts = [(i, 0, size) for i in range(size)] + [(size, 2, 0), (1, 0, 2)]
+    facts += [(3, 0, 2), (2, 2, 4)]
+    index = Adjacency.of(np.array(facts), size + 1, 4)
+    paths = WeightedFacts.of(index)
+
+    def reached(source, body):
+        weights, nodes = workspace(index)
+        follow(paths, source, padded(body), weights, nodes)
+        return np.flatnonzero(weights[0]).tolist()
+
+    assert reached(1, [0]) == [2, size] and len(reached(size, [1])) == size
+    assert reached(1, [0, 1]) == [3]
+    assert reached(1, [0, 2]) == [4] and reached(0, [3, 1]) == []

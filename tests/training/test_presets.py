@@ -1,7 +1,8 @@
 import pytest
 from helpers import random_graph
 
-from torch_geometric_scone.training import preset
+from torch_geometric_scone.learning import stage_budgets
+from torch_geometric_scone.training import Updater, _stages, preset, train
 
 
 @pytest.fixture(scope='module')
@@ -27,17 +28,28 @@ def test_scone_is_the_papers_architecture(graph, thin):
         assert preset('default', data, psi=0.5).model == 'scone'
 
 
-def test_more_minutes_go_to_the_cones(thin):
-    short, hour = (preset('default', thin, minutes=m) for m in (5, 60))
-    assert short == preset('default', thin)
-    assert short.pretraining_share == 0.35
-    assert 60 * hour.pretraining_share == pytest.approx(2)
+def test_more_minutes_go_to_the_cones(graph, tmp_path, monkeypatch):
+    def enough(validation):
+        return True
+
+    def counted(self, *args):
+        kinds.append(type(self.model).__name__)
+        return update(self, *args)
+
+    update, kinds = Updater.__call__, []
+    monkeypatch.setattr(Updater, '__call__', counted)
+    monkeypatch.setattr(_stages, '_LEAST_PRETRAINING_STEPS', 1)
+    few = {'hidden_channels': 8, 'valid_every': 1, 'predictor_share': 0}
+    run = train(graph, tmp_path, minutes=60, callbacks=[enough], **few)
+    assert kinds.count('ComplEx') == 40 * len(graph.facts['train']) // 500
+    assert stage_budgets(run.settings).model.seconds > 55 * 60
 
 
 def test_a_long_budget_leaves_given_settings_alone(thin):
     given = {'pretraining_share': 0.5, 'embedding_lr': 0.1, 'valid_queries': 7}
     settings = preset('default', thin, minutes=60, **given)
     assert {name: getattr(settings, name) for name in given} == given
+    assert settings.pretraining_passes is None
     cold = preset('default', thin, minutes=60, pretraining_share=0)
     assert cold.pretraining_share == 0 and cold.embedding_lr is None
 

@@ -12,6 +12,10 @@ from torch import Tensor
 from ..graph import KnowledgeGraph
 from ._settings import BatchSettings
 
+# The number of candidates is a multiple of this, since a GPU records a graph,
+# and a CPU compiles a product, for each size that it meets.
+_CANDIDATE_STEP = 64
+
 
 class FactBatch(NamedTuple):
     r"""The arguments of :meth:`torch_geometric_scone.models.ComplEx.loss`."""
@@ -29,6 +33,9 @@ class FactBatch(NamedTuple):
     @property
     def weight(self) -> Tensor:
         return torch.ones_like(self.rel_type, dtype=torch.float32)
+
+    def tensors(self) -> list[Tensor]:
+        return [x for x in self if x is not None]
 
     def apply(self, function: Callable[[Tensor], Tensor]) -> 'FactBatch':
         fields: list[Any] = [x if x is None else function(x) for x in self]
@@ -58,10 +65,15 @@ class FactEpochs:
         if count >= self.num_nodes:
             return FactBatch(head, relation, tail, None, None)
 
-        uniform = rng.integers(self.num_nodes, size=count)
-        candidates = np.union1d(facts[:, ::2], uniform)
+        ends = np.unique(facts[:, ::2])
+        total = -(-(len(ends) + count) // _CANDIDATE_STEP) * _CANDIDATE_STEP
+        total = min(total, self.num_nodes)
+        uniform = rng.choice(self.num_nodes, total, replace=False)
+        uniform = uniform[~np.isin(uniform, ends)][: total - len(ends)]
+        candidates = np.sort(np.append(ends, uniform))
         draws = self.degree[candidates] * len(facts) / len(self.facts)
-        chance = -np.expm1(-draws - count / self.num_nodes)
+        others = max(1, self.num_nodes - len(ends))
+        chance = 1 - np.exp(-draws) * (self.num_nodes - total) / others
         return FactBatch(
             head,
             relation,

@@ -7,7 +7,7 @@ from ._changes import (
     changed_graph as changed_graph,
     count_changes as count_changes,
 )
-from ._dataset import QueryDataset
+from ._dataset import QueryDataset, UncachedQueries as UncachedQueries
 from ._declarations import (
     Declarations as Declarations,
     listed_traits as listed_traits,

@@ -21,6 +21,8 @@ MAX_PREDICTED = 10_000
 # Unless a number of rows is asked for, so many are predicted, and none below
 # this probability.
 USUAL_COUNT, USUAL_FLOOR = 10, 0.01
+# A process needs some hundred bytes for each fact that it holds.
+_MAX_PRELOADED = 2**22
 
 _NOTES = {
     'ranked': 'Known rows come first, and the likeliest predicted rows follow',
@@ -136,8 +138,10 @@ class SparqlEngine:
         return result
 
     def start(self, count: int) -> None:
-        r"""Has so many processes ready, each with the whole graph."""
-        self._store.start(count)
+        r"""Has so many processes ready, each with the whole graph. Of a
+        large graph, they load only the relations that are asked for."""
+        if sum(map(len, self.graph.facts.values())) <= _MAX_PRELOADED:
+            self._store.start(count)
 
     def close(self) -> None:
         r"""Ends the idle processes. A later query starts a new one."""

@@ -17,8 +17,9 @@ from .._compiled import (
     prefer_wide_vectors,
     prepare_for_forks,
 )
-from ._cpu_tiles import Tables, suits_tiles, tiled_forward
+from .._internals import works
 
+Tables = tuple[np.ndarray, ...]
 Scalars = tuple[np.float32, ...]
 
 # NaN must still propagate. Only the sum over dimensions may be reordered, into
@@ -27,6 +28,8 @@ Scalars = tuple[np.float32, ...]
 _FAST = {'contract', 'nsz'}
 # Bytes of entity rows that stay in cache while every cone passes over them.
 _BLOCK_BYTES = 2**17
+# Fewer cones and entities do not pay for laying out tiles.
+_TILED_CONES, _TILED_ENTITIES = 32, 64
 _ZERO, _ONE = np.float32(0), np.float32(1)
 # Numba's fallback thread pool aborts if two threads enter it at once.
 _LOCK = threading.Lock()
@@ -49,9 +52,8 @@ def forward(
             )
     arguments = _arguments(entity, axis, trig, index, weights)
     with _threads():
-        if index is None and suits_tiles(len(axis), len(entity), weights):
-            entities, cones, _, three_weights, _ = arguments
-            tiled_forward(entities, cones, three_weights, out.numpy())
+        if index is None and _suits_tiles(out, weights) and _has_tiles():
+            _by_tiles(*arguments, out.numpy())
         else:
             _forward(*arguments, out.numpy())
 
@@ -75,6 +77,37 @@ def backward(
         )
     for copy in copies:
         grads[0] += copy
+
+
+def _suits_tiles(out: Tensor, weights: list[float]) -> bool:
+    r"""That kernel compares weighted terms, so those must keep their order."""
+    is_large = len(out) >= _TILED_CONES and out.size(1) >= _TILED_ENTITIES
+    return is_large and min(weights[:2]) > 0
+
+
+def _by_tiles(
+    entities: Tables,
+    cones: Tables,
+    index: np.ndarray,
+    weights: np.ndarray,
+    block: int,
+    out: np.ndarray,
+) -> None:
+    from ._cpu_tiles import tiled_forward
+
+    tiled_forward(entities, cones, weights, out)
+
+
+@works('The tiled distance')
+def _has_tiles() -> None:
+    x = np.linspace(-3, 3, 6, dtype=np.float32).reshape(2, 3)
+    angles = x, np.cos(x), np.sin(x)
+    cones = *angles, np.cos(x / 4 + 1), np.sin(x / 4 + 1)
+    arguments = angles, cones, np.empty((0, 0), np.int64), x[1], 1
+    tiled, plain = np.empty((2, 2, 2), np.float32)
+    _by_tiles(*arguments, tiled)
+    _forward(*arguments, plain)
+    np.testing.assert_allclose(tiled, plain, atol=1e-4)
 
 
 @contextmanager

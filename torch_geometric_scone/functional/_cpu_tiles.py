@@ -27,16 +27,6 @@ Tables = tuple[np.ndarray, ...]
 _DEPTH, _TILE = 32, 4 * WIDTH
 # The cones that a thread compares with a tile once it has laid that out.
 _CONES = 512
-# Fewer cones do not pay for laying out the entities.
-_MIN_CONES = 32
-
-
-def suits_tiles(
-    num_cones: int, num_entities: int, weights: list[float]
-) -> bool:
-    r"""The kernel compares weighted terms, so those must keep their order."""
-    is_large = num_cones >= _MIN_CONES and num_entities >= _TILE
-    return is_large and min(weights[:2]) > 0
 
 
 @compiled_in_parallel()

@@ -33,6 +33,7 @@ from ._sampler import (
     SAMPLER_VERSION as SAMPLER_VERSION,
     answer_for_split as answer_for_split,
     de_morgan_twins as de_morgan_twins,
+    one_hop_queries as one_hop_queries,
     other_answers as other_answers,
     sample_batch as sample_batch,
     sample_shape as sample_shape,

@@ -47,6 +47,23 @@ class Adjacency(NamedTuple):
             tail=tails,
         )
 
+    def check(
+        self, num_nodes: int, num_relations: int, num_facts: int
+    ) -> None:
+        r"""Checks arrays from a file, since the kernels check no bounds."""
+        parts = [
+            (self.node_ptr, num_nodes, self.relation, num_relations),
+            (self.slot_ptr, len(self.relation), self.tail, num_nodes),
+        ]
+        if len(self.tail) != 2 * num_facts or not all(
+            ptr.shape == (num_rows + 1,)
+            and (ptr[0], ptr[-1]) == (0, len(values))
+            and (ptr[1:] >= ptr[:-1]).all()
+            and 0 <= values.min() <= values.max() < limit
+            for ptr, num_rows, values, limit in parts
+        ):
+            raise ValueError('it is no index of these facts')
+
     @property
     def num_nodes(self) -> int:
         return len(self.node_ptr) - 1
@@ -80,9 +97,21 @@ class Adjacency(NamedTuple):
     def tails(self, head: int, relation: int) -> np.ndarray:
         return self.tail[slice(*find_slot(self, int(head), int(relation)))]
 
-    def counts(self, relation: int) -> np.ndarray:
-        r"""How many facts of a relation leave each entity."""
-        return _count_facts(self, int(relation))
+    def counts(
+        self, relation: int, heads: np.ndarray | None = None
+    ) -> np.ndarray:
+        r"""How many facts of a relation leave some entities, or else each."""
+        if heads is None:
+            heads = np.arange(self.num_nodes)
+        return _count_facts(self, int(relation), np.array(heads, np.int64))
+
+    def num_loops(self, num_relations: int) -> np.ndarray:
+        r"""How many facts of each relation link an entity to itself."""
+        return _count_loops(self, num_relations)
+
+    def degree_of(self, entities: np.ndarray) -> np.ndarray:
+        first, last = self.node_ptr[entities], self.node_ptr[entities + 1]
+        return self.slot_ptr[last] - self.slot_ptr[first]
 
     def are_stated(self, facts: np.ndarray) -> np.ndarray:
         return _are_stated(self, np.ascontiguousarray(facts, np.int64))
@@ -156,11 +185,23 @@ def find_slot(index: Adjacency, head: int, relation: int) -> tuple[int, int]:
 
 
 @compiled(nogil=True)
-def _count_facts(index: Adjacency, relation: int) -> np.ndarray:
-    counts = np.empty(len(index.node_ptr) - 1, np.int64)
-    for head in range(len(counts)):
+def _count_facts(
+    index: Adjacency, relation: int, heads: np.ndarray
+) -> np.ndarray:
+    counts = np.empty(len(heads), np.int64)
+    for at, head in enumerate(heads):
         start, end = find_slot(index, head, relation)
-        counts[head] = end - start
+        counts[at] = end - start
+    return counts
+
+
+@compiled(nogil=True)
+def _count_loops(index: Adjacency, num_relations: int) -> np.ndarray:
+    counts = np.zeros(num_relations, np.int64)
+    for head in range(len(index.node_ptr) - 1):
+        for slot in range(index.node_ptr[head], index.node_ptr[head + 1]):
+            for fact in range(index.slot_ptr[slot], index.slot_ptr[slot + 1]):
+                counts[index.relation[slot]] += index.tail[fact] == head
     return counts
 
 

@@ -473,6 +473,16 @@ class KnowledgeGraph(Named):
             )
         return self._adjacency[split]
 
+    def adopt(self, split: str, facts: np.ndarray, index: Adjacency) -> None:
+        r"""Replaces a split's facts and its :meth:`adjacency` by copies that
+        are held elsewhere, as in a mapped file."""
+        if not np.array_equal(facts, self.facts[split]):
+            raise ValueError(f'These are not the {split} facts of {self}')
+        earlier = SPLITS[: SPLITS.index(split) + 1]
+        count = sum(len(self.facts[name]) for name in earlier)
+        index.check(self.num_nodes, self.num_relations, count)
+        self.facts[split], self._adjacency[split] = facts, index
+
     @cached_property
     def fingerprint(self) -> str:
         r"""A hash of the names, their ids, and each split's facts."""

@@ -6,7 +6,7 @@ usual ``a & ~b`` never lists the entities outside ``b``.
 
 import numpy as np
 
-from .._compiled import compiled
+from .._compiled import compiled, reserve
 from .._ragged import Ragged
 from ..query import MAX_OPERATORS, Operator, QueryArrays
 from ._adjacency import Adjacency, find_slot
@@ -45,16 +45,6 @@ def difference(a: Ragged, b: Ragged, num_nodes: int) -> Ragged:
 def are_among(a: Ragged, b: Ragged, num_nodes: int) -> np.ndarray:
     r"""Marks the entities of ``a`` that the same row of ``b`` has too."""
     return _are_among(*a, *b, num_nodes)
-
-
-@compiled(nogil=True)
-def _reserve(buffer: np.ndarray, used: int, needed: int) -> np.ndarray:
-    if used + needed <= len(buffer):
-        return buffer
-    larger = np.empty(2 * (used + needed), np.int32)
-    for i in range(used):
-        larger[i] = buffer[i]
-    return larger
 
 
 @compiled(nogil=True, allocates=False)
@@ -148,7 +138,7 @@ def _answer(
         top, budget, starts[0] = 0, allowed, answer_ptr[query]
         for i in range(ptr[query], ptr[query + 1]):
             end = starts[top]
-            buffer = _reserve(buffer, end, 2 * len(tally) + 1)
+            buffer = reserve(buffer, end, 2 * len(tally) + 1)
             if op[i] == Operator.ANCHOR:
                 buffer[end], negated[top] = arg[i], False
                 top, end = top + 1, end + 1

@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.optim import SparseAdam
 
 from .._compiled import compiled
+from .._internals import works
 
 
 class RowAdam(SparseAdam):
@@ -16,7 +17,7 @@ class RowAdam(SparseAdam):
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         tables = [p for p in group['params'] if p.grad is not None]
-        if not all(map(_suits_kernel, tables)):
+        if not (all(map(_suits_kernel, tables)) and _shows_raw_rows()):
             super().step()
             return
         for table in tables:
@@ -43,6 +44,12 @@ class RowAdam(SparseAdam):
             np.array([*rates, eps], np.float32),
         )
         torch.autograd.graph.increment_version(table)
+
+
+@works('A sparse gradient with repeated rows')
+def _shows_raw_rows() -> None:
+    grad = torch.ones(1, 1, device='cpu').to_sparse(1)
+    grad._indices(), grad._values()
 
 
 def _suits_kernel(table: Tensor) -> bool:

@@ -5,12 +5,14 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from ..batches import TrainBatch
-from ..models import GraphInput, QueryEmbedding
+from .._internals import is_intercepted
+from ..batches import FactBatch, TrainBatch
+from ..models import ComplEx, GraphInput, QueryEmbedding
 
 _MAX_GRAPHS = 128
 
-Update = Callable[[TrainBatch], Tensor]
+Batch = TrainBatch | FactBatch
+Update = Callable[[Batch], Tensor]
 
 
 def can_be_replayed(model: Module) -> bool:
@@ -18,14 +20,10 @@ def can_be_replayed(model: Module) -> bool:
     the batch's tensors, and no hook may wait to be called."""
     return (
         isinstance(model, QueryEmbedding)
-        and model.takes_padding
+        and (model.takes_padding or type(model) is ComplEx)
         and type(model).forward is QueryEmbedding.forward
-        and model._compiled_call_impl is None
         and not any(
-            isinstance(module, GraphInput)
-            or module._forward_hooks
-            or module._forward_pre_hooks
-            or module._backward_hooks
+            isinstance(module, GraphInput) or is_intercepted(module)
             for module in model.modules()
         )
     )
@@ -33,7 +31,7 @@ def can_be_replayed(model: Module) -> bool:
 
 class _Recording(NamedTuple):
     graph: torch.cuda.CUDAGraph
-    batch: TrainBatch
+    batch: Batch
     loss: Tensor
 
 
@@ -53,10 +51,11 @@ class GraphedUpdates:
         self.pool = torch.cuda.graph_pool_handle()
         self.stream = torch.cuda.Stream(device)
 
-    def __call__(self, update: Update, batch: TrainBatch) -> Tensor:
+    def __call__(self, update: Update, batch: Batch) -> Tensor:
         r"""Keeping ``update`` would tie a cycle with its owner, and so leave
         the graphs to a collection, which may fall within a later capture."""
-        layout = (batch.plan.stages, *(x.shape for x in batch.tensors()))
+        stages = batch.plan.stages if isinstance(batch, TrainBatch) else ()
+        layout = (stages, *(x.shape for x in batch.tensors()))
         with torch.cuda.device(self.device):
             if layout not in self.recordings:
                 is_full = len(self.recordings) >= _MAX_GRAPHS
@@ -72,10 +71,10 @@ class GraphedUpdates:
             graph.replay()
             return loss.clone()
 
-    def _record(self, update: Update, batch: TrainBatch) -> _Recording:
+    def _record(self, update: Update, batch: Batch) -> _Recording:
         inputs = batch.apply(lambda x: x.to(self.device, copy=True))
         graph = torch.cuda.CUDAGraph()
-        # Thread-local, since the loader's threads pin memory meanwhile.
+        # Thread-local, since other threads may pin memory meanwhile.
         with torch.cuda.graph(
             graph, self.pool, self.stream, capture_error_mode='thread_local'
         ):

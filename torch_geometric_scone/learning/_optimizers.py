@@ -1,5 +1,6 @@
 r"""Makes a model's optimisers, and turns their state into tensors and back."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch import Tensor
 from torch.nn import Module, Parameter
 from torch.optim import Adam, Optimizer
 
+from .._processes import world_size
 from ._adagrad import RowAdagrad
 from ._adam import RowAdam
 from ._settings import Settings
@@ -16,6 +18,7 @@ OptimizerFactory = Callable[[Iterable[Parameter]], Optimizer]
 
 # Marks a stored tensor that the optimiser holds as a Python number.
 _NUMBER = '.number'
+_INITIAL_SUM = 1e-3
 
 
 def make_optimizers(
@@ -42,15 +45,25 @@ def make_optimizers(
         {'params': tables, 'peak_lr': embedding_lr},
     ]
     rows = {'params': sparse, 'peak_lr': embedding_lr}
-    if settings.optimizer == 'adagrad':
-        return [RowAdagrad([*groups, rows])]
-    optimizers = [RowAdam([rows])] if sparse else []
     device = next(model.parameters()).device
     on_gpu = device.type == 'cuda'
     if on_gpu:  # A CUDA graph reads its rate from the device.
         for group in groups:
             group['lr'] = torch.zeros((), device=device)
+    if settings.optimizer == 'adagrad':
+        return [RowAdagrad([*groups, rows], _initial_sum(model, settings))]
+    optimizers = [RowAdam([rows])] if sparse else []
     return [Adam(groups, fused=True, capturable=on_gpu), *optimizers]
+
+
+def _initial_sum(model: Module, settings: Settings) -> float:
+    r"""From a sum of zero, Adagrad's first step moves every weight by the
+    whole rate, which would undo a good start. A gradient grows with the
+    entities and the relations alike, so the sum follows both."""
+    if not settings.spectral_start or (settings.sharded and world_size() > 1):
+        return 0.0
+    squares = (x.detach()[:1000].square().mean() for x in model.parameters())
+    return _INITIAL_SUM * math.prod(map(float, squares))
 
 
 def saved_moments(optimizer: Optimizer, model: Module) -> dict[str, Tensor]:

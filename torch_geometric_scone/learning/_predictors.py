@@ -3,6 +3,7 @@ r"""A run's predictor, its guesses, and the small models of its audit."""
 import numpy as np
 import torch
 
+from .._budgets import Budget
 from .._log import logger
 from ..batches import Guesses, TrainLoader
 from ..graph import KnowledgeGraph
@@ -21,8 +22,6 @@ from ._updater import Updater
 _CHANNELS, _EPOCHS = 48, 5
 _STEPS = (150, 1500)
 _GUESSES_A_FACT, _LEAST_GUESS = 2, 0.01
-# What two cores of a laptop need for a slot, and for each of its targets.
-_SLOT_SECONDS, _SCORE_SECONDS = 3e-4, 4e-8
 
 
 def fitted_predictor(
@@ -30,6 +29,7 @@ def fitted_predictor(
     graph: KnowledgeGraph,
     settings: Settings,
     effort: float,
+    seconds: float | None = None,
     earlier: Predictor | None = None,
 ) -> Predictor:
     r"""Keeps what an ``earlier`` predictor has learned from verdicts, if it
@@ -43,6 +43,7 @@ def fitted_predictor(
         use_values=settings.use_values,
         encoder=settings.encoder if settings.text else None,
         effort=effort,
+        seconds=seconds,
         seed=settings.seed,
     )
     if earlier is not None and bool(earlier.text) == bool(predictor.text):
@@ -51,9 +52,9 @@ def fitted_predictor(
 
 
 def likely_facts(
-    predictor: Predictor, graph: KnowledgeGraph, seconds: float
+    predictor: Predictor, graph: KnowledgeGraph, budget: Budget
 ) -> Guesses:
-    slots = seconds / (_SLOT_SECONDS + _SCORE_SECONDS * graph.num_nodes)
+    r"""The steps of the budget are the slots to search."""
     return Guesses(
         *likeliest(
             Probabilities(predictor, graph, 'train'),
@@ -61,7 +62,7 @@ def likely_facts(
             None,
             _GUESSES_A_FACT * len(graph.facts['train']),
             _LEAST_GUESS,
-            max_slots=1 + int(slots),
+            budget=budget,
         )
     )
 
@@ -77,6 +78,8 @@ def quick_complex(
         model='complex',
         hidden_channels=_CHANNELS,
         n3_weight=0.02,
+        lr=0.2,
+        spectral_start=False,
         seed=seed,
     )
     batches = len(graph.facts['train']) / settings.batch_size

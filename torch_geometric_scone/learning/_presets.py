@@ -24,10 +24,9 @@ _LARGE_FROM, _HUGE_FROM = 10_000, 1_000_000
 _VALID_SCORES = 5_000_000
 _FACTS_PER_QUERY = 20
 _ANCHORLESS_SHARE = 1 / 32
-# ComplEx gains nothing after so many passes over the facts. Two cores of a
-# laptop train on about so many facts in a minute.
-_ENOUGH_PASSES, _FACTS_A_MINUTE = 40, 1_200_000
-_LEAST_PRETRAINING_MINUTES = 2.0
+# ComplEx gains nothing after so many passes over the facts.
+_ENOUGH_PASSES = 40
+_PRETRAINING = 'pretraining_share', 'pretraining_passes'
 
 
 def preset(
@@ -41,9 +40,9 @@ def preset(
 
     Args:
         name (str): :obj:`"default"` gives a useful model in minutes on a
-            laptop, and keeps a predictor. That model is ArConE, unless the
-            graph has a million entities or :obj:`changes` has an argument that
-            only SConE takes. :obj:`"small"` has nothing but SConE's published
+            laptop, and keeps a predictor. That model is ArConE, unless
+            :obj:`changes` has an argument that only SConE takes.
+            :obj:`"small"` has nothing but SConE's published
             architecture, and :obj:`"paper"` is the recipe of its authors'
             program. ComplEx has :obj:`"default"`, and :obj:`"full"` for a GPU.
         graph (KnowledgeGraph): The graph to train on.
@@ -52,9 +51,7 @@ def preset(
         **changes (optional): As in :meth:`Settings.replace`. :obj:`model`
             selects whose preset it is.
     """
-    model = model_name(
-        changes.get('model') or _model_for(name, graph, changes)
-    )
+    model = model_name(changes.get('model') or _model_for(name, changes))
     presets = presets_of(model)
     if name not in presets:
         raise ValueError(
@@ -76,35 +73,19 @@ def preset(
     settings = settings.replace(**{'preset': name} | changes)
     if graph.num_nodes >= _HUGE_FROM and 'sharded' not in changes:
         settings = settings.replace(sharded=can_be_sharded(settings))
-    if is_pretrained and 'pretraining_share' not in changes:
-        return _with_enough_pretraining(settings, graph)
+    if is_pretrained and changes.keys().isdisjoint(_PRETRAINING):
+        return settings.replace(pretraining_passes=_ENOUGH_PASSES)
     if model not in BUILT_IN and name != 'paper':
         return _with_small_batches(settings, graph, changes)
     return settings
 
 
-def _model_for(
-    name: str, graph: KnowledgeGraph, changes: dict[str, Any]
-) -> str:
-    r"""From a million entities, there is no room for ArConE's predictor."""
+def _model_for(name: str, changes: dict[str, Any]) -> str:
     only_scone = inherited_arguments('scone') - inherited_arguments('arcone')
-    if name != 'default' or graph.num_nodes >= _HUGE_FROM:
+    if name != 'default':
         return 'scone'
     given = {*changes, *changes.get('model_args', ())}
     return 'scone' if only_scone & given else 'arcone'
-
-
-def _with_enough_pretraining(
-    settings: Settings, graph: KnowledgeGraph
-) -> Settings:
-    r"""Gives the cones the minutes that ComplEx would gain nothing from."""
-    if settings.minutes is None:
-        return settings
-    needed = _ENOUGH_PASSES * len(graph.facts['train']) / _FACTS_A_MINUTE
-    share = max(needed, _LEAST_PRETRAINING_MINUTES) / settings.minutes
-    return settings.replace(
-        pretraining_share=min(settings.pretraining_share, share)
-    )
 
 
 def _with_small_batches(
@@ -186,7 +167,7 @@ def _message_passing(
 
 def _default(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
     settings = _small(model, graph, on_cpu)
-    if model == 'scone' and graph.num_nodes < _HUGE_FROM:
+    if model == 'scone':
         return settings.replace(predictor_share=0.5)
     return settings
 
@@ -204,7 +185,7 @@ def _arcone(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
         # Pretrained entities that move faster soon overfit their facts.
         embedding_lr=2e-5,
         pretraining_share=0.35,
-        predictor_share=0.0 if is_huge else 0.35,
+        predictor_share=0.35,
     )
 
 
@@ -238,9 +219,11 @@ def _predictor(model: str, graph: KnowledgeGraph, on_cpu: bool) -> Settings:
         batch_size=500,
         num_negatives=256,
         optimizer='adagrad',
-        lr=0.2,
+        lr=0.4,
+        n3_weight=0.03,
+        spectral_start=True,
         embedding_lr=None,
-        predictor_share=0.22 if graph.num_nodes < _HUGE_FROM else 0.0,
+        predictor_share=0.22,
         valid_every=1000,
         # One shape is ranked, not fourteen.
         valid_queries=10 * settings.valid_queries,
@@ -253,6 +236,8 @@ def _full_predictor(
     return _predictor(model, graph, on_cpu).replace(
         hidden_channels=1000,
         relation_weight=0.1,
+        n3_weight=0.05,
+        spectral_start=False,
         sparse=False,
         num_negatives=graph.num_nodes,
         lr=0.1,

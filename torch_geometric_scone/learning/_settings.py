@@ -19,11 +19,13 @@ from ..graph import KnowledgeGraph
 from ..models import (
     ArConE,
     Builder,
+    ComplEx,
     graph_inputs,
     model_builder,
     model_name,
     model_parameters,
     set_graph,
+    spectral_start,
 )
 from ..prediction import check_missing
 from ..query import Query, as_batch, to_arrays
@@ -88,6 +90,12 @@ class Settings(BatchSettings):
             first to run out ends training.
         pretraining_share (float): The share of the budget that first trains a
             ComplEx, from which ArConE starts.
+        pretraining_passes (float, optional): That ComplEx also stops after so
+            many passes over the facts, though not before 5,000 updates. The
+            later stages get the time that it leaves.
+        spectral_start (bool): Whether a ComplEx that is the run's model starts
+            from the graph's leading eigenvectors, and not from noise. It has
+            no effect where several ranks share out the entities.
         freeze_entities (bool): Whether the entities then stay where ComplEx
             put them.
         calibration_share (float): The most of the budget that finally
@@ -146,6 +154,8 @@ class Settings(BatchSettings):
     steps: CountOrZero | None = None
     minutes: PositiveFloat | None = None
     pretraining_share: BudgetShare = 0.0
+    pretraining_passes: PositiveFloat | None = None
+    spectral_start: bool = False
     freeze_entities: bool = False
     calibration_share: BudgetShare = 0.0
     valid_every: Count = 500
@@ -197,6 +207,8 @@ class Settings(BatchSettings):
             raise ValueError(
                 "ComplEx, and no other, trains on queries='facts'"
             )
+        if self.spectral_start and self.model != 'complex':
+            raise ValueError("'spectral_start' has no effect but on ComplEx")
         for name in _NOT_FOR_COMPLEX if self.queries == 'facts' else ():
             if getattr(self, name) != Settings.model_fields[name].default:
                 raise ValueError(f'{name!r} has no effect on ComplEx')
@@ -266,6 +278,8 @@ class Settings(BatchSettings):
         model = self.bare_model(graph, graph.num_nodes)
         if graph_inputs(model):
             set_graph(model, graph)
+        if self.spectral_start and isinstance(model, ComplEx):
+            spectral_start(model, graph.adjacency('train'))
         if any(map(is_lazy, model.parameters())):
             _size_lazy_weights(model)
         return model

@@ -67,7 +67,7 @@ class Updater:
     r"""Trains a model one batch at a time: the loss, the optimiser and its
     schedule.
 
-    On a GPU, a built-in model's update by Adam is replayed from a CUDA graph,
+    On a GPU, a built-in model's update is replayed from a CUDA graph,
     and never waits for the device. In a process group, the gradient is that of
     all ranks' batches joined.
 
@@ -111,8 +111,6 @@ class Updater:
         if (
             self.device.type == 'cuda'
             and settings.cuda_graphs
-            and settings.optimizer == 'adam'
-            and settings.queries != 'facts'
             and not (self._sparse or loss or optimizer)
             and world_size() == 1
         ):
@@ -131,7 +129,6 @@ class Updater:
         self._follow_schedule(progress)
         self.step += 1
         if self._graphs is not None and can_be_replayed(self.model):
-            assert isinstance(batch, TrainBatch)
             return self._graphs(self._eager_update, batch)
         return self._eager_update(batch)
 

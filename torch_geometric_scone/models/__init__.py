@@ -25,6 +25,7 @@ from ._registry import (
     stand_in as stand_in,
 )
 from ._scone import SConE, mixed_softmaxes as mixed_softmaxes
+from ._spectral_start import spectral_start as spectral_start
 from ._warm_start import warm_start
 
 __all__ = [

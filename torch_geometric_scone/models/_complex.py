@@ -4,8 +4,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 from torch.nn import Embedding
 
+from .._products import product
 from ..batches import EpochLoader, FactBatch
 from ..datasets import QueryDataset
 from ..functional import complex_product, widen
@@ -13,6 +15,9 @@ from ..graph import KnowledgeGraph
 from ..query import Operator, QueryArrays
 from ._base import QueryEmbedding, check_positive
 from ._candidates import inner_products, look_up
+
+# The loss stays finite where a share of the softmax is rounded to zero.
+_MIN_SHARE = 1e-37
 
 
 class ComplEx(QueryEmbedding):
@@ -136,11 +141,9 @@ class ComplEx(QueryEmbedding):
         target = source.roll(len(head_index))
 
         x = table.index_select(0, source)
-        bias = None if log_chance is None else -log_chance
-        scores = F.linear(self.project(x, rel_type), table, bias)
-        if log_chance is not None:
-            _exempt_fact_ends(scores.detach(), log_chance, source, target)
-        loss = F.cross_entropy(widen(scores), target)
+        loss = _CrossEntropy.apply(
+            self.project(x, rel_type), table, log_chance, source, target
+        )
 
         if self.relation_weight > 0:
             pairs = complex_product(
@@ -163,15 +166,45 @@ class ComplEx(QueryEmbedding):
         return (sizes == 2) & is_anchored & (last == Operator.PROJECTION)
 
 
-def _exempt_fact_ends(
-    scores: Tensor, log_chance: Tensor, source: Tensor, target: Tensor
-) -> None:
-    r"""Takes the correction back from a fact's own ends, which are always
-    candidates. It is a constant, so no gradient needs to know."""
-    ends = torch.stack([source, target], dim=1)
-    change = log_chance[ends]
-    change[:, 1] *= source != target
-    scores.scatter_add_(1, ends, change.to(scores.dtype))
+class _CrossEntropy(torch.autograd.Function):
+    r"""The mean cross-entropy of each query's ``target`` among the rows of a
+    table. The softmax becomes the scores' gradient in place, which saves most
+    passes over them."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        queries: Tensor,
+        table: Tensor,
+        log_chance: Tensor | None,
+        source: Tensor,
+        target: Tensor,
+    ) -> Tensor:
+        ctx.dtype, device = queries.dtype, queries.device.type
+        if torch.is_autocast_enabled(device):
+            dtype = torch.get_autocast_dtype(device)
+            queries, table = queries.to(dtype), table.to(dtype)
+        with torch.autocast(device, enabled=False):
+            scores = product(queries, table.T)
+            if log_chance is not None:
+                # A fact's own ends are always candidates, and need no help.
+                ends = torch.stack([source, target], dim=1)
+                uncorrected = scores.gather(1, ends)
+                scores -= log_chance.to(scores.dtype)
+                scores.scatter_(1, ends, uncorrected)
+            shares = scores.softmax(dim=1)
+        own = shares.gather(1, target.unsqueeze(1))
+        shares.scatter_(1, target.unsqueeze(1), own - 1)
+        ctx.save_for_backward(queries, table, shares)
+        return -widen(own).clamp(min=_MIN_SHARE).log().mean()
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        queries, table, of_scores = ctx.saved_tensors
+        parts = product(of_scores, table), product(of_scores.T, queries)
+        grads = (x.to(ctx.dtype).mul_(grad / len(queries)) for x in parts)
+        return *grads, None, None, None
 
 
 class _CubedModuli(torch.autograd.Function):

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import Module, Parameter
 from torch_geometric.utils import scatter
 
+from .._internals import is_intercepted
 from ..functional import (
     Cone,
     distance_from_trig,
@@ -238,9 +239,7 @@ class SConE(QueryEmbedding):
         r"""Whether the axes are known to follow from the table's weight."""
         table = self.node_emb
         return type(table) is ConeEmbedding and not (
-            table._forward_hooks
-            or table._forward_pre_hooks
-            or vars(table).keys() & {'axis', 'forward'}
+            is_intercepted(table) or vars(table).keys() & {'axis', 'forward'}
         )
 
     @property

@@ -6,8 +6,8 @@ r"""Probabilities for the facts that a graph lacks, and their reasons.
   stated. Relation ``r ^ 1`` is the inverse of ``r``. A fact leads from its
   *source* to its *target*, which for an inverse are its tail and its head.
 * A *slot* is a source and a relation, and a *row* has a value for each of the
-  slot's :math:`N` possible targets. A *cell* is a position in :math:`S`
-  flattened rows, so it stands for one fact.
+  slot's targets: all entities, or on a large graph its *candidates*. A *cell*
+  is a position in flattened rows, so it stands for one fact.
 * The *functional direction* of a relation is whichever of it and its inverse
   has fewer targets for each source: person to birthplace, not the reverse.
 """
@@ -15,7 +15,7 @@ r"""Probabilities for the facts that a graph lacks, and their reasons.
 from ._audit import Audit as Audit
 from ._entity_text import has_text as has_text
 from ._extension import extended_predictor as extended_predictor
-from ._fit import affordable_effort as affordable_effort, fit_predictor
+from ._fit import LEAST_EFFORT as LEAST_EFFORT, fit_predictor
 from ._held_out import (
     with_single_gaps as with_single_gaps,
     withheld_facts as withheld_facts,

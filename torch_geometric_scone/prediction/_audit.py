@@ -22,12 +22,14 @@ import torch.nn.functional as F
 from scipy.special import softmax
 from torch import Tensor
 
+from .._budgets import Budget
 from .._progress import tracked
 from .._ragged import Ragged
 from ..graph import KnowledgeGraph, assign_folds
 from ..models import ComplEx
 from ._examples import Examples
 from ._impossible import misplaced_ends, second_values
+from ._kinds import Kinds
 from ._learning import fit_correction
 from ._mining import functional_directions, mine_rules
 from ._networks import Correction
@@ -209,7 +211,7 @@ def _log_odds_of_being_stated(
         )
 
     steps = min(6000, 200 + count // 50)
-    fit_correction(network, loss, examples, steps, 0.1)
+    fit_correction(network, loss, examples, Budget(steps=steps), 0.1)
     return network(x[:, 0], relation).double().numpy()
 
 
@@ -221,6 +223,7 @@ class _Fold:
     ) -> None:
         self.index = graph.adjacency('train')
         self.paths = WeightedFacts.of(self.index)
+        self.kinds = Kinds.of(self.index, graph.num_relations)
         self.model, self.rules = model, rules
 
     @torch.no_grad()
@@ -240,23 +243,24 @@ class _Fold:
             )
         log_degree = np.log1p(self.index.degree)
         x[:, :, 0], x[:, :, 1] = log_degree[facts[:, :1]], log_degree[targets]
-        for relation in np.unique(facts[:, 1]):
-            known = slot_features(self.index, relation)[
-                :, [LOG_COUNT, LOG_DOMAIN_SHARE]
-            ]
-            rows = facts[:, 1] == relation
-            x[rows, :, 2:4] = known[facts[rows, :1]]
-            rows = facts[:, 1] == relation ^ 1
-            x[rows, :, 4:6] = known[targets[rows]]
+        x[:, :, 2:4] = self._of_slots(facts[:, :1], facts[:, 1:2])
+        x[:, :, 4:6] = self._of_slots(targets, facts[:, 1:2] ^ 1)
         return torch.from_numpy(x), expected
+
+    def _of_slots(
+        self, entities: np.ndarray, relations: np.ndarray
+    ) -> np.ndarray:
+        keys = relations * self.index.num_nodes + entities
+        keys, places = np.unique(keys, return_inverse=True)
+        slots = np.column_stack(np.divmod(keys, self.index.num_nodes)[::-1])
+        x, _ = slot_features(self.index, self.kinds, slots)
+        return x[:, [LOG_COUNT, LOG_DOMAIN_SHARE]][places]
 
     def _of_pairs(
         self, slots: np.ndarray, members: Ragged, targets: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        size, (source, relation) = self.index.num_nodes, slots.T.copy()
-        cell, rule_features, is_stated = self.rules.fire(
-            self.paths, source, relation
-        )
+        size, source = self.index.num_nodes, slots[:, 0]
+        cell, rule_features, is_stated = self.rules.fire(self.paths, slots)
         device = self.model.node_emb.weight.device
         scores = model_scores(self.model)(*as_tensors(slots, device)).cpu()
         scores.view(-1)[cell[is_stated]] = -30

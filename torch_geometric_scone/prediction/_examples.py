@@ -1,24 +1,30 @@
 r"""Weighted samples that stand for all slots and all unstated facts."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..graph import Adjacency
+from .._budgets import until
+from .._progress import tracked
+from .._threads import on_threads
+from ..graph import inverse_facts
 from ._held_out import HeldOutFacts
 from ._odds import FactOdds
 from ._paths import chunks
 from ._slots import LOG_PRIOR_MISSING, slot_features
+from ._targets import places_of
 
-# About this many slots are drawn, for all relations together.
+# A pool has about this many slots of each of its three strata.
+_STRATUM_SIZE = 250_000
+# About this many slots teach how many facts a slot lacks.
 _SLOTS = 150_000
 # Of a row's 200 likeliest targets, the one at rank k is drawn with the
 # probability 6 / k. Another 12 targets are drawn uniformly.
 _SURE_RANKS, _RANKED, _UNIFORM = 6, 200, 12
+# The time is checked after so many rows, which are sorted by relation.
+_ROWS_A_ROUND = 500
 
 
 class Examples(NamedTuple):
@@ -43,137 +49,150 @@ class Examples(NamedTuple):
         return Examples(*(part.to(device) for part in self))
 
 
-class HeldOutEdges(NamedTuple):
-    r"""The held-out facts of a relation, or of an inverse one."""
-
-    relation: int
-    source: np.ndarray
-    target: np.ndarray
-    weight: np.ndarray
+def relation_shares(num_facts: np.ndarray) -> np.ndarray:
+    r"""Divides examples among the relations, by their numbers of facts. A rare
+    relation gets more than its share of those."""
+    shares = num_facts.clip(min=1) ** 0.7
+    return shares / shares.sum()
 
 
-def by_relation(
-    held_out: HeldOutFacts, num_relations: int
-) -> Iterator[HeldOutEdges]:
-    for relation in range(num_relations):
-        rows = held_out.facts[:, 1] == relation - relation % 2
-        head, _, tail = held_out.facts[rows].T
-        ends = (tail, head) if relation % 2 else (head, tail)
-        yield HeldOutEdges(relation, *ends, held_out.weight[rows])
+class SlotPool:
+    r"""A sample of ``slots``, by relation, in which each stands for ``weight``
+    others and has ``label`` held-out facts. Its strata are the slots with such
+    a fact, the likely slots of some entities, and their other slots."""
 
+    def __init__(
+        self, odds: FactOdds, held_out: HeldOutFacts, rng: np.random.Generator
+    ) -> None:
+        self.odds, self.rng = odds, rng
+        index, kinds = odds.index, odds.slots.kinds
+        size, count = index.num_nodes, kinds.num_relations
+        facts = np.concatenate([held_out.facts, inverse_facts(held_out.facts)])
+        # A slot's key is its relation and then its entity, as two digits.
+        self._fact_keys = facts[:, 1] * size + facts[:, 0]
+        self._targets = facts[:, 2]
+        self._fact_weight = np.tile(held_out.weight, 2)
+        positive, slot = np.unique(self._fact_keys, return_inverse=True)
+        label = np.bincount(slot, self._fact_weight)
+        rate = min(1, _STRATUM_SIZE / len(positive))
+        is_drawn = rng.random(len(positive)) < rate
 
-def quotas(
-    held_out: HeldOutFacts, num_relations: int, total: float
-) -> np.ndarray:
-    r"""Divides a number of examples among the relations and their inverses.
-    A rare relation gets more than its share of the facts."""
-    sizes = np.bincount(held_out.stated[:, 1], minlength=num_relations)[::2]
-    shares = np.repeat(sizes**0.7, 2)
-    return np.maximum(4, total * shares / shares.sum())
+        # An entity has about as many likely slots again as it has filled ones.
+        chance = np.sqrt(1 + index.degree)
+        chance *= _STRATUM_SIZE / (2 * chance @ np.diff(index.node_ptr))
+        entities = np.flatnonzero(rng.random(size) < chance)
+        likely = kinds.likely_slots(index, entities, np.arange(count))
+        likely = likely @ [1, size]
+        total = len(entities) * count
+        drawn = rng.choice(total, min(total, _STRATUM_SIZE), replace=False)
+        others = drawn % count * size + entities[drawn // count]
+        others = others[~np.isin(others, likely)]
+        keys = np.concatenate([likely, others])
+        weight = 1 / chance.clip(max=1)[keys % size]
+        weight[len(likely) :] *= total / len(drawn)
+        is_other = ~np.isin(keys, positive)
 
+        keys = np.append(positive[is_drawn], keys[is_other])
+        weight = np.append(np.full(is_drawn.sum(), 1 / rate), weight[is_other])
+        label = np.append(label[is_drawn], np.zeros(is_other.sum()))
+        order = np.argsort(keys)
+        self.slots = np.column_stack(np.divmod(keys[order], size)[::-1])
+        self.weight, self.label = weight[order], label[order]
 
-def _draw_slots(
-    expected_missing: np.ndarray,
-    label: np.ndarray,
-    quota: float,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    r"""Returns entities and their weights. A third of the quota goes to slots
-    with a held-out fact, and the rest favours those that are likely to."""
-    is_positive = label > 0
-    chance = sum(
-        part / part.sum()
-        for part in (expected_missing, np.sqrt(expected_missing))
-    )
-    chance = np.where(is_positive, 1 / max(1, is_positive.sum()), chance)
-    chance = (chance * quota / 3).clip(max=1)
-    drawn = np.flatnonzero(rng.random(len(chance)) < chance)
-    return drawn, (1 / chance[drawn]).astype(np.float32)
-
-
-def slot_examples(
-    index: Adjacency,
-    held_out: HeldOutFacts,
-    num_relations: int,
-    rng: np.random.Generator,
-) -> Examples:
-    quota = quotas(held_out, num_relations, _SLOTS)
-
-    def draw(edges: HeldOutEdges, rng: np.random.Generator) -> Examples:
-        relation, source, _, weight = edges
-        x = slot_features(index, relation)
-        label = np.bincount(source, weight, len(x)).astype(np.float32)
-        expected_missing = np.exp(x[:, LOG_PRIOR_MISSING])
-        drawn, weight = _draw_slots(
-            expected_missing, label, quota[relation], rng
+    def slot_examples(self) -> Examples:
+        index, kinds = self.odds.index, self.odds.slots.kinds
+        parts = on_threads(
+            lambda slots: slot_features(index, kinds, slots)[0],
+            np.array_split(self.slots, torch.get_num_threads()),
         )
-        relations = np.full(len(drawn), relation)
-        arrays = x[drawn], relations, label[drawn], weight, drawn
+        x = np.concatenate(parts)
+        chance = _SLOTS * self._importance(np.exp(x[:, LOG_PRIOR_MISSING]))
+        drawn = np.flatnonzero(self.rng.random(len(x)) < chance)
+        weight = self.weight[drawn] / chance[drawn].clip(max=1)
+        entity, relation = self.slots[drawn].T.copy()
+        floats = (a.astype(np.float32) for a in (self.label[drawn], weight))
+        arrays = x[drawn], relation, *floats, entity
         return Examples(*map(torch.from_numpy, arrays))
 
-    jobs = by_relation(held_out, num_relations), rng.spawn(num_relations)
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        return Examples.concat(list(pool.map(draw, *jobs)))
+    def fact_examples(self, num_rows: int, deadline: float) -> Examples:
+        r"""Draws facts from up to ``num_rows`` slots. This is priority
+        sampling (Duffield, Lund and Thorup, 2007), in which the slots up to
+        any point are a sample, so that it can stop at the deadline."""
+        expected = self.odds.slots.expected_missing(self.slots)
+        importance = self._importance(expected)
+        lots = self.rng.random(len(importance)) / importance
+        order, parts, owners, end = np.argsort(lots), [], [], 0
+        num_rows = min(num_rows, len(order))
+        starts = range(0, num_rows, _ROWS_A_ROUND)
+        for start in until(deadline, tracked(starts, 'Drawing examples')):
+            end = min(start + _ROWS_A_ROUND, num_rows)
+            rows = np.sort(order[start:end])
+            for chunk in chunks(len(rows), self.odds.row_size):
+                part, row = self._draw_facts(self.slots[rows[chunk]])
+                parts.append(part)
+                owners.append(rows[chunk][row])
+        threshold = lots[order[end]] if end < len(order) else np.inf
+        weight = self.weight / (importance * threshold).clip(max=1)
+        examples = Examples.concat(parts)
+        examples.weight.mul_(torch.from_numpy(weight[np.concatenate(owners)]))
+        return examples
 
+    def _importance(self, expected_missing: np.ndarray) -> np.ndarray:
+        r"""Each slot's share of a sample. A third of a relation's goes to the
+        slots with a held-out fact, and the rest favours those likely to."""
+        relation, is_positive = self.slots[:, 1], self.label > 0
 
-def fact_examples(
-    odds: FactOdds, edges: HeldOutEdges, quota: float, rng: np.random.Generator
-) -> Iterator[Examples]:
-    r"""Draws about ``quota`` slots of one relation, and facts from each."""
-    size = odds.index.num_nodes
-    expected_missing = odds.slots.expected_missing(edges.relation)
-    label = np.bincount(edges.source, minlength=size)
-    sources, weights = _draw_slots(expected_missing, label, quota, rng)
-    for chunk in chunks(len(sources), size):
-        yield _draw_facts(odds, edges, sources[chunk], weights[chunk], rng)
+        def shares(values: np.ndarray) -> np.ndarray:
+            values = values * self.weight + 1e-30
+            return values / np.bincount(relation, values)[relation] / 3
 
+        unlabelled = shares(expected_missing) + shares(expected_missing**0.5)
+        of_relation = relation_shares(self.odds.slots.kinds.num_facts)
+        own = np.where(is_positive, shares(is_positive), unlabelled)
+        return own * of_relation[relation]
 
-def _draw_facts(
-    odds: FactOdds,
-    edges: HeldOutEdges,
-    sources: np.ndarray,
-    weights: np.ndarray,
-    rng: np.random.Generator,
-) -> Examples:
-    r"""Takes all held-out facts of some sorted sources as positive examples,
-    and draws unlabelled ones, most of them among the likely targets."""
-    size, count = odds.index.num_nodes, len(sources)
-    source = torch.from_numpy(sources).to(odds.device)
-    rows = odds.linear_odds(source, torch.full_like(source, edges.relation))
-    best = rows.linear.topk(min(_RANKED, size)).indices.cpu().numpy()
-    starts = size * np.arange(count)[:, None]
-    best += starts
-    chance = (_SURE_RANKS / np.arange(1, best.shape[1] + 1)).clip(max=1)
-    is_drawn = rng.random(best.shape) < chance
-    anywhere = (starts + rng.integers(size, size=(count, _UNIFORM))).ravel()
-    anywhere = anywhere[~np.isin(anywhere, best, kind='table')]
-    is_included = np.isin(edges.source, sources)
-    positives = size * np.searchsorted(sources, edges.source[is_included])
-    positives += edges.target[is_included]
+    def _draw_facts(self, slots: np.ndarray) -> tuple[Examples, np.ndarray]:
+        r"""Takes all held-out facts of some slots as positive examples, and
+        draws unlabelled ones, most of them among the likely targets. Also
+        returns the slot of each."""
+        odds, rng, size = self.odds, self.rng, self.odds.index.num_nodes
+        rows, number = odds.linear_odds(slots), np.arange(len(slots))[:, None]
+        best = rows.linear.topk(min(_RANKED, size)).indices.cpu().numpy()
+        best = number * size + rows.targets.at(
+            number * rows.targets.width + best
+        )
+        chance = (_SURE_RANKS / np.arange(1, best.shape[1] + 1)).clip(max=1)
+        is_drawn = rng.random(best.shape) < chance
+        anywhere = number * size + rng.integers(
+            size, size=(len(slots), _UNIFORM)
+        )
+        anywhere = anywhere[
+            ~(anywhere[..., None] == best[:, None]).any(axis=2)
+        ]
+        facts, row = places_of(self._fact_keys, slots @ [1, size])
+        positives = row * size + self._targets[facts]
 
-    cells = np.concatenate([positives, best[is_drawn], anywhere])
-    chance = np.concatenate(
-        [
-            np.ones(len(positives)),
+        unlabelled = np.append(best[is_drawn], anywhere)
+        chance = np.append(
             np.broadcast_to(chance, best.shape)[is_drawn],
             np.full(len(anywhere), _UNIFORM / size),
-        ]
-    )
-    label = np.zeros(len(cells), np.float32)
-    label[: len(positives)] = edges.weight[is_included]
-    is_unlabelled = ~np.isin(
-        cells, np.append(positives, rows.stated.cpu().numpy())
-    )
-    kept = np.flatnonzero(is_unlabelled | (label > 0))
-    kept = kept[np.argsort(cells[kept], kind='stable')]
-    cells, chance, label = cells[kept], chance[kept], label[kept]
-    row = cells // size
-    # Each fact can be drawn from both of its ends.
-    weight = (weights[row] / chance / 2).astype(np.float32)
-    x = odds.features(rows, torch.from_numpy(cells).to(odds.device))
-    relation = np.full(len(cells), edges.relation)
-    # A fact's group is its source in the functional direction.
-    is_functional = odds.predictor._side(rows.relation[:1]).item() == 0
-    group = sources[row] if is_functional else cells % size
-    arrays = relation, label, weight, group
-    return Examples(x.cpu(), *map(torch.from_numpy, arrays))
+        )
+        row, target = np.divmod(unlabelled, size)
+        is_false = ~odds.index.are_stated(
+            np.column_stack([slots[row], target])
+        )
+        is_false &= ~np.isin(unlabelled, positives)
+        cells = np.append(positives, unlabelled[is_false])
+        # Each fact can be drawn from both of its ends.
+        weight = np.append(np.ones(len(facts)), 1 / chance[is_false]) / 2
+        label = np.append(self._fact_weight[facts], np.zeros(is_false.sum()))
+        distinct, place = np.unique(cells, return_inverse=True)
+        x = odds.features(rows, distinct).cpu()[place]
+        row, target = np.divmod(cells, size)
+        source, relation = slots[row].T.copy()
+        # A fact's group is its source in the functional direction.
+        functional = odds.predictor.functional_direction[relation // 2]
+        group = np.where(functional == relation, source, target)
+        floats = (a.astype(np.float32) for a in (label, weight))
+        arrays = relation, *floats, group
+        return Examples(x, *map(torch.from_numpy, arrays)), row

@@ -6,21 +6,16 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Parameter
 
-from .._progress import tracked
+from .._budgets import Budget
 from ..graph import Adjacency, KnowledgeGraph
 from ..models import ComplEx
 from ._check import check_relations
-from ._examples import (
-    Examples,
-    by_relation,
-    fact_examples,
-    quotas,
-    slot_examples,
-)
+from ._examples import Examples, SlotPool
 from ._held_out import held_out_facts, num_facts
+from ._kinds import Kinds
 from ._learning import fit_correction, fit_weights
 from ._mining import functional_directions, mine_rules
-from ._missing import ASSUMED, Kinds, estimate_missing
+from ._missing import ASSUMED, estimate_missing
 from ._odds import FactOdds
 from ._predictor import (
     LOG_NORM,
@@ -37,6 +32,10 @@ from ._text_model import fit_text_model
 
 _MIN_HELD_OUT = 30
 _MIN_ROWS, _ROWS = 500, 40_000
+_MIN_STEPS, _MAX_STEPS = 50, 700
+LEAST_EFFORT = 0.05
+# How a limited time is divided. Each stage stops when it has done enough.
+_STAGES = {'rules': 2, 'slots': 1, 'examples': 4, 'network': 1.5, 'check': 1.5}
 # The linear weights have normal priors. These are the standard deviations of
 # the part that all relations share, and of each relation's difference from it.
 _SHARED_STD, _RELATION_STD = 0.7, 0.15
@@ -54,6 +53,7 @@ def fit_predictor(
     use_values: bool = True,
     encoder: str | None = None,
     effort: float = 1.0,
+    seconds: float | None = None,
     seed: int = 0,
 ) -> Predictor:
     r"""Mines rules, learns probabilities from the valid facts, and checks
@@ -74,6 +74,9 @@ def fit_predictor(
             Node features do so in any case. (default: :obj:`None`)
         effort (float, optional): Scales the numbers of examples and steps.
             (default: :obj:`1.0`)
+        seconds (float, optional): The time to aim at. The fit then does less
+            work if it must, so its result depends on the machine. Learning
+            from text comes on top. (default: no limit)
         seed (int, optional): Decides all samples. (default: :obj:`0`)
     """
     check_missing(missing)
@@ -82,32 +85,36 @@ def fit_predictor(
         raise TypeError(f'Expected a ComplEx (got {type(model).__name__})')
     if (model.num_nodes, model.num_relations) != sizes:
         raise ValueError(f'{model} is not a model of {graph}')
+    device, text = model.node_emb.weight.device, None
     held_out = held_out_facts(graph, missing or ASSUMED, seed)
-    device = model.node_emb.weight.device
+    can_be_fitted = len(held_out.facts) >= _MIN_HELD_OUT
+    if (encoder or graph.x is not None) and can_be_fitted:
+        text = fit_text_model(graph, encoder or '', effort, seed, device)
+    stages = (part for _, part in Budget(seconds).stages(_STAGES))
     index = Adjacency.of(held_out.stated, *sizes)
     directions = functional_directions(index, graph.num_relations)
     values = SharedValues(
         graph, shared_attributes(graph) if use_values else ()
     )
     paths = values.paths(index, held_out.stated)
-    rules = mine_rules(paths, directions, seed, effort, use_links)
+    rules = next(stages).with_most_effort(
+        lambda effort: mine_rules(paths, directions, seed, effort, use_links),
+        min(effort, LEAST_EFFORT),
+        effort,
+    )
     is_estimated = missing is None
     if missing is None:
         known = graph.adjacency('val')
         missing = estimate_missing(
             graph,
-            Kinds(known, graph.num_relations),
+            known,
+            Kinds.of(known, graph.num_relations),
             values.paths(known, graph.facts_up_to('val')),
             rules,
             directions,
             len(graph.facts['test']) / num_facts(graph),
         ).overall
         held_out = held_out_facts(graph, missing, seed)
-    text = None
-    if (encoder or graph.x is not None) and len(
-        held_out.facts
-    ) >= _MIN_HELD_OUT:
-        text = fit_text_model(graph, encoder or '', effort, seed, device)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         predictor = Predictor(
@@ -119,33 +126,30 @@ def fit_predictor(
     predictor._is_split_by_pair = graph.is_split_by_pair
     counts = np.bincount(held_out.facts[:, 1] // 2, minlength=len(directions))
     predictor._num_held_out.copy_(torch.from_numpy(counts))
-    if len(held_out.facts) < _MIN_HELD_OUT:
+    if not can_be_fitted:
         return predictor
 
     predictor._fitted_gap = held_out.unstated_share
     label_frequency = held_out.label_frequency
-    rng = np.random.default_rng((seed, 8))
-    steps = int(np.clip(effort**0.5 * len(held_out.facts) / 6, 50, 700))
-    slots = slot_examples(index, held_out, graph.num_relations, rng).to(device)
-    _fit_slots(predictor, slots, label_frequency, steps)
-
     odds = FactOdds(predictor, index, paths)
+    pool = SlotPool(odds, held_out, np.random.default_rng((seed, 8)))
+    steps = effort**0.5 * len(held_out.facts) / 6
+
+    def network_budget() -> Budget:
+        count = int(np.clip(steps, _MIN_STEPS, _MAX_STEPS))
+        return Budget(next(stages).seconds, count, least_steps=_MIN_STEPS)
+
+    slots = pool.slot_examples().to(device)
+    _fit_slots(predictor, slots, label_frequency, network_budget())
     rows = max(_MIN_ROWS, effort * min(_ROWS, 8 * len(held_out.facts)))
-    quota = quotas(held_out, graph.num_relations, rows)
-    directed = list(by_relation(held_out, graph.num_relations))
-    examples = Examples.concat(
-        [
-            part
-            for edges in tracked(directed, 'Drawing examples')
-            for part in fact_examples(odds, edges, quota[edges.relation], rng)
-        ]
-    ).to(device)
+    examples = pool.fact_examples(int(rows), next(stages).deadline())
+    examples = examples.to(device)
     model_only = _fit_linear(
         predictor, examples, label_frequency, 150, _model_only_mask(predictor)
     )
     weights = _fit_linear(predictor, examples, label_frequency, 350)
     _set_weights(predictor, weights)
-    _fit_network(predictor, examples, label_frequency, steps)
+    _fit_network(predictor, examples, label_frequency, network_budget())
 
     def follow_model(relations: Tensor) -> None:
         predictor._is_refined.copy_(~relations)
@@ -153,19 +157,9 @@ def fit_predictor(
         _set_weights(predictor, chosen)
 
     predictor._checks = check_relations(
-        odds, held_out, graph.relations, follow_model, effort
+        odds, held_out, graph.relations, follow_model, effort, next(stages)
     )
     return predictor
-
-
-def affordable_effort(graph: KnowledgeGraph, seconds: float) -> float:
-    r"""The effort at which a fit takes about so many seconds. The times are
-    those of two cores of a laptop, and are not measured, so that one seed
-    gives one predictor."""
-    rows = min(_ROWS, 8 * len(graph.facts['val']))
-    seconds_per_row = 5e-4 + 3e-8 * graph.num_nodes
-    full = 15 + rows * seconds_per_row
-    return min(1.0, max(0.05, seconds / full))
 
 
 def _positive_unlabelled_loss(
@@ -183,7 +177,7 @@ def _fit_slots(
     predictor: Predictor,
     examples: Examples,
     label_frequency: float,
-    steps: int,
+    budget: Budget,
 ) -> None:
     r"""Fits the number of held-out facts in a slot by Poisson regression."""
 
@@ -197,7 +191,9 @@ def _fit_slots(
         )
         return rate - batch.label + log_term
 
-    fit_correction(predictor._slot_network, poisson_loss, examples, steps, 0.3)
+    fit_correction(
+        predictor._slot_network, poisson_loss, examples, budget, 0.3
+    )
 
 
 def _model_only_mask(predictor: Predictor) -> Tensor:
@@ -251,7 +247,14 @@ def _fit_linear(
         return total / 2
 
     trained = [{'params': [shared, deviation]}]
-    fit_weights(trained, loss, examples._replace(x=x), steps, 0.05, penalty)
+    fit_weights(
+        trained,
+        loss,
+        examples._replace(x=x),
+        Budget(steps=steps),
+        0.05,
+        penalty,
+    )
     result = weights()
     result[:, -1] -= result[:, :-1] @ centre
     return result
@@ -284,7 +287,7 @@ def _fit_network(
     predictor: Predictor,
     examples: Examples,
     label_frequency: float,
-    steps: int,
+    budget: Budget,
 ) -> None:
     r"""Fits the correction to the examples that pass its threshold."""
     weights = _weights(predictor)[examples.relation // 2]
@@ -310,4 +313,4 @@ def _fit_network(
         odds = predictor._refined(batch.x, batch.relation)
         return _positive_unlabelled_loss(odds, batch, label_frequency)
 
-    fit_correction(predictor._fact_network, loss, examples, steps, 2.0)
+    fit_correction(predictor._fact_network, loss, examples, budget, 2.0)

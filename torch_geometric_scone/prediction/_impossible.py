@@ -12,7 +12,7 @@ from scipy import sparse
 
 from ..graph import Adjacency, KnowledgeGraph
 from ..query import CLASS_RELATIONS, split_iri
-from ._missing import single_direction
+from ._missing import single_directions
 
 # An end is out of place if its kind has at most this share of the relation's
 # facts, and is this many times rarer there than in the whole graph.
@@ -131,9 +131,8 @@ def second_values(
 ) -> list[np.ndarray]:
     r"""The rows of each group of facts that share a slot for one value."""
     groups = []
-    for functional in directions.tolist():
-        if (direction := single_direction(graph, index, functional)) is None:
-            continue
+    singles = single_directions(graph, index, directions)
+    for direction in singles[singles >= 0].tolist():
         rows = np.flatnonzero(facts[:, 1] == direction & ~1)
         source = facts[rows, 2 * (direction % 2)]
         is_several = index.counts(direction)[source] > 1

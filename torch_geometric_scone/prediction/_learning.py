@@ -24,7 +24,7 @@ def fit_weights(
     param_groups: list[dict[str, Any]],
     loss: Loss,
     examples: Examples,
-    steps: int,
+    budget: Budget,
     lr: float,
     penalty: Callable[[], Tensor] | None = None,
 ) -> None:
@@ -47,8 +47,7 @@ def fit_weights(
     optimizer = torch.optim.AdamW(
         param_groups, lr, betas=(0.9, 0.98), weight_decay=0
     )
-    schedule = Budget(steps=steps).schedule()
-    minimize(batch_loss, optimizer, schedule, max_grad_norm=5.0)
+    minimize(batch_loss, optimizer, budget.schedule(), max_grad_norm=5.0)
 
 
 @torch.no_grad()
@@ -56,7 +55,7 @@ def fit_correction(
     network: Correction,
     loss: Loss,
     examples: Examples,
-    steps: int,
+    budget: Budget,
     weight_decay: float,
 ) -> None:
     r"""Fits the network, and undoes that unless it lowers the loss of some
@@ -72,6 +71,6 @@ def fit_correction(
         {'params': shared, 'weight_decay': weight_decay},
         {'params': [network.by_relation], 'weight_decay': 10 * weight_decay},
     ]
-    fit_weights(param_groups, loss, train, steps, lr=0.005)
+    fit_weights(param_groups, loss, train, budget, lr=0.005)
     if not ((loss(valid) - before) * valid.weight).sum() < 0:
         network.load_state_dict(start)

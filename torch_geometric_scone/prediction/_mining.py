@@ -1,33 +1,33 @@
 r"""Finds each relation's rules, and counts how often they hold."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from .._compiled import compiled
-from .._progress import tracked
-from .._ragged import offsets
+from .._ragged import Ragged, offsets
+from .._threads import interleaved, on_threads
 from ..graph import Adjacency, find_slot
 from ._paths import (
-    MAX_LENGTH,
-    NO_HOP,
     WeightedFacts,
     follow,
     inverse_bodies,
     workspace,
 )
+from ._proposals import propose
 from ._rules import MIN_CONFIDENCE, NUM_LEVELS, Rules, confidence_of, level_of
 
-_FACTS_TO_PROPOSE_FROM = 200
-_CANDIDATES, _MAX_RULES = 150, 40
+_FACTS_TO_PROPOSE_FROM, _MAX_RULES = 200, 40
+# A body with one hit may hold only for the fact that it was proposed from.
+_MIN_HITS = 2
 # Work is measured in facts read. Firing all of a relation's rules may take
 # this much for an average source.
 _WORK_TO_FIRE = 40_000
 # Counting the candidates of all relations may take this much, and so may
 # counting the rules that are kept.
 _WORK_TO_COUNT = 6e8
+# Proposing the candidates of all relations may take this much.
+_WORK_TO_PROPOSE = 1.5e9
 # Counting one rule for a reason may take this much.
 _WORK_TO_RECOUNT = 5e6
 # The work of following a body backwards is measured from this many entities.
@@ -54,62 +54,66 @@ def mine_rules(
     have some fact of that direction. This is the partial completeness
     assumption: about the other sources, the graph may simply say nothing.
     """
-    index = paths.facts
-    sizes = np.bincount(
-        index.relation, index.slot_size, minlength=1 + directions.max()
-    )[directions]
-    shares = np.sqrt(sizes) / max(1, np.sqrt(sizes).sum())
-
-    def mine(relation: int, share: float) -> list[np.ndarray]:
-        rng = np.random.default_rng((seed, relation, 5))
-        work = effort * _WORK_TO_COUNT * share
-        bodies, *counts = _rules_of(paths, relation, work, use_links, rng)
-        return [inverse_bodies(bodies) if relation % 2 else bodies, *counts]
-
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        mined = pool.map(mine, directions.tolist(), shares)
-        parts = list(tracked(mined, 'Mining rules', len(directions)))
-    ptr = offsets(np.array([len(bodies) for bodies, *_ in parts]))
-    return Rules(ptr, *map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _rules_of(
-    paths: WeightedFacts,
-    relation: int,
-    work: float,
-    use_links: bool,
-    rng: np.random.Generator,
-) -> list[np.ndarray]:
-    index = paths.facts
-    counts = index.counts(relation)
-    sources = rng.permutation(np.flatnonzero(counts))
-    heads = sources[:_FACTS_TO_PROPOSE_FROM]
-    tails = np.array(
-        [rng.choice(index.tails(head, relation)) for head in heads], np.int64
+    index, rng = paths.facts, np.random.default_rng((seed, 5))
+    slots = _shuffled_slots(index, directions, rng)
+    sources = Ragged(index.slot_head[slots.values], slots.ptr)
+    owner = np.arange(len(directions)).repeat(slots.counts)
+    sizes = index.slot_size[slots.values]
+    shares = np.sqrt(np.bincount(owner, sizes, len(directions)))
+    shares *= effort / max(1, shares.sum())
+    # Each source stands for one of its facts.
+    drawn = index.slot_ptr[slots.values] + rng.integers(sizes)
+    tails = Ragged(index.tail[drawn].astype(np.int64), slots.ptr)
+    bodies, owner = propose(
+        index,
+        _first(sources, _FACTS_TO_PROPOSE_FROM),
+        _first(tails, _FACTS_TO_PROPOSE_FROM),
+        directions,
+        _WORK_TO_PROPOSE * shares,
+        use_links,
     )
-    bodies, priority = _propose(index, heads, relation, tails)
-    if not use_links:
-        priority[bodies[:, 1] == NO_HOP] = 0
-    bodies = bodies[np.argsort(-priority)[: np.count_nonzero(priority)]]
-    bodies = bodies[:_CANDIDATES]
 
     def count(
-        bodies: np.ndarray, relation: int, sources: np.ndarray
-    ) -> tuple[np.ndarray, ...]:
-        each = work / max(1, len(bodies))
-        hits, cases, *rest = _count(paths, bodies, relation, sources, each)
-        return hits, _pooled(hits), _pooled(cases), *rest
+        bodies: np.ndarray, owner: np.ndarray, sources: Ragged, end: int = 0
+    ) -> list[np.ndarray]:
+        work = _WORK_TO_COUNT * shares[owner] / np.bincount(owner)[owner]
+        relation = directions[owner] ^ end
+        return _counts(paths, bodies, relation, sources, owner, work)
 
-    hits, *pooled, num_facts, cost = count(bodies, relation, sources)
-    *_, cost_back = count(
-        inverse_bodies(bodies), relation ^ 1, tails[:_PILOT_SOURCES]
+    hits, cases, num_facts, cost = count(bodies, owner, sources)
+    is_found = hits.sum(axis=1) >= _MIN_HITS
+    bodies, owner, hits, cases, num_facts, cost = (
+        x[is_found] for x in (bodies, owner, hits, cases, num_facts, cost)
     )
-    confidence = confidence_of(*pooled)
+    *_, cost_back = count(
+        inverse_bodies(bodies), owner, _first(tails, _PILOT_SOURCES), 1
+    )
+    confidence = confidence_of(_pooled(hits), _pooled(cases))
     # A rule's utility is the mean confidence that it gives to stated facts.
     utility = (hits * confidence).sum(axis=1) / num_facts.clip(min=1)
     utility *= confidence.max(axis=1, initial=0) >= 2 * MIN_CONFIDENCE
-    bodies = bodies[_affordable(utility, (cost + cost_back) / 2)]
-    return [bodies, *count(bodies, relation, sources)[1:3]]
+    kept = _affordable(owner, utility, (cost + cost_back) / 2)
+    bodies, owner = bodies[kept], owner[kept]
+    hits, cases, *_ = count(bodies, owner, sources)
+    is_inverse = directions[owner] % 2 == 1
+    bodies[is_inverse] = inverse_bodies(bodies[is_inverse])
+    ptr = offsets(np.bincount(owner, minlength=len(directions)))
+    return Rules(ptr, bodies, _pooled(hits), _pooled(cases))
+
+
+def _shuffled_slots(
+    index: Adjacency, relations: np.ndarray, rng: np.random.Generator
+) -> Ragged:
+    r"""The slots of each of some sorted relations, in a random order."""
+    slots = rng.permutation(np.flatnonzero(np.isin(index.relation, relations)))
+    slots = slots[np.argsort(index.relation[slots], stable=True)]
+    starts = np.searchsorted(index.relation[slots], relations)
+    return Ragged(slots, np.append(starts, len(slots)))
+
+
+def _first(rows: Ragged, count: int) -> Ragged:
+    place = np.arange(len(rows.values)) - rows.ptr[:-1].repeat(rows.counts)
+    return rows.where(place < count)
 
 
 class RuleCounts(NamedTuple):
@@ -133,8 +137,13 @@ def count_rule(
     counts = paths.facts.counts(direction)
     sources = np.flatnonzero(counts + paths.facts.counts(bodies[0, 0]))
     sources = np.random.default_rng(0).permutation(sources)
-    hits, cases, total, cost = _count(
-        paths, bodies, direction, sources, _WORK_TO_RECOUNT
+    hits, cases, total, cost = _counts(
+        paths,
+        bodies,
+        np.array([direction]),
+        Ragged(sources, np.array([0, len(sources)])),
+        np.zeros(1, np.int64),
+        np.array([_WORK_TO_RECOUNT]),
     )
     is_sampled = bool(cost[0] * len(sources) > _WORK_TO_RECOUNT)
     return RuleCounts(
@@ -142,15 +151,20 @@ def count_rule(
     )
 
 
-def _affordable(utility: np.ndarray, cost: np.ndarray) -> list[int]:
-    r"""Greedily picks the rules with the most utility for their cost."""
-    chosen: list[int] = []
-    left = float(_WORK_TO_FIRE)
-    for rule in np.argsort(-utility / (cost + _WORK_TO_FIRE / 4)):
-        if utility[rule] > 0 and cost[rule] <= left:
+def _affordable(
+    owner: np.ndarray, utility: np.ndarray, cost: np.ndarray
+) -> np.ndarray:
+    r"""Greedily picks each relation's rules with the most utility for their
+    cost."""
+    order = np.lexsort((-utility / (cost + _WORK_TO_FIRE / 4), owner))
+    chosen, current, count, left = [], -1, 0, 0.0
+    for rule in order[utility[order] > 0].tolist():
+        if owner[rule] != current:
+            current, count, left = owner[rule], 0, _WORK_TO_FIRE
+        if cost[rule] <= left and count < _MAX_RULES:
             chosen.append(rule)
-            left -= cost[rule]
-    return chosen[:_MAX_RULES]
+            count, left = count + 1, left - cost[rule]
+    return np.array(chosen, np.int64)
 
 
 def _pooled(counts: np.ndarray) -> np.ndarray:
@@ -159,24 +173,50 @@ def _pooled(counts: np.ndarray) -> np.ndarray:
     return padded[:, :-2] + counts + padded[:, 2:]
 
 
-@compiled(nogil=True)
-def _count(
+def _counts(
     paths: WeightedFacts,
     bodies: np.ndarray,
-    relation: int,
+    relation: np.ndarray,
+    sources: Ragged,
+    owner: np.ndarray,
+    work: np.ndarray,
+) -> list[np.ndarray]:
+    r"""Follows each body from the ``sources`` of its ``owner`` until its
+    ``work`` is spent. Returns its hits and cases, those sources' facts, and
+    its work per source."""
+    levels = np.zeros((2, len(bodies), NUM_LEVELS), np.int64)
+    results = [*levels, *np.zeros((2, len(bodies)))]
+    spans = np.column_stack([sources.ptr[owner], sources.ptr[owner + 1]])
+    rules = np.ascontiguousarray(bodies), relation, spans, work
+
+    def count(rows: np.ndarray) -> None:
+        space = workspace(paths.facts)
+        _count(paths, rows, *rules, sources.values, *space, *results)
+
+    on_threads(count, interleaved(len(bodies), 2))
+    return results
+
+
+@compiled(nogil=True, allocates=False)
+def _count(
+    paths: WeightedFacts,
+    rows: np.ndarray,
+    bodies: np.ndarray,
+    relations: np.ndarray,
+    spans: np.ndarray,
+    work: np.ndarray,
     sources: np.ndarray,
-    work: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    r"""Follows each body from sources until its ``work`` is spent. Returns
-    its hits and cases, those sources' facts, and its work per source."""
-    hits = np.zeros((len(bodies), NUM_LEVELS), np.int64)
-    cases = np.zeros((len(bodies), NUM_LEVELS), np.int64)
-    num_facts, cost = np.zeros(len(bodies)), np.zeros(len(bodies))
-    weights, nodes = workspace(paths.facts)
-    for rule in range(len(bodies)):
-        spent, taken = 0, 0
-        while taken < len(sources) and spent < work:
-            source = sources[taken]
+    weights: np.ndarray,
+    nodes: np.ndarray,
+    hits: np.ndarray,
+    cases: np.ndarray,
+    num_facts: np.ndarray,
+    cost: np.ndarray,
+) -> None:
+    for rule in rows:
+        spent, taken, first = 0, 0, spans[rule, 0]
+        while first + taken < spans[rule, 1] and spent < work[rule]:
+            source, relation = sources[first + taken], relations[rule]
             found, read = follow(paths, source, bodies[rule], weights, nodes)
             start, end = find_slot(paths.facts, source, relation)
             for edge in range(start, end):
@@ -191,57 +231,3 @@ def _count(
             num_facts[rule] += end - start
             spent, taken = spent + 8 + read + 2 * found, taken + 1
         cost[rule] = spent / max(1, taken)
-    return hits, cases, num_facts, cost
-
-
-@compiled(nogil=True)
-def _propose(
-    index: Adjacency, heads: np.ndarray, relation: int, tails: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    r"""Lists the bodies that join some of these facts' ends. A body's priority
-    grows with the chance that a random walk along them finds the tail."""
-    node_ptr, slot_ptr, tail = index.node_ptr, index.slot_ptr, index.tail
-    base = index.relation.max() + 2
-    priority: dict[int, float] = {0: 0.0}
-    is_near = np.full(len(node_ptr), -1)
-    for fact in range(len(heads)):
-        head, end = heads[fact], tails[fact]
-        if head == end:
-            continue
-        is_near[
-            tail[slot_ptr[node_ptr[end]] : slot_ptr[node_ptr[end + 1]]]
-        ] = fact
-        chances: dict[int, float] = {0: 0.0}
-        # A walk is its last entity, its body as digits, and its chance.
-        walks = [(head, 0, 1.0)]
-        for length in range(MAX_LENGTH):
-            longer = walks[:0]
-            for node, key, chance in walks:
-                for slot in range(node_ptr[node], node_ptr[node + 1]):
-                    start, stop = slot_ptr[slot], slot_ptr[slot + 1]
-                    body = key + base**length * (index.relation[slot] + 1)
-                    each = chance / (stop - start)
-                    if is_near[node] == fact:
-                        at = start + np.searchsorted(tail[start:stop], end)
-                        if at < stop and tail[at] == end:
-                            chances[body] = chances.get(body, 0.0) + each
-                    if length == MAX_LENGTH - 1:
-                        continue
-                    stride = 1 + (stop - start) // (64 if length else 8)
-                    for edge in range(start + fact % stride, stop, stride):
-                        other = np.int64(tail[edge])
-                        may_lead = length == 0 or is_near[other] == fact
-                        if may_lead and other not in (head, end, node):
-                            longer.append((other, body, each * stride))
-            walks = longer
-        for body, chance in chances.items():
-            priority[body] = priority.get(body, 0.0) + np.sqrt(chance)
-
-    priority[relation + 1] = 0.0  # A relation is no rule for itself.
-    bodies = np.empty((len(priority), MAX_LENGTH), np.int64)
-    values = np.empty(len(priority))
-    for row, (body, value) in enumerate(priority.items()):
-        values[row] = value
-        for hop in range(MAX_LENGTH):
-            bodies[row, hop] = body // base**hop % base - 1
-    return bodies, values

@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._ragged import offsets
 from ..graph import Adjacency, KnowledgeGraph
 from ..query import CLASS_RELATIONS, COMPLETE, SINGLE_VALUED, SYMMETRIC
+from ._kinds import Kinds
 from ._mining import count_rule
 from ._paths import MAX_LENGTH, NO_HOP, WeightedFacts
 from ._rules import NUM_LEVELS, Rules
@@ -37,12 +37,12 @@ _MOST, _NEARLY, _ROUNDING = 0.8, 0.9, 1e-9
 
 
 class Pattern(NamedTuple):
-    r"""Either that the entities of a ``kind`` have a value of a relation, or
-    that the pairs which a rule's ``body`` joins have its fact."""
+    r"""Either that the entities of some ``kinds`` have a value of a relation,
+    or that the pairs which a rule's ``body`` joins have its fact."""
 
     exceptions: float
     cases: float
-    kind: np.ndarray | None = None
+    kinds: np.ndarray | None = None
     body: tuple[int, ...] = ()
 
     @property
@@ -79,57 +79,38 @@ class MissingShares(NamedTuple):
         return MissingShares(share, shares, np.zeros_like(is_complete), {})
 
 
-def single_direction(
-    graph: KnowledgeGraph, index: Adjacency, functional: int
-) -> int | None:
-    r"""Takes a relation's functional direction, and returns the direction in
-    which its slots take one value, if any."""
-    if graph.has_trait(functional, SINGLE_VALUED):
-        return functional & ~1
-    counts = index.counts(functional)
-    filled = np.count_nonzero(counts)
-    is_single = (
-        filled >= _MIN_CASES and (counts > 1).sum() <= _SEVERAL * filled
+def single_directions(
+    graph: KnowledgeGraph, index: Adjacency, functional: np.ndarray
+) -> np.ndarray:
+    r"""Takes the relations' functional directions, and returns for each the
+    direction in which its slots take one value, or -1."""
+    filled, several = (
+        np.bincount(relations, minlength=graph.num_relations)[functional]
+        for relations in (index.relation, index.relation[index.slot_size > 1])
     )
-    return functional if is_single else None
+    is_single = (filled >= _MIN_CASES) & (several <= _SEVERAL * filled)
+    is_declared = [graph.has_trait(r, SINGLE_VALUED) for r in functional]
+    measured = np.where(is_single, functional, -1)
+    return np.where(is_declared, functional & ~1, measured)
 
 
-class Kinds:
-    r"""Groups of entities: those that have one relation, and those that share
-    one fact, such as the members of a class."""
-
-    def __init__(self, index: Adjacency, num_relations: int) -> None:
-        self.index, sizes = index, index.slot_size
-        large = np.flatnonzero(sizes >= _MIN_CASES)
-        by_relation = index.incidence(num_relations).T
-        self.members = sparse.vstack(
-            [by_relation, index.slot_matrix()[large]], 'csr'
-        )
-        self.sizes = np.diff(self.members.indptr)
-        # The relation that the members of each group have by definition.
-        self.relation = np.append(
-            range(num_relations), index.relation[large] ^ 1
-        )
-
-    def fullest(self, relation: int) -> Pattern | None:
-        r"""The group in which the fewest members lack the relation. Its
-        ``kind`` also has the members of groups that are nearly as full."""
-        has = self.index.counts(relation) > 0
-        having = self.members @ has.astype(np.float32)
-        is_fit = (self.relation != relation) & (self.sizes >= _MIN_CASES)
-        is_fit &= having >= _MIN_COVERAGE * has.sum()
-        groups = np.flatnonzero(
-            is_fit & (having > _MAX_EXCEPTIONS * self.sizes)
-        )
-        if len(groups) == 0:
-            return None
-        lacking, sizes = (self.sizes - having)[groups], self.sizes[groups]
-        # Of groups that are about as full, the largest is the least lucky.
-        is_near = lacking / sizes <= _bound(lacking, sizes).min()
-        best = np.argmax(sizes * is_near)
-        is_alike = lacking / sizes <= lacking[best] / sizes[best] + _SEVERAL
-        kind = np.unique(self.members[groups[is_alike]].indices)
-        return Pattern(float(lacking[best]), float(sizes[best]), kind)
+def fullest_kind(kinds: Kinds, relation: int) -> Pattern | None:
+    r"""The kind in which the fewest members lack the relation. The pattern
+    also names the kinds that are nearly as full."""
+    listed = slice(*kinds.ptr[relation : relation + 2])
+    ids, having = kinds.kind[listed], kinds.having[listed]
+    sizes = kinds.size[ids]
+    is_fit = (kinds.relation[ids] != relation) & (sizes >= _MIN_CASES)
+    is_fit &= having >= _MIN_COVERAGE * kinds.size[relation]
+    is_fit &= having > _MAX_EXCEPTIONS * sizes
+    if not is_fit.any():
+        return None
+    ids, lacking, sizes = ids[is_fit], (sizes - having)[is_fit], sizes[is_fit]
+    # Of kinds that are about as full, the largest is the least lucky.
+    is_near = lacking / sizes <= _bound(lacking, sizes).min()
+    best = np.argmax(sizes * is_near)
+    is_alike = lacking / sizes <= lacking[best] / sizes[best] + _SEVERAL
+    return Pattern(float(lacking[best]), float(sizes[best]), ids[is_alike])
 
 
 def _rule_patterns(
@@ -160,20 +141,27 @@ def _rule_patterns(
 
 def estimate_missing(
     graph: KnowledgeGraph,
+    index: Adjacency,
     kinds: Kinds,
     paths: WeightedFacts,
     rules: Rules,
     directions: np.ndarray,
     withheld: float = 0.0,
 ) -> MissingShares:
-    r"""``kinds`` and ``paths`` lack the share ``withheld`` of the graph's
-    facts, which is not counted as missing."""
-    index, count = kinds.index, len(directions)
+    r"""``index``, ``kinds`` and ``paths`` lack the share ``withheld`` of the
+    graph's facts, which is not counted as missing."""
+    count, singles = (
+        len(directions),
+        single_directions(graph, index, directions),
+    )
     exceptions, cases = np.ones((2, count))
     patterns = {}
-    for number, direction in enumerate(directions.tolist()):
-        if (single := single_direction(graph, index, direction)) is not None:
-            found = list(filter(None, [kinds.fullest(single)]))
+    for number in np.flatnonzero(
+        (singles >= 0) | (np.diff(rules.ptr) > 0)
+    ).tolist():
+        direction = int(directions[number])
+        if singles[number] >= 0:
+            found = list(filter(None, [fullest_kind(kinds, singles[number])]))
         else:
             found = list(
                 _rule_patterns(graph, paths, rules, direction, withheld)
@@ -189,7 +177,7 @@ def estimate_missing(
         graph.relations, CLASS_RELATIONS, invert=True
     )
     may_lend &= MissingShares.given(graph, ASSUMED).shares > 0
-    sizes = np.bincount(index.relation // 2, index.slot_size, count)
+    sizes = kinds.num_facts[::2]
     overall, is_exact = ASSUMED, np.zeros(count, bool)
     for bound in np.sort(upper[may_lend]):
         agree = may_lend & (lower <= bound)

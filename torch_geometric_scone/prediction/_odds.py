@@ -1,4 +1,4 @@
-r"""Computes a predictor's log-odds for all targets of some slots."""
+r"""Computes a predictor's log-odds for the targets of some slots."""
 
 import math
 from typing import NamedTuple
@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._products import product
 from .._progress import tracked
 from ..functional import complex_product
 from ..graph import Adjacency
+from ._candidates import Candidates, needs_candidates
 from ._paths import WeightedFacts, chunks
 from ._predictor import (
     LOG_NORM,
@@ -21,9 +21,9 @@ from ._predictor import (
     fading,
     pair_features,
 )
-from ._ranks import as_tensors, by_slot
-from ._rules import LINKED, MIN_CONFIDENCE
-from ._slot_tables import SlotTables
+from ._rules import LINKED, MIN_CONFIDENCE, Firings
+from ._slot_tables import IS_OUTSIDE, SlotTables
+from ._targets import Targets, places_of, scores_of
 from ._type_constraints import TypeConstraints
 
 # The network's inputs for this many facts fit in the cache of a CPU.
@@ -32,40 +32,47 @@ _REFINED_AT_ONCE = 2**13
 _MIN_LOG_ODDS = -28.0
 # Each violated type constraint adds this to a fact's log-odds.
 _TYPE_PENALTY = -8.0
+# A row of candidates takes about as much memory as a row of so many entities,
+# most of it for all that its rules reach.
+_CANDIDATE_ROW = 2**14
 
 
 class LinearOdds(NamedTuple):
-    r"""The linear model's log-odds for :math:`S` slots, and their inputs."""
+    r"""The linear model's log-odds for :math:`S` slots with :math:`K` targets
+    each, and their inputs."""
 
     source: Tensor
     relation: Tensor
+    targets: Targets
     # A target's embedding times `queries[i, 0]` is the ComplEx's score, and
     # times `queries[i, 1]` it is the score from the target's end.
     queries: Tensor
-    # The weighted sums of those two scores, of shape (S, N).
+    # The weighted sums of those two scores, of shape (S, K).
     scores: Tensor
-    # The text model's scores, of shape (S, N, 1), or (S, N, 0) without one.
+    # The text model's scores, of shape (S, K, 1), or (S, K, 0) without one.
     text: Tensor
-    # `slot_tables[2 * table_index[i]]` belongs to the relation of row i, and
-    # the next table to its inverse.
-    slot_tables: Tensor
+    # The table of the slots themselves. That of the targets' slots in row i is
+    # `target_tables[table_index[i]]`.
+    source_table: Tensor
+    target_tables: Tensor
     table_index: Tensor
-    # The log-odds, of shape (S, N).
+    # The log-odds, of shape (S, K), which are -inf for stated facts.
     linear: Tensor
+    # What joins the sources with any entities, among the targets or not.
+    firings: Firings
     # The cells whose two entities are the same, or joined by a rule or a fact.
     joined: Tensor
     # Pair features: a row of zeros, and then one for each joined cell.
     pairs: Tensor
-    # The cells of the stated facts.
-    stated: Tensor
 
 
 class FactOdds:
     r"""The log-odds of facts, which are the same from either end.
 
-    The linear model costs one matrix product for all targets. The network
-    then refines the few that pass a threshold. Rules follow ``paths``, which
-    may add shared values to the facts of ``index``.
+    The linear model costs one matrix product for all targets. On a large
+    graph, it is only asked about :class:`Candidates`. The network then refines
+    the few facts that pass a threshold. Rules follow ``paths``, which may add
+    shared values to the facts of ``index``.
     """
 
     def __init__(
@@ -74,14 +81,20 @@ class FactOdds:
         index: Adjacency,
         paths: WeightedFacts,
     ) -> None:
-        self.predictor, self.index = predictor, index
-        self.paths = paths
+        self.predictor, self.index, self.paths = predictor, index, paths
         self.slots = SlotTables(predictor, index)
-        self._types = TypeConstraints(index, predictor.functional_direction)
-        head, relation, tail = index.leaving()
+        kinds, model = self.slots.kinds, predictor.model
+        self._types = TypeConstraints(
+            index, kinds, predictor.functional_direction
+        )
+        self.candidates = None
+        if needs_candidates(index.num_nodes, model.num_relations):
+            self.candidates = Candidates(
+                model.node_emb.weight, self.slots.commonest
+            )
         loops, sources = (
-            np.bincount(ids // 2, minlength=len(predictor._narrow))
-            for ids in (relation[head == tail], index.relation)
+            counts[: model.num_relations].reshape(-1, 2).sum(axis=1)
+            for counts in (index.num_loops(model.num_relations), kinds.size)
         )
         rate = (loops + 1e-3) / (sources + 4)
         self._log_loop_rate = torch.from_numpy(np.log(rate)).float()
@@ -90,30 +103,21 @@ class FactOdds:
     def device(self) -> torch.device:
         return self.slots.device
 
-    @torch.no_grad()
-    def __call__(
-        self,
-        source: Tensor,
-        relation: Tensor,
-        source_weight: Tensor | None = None,
-    ) -> Tensor:
-        r"""Returns log-odds of shape :math:`(S, N)`, which are the lowest
-        possible for stated facts.
-
-        ``source_weight`` is each row's share in a sum of rows that the caller
-        forms. To save time, a row of low weight skips its weakest rules, and
-        fewer of its facts are refined.
-        """
-        return self.with_verdicts(source, relation, source_weight)[0]
+    @property
+    def row_size(self) -> int:
+        r"""What a row costs, in scores."""
+        return _CANDIDATE_ROW if self.candidates else self.index.num_nodes
 
     @torch.no_grad()
-    def with_verdicts(
-        self, source: Tensor, relation: Tensor, source_weight: Tensor | None
+    def refined(
+        self, rows: LinearOdds, source_weight: Tensor | None = None
     ) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
-        r"""Also returns batches of cells, with what people's verdicts add to
-        the log-odds of their probabilities."""
+        r"""Overwrites the rows' linear log-odds with the final ones, which are
+        the lowest possible for stated facts. Returns those, and batches of
+        cells with what people's verdicts add to their probabilities' log-odds.
+        """
         predictor, changes = self.predictor, []
-        rows = self.linear_odds(source, relation, source_weight)
+        source, relation = rows.source, rows.relation
         odds, size = rows.linear, rows.linear.size(1)
         is_refined = predictor._is_refined[relation // 2]
         floor = torch.where(
@@ -139,7 +143,8 @@ class FactOdds:
             odds.view(-1)[batch] = refined.where(is_refined[row], x[:, 0])
             if predictor.verdicts is not None:
                 target = source[row].where(
-                    predictor._side(relation[row]).bool(), batch % size
+                    predictor._side(relation[row]).bool(),
+                    self._tensor(rows.targets.at(batch.cpu().numpy())),
                 )
                 change = predictor.verdicts(x, relation[row] // 2, target)
                 changes.append((batch, change * fading(x[:, 0])))
@@ -148,183 +153,196 @@ class FactOdds:
     @torch.no_grad()
     def linear_odds(
         self,
-        source: Tensor,
-        relation: Tensor,
+        slots: np.ndarray,
         source_weight: Tensor | None = None,
+        targets: Targets | None = None,
+        also: np.ndarray | None = None,
     ) -> LinearOdds:
+        r"""By default, the ``targets`` are all entities, or on a large graph
+        each slot's candidates and its entry of ``also``.
+
+        ``source_weight`` is each row's share in a sum of rows that the caller
+        forms. To save time, a row of low weight skips its weakest rules, and
+        fewer of its facts are refined.
+        """
         predictor, size = self.predictor, self.index.num_nodes
+        slots = np.ascontiguousarray(slots, np.int64)
+        source, relation = self._tensor(slots.T.copy())
         entities = predictor.model.node_emb.weight
         relations = predictor.model.rel_emb.weight
         x = entities[source]
         forward = complex_product(x, relations[relation])
         backward = complex_product(relations[relation ^ 1], x, conjugate=True)
         queries = torch.stack([forward, backward], dim=1)
+        factors = [self._weights(relation ^ end)[0] for end in (0, 1)]
+        query = forward * factors[0] + backward * factors[1]
 
-        distinct, place = relation.unique(return_inverse=True)
-        both = torch.stack([distinct, distinct ^ 1], dim=1).flatten()
-        slots = self.slots(both.tolist())
-        weights = predictor._end_weights[both // 2, predictor._side(both)]
-        # The weights change during a fit, so they are the key of the cache.
-        keys = list(map(tuple, weights.tolist()))
-        offset = self.slots.derived(both.tolist(), self._offset, keys)
-        of_source = offset[2 * place, source] + predictor._bias[relation // 2]
-
-        factors = weights[:, LOG_SOFTMAX].view(-1, 2, 1)[place]
-        scores = product((queries * factors).sum(dim=1), entities.T)
-        linear = offset.index_select(0, 2 * place + 1)
+        firings = self._firings(slots, source_weight)
+        if targets is None and self.candidates is not None:
+            chosen = self.candidates(slots, query, firings, also)
+            targets = Targets(chosen, size)
+        targets = targets or Targets.everything(size)
+        source_table = self.slots(slots)
+        tables, table_index, of_table = self._target_tables(slots, targets)
+        offsets = torch.bmm(tables, self._weights(of_table)[1].unsqueeze(2))
+        of_source = (source_table * self._weights(relation)[1]).sum(dim=1)
+        of_source += predictor._bias[relation // 2]
+        scores = scores_of(query, entities, targets)
+        linear = offsets.squeeze(2).index_select(0, table_index)
         linear.add_(of_source.unsqueeze(1)).add_(scores)
-        text = scores.new_empty(*scores.shape, 0)
+        text = self._text(source, relation, targets)
         if predictor.text is not None:
-            text = predictor.text(source, relation).unsqueeze(2)
             linear.addcmul_(
                 text[:, :, 0], predictor._text_weights[relation // 2]
             )
 
-        joined, rule_features, stated = self._joined(
-            source, relation, source_weight
+        fired, cells = targets.locate(firings.cell)
+        joined, pairs = self._tensor(cells), self._pairs(slots, firings, fired)
+        weights = predictor._pair_weights.index_select(
+            0, relation[joined // targets.width] // 2
         )
-        row = joined // size
-        undirected = relation[row] // 2
-        pairs = pair_features(
-            rule_features,
-            (joined - row * size == source[row]).float(),
-            self._log_loop_rate.to(self.device)[undirected],
-        )
-        weights = predictor._pair_weights.index_select(0, undirected)
         change = (pairs[:, :NUM_PAIR_FEATURES] * weights).sum(dim=1)
         linear.view(-1).index_add_(0, joined, change)
-        violations = self._types.class_violations(
-            source.cpu().numpy(), relation.cpu().numpy()
-        )
-        cells = torch.from_numpy(violations).to(self.device)
-        linear.view(-1)[cells] += _TYPE_PENALTY
-        linear.view(-1)[stated] = -math.inf
-        pairs = torch.nn.functional.pad(pairs, (0, 0, 1, 0))
+        violations = self._types.violations(slots, targets.ids)
+        linear.view(-1)[self._tensor(violations)] += _TYPE_PENALTY
+        linear.view(-1)[self._tensor(cells[firings.stated[fired]])] = -math.inf
         return LinearOdds(
             source=source,
             relation=relation,
+            targets=targets,
             queries=queries,
             scores=scores,
             text=text,
-            slot_tables=slots,
-            table_index=place,
+            source_table=source_table,
+            target_tables=tables,
+            table_index=table_index,
             linear=linear,
+            firings=firings,
             joined=joined,
-            pairs=pairs,
-            stated=stated,
+            pairs=torch.nn.functional.pad(pairs, (0, 0, 1, 0)),
+        )
+
+    @torch.no_grad()
+    def inputs(self, facts: np.ndarray) -> Tensor:
+        r"""What the predictor's networks read of some unstated facts."""
+        parts = []
+        for chunk in tracked(chunks(len(facts), self.row_size), 'Describing'):
+            targets = Targets(facts[chunk, 2:].copy(), self.index.num_nodes)
+            rows = self.linear_odds(facts[chunk, :2], targets=targets)
+            cells = torch.arange(len(chunk), device=self.device)
+            pair_rows = torch.zeros_like(cells)
+            pair_rows[rows.joined] = 1 + cells[: len(rows.joined)]
+            parts.append(self._inputs(rows, cells, pair_rows))
+        return torch.cat(parts)
+
+    @torch.no_grad()
+    def features(self, rows: LinearOdds, cells: np.ndarray) -> Tensor:
+        r"""The features of both ends, functional direction first, and those
+        of the text and the pair. The cells are sorted and distinct, and count
+        all entities in a row, whatever its targets."""
+        size, model = self.index.num_nodes, self.predictor.model
+        slots = torch.stack([rows.source, rows.relation], dim=1).cpu().numpy()
+        row, target = np.divmod(cells, size)
+        fired, places = places_of(rows.firings.cell, cells)
+        pairs = rows.pairs.new_zeros(len(cells), rows.pairs.size(1))
+        pairs[self._tensor(places)] = self._pairs(slots, rows.firings, fired)
+        table = self.slots(np.column_stack([target, slots[row, 1] ^ 1]))
+
+        at, targets = self._tensor(row), Targets(target[:, None], size)
+        scores = torch.bmm(
+            rows.queries.index_select(0, at),
+            model.node_emb.weight[self._tensor(target)].unsqueeze(2),
+        )
+        ends = torch.stack([rows.source_table[at], table], dim=1)
+        ends = torch.cat([scores - ends[:, :, :1], ends[:, :, :IS_OUTSIDE]], 2)
+        swap = self.predictor._side(rows.relation).bool()[at, None, None]
+        text = self._text(rows.source[at], rows.relation[at], targets)
+        return torch.cat(
+            [ends.flip(1).where(swap, ends).flatten(1), text[:, 0], pairs], 1
+        )
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def _weights(self, relation: Tensor) -> tuple[Tensor, Tensor]:
+        r"""The weights of one end: of the ComplEx's score from it, and of the
+        columns of its table."""
+        side = self.predictor._side(relation)
+        weights = self.predictor._end_weights[relation // 2, side]
+        of_score = weights[:, LOG_SOFTMAX, None]
+        of_table = torch.nn.functional.pad(
+            weights[:, LOG_NORM:], (0, 1), value=_TYPE_PENALTY
+        )
+        # A log-softmax is a score minus the slot's first feature, LOG_NORM.
+        of_table[:, :1] -= of_score
+        return of_score, of_table
+
+    def _target_tables(
+        self, slots: np.ndarray, targets: Targets
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        r"""Returns tables, the one of each row, and the relation of each."""
+        size, inverse = self.index.num_nodes, slots[:, 1] ^ 1
+        if targets.is_everything:
+            inverse, place = np.unique(inverse, return_inverse=True)
+            tables = self.slots.of_relations(inverse.tolist())
+        else:
+            keys = inverse[:, None] * size + targets.ids
+            keys, at = np.unique(keys, return_inverse=True)
+            distinct = self.slots(np.column_stack([keys % size, keys // size]))
+            tables, place = distinct[self._tensor(at)], np.arange(len(slots))
+        return tables, self._tensor(place), self._tensor(inverse)
+
+    def _text(
+        self, source: Tensor, relation: Tensor, targets: Targets
+    ) -> Tensor:
+        if self.predictor.text is None:
+            shape = len(source), targets.width, 0
+            return torch.empty(shape, device=self.device)
+        return self.predictor.text(source, relation, targets).unsqueeze(2)
+
+    def _firings(
+        self, slots: np.ndarray, source_weight: Tensor | None
+    ) -> Firings:
+        floor = MIN_CONFIDENCE / (
+            1 if source_weight is None else source_weight.cpu().numpy()
+        )
+        firings = self.predictor._rules.fire(
+            self.paths, slots, floor, self.index.num_nodes
+        )
+        if not self.predictor._use_links:
+            firings.features[:, LINKED] = 0
+        return firings
+
+    def _pairs(
+        self, slots: np.ndarray, firings: Firings, fired: np.ndarray | slice
+    ) -> Tensor:
+        row, target = np.divmod(firings.cell[fired], self.index.num_nodes)
+        rate = self._log_loop_rate[slots[:, 1] // 2].to(self.device)
+        return pair_features(
+            self._tensor(firings.features[fired]),
+            self._tensor(target == slots[row, 0]).float(),
+            rate[self._tensor(row)],
         )
 
     def _inputs(
         self, rows: LinearOdds, cells: Tensor, pair_rows: Tensor
     ) -> Tensor:
+        size = rows.targets.width
+        row = cells // size
+        source = rows.source_table[:, :IS_OUTSIDE].index_select(0, row)
+        target = rows.target_tables.flatten(0, 1).index_select(
+            0, size * (rows.table_index[row] - row) + cells
+        )[:, :IS_OUTSIDE]
+        swap = self.predictor._side(rows.relation).bool()[row, None]
         columns = [
             rows.linear.view(-1)[cells, None],
             rows.scores.view(-1)[cells, None],
-            self._slot_features(rows, cells).flatten(1),
+            target.where(swap, source),
+            source.where(swap, target),
             rows.text.flatten(0, 1)[cells],
             rows.pairs.index_select(0, pair_rows),
         ]
         return torch.cat(columns, dim=1)
-
-    @torch.no_grad()
-    def inputs(self, facts: np.ndarray) -> Tensor:
-        r"""What the predictor's networks read of some unstated facts."""
-        size, (slots, members) = self.index.num_nodes, by_slot(facts)
-        parts = []
-        for chunk in tracked(chunks(len(slots), size), 'Describing facts'):
-            rows, part = (
-                self.linear_odds(*as_tensors(slots[chunk], self.device)),
-                members.take(chunk),
-            )
-            row = np.repeat(np.arange(len(chunk)), part.counts)
-            cells = torch.from_numpy(row * size + facts[part.values, 2]).to(
-                self.device
-            )
-            parts.append(self._inputs(rows, cells, _pair_rows(rows, cells)))
-        return torch.cat(parts)[np.argsort(members.values)]
-
-    def _offset(self, relation: int, table: Tensor) -> Tensor:
-        r"""What each entity's slot adds to the log-odds of its facts."""
-        side = self.predictor._side(torch.tensor(relation, device=self.device))
-        weights = self.predictor._end_weights[relation // 2, side]
-        of_slot = weights[LOG_NORM:].clone()
-        # A log-softmax is a score minus the slot's first feature, LOG_NORM.
-        of_slot[0] -= weights[LOG_SOFTMAX]
-        is_outside = torch.from_numpy(self._types.outside_domain(relation))
-        return table @ of_slot + _TYPE_PENALTY * is_outside.to(table)
-
-    def _joined(
-        self, source: Tensor, relation: Tensor, source_weight: Tensor | None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        r"""Returns the joined cells, their rule features, and the stated
-        cells."""
-        sources, size = source.cpu().numpy(), self.index.num_nodes
-        floor = MIN_CONFIDENCE / (
-            1 if source_weight is None else source_weight.cpu().numpy()
-        )
-        cells, rule_features, is_stated = self.predictor._rules.fire(
-            self.paths, sources, relation.cpu().numpy(), floor, size
-        )
-        if not self.predictor._use_links:
-            rule_features[:, LINKED] = 0
-        loops = sources + size * np.arange(len(sources))
-        loops = loops[~np.isin(loops, cells[cells == loops[cells // size]])]
-        joined = np.concatenate([cells, loops])
-        rule_features = np.pad(rule_features, ((0, len(loops)), (0, 0)))
-        return (
-            torch.from_numpy(joined).to(self.device),
-            torch.from_numpy(rule_features).to(self.device),
-            torch.from_numpy(cells[is_stated]).to(self.device),
-        )
-
-    def _slot_features(self, rows: LinearOdds, cells: Tensor) -> Tensor:
-        r"""The features of each cell's slots, functional direction first."""
-        size = self.index.num_nodes
-        row = cells // size
-        start = 2 * size * rows.table_index[row]
-        source, target = start + rows.source[row], start + size + cells % size
-        swap = self.predictor._side(rows.relation).bool()[row]
-        ends = [target.where(swap, source), source.where(swap, target)]
-        table = rows.slot_tables.flatten(0, 1)
-        found = table.index_select(0, torch.stack(ends, dim=1).view(-1))
-        return found.view(len(cells), 2, table.size(1))
-
-    @torch.no_grad()
-    def features(self, rows: LinearOdds, cells: Tensor) -> Tensor:
-        r"""The features of both ends, functional direction first, and those
-        of the text and the pair. The cells must be sorted, and all of one
-        relation."""
-        size, entities = self.index.num_nodes, self.predictor.model.node_emb
-        counts = (cells // size).bincount(minlength=len(rows.source)).tolist()
-        scores = torch.cat(
-            [
-                entities.weight.index_select(0, targets) @ query.T
-                for query, targets in zip(
-                    rows.queries, (cells % size).split(counts), strict=True
-                )
-            ]
-        )
-        if self.predictor._side(rows.relation[0]):
-            scores = scores.flip(1)
-        slots = self._slot_features(rows, cells)
-        ends = torch.cat(
-            [(scores - slots[:, :, 0]).unsqueeze(2), slots], dim=2
-        )
-        return torch.cat(
-            [
-                ends.flatten(1),
-                rows.text.flatten(0, 1)[cells],
-                rows.pairs[_pair_rows(rows, cells)],
-            ],
-            dim=1,
-        )
-
-
-def _pair_rows(rows: LinearOdds, cells: Tensor) -> Tensor:
-    r"""Each cell's row among the pair features."""
-    places = torch.zeros_like(rows.linear, dtype=torch.int32).view(-1)
-    places[rows.joined] = torch.arange(1, len(rows.pairs)).to(places)
-    return places[cells]
 
 
 def _nonzero(mask: Tensor) -> Tensor:

@@ -5,7 +5,8 @@ Its weight is the product, over the entities on the way, of
 :math:`1 / \sqrt{a b}`, where :math:`a` facts of the relation before meet
 :math:`b` of the one after. So a path through a hub counts for little, and a
 path has the same weight from both ends. The *strength* of a body between two
-entities is the sum of its paths' weights.
+entities is the sum of its paths' weights. Paths through the very largest hubs
+say next to nothing and cost the most, so they are left out.
 """
 
 from typing import NamedTuple
@@ -19,11 +20,13 @@ MAX_LENGTH = 3
 # A body with fewer relations is padded with this.
 NO_HOP = -1
 _MAX_CELLS = 2**21
+# No path goes through an entity at which a or b is larger than this.
+HUB_SIZE = 20_000
 
 
 class WeightedFacts(NamedTuple):
     r"""Facts, each with the factor :math:`1 / \sqrt{a}` for arriving at its
-    tail, where :math:`a` facts of its relation end."""
+    tail, where :math:`a` facts of its relation end. It is 0 at a hub."""
 
     facts: Adjacency
     arrival: np.ndarray
@@ -69,7 +72,7 @@ def best_path(
                 if a != b
             ]
         )
-    sizes = np.log(index.degree[inner_nodes]).sum(axis=1)
+    sizes = np.log(index.degree_of(inner_nodes)).sum(axis=1)
     return [source, *inner_nodes[sizes.argmin()].tolist(), target]
 
 
@@ -94,7 +97,7 @@ def follow(
     start, end = find_slot(index, source, body[0])
     count, work = 0, end - start
     for edge in range(start, end):
-        if tail[edge] != source:
+        if tail[edge] != source and (length == 1 or arrival[edge] > 0):
             nodes_here[count] = tail[edge]
             here[tail[edge]] = arrival[edge] if length > 1 else 1.0
             count += 1
@@ -106,15 +109,18 @@ def follow(
             node = nodes_here[place]
             weight, here[node] = here[node], 0.0
             first, last = find_slot(index, node, body[hop])
+            if last - first > HUB_SIZE:
+                continue
             work += 8 + last - first
             weight /= np.sqrt(max(1, last - first))
             # With unsigned indices, numba omits its test for negative ones.
             for edge in range(np.uint64(first), np.uint64(last)):
                 other = np.uint32(tail[edge])
-                if other != source and other != node:
+                step = weight * arrival[edge] if layer else weight
+                if other != source and other != node and step > 0:
                     nodes_there[np.uint64(found)] = other
                     found += there[other] == 0.0
-                    there[other] += weight * arrival[edge] if layer else weight
+                    there[other] += step
         nodes_here, here, count = nodes_there, there, found
 
     # Paths that end at their own second entity are subtracted again.
@@ -137,7 +143,7 @@ def _loop_weight(
     edge, end = find_slot(index, node, body[1])
     back, back_end = find_slot(index, node, body[2] ^ 1)
     total, size = 0.0, max(1, end - edge)
-    while edge < end and back < back_end:
+    while edge < end and back < back_end and size <= HUB_SIZE:
         there, other = index.tail[edge], index.tail[back]
         if there == other and there != source and there != node:
             total += np.float64(arrival[edge]) * arrival[back]
@@ -146,9 +152,9 @@ def _loop_weight(
     return total / np.sqrt(size)
 
 
-@compiled(nogil=True)
 def workspace(index: Adjacency) -> tuple[np.ndarray, np.ndarray]:
-    r"""The two arrays that :func:`follow` needs."""
+    r"""The two arrays that :func:`follow` needs. Unlike a kernel, NumPy clears
+    only the pages that are used."""
     shape = (MAX_LENGTH, len(index.node_ptr))
     return np.zeros(shape), np.empty(shape, np.int32)
 
@@ -160,5 +166,5 @@ def _arrivals(index: Adjacency) -> np.ndarray:
         for edge in range(index.slot_ptr[slot], index.slot_ptr[slot + 1]):
             back = index.relation[slot] ^ 1
             start, end = find_slot(index, index.tail[edge], back)
-            arrival[edge] = 1 / np.sqrt(end - start)
+            arrival[edge] = (end - start <= HUB_SIZE) / np.sqrt(end - start)
     return arrival

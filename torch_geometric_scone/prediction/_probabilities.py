@@ -1,6 +1,7 @@
 r"""Turns log-odds into the probabilities that users see."""
 
-from functools import cache, cached_property, lru_cache
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,21 +11,21 @@ from ..graph import KnowledgeGraph, inverse_facts
 from ..query import COMPLETE, SINGLE_VALUED, SYMMETRIC
 from ._held_out import num_facts
 from ._missing import (
-    Kinds,
     MissingShares,
     estimate_missing,
     exact_rules,
-    single_direction,
+    fullest_kind,
+    single_directions,
 )
-from ._odds import FactOdds
+from ._odds import FactOdds, LinearOdds
 from ._paths import chunks
 from ._predictor import Predictor, check_missing
-from ._ranks import as_tensors, by_slot
 from ._reasons import Reasons
 from ._rules import BEST
 from ._shared_values import SharedValues
 from ._single_values import MAX_PROBABILITY, SlotTotals, slot_totals
-from ._slot_tables import missing_counts, stated_counts
+from ._slot_tables import are_empty, missing_counts
+from ._targets import Targets
 
 # With n held-out facts, a relation's probabilities stay under the ceiling
 # n / (n + _PSEUDO_COUNT), since few facts cannot show that it is ever certain.
@@ -36,7 +37,14 @@ _LOWEST_CEILING = 2 / 3
 _MAX_ODDS, _MAX_ODDS_IF_EXACT = 30, 300
 # Less than all of the way to the ceiling, so that the facts keep their order.
 _MAX_SURE = 0.95
-_NEGLIGIBLE_FACTOR, _MAX_CACHED_SLOTS = 1e-15, 2**25
+_NEGLIGIBLE_FACTOR = 1e-15
+
+
+class Rows(NamedTuple):
+    r"""The probabilities of the facts from some slots to their targets."""
+
+    targets: Targets
+    values: Tensor
 
 
 class Probabilities:
@@ -80,7 +88,12 @@ class Probabilities:
         )
         if self.is_estimated:
             self.estimate = estimate_missing(
-                graph, self._kinds, paths, predictor._rules, directions
+                graph,
+                self.index,
+                self.odds.slots.kinds,
+                paths,
+                predictor._rules,
+                directions,
             )
         else:  # The predictor's own figure has seen no test fact.
             self.estimate = MissingShares.given(
@@ -102,12 +115,10 @@ class Probabilities:
         self.is_symmetric = np.array(
             [graph.has_trait(r, SYMMETRIC) for r in directions]
         )
-        self._single_direction = cache(
-            lambda i: single_direction(graph, self.index, int(directions[i]))
+        self.single_direction = single_directions(
+            graph, self.index, directions
         )
-        self.totals = lru_cache(max(2, _MAX_CACHED_SLOTS // graph.num_nodes))(
-            self._totals
-        )
+        self.totals = cache(self._totals)
         self._exact_rules, self._sure = exact_rules(self.estimate)
 
     def __call__(
@@ -117,59 +128,82 @@ class Probabilities:
         source_weight: Tensor | None = None,
     ) -> Tensor:
         r"""Returns the probabilities of the facts from each source to every
-        entity, and next to zero for stated ones. ``source_weight`` is as in
-        :class:`FactOdds`.
-        """
-        p = self._independent(source, relation, source_weight)
-        for each in relation.unique().tolist():
-            rows = relation == each
-            direction = self._single_direction(each // 2)
+        entity. They are next to zero for stated ones, and on a large graph
+        zero for all but the candidates. ``source_weight`` is as in
+        :meth:`FactOdds.linear_odds`."""
+        slots = torch.stack([source, relation], dim=1).cpu().numpy()
+        targets, values = self.scored(slots, source_weight)
+        return targets.spread(values)
+
+    def rows(self, slots: np.ndarray) -> Tensor:
+        r"""Like a call, for an array of (source, relation) pairs."""
+        targets, values = self.scored(slots)
+        return targets.spread(values)
+
+    def scored(
+        self,
+        slots: np.ndarray,
+        source_weight: Tensor | None = None,
+        also: np.ndarray | None = None,
+    ) -> Rows:
+        r"""Like :meth:`rows`, but only for the targets that are scored."""
+        rows = self.odds.linear_odds(slots, source_weight, also=also)
+        p, number = self._independent(rows, source_weight), slots[:, 1] // 2
+        is_bound = self.is_symmetric | (self.single_direction >= 0)
+        for each in np.unique(slots[is_bound[number], 1]).tolist():
+            at = np.flatnonzero(slots[:, 1] == each)
             if self.is_symmetric[each // 2]:
-                weight = None if source_weight is None else source_weight[rows]
-                back = self._independent(
-                    source[rows], relation[rows] ^ 1, weight
+                weight = None if source_weight is None else source_weight[at]
+                back = self.odds.linear_odds(
+                    slots[at] ^ [0, 1], weight, rows.targets.take(at)
                 )
-                part = (p[rows] + back) / 2
+                part = (p[at] + self._independent(back, weight)) / 2
                 if self.graph.has_trait(each, SINGLE_VALUED):
-                    is_free = part.new_tensor(self.index.counts(each) == 0)
-                    part *= is_free * is_free[source[rows], None]
-                p[rows] = part
-            elif direction is not None and (totals := self.totals(direction)):
-                factor, is_open = (
-                    p.new_tensor(x) for x in (totals.factor, totals.is_open)
-                )
-                if each == direction:
-                    factor, is_open = (
-                        x[source[rows], None] for x in (factor, is_open)
-                    )
-                part = p[rows]
-                part = part.div_(1 - is_open * part).mul_(factor)
-                if each == direction:
-                    # A large graph has slots that were not summed before.
-                    part /= part.sum(dim=1, keepdim=True).clamp(min=1)
-                p[rows] = part.clamp_(max=MAX_PROBABILITY)
-        return p
+                    part *= are_empty(rows.source_table[at, None])
+                    part *= are_empty(back.target_tables)[back.table_index]
+                p[at] = part
+            else:
+                p[at] = self._of_single_values(rows, at, each, p[at])
+        return Rows(rows.targets, p)
+
+    def _of_single_values(
+        self, rows: LinearOdds, at: np.ndarray, relation: int, p: Tensor
+    ) -> Tensor:
+        r"""Scales the rows of a relation that takes one value at one end."""
+        direction = int(self.single_direction[relation // 2])
+        if relation == direction:
+            entities = rows.source[at, None].cpu().numpy()
+            table = rows.source_table[at, None]
+        else:
+            entities = rows.targets.take(at).ids
+            table = rows.target_tables[rows.table_index[at[: len(entities)]]]
+        totals = self.totals(direction)
+        assert totals is not None
+        factor, is_open = map(
+            p.new_tensor,
+            totals.factors(entities, are_empty(table).cpu().numpy()),
+        )
+        p = p.div_(1 - is_open * p).mul_(factor)
+        if relation == direction:
+            # A large graph has slots that were not summed before.
+            p /= p.sum(dim=1, keepdim=True).clamp(min=1)
+        return p.clamp_(max=MAX_PROBABILITY)
 
     def _independent(
-        self,
-        source: Tensor,
-        relation: Tensor,
-        source_weight: Tensor | None = None,
+        self, rows: LinearOdds, source_weight: Tensor | None = None
     ) -> Tensor:
         r"""Each fact's own probability. The letters are those of
         :class:`Predictor`."""
-        q, changes = self.odds.with_verdicts(source, relation, source_weight)
+        source, relation = rows.source, rows.relation
+        q, changes = self.odds.refined(rows, source_weight)
         q.sigmoid_()
-        distinct, place = relation.unique(return_inverse=True)
-        keys = ['vacancy'] * len(distinct)
-        of_source, of_target = (
-            self.odds.slots.derived(ends.tolist(), self._vacancy, keys)
-            for ends in (distinct, distinct ^ 1)
-        )
         # In an empty slot, k changes the odds that the slot lacks a fact at
         # all, and the candidates keep their shares of that.
-        g = of_target.index_select(0, place)
-        g.add_(of_source[place, source].unsqueeze(1))
+        of_table = relation.new_zeros(len(rows.target_tables))
+        of_table[rows.table_index] = relation ^ 1
+        g = self._vacancy(of_table, rows.target_tables)
+        g = g.index_select(0, rows.table_index)
+        g.add_(self._vacancy(relation, rows.source_table.unsqueeze(1)))
         torch.maximum(g, q, out=g)
         count = self.predictor._num_held_out[relation // 2].unsqueeze(1)
         epsilon = (_PSEUDO_COUNT / count).clamp(
@@ -181,7 +215,7 @@ class Probabilities:
         )
         s = s.masked_fill(k > 1, 1)
         p = q.div_(g.mul_(s - s / k).add_(1 / k).addcmul_(q, epsilon))
-        self._raise_exceptions(p, source, relation)
+        self._raise_exceptions(p, rows)
         for cells, change in changes:
             odds = (p.view(-1)[cells] / MAX_PROBABILITY).clamp(
                 max=1 - 1e-6
@@ -189,65 +223,55 @@ class Probabilities:
             p.view(-1)[cells] = odds.sigmoid() * MAX_PROBABILITY
         is_complete = k.squeeze(1) < 2 * _NEGLIGIBLE_FACTOR
         p[is_complete] = 0
-        p.view(-1)[self.graph.rejected_cells(source, relation)] = 0
+        rejected = self.graph.rejected_cells(source, relation).cpu().numpy()
+        p.view(-1)[rows.targets.locate(rejected)[1]] = 0
         return p
 
-    def _raise_exceptions(
-        self, p: Tensor, source: Tensor, relation: Tensor
-    ) -> None:
+    def _raise_exceptions(self, p: Tensor, rows: LinearOdds) -> None:
         r"""All the cases of an exact rule say more about its exceptions than
         the few held-out facts do."""
-        sources, relations = source.cpu().numpy(), relation.cpu().numpy()
-        if not (sure := self._sure[relations // 2]).any():
+        slots = torch.stack([rows.source, rows.relation], dim=1).cpu().numpy()
+        if not (sure := self._sure[slots[:, 1] // 2]).any():
             return
-        size = self.index.num_nodes
         cells, features, is_stated = self._exact_rules.fire(
-            self.odds.paths, sources, relations, num_entities=size
+            self.odds.paths, slots, num_entities=self.index.num_nodes
         )
         cells = cells[(features[:, BEST] > 0) & ~is_stated]
-        at, share = (
-            torch.from_numpy(cells).to(p.device),
-            p.new_tensor(sure[cells // size]),
-        )
+        _, cells = rows.targets.locate(cells)
+        at = torch.from_numpy(cells).to(p.device)
+        share = p.new_tensor(sure[cells // rows.targets.width])
         p.view(-1)[at] += (
             share * _MAX_SURE * (MAX_PROBABILITY - p.view(-1)[at])
         )
 
-    def _vacancy(self, relation: int, table: Tensor) -> Tensor:
+    def _vacancy(self, relation: Tensor, tables: Tensor) -> Tensor:
         r"""The probability that an empty slot of a functional direction lacks
         its facts, as an airport without a country does. Other slots get 0."""
-        count = stated_counts(table)
-        if self.functional_direction[relation // 2] != relation:
-            return torch.zeros_like(count)
-        usual = count.sum() / count.count_nonzero().clamp(min=1)
-        vacancy = missing_counts(table) / usual.clamp(min=1)
-        return vacancy.clamp(max=1) * (count == 0)
-
-    @cached_property
-    def _kinds(self) -> Kinds:
-        return Kinds(self.index, self.graph.num_relations)
+        kinds, ids = self.odds.slots.kinds, relation.cpu().numpy()
+        usual = (kinds.num_facts[ids] / kinds.size[ids].clip(1)).clip(1)
+        at = np.flatnonzero(self.functional_direction[ids // 2] == ids)
+        vacancy, part = tables.new_zeros(tables.shape[:2]), tables[at]
+        share = missing_counts(part) / part.new_tensor(usual[at, None])
+        vacancy[at] = share.clamp_(max=1) * are_empty(part)
+        return vacancy
 
     def _totals(self, relation: int) -> SlotTotals | None:
         r"""Only a direction whose slots take one value has any."""
         graph, number = self.graph, relation // 2
         if (
             self.is_symmetric[number]
-            or self._single_direction(number) != relation
+            or self.single_direction[number] != relation
         ):
             return None
-
-        def rows(sources: np.ndarray) -> Tensor:
-            slots = np.column_stack([sources, np.full(len(sources), relation)])
-            return self._independent(*as_tensors(slots, self.odds.device))
-
-        is_complete = graph.has_trait(relation, COMPLETE)
+        pattern = None
+        if not graph.has_trait(relation, COMPLETE):
+            pattern = fullest_kind(self.odds.slots.kinds, relation)
         return slot_totals(
-            self.index,
+            self.odds,
             relation,
-            rows,
-            self.odds.slots.expected_missing(relation)
-            * self.odds_factor[number],
-            None if is_complete else self._kinds.fullest(relation),
+            lambda slots: self._independent(self.odds.linear_odds(slots)),
+            self.odds_factor[number],
+            pattern,
             self.unstated_share[number],
             relation % 2 == 0 and graph.has_trait(relation, SINGLE_VALUED),
         )
@@ -258,17 +282,15 @@ class Probabilities:
         return np.where(is_functional, facts, inverse_facts(facts))
 
     def of(self, facts: np.ndarray) -> np.ndarray:
-        r"""The probabilities of facts, which are 1 for stated ones."""
+        r"""The probabilities of facts, which are 1 for stated ones. On a large
+        graph, they are scored whether or not they are candidates."""
         facts = self.in_functional_direction(facts)
-        slots, members = by_slot(facts)
-        chances = np.empty(len(facts))
-        for rows in chunks(len(slots), self.index.num_nodes):
-            chunk = members.take(rows)
-            row = np.repeat(np.arange(len(rows)), chunk.counts)
-            table = self.rows(slots[rows]).cpu().numpy()
-            chances[chunk.values] = table[row, facts[chunk.values, 2]]
-        return np.where(self.index.are_stated(facts), 1.0, chances)
-
-    def rows(self, slots: np.ndarray) -> Tensor:
-        r"""Like a call, for an array of (source, relation) pairs."""
-        return self(*as_tensors(slots, self.odds.device))
+        chances, size = np.ones(len(facts)), self.index.num_nodes
+        unstated = np.flatnonzero(~self.index.are_stated(facts))
+        unstated = unstated[np.argsort(facts[unstated, 1], stable=True)]
+        for chunk in chunks(len(unstated), self.odds.row_size):
+            part = facts[unstated[chunk]]
+            targets, values = self.scored(part[:, :2], also=part[:, 2])
+            _, cells = targets.locate(size * np.arange(len(part)) + part[:, 2])
+            chances[unstated[chunk]] = values.view(-1)[cells].cpu().numpy()
+        return chances

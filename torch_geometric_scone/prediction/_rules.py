@@ -1,13 +1,13 @@
 r"""Path rules, and what they say about the facts that leave an entity."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-import torch
+from scipy import sparse
 
-from .._compiled import compiled
-from ..graph import Adjacency
+from .._compiled import compiled, reserve
+from .._ragged import positions
+from .._threads import interleaved, on_threads
 from ._paths import (
     MAX_LENGTH,
     NO_HOP,
@@ -79,42 +79,41 @@ class Rules:
     def fire(
         self,
         paths: WeightedFacts,
-        source: np.ndarray,
-        relation: np.ndarray,
+        slots: np.ndarray,
         floor: np.ndarray | float = MIN_CONFIDENCE,
         num_entities: int | None = None,
     ) -> Firings:
-        r"""Lists the targets of each source and relation that a rule of at
-        least the confidence ``floor`` reaches, or that a fact links to it.
-        Nodes from ``num_entities`` on are values, and no targets."""
+        r"""Lists the targets of each slot that a rule of at least the
+        confidence ``floor`` reaches or a fact links to its source, and that
+        source itself. Nodes from ``num_entities`` on are values, and no
+        targets."""
         size = num_entities or paths.facts.num_nodes
-        floors = np.full(len(source), floor, np.float64)
+        slots = np.ascontiguousarray(slots, np.int64)
+        floors = np.full(len(slots), floor, np.float64)
         tables = self.ptr, self._directed_bodies, self._confidence
 
         def fire(rows: np.ndarray) -> tuple[np.ndarray, ...]:
-            return _fire(paths, size, rows, source, relation, floors, *tables)
+            space = *workspace(paths.facts), np.zeros(size, np.int32)
+            return _fire(paths, rows, slots, floors, *tables, *space)
 
-        count = min(
-            torch.get_num_threads(), 1 + len(source) // _ROWS_PER_THREAD
-        )
-        parts_of_rows = [
-            np.arange(i, len(source), count) for i in range(count)
-        ]
-        if count == 1:
-            return Firings(*fire(parts_of_rows[0]))
-        with ThreadPoolExecutor(count) as pool:
-            parts = zip(*pool.map(fire, parts_of_rows), strict=True)
-        return Firings(*map(np.concatenate, parts))
+        parts = on_threads(fire, interleaved(len(slots), _ROWS_PER_THREAD))
+        if len(parts) == 1:
+            return Firings(*parts[0])
+        return Firings(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def sources(
-        self, index: Adjacency, relation: int, floor: float
-    ) -> np.ndarray:
-        r"""The entities at which a rule of that confidence can start."""
-        rules = self.of_relation(relation)
+    def first_hops(
+        self, relations: np.ndarray, floor: float, num_hops: int
+    ) -> sparse.csr_array:
+        r"""Marks for each of some relations, in its column, the hops with
+        which a rule of that confidence starts."""
+        rules, ptr = positions(self.ptr, relations // 2)
+        column = np.arange(len(relations)).repeat(np.diff(ptr))
         is_sure = self._confidence[rules].max(axis=1, initial=0) >= floor
-        first = self._directed_bodies[relation % 2, rules][is_sure, 0]
-        slots = np.flatnonzero(np.isin(index.relation, first))
-        return np.unique(index.slots(slots)[:, 0])
+        hop = self._directed_bodies[relations[column] % 2, rules, 0]
+        return sparse.csr_array(
+            (np.ones(is_sure.sum(), bool), (hop[is_sure], column[is_sure])),
+            (num_hops, len(relations)),
+        )
 
     def strongest(
         self, paths: WeightedFacts, head: int, relation: int, tail: int
@@ -122,7 +121,9 @@ class Rules:
         r"""The bodies that join a fact's ends, with their levels, the surest
         first."""
         rules = self.of_relation(relation)
-        levels = _levels(paths, head, self.bodies[rules], tail)
+        levels = _levels(
+            paths, head, self.bodies[rules], tail, *workspace(paths.facts)
+        )
         fired = np.flatnonzero(levels >= 0)
         order = np.argsort(
             -self._confidence[rules][fired, levels[fired]], kind='stable'
@@ -139,7 +140,7 @@ class Rules:
         rules = self.of_relation(relation)
         order = np.argsort(-self._confidence[rules].max(axis=1, initial=0))
         bodies = self.bodies[rules][order]
-        levels = _levels(paths, head, bodies, tail)
+        levels = _levels(paths, head, bodies, tail, *workspace(paths.facts))
         return list(map(tuple, bodies[levels < 0].tolist()))
 
 
@@ -155,10 +156,14 @@ def level_of(strength: float) -> float:
 
 @compiled(nogil=True)
 def _levels(
-    paths: WeightedFacts, source: int, bodies: np.ndarray, target: int
+    paths: WeightedFacts,
+    source: int,
+    bodies: np.ndarray,
+    target: int,
+    weights: np.ndarray,
+    nodes: np.ndarray,
 ) -> np.ndarray:
     r"""Each body's level between two entities, or -1 if it has no path."""
-    weights, nodes = workspace(paths.facts)
     levels = np.full(len(bodies), -1)
     for rule in range(len(bodies)):
         found, _ = follow(paths, source, bodies[rule], weights, nodes)
@@ -172,27 +177,30 @@ def _levels(
 @compiled(nogil=True)
 def _fire(
     paths: WeightedFacts,
-    size: int,
     rows: np.ndarray,
-    sources: np.ndarray,
-    relations: np.ndarray,
+    slots: np.ndarray,
     floors: np.ndarray,
     ptr: np.ndarray,
     bodies: np.ndarray,
     confidence: np.ndarray,
+    weights: np.ndarray,
+    nodes: np.ndarray,
+    place_of: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    space = workspace(paths.facts)
-    # Only the pages that are written to take up memory.
-    cells = np.empty(len(rows) * size, np.int64)
-    features = np.empty((len(cells), NUM_RULE_FEATURES), np.float32)
-    stated = np.empty(len(cells), np.bool_)
-    place_of, count = np.empty(size, np.int32), 0
+    r"""``place_of`` has one more than each target's place in the row, or 0."""
+    size, count = len(place_of), 0
+    cells, stated = np.empty(0, np.int64), np.empty(0, np.bool_)
+    features = np.empty(0, np.float32)
     for row in rows:
-        source, relation = sources[row], relations[row]
+        source, relation = slots[row, 0], slots[row, 1]
         first, last = ptr[relation // 2], ptr[relation // 2 + 1]
         rules = bodies[relation % 2, first:last], confidence[first:last]
-        place_of[:] = -1
-        out = cells[count:], features[count:], stated[count:], place_of
+        cells = reserve(cells, count, size)
+        stated = reserve(stated, count, size)
+        features = reserve(
+            features, count * NUM_RULE_FEATURES, size * NUM_RULE_FEATURES
+        )
+        table = features.reshape(-1, NUM_RULE_FEATURES)
         found = _fire_row(
             paths,
             source,
@@ -200,12 +208,15 @@ def _fire(
             2 * (len(ptr) - 1),
             floors[row],
             rules,
-            space,
-            out,
+            (weights, nodes),
+            (cells[count:], table[count:], stated[count:], place_of),
         )
-        cells[count : count + found] += row * size
+        for at in range(count, count + found):
+            place_of[cells[at]] = 0
+            cells[at] += row * size
         count += found
-    return cells[:count], features[:count], stated[:count]
+    table = features.reshape(-1, NUM_RULE_FEATURES)
+    return cells[:count], table[:count], stated[:count]
 
 
 @compiled(nogil=True, allocates=False)
@@ -222,7 +233,7 @@ def _fire_row(
     r"""Writes one slot's targets to ``out``, and returns their number."""
     index, (bodies, confidence), (weights, nodes) = paths.facts, rules, space
     _, features, stated, place_of = out
-    size, count = len(place_of), 0
+    size, count = len(place_of), _add_target(source, 0, out)
     for slot in range(index.node_ptr[source], index.node_ptr[source + 1]):
         for edge in range(index.slot_ptr[slot], index.slot_ptr[slot + 1]):
             target = np.uint32(index.tail[edge])
@@ -230,9 +241,9 @@ def _fire_row(
                 continue
             count = _add_target(target, count, out)
             if index.relation[slot] == relation:
-                stated[place_of[target]] = True
+                stated[place_of[target] - 1] = True
             else:
-                features[place_of[target], LINKED] = 1.0
+                features[place_of[target] - 1, LINKED] = 1.0
 
     for rule in range(len(bodies)):
         body, rates, weakest = bodies[rule], confidence[rule], 0
@@ -260,7 +271,7 @@ def _fire_row(
             if rate < floor:
                 continue
             count = _add_target(target, count, out)
-            at, value = np.uint32(place_of[target]), np.float32(rate)
+            at, value = np.uint32(place_of[target] - 1), np.float32(rate)
             features[at, TOTAL] += value
             features[at, column] = max(features[at, column], value)
             # This inserts the value into the sorted three highest.
@@ -274,9 +285,9 @@ def _fire_row(
 def _add_target(target: int, count: int, out: tuple[np.ndarray, ...]) -> int:
     r"""Gives a new target the next place. Returns the number of places."""
     targets, features, stated, place_of = out
-    if place_of[target] >= 0:
+    if place_of[target] > 0:
         return count
-    place_of[target], targets[count], stated[count] = count, target, False
+    place_of[target], targets[count], stated[count] = count + 1, target, False
     for column in range(NUM_RULE_FEATURES):
         features[count, column] = 0.0
     return count + 1

@@ -1,14 +1,16 @@
 r"""Finds the likeliest missing facts without scoring every pair."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from .._budgets import Budget, until
 from .._progress import tracked
 from ..graph import inverse_facts
 from ._paths import chunks
 from ._probabilities import Probabilities
 from ._rules import BEST
+from ._slot_tables import slots_of
 
 # A search gives up after this many scores, or rows for each fact asked for.
 _MAX_SCORES, _ROWS_PER_FACT = 4e8, 3
@@ -19,6 +21,10 @@ _SLACK = 0.2
 _STRONG_RULE = 0.3
 _NEGLIGIBLE = 1e-9
 MAX_FACTS = 1_000_000
+# Up to this many slots are all surveyed. Of more, only the likely ones are.
+_SURVEYED_WHOLE = 2**22
+_SLOTS_AT_ONCE, _ROWS_AT_ONCE, _FIRED_AT_ONCE = 2**20, 128, 2**13
+_UNLIMITED = Budget()
 
 
 def likeliest(
@@ -28,41 +34,48 @@ def likeliest(
     top: int,
     floor: float,
     check_time: Callable[[], object] = lambda: None,
-    max_slots: int | None = None,
+    budget: Budget = _UNLIMITED,
 ) -> tuple[np.ndarray, np.ndarray]:
     r"""Returns up to ``top`` facts of at least the probability ``floor``,
     and their probabilities, likeliest first.
 
     Slots are scored in the order of their :func:`search_priority`, until the
-    remaining ones are unlikely to add a fact to the list.
+    remaining ones are unlikely to add a fact to the list, or the ``budget``
+    is spent. Its steps are slots.
     """
-    size = probabilities.index.num_nodes
+    size, wanted = probabilities.odds.row_size, np.array(relations, np.int64)
+    limit = budget.steps or int(max(_MAX_SCORES / size, _ROWS_PER_FACT * top))
     if entity is None:
-        limit = max_slots or int(max(_MAX_SCORES / size, _ROWS_PER_FACT * top))
-        slots, priority = _slots_by_priority(
-            probabilities, relations, limit, check_time
-        )
+        # In functional directions, no fact is found twice.
+        wanted = probabilities.functional_direction[wanted // 2]
+        entities = np.arange(probabilities.index.num_nodes)
     else:
-        slots = np.array([(entity, r ^ e) for r in relations for e in (0, 1)])
-        priority = np.full(len(slots), np.inf)
+        wanted, entities = np.append(wanted, wanted ^ 1), np.array([entity])
+    slots, priority = _slots_by_priority(
+        probabilities, entities, wanted, limit, check_time, budget
+    )
     facts, chances = np.empty((0, 3), np.int64), np.empty(0, np.float32)
     floor = max(floor, _NEGLIGIBLE)
     parts = chunks(len(slots), size)
-    for rows in tracked(parts, 'Completing'):
+    if parts and len(parts[0]) > _ROWS_AT_ONCE:  # A few rows may be enough.
+        parts[:1] = np.split(parts[0], [_ROWS_AT_ONCE])
+    for rows in until(budget.deadline(), tracked(parts, 'Completing')):
         check_time()
-        if priority[rows[0]] < _SLACK * floor:
+        rows = rows[priority[rows] >= _SLACK * floor]
+        if len(rows) == 0:
             break
-        table = probabilities.rows(slots[rows]).view(-1)
-        cells = (table >= floor).nonzero().squeeze(1)
-        row, target = np.divmod(cells.cpu().numpy(), size)
-        found = np.column_stack([slots[rows[row]], target])
+        targets, values = probabilities.scored(slots[rows])
+        table = values.view(-1).cpu().numpy()
+        cells = np.flatnonzero(table >= floor)
+        target = targets.at(cells)
+        found = np.column_stack([slots[rows[cells // targets.width]], target])
         is_inverse = found[:, 1] % 2 == 1
         # An entity's fact with itself is found from both ends.
         is_new = ~(is_inverse & (found[:, 0] == target) & (entity is not None))
         is_new &= ~probabilities.index.are_stated(found)
         found[is_inverse] = inverse_facts(found[is_inverse])
         facts = np.concatenate([facts, found[is_new]])
-        chances = np.concatenate([chances, table[cells].cpu().numpy()[is_new]])
+        chances = np.concatenate([chances, table[cells[is_new]]])
         if probabilities.is_symmetric[found[:, 1] // 2].any():
             # A fact and its reverse are listed once.
             is_either = probabilities.is_symmetric[facts[:, 1] // 2]
@@ -79,26 +92,27 @@ def likeliest(
 
 def _slots_by_priority(
     probabilities: Probabilities,
-    relations: Sequence[int],
+    entities: np.ndarray,
+    relations: np.ndarray,
     limit: int,
     check_time: Callable[[], object],
+    budget: Budget,
 ) -> tuple[np.ndarray, np.ndarray]:
-    r"""Returns up to ``limit`` slots and their priorities, highest first. All
-    are of functional directions, so that no fact is found twice."""
-    size = probabilities.index.num_nodes
+    r"""Returns up to ``limit`` slots and their priorities, highest first."""
     slots, priority = np.empty((0, 2), np.int64), np.empty(0, np.float32)
-    for relation in tracked(relations, 'Surveying'):
-        check_time()
-        relation = int(probabilities.functional_direction[relation // 2])
-        added = np.column_stack([np.arange(size), np.full(size, relation)])
-        slots = np.concatenate([slots, added])
-        priority = np.concatenate(
-            [priority, search_priority(probabilities, relation)]
-        )
-        if len(priority) > limit:
-            kept = np.argpartition(-priority, limit)[:limit]
-            slots, priority = slots[kept], priority[kept]
+    for survey in (_by_counts, _by_rules):
+        parts = survey(probabilities, entities, relations)
+        for more, values in until(budget.deadline(1 / 3), parts):
+            check_time()
+            slots = np.concatenate([slots, more])
+            priority = np.concatenate([priority, values])
+            # Both surveys may name a slot.
+            if len(priority) > 4 * limit:
+                kept = np.argpartition(-priority, 2 * limit)[: 2 * limit]
+                slots, priority = slots[kept], priority[kept]
     order = np.argsort(-priority, kind='stable')
+    keys = slots[order] @ [probabilities.graph.num_relations, 1]
+    order = order[np.sort(np.unique(keys, return_index=True)[1])[:limit]]
     return slots[order], priority[order]
 
 
@@ -106,12 +120,16 @@ def expected_missing(
     probabilities: Probabilities, relation: int
 ) -> np.ndarray:
     r"""How many facts of a relation each entity is expected to lack."""
+    entities = np.arange(probabilities.index.num_nodes)
+    slots = slots_of(entities, np.array([relation]))
+    counts = probabilities.odds.slots.expected_missing(slots)
+    counts *= probabilities.odds_factor[relation // 2]
     if (totals := probabilities.totals(relation)) is not None:
-        return totals.total
-    counts = probabilities.odds.slots.expected_missing(relation)
-    counts = counts * probabilities.odds_factor[relation // 2]
-    if (totals := probabilities.totals(relation ^ 1)) is not None:
-        counts *= totals.total.sum() / max(_NEGLIGIBLE, counts.sum())
+        is_empty = probabilities.index.counts(relation) == 0
+        return totals.totals(entities, is_empty, counts)
+    if probabilities.totals(relation ^ 1) is not None:
+        total = expected_missing(probabilities, relation ^ 1).sum()
+        counts *= total / max(_NEGLIGIBLE, counts.sum())
     return counts
 
 
@@ -121,36 +139,73 @@ def search_priority(probabilities: Probabilities, relation: int) -> np.ndarray:
     That is at most the number of facts that the entity is expected to lack,
     unless a strong rule predicts one.
     """
-    counts = probabilities.odds.slots.expected_missing(relation).copy()
+    entities = np.arange(probabilities.index.num_nodes)
+    priority = np.zeros(len(entities), np.float32)
+    for survey in (_by_counts, _by_rules):
+        for slots, values in survey(
+            probabilities, entities, np.array([relation])
+        ):
+            np.maximum.at(priority, slots[:, 0], values)
+    return priority
+
+
+def _by_counts(
+    probabilities: Probabilities, entities: np.ndarray, relations: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    r"""Yields slots, with the priority of the facts that they lack."""
+    index, tables = probabilities.index, probabilities.odds.slots
+    if len(entities) * len(relations) <= _SURVEYED_WHOLE:
+        surveyed = slots_of(entities, relations)
+    else:
+        surveyed = tables.kinds.likely_slots(index, entities, relations)
     # A low factor lowers the surest facts least.
-    factor = probabilities.odds_factor[relation // 2]
-    counts *= max(
-        factor, min(1, factor * probabilities.max_odds[relation // 2])
-    )
-    if (totals := probabilities.totals(relation)) is not None:
-        counts = np.maximum(counts * totals.factor.clip(max=1), totals.total)
-    # Staying under 1 ranks a slot with many likely facts below a sure fact.
-    by_counts = counts / (1 + counts)
-    return np.maximum(by_counts, _by_rules(probabilities, relation))
+    factor = probabilities.odds_factor
+    raised = np.maximum(factor, (factor * probabilities.max_odds).clip(max=1))
+    for slots in _parts(surveyed, _SLOTS_AT_ONCE):
+        rough, relation = tables.expected_missing(slots), slots[:, 1]
+        counts = (rough * raised[relation // 2]).astype(np.float32)
+        is_single = probabilities.single_direction[relation // 2] == relation
+        for each in np.unique(relation[is_single]).tolist():
+            if (totals := probabilities.totals(each)) is None:
+                continue
+            at = np.flatnonzero(relation == each)
+            source = slots[at, 0]
+            is_empty = index.counts(each, source) == 0
+            counts[at] = np.maximum(
+                counts[at] * totals.factors(source, is_empty)[0].clip(max=1),
+                totals.totals(source, is_empty, rough[at] * factor[each // 2]),
+            )
+        # Staying under 1 ranks many likely facts below a sure one.
+        yield slots, counts / (1 + counts)
 
 
-def _by_rules(probabilities: Probabilities, relation: int) -> np.ndarray:
-    r"""For each source, the probability that its surest rule alone suggests
-    for a fact that is not stated."""
-    index, rules = probabilities.index, probabilities.predictor._rules
-    paths = probabilities.odds.paths
-    sources = rules.sources(paths.facts, relation, _STRONG_RULE)
-    best = np.zeros(index.num_nodes, np.float32)
-    for rows in chunks(len(sources), index.num_nodes):
-        chunk = sources[rows]
-        cell, rule_features, is_stated = rules.fire(
-            paths,
-            chunk,
-            np.full_like(chunk, relation),
-            _STRONG_RULE,
-            index.num_nodes,
+def _by_rules(
+    probabilities: Probabilities, entities: np.ndarray, relations: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    r"""Yields slots, with the probability that their surest rule alone
+    suggests for a fact that is not stated."""
+    size, paths = probabilities.index.num_nodes, probabilities.odds.paths
+    rules = probabilities.predictor._rules
+    num_hops = 2 + max(paths.facts.relation.max(), rules.bodies.max(initial=0))
+    has_hop = paths.facts.incidence(num_hops)[entities]
+    starts = has_hop @ rules.first_hops(relations, _STRONG_RULE, num_hops)
+    column, row = starts.T.tocsr().nonzero()
+    surveyed = np.column_stack([entities[row], relations[column]])
+    for slots in _parts(surveyed, _FIRED_AT_ONCE):
+        cell, features, is_stated = rules.fire(
+            paths, slots, _STRONG_RULE, size
         )
-        confidence = rule_features[:, BEST] * ~is_stated
-        np.maximum.at(best, chunk[cell // index.num_nodes], confidence)
-    missing = probabilities.unstated_share[relation // 2]
-    return (missing / (1 - missing) * best / (1.001 - best)).clip(max=1)
+        is_new = (features[:, BEST] > 0) & ~is_stated
+        best = np.zeros(len(slots), np.float32)
+        np.maximum.at(best, cell[is_new] // size, features[is_new, BEST])
+        slots, best = slots[best > 0], best[best > 0]
+        missing = probabilities.unstated_share[slots[:, 1] // 2]
+        odds = missing / (1 - missing) * best / (1.001 - best)
+        yield slots, odds.clip(max=1).astype(np.float32)
+
+
+def _parts(slots: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    r"""The parts come in a random order, since time may run out."""
+    starts = np.random.default_rng(0).permutation(range(0, len(slots), size))
+    for start in tracked(starts, 'Surveying'):
+        yield slots[start : start + size]

@@ -7,126 +7,145 @@ inverse is its range, and whether it is likely to have one more such fact.
 import numpy as np
 
 from .._compiled import compiled
-from ..graph import Adjacency
+from ..graph import Adjacency, find_slot
+from ._kinds import MAX_COUNT, Kinds
 
 NUM_SLOT_FEATURES = 17
 # Other modules read these three columns. They are the logs of the facts that a
 # slot would lack if as many were missing as stated, of the facts that it has,
 # and of the lowest share of similar entities that have any.
 LOG_PRIOR_MISSING, LOG_COUNT, LOG_DOMAIN_SHARE = 0, 1, 11
-# Entities with more facts of a relation than this are counted together.
-_MAX_COUNT = 12
-# The targets of one slot, such as the members of a class, are peers if there
-# are more than this many.
-_MIN_PEERS = 4
+_IS_EMPTY, _FIRST_SHARE = 2, 10
+# Two relations exclude each other if no entity has both, although by chance
+# the sources of this many facts would.
+_MIN_EXPECTED_OVERLAP = 100
+# Of a hub's groups of peers, an even sample of about this many counts.
+_MAX_GROUPS = 4096
 
 
-def slot_features(index: Adjacency, relation: int) -> np.ndarray:
-    r"""Returns features of shape :math:`(N, F)`. None but the counts depends
-    on whether the entity itself has the relation."""
-    count, degree = index.counts(relation), index.degree
-    is_empty, capped = count == 0, count.clip(max=_MAX_COUNT)
-    exactly = np.bincount(capped, minlength=_MAX_COUNT + 2)
-    at_least = exactly[::-1].cumsum()[::-1]
+def slot_features(
+    index: Adjacency, kinds: Kinds, slots: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    r"""Returns features of shape :math:`(S, F)`. None but the counts depends
+    on whether the entity itself has the relation.
+
+    Also marks the slots outside their relation's domain, whose entity has a
+    relation that excludes it. Slots of one relation are fastest side by side.
+    """
+    features = np.empty((len(slots), NUM_SLOT_FEATURES), np.float32)
+    is_outside = np.empty(len(slots), bool)
+    slots = np.ascontiguousarray(slots, np.int64)
+    _describe(index, kinds, slots, features, is_outside)
+    np.log(features, out=features)
+    features[:, _IS_EMPTY] = features[:, LOG_COUNT] == 0
+    return features, is_outside
+
+
+@compiled(nogil=True, error_model='numpy')
+def _describe(
+    index: Adjacency,
+    kinds: Kinds,
+    slots: np.ndarray,
+    out: np.ndarray,
+    is_outside: np.ndarray,
+) -> None:
+    r"""Writes the numbers of which the features are the logs."""
+    node_ptr, slot_ptr = index.node_ptr, index.slot_ptr
+    # For each kind: its members that have the relation, and their facts.
+    tally = np.zeros((len(kinds.size), 2), np.float32)
     # `more[k]` is the smoothed share of slots with at least k facts that have
     # more than k.
-    more = (at_least[1:] + 0.1) / (at_least[:-1] + 1)
-    more[-1] = 1
-    shares = _domain_shares(index, relation, count)
+    more, current, listed = np.ones(MAX_COUNT + 1), -1, (0, 0)
+    for row in range(len(slots)):
+        node, relation = slots[row, 0], slots[row, 1]
+        if relation != current:
+            for at in range(*listed):
+                tally[kinds.kind[at], 0] = tally[kinds.kind[at], 1] = 0
+            current = relation
+            listed = kinds.ptr[relation], kinds.ptr[relation + 1]
+            for at in range(*listed):
+                tally[kinds.kind[at], 0] = kinds.having[at]
+                tally[kinds.kind[at], 1] = kinds.total[at]
+            for k in range(MAX_COUNT):
+                more[k] = (kinds.at_least[relation, k + 1] + 0.1) / (
+                    kinds.at_least[relation, k] + 1
+                )
+        start, end = find_slot(index, node, relation)
+        count = end - start
+        is_outside[row] = _write_shares(
+            index, kinds, node, relation, count, tally, out, row
+        )
+        # As in Good-Turing estimation, a slot with k facts may be one with
+        # k + 1 that lost any of them. An empty slot gets its odds of being in
+        # the relation's domain.
+        domain = min(out[row, _FIRST_SHARE + 1], out[row, _FIRST_SHARE + 5])
+        further = more[min(count, MAX_COUNT)]
+        prior = (count + 1) * further if count else domain / (1.1 - domain)
+        first, last = node_ptr[node], node_ptr[node + 1]
+        start, end = find_slot(index, node, relation ^ 1)
+        usual = kinds.num_facts[relation] / max(1, kinds.size[relation])
+        out[row, 0], out[row, 1], out[row, 2] = prior, 1 + count, 1
+        out[row, 3] = further
+        out[row, 4] = 1 + slot_ptr[last] - slot_ptr[first] - count
+        out[row, 5] = 1 + last - first - min(count, 1)
+        out[row, 6], out[row, 7] = 1 + end - start, 1 + usual
+        out[row, 8], out[row, 9] = more[0], more[1]
 
-    # As in Good-Turing estimation, a slot with k facts may be one with k + 1
-    # that lost any of them. An empty slot gets its odds of being in the
-    # relation's domain.
-    domain = np.minimum(shares[:, 1], shares[:, 5])
-    prior_missing = np.where(
-        is_empty, domain / (1.1 - domain), (count + 1) * more[capped]
-    )
-    num_slots = np.diff(index.node_ptr) - ~is_empty
-    columns = [
-        np.log(prior_missing),
-        np.log1p(count),
-        is_empty,
-        np.log(more[capped]),
-        np.log1p(degree - count),
-        np.log1p(num_slots),
-        np.log1p(index.counts(relation ^ 1)),
-        np.full(len(count), np.log1p(count.sum() / max(1, at_least[1]))),
-        np.full(len(count), np.log(more[0])),
-        np.full(len(count), np.log(more[1])),
-    ]
-    features = np.empty((len(count), NUM_SLOT_FEATURES), np.float32)
-    features[:, : len(columns)] = np.array(columns, np.float32).T
-    features[:, len(columns) :] = np.log(shares)
-    return features
 
+@compiled(allocates=False, error_model='numpy', forceinline=True)
+def _write_shares(
+    index: Adjacency,
+    kinds: Kinds,
+    node: int,
+    relation: int,
+    count: int,
+    tally: np.ndarray,
+    out: np.ndarray,
+    row: int,
+) -> bool:
+    r"""Writes the share of similar entities that have the relation, and
+    returns whether the entity is outside its domain.
 
-@compiled(nogil=True)
-def _domain_shares(
-    index: Adjacency, relation: int, count: np.ndarray
-) -> np.ndarray:
-    r"""For each entity, the share of similar others that have the relation.
-
-    Columns 0 to 2 are the highest, lowest and mean share among the entities
-    that have one of its other relations. Column 3 is its peers' mean number of
-    facts, and 4 to 6 are the three shares among its groups of peers.
+    First come the highest, lowest and mean share among the entities that have
+    one of its other relations. Then come its peers' mean number of facts, and
+    the three shares among its groups of peers.
     """
-    node_ptr, slot_ptr, tail = index.node_ptr, index.slot_ptr, index.tail
-    size, has = len(count), np.minimum(count, 1)
-    with_other = np.zeros(index.relation.max() + 1)
-    with_both = np.zeros(len(with_other))
-    for node in range(size):
-        for slot in range(node_ptr[node], node_ptr[node + 1]):
-            with_other[index.relation[slot]] += 1
-            with_both[index.relation[slot]] += has[node]
-
-    overall = (has.sum() + 0.1) / (size + 1)
+    num_nodes, sources = len(index.node_ptr) - 1, kinds.size[relation]
     # In each share, the overall one takes the place of the entity itself.
-    out = np.zeros((size, 7), np.float32)
-    out[:, 1], out[:, 5] = 1.0, 1.0
-    groups = np.zeros((size, 2), np.float32)
-    for node in range(size):
-        for slot in range(node_ptr[node], node_ptr[node + 1]):
-            other = np.uint32(index.relation[slot])
-            if other != relation:
-                share = (with_both[other] - has[node] + overall) / with_other[
-                    other
-                ]
-                out[node, 0] = max(out[node, 0], np.float32(share))
-                out[node, 1] = min(out[node, 1], np.float32(share))
-                out[node, 2] += np.float32(share)
-                groups[node, 0] += np.float32(1)
-            # With unsigned indices, numba omits its test for negative ones.
-            start, end = (
-                np.uint64(slot_ptr[slot]),
-                np.uint64(slot_ptr[slot + 1]),
+    overall = (sources + 0.1) / (num_nodes + 1)
+    own, is_outside = overall - min(count, 1), False
+    highest, lowest, summed, seen = 0.0, 1.0, 0.0, 0
+    for slot in range(index.node_ptr[node], index.node_ptr[node + 1]):
+        kind = np.uint32(index.relation[slot])
+        if kind != relation:
+            share = (tally[kind, 0] + own) / kinds.size[kind]
+            highest, lowest = max(highest, share), min(lowest, share)
+            summed, seen = summed + share, seen + 1
+            is_outside |= (tally[kind, 0] == 0) & (
+                kinds.num_facts[kind] * sources
+                >= _MIN_EXPECTED_OVERLAP * num_nodes
             )
-            if end - start <= _MIN_PEERS or other == relation ^ 1:
-                continue
-            having, total = 0, 0
-            for edge in range(start, end):
-                peer_count = count[np.uint32(tail[edge])]
-                having, total = having + min(peer_count, 1), total + peer_count
-            each, prior = np.float32(1 / (end - start)), np.float32(overall)
-            for edge in range(start, end):
-                peer = np.uint32(tail[edge])
-                peer_count = count[peer]
-                part = (np.float32(having - min(peer_count, 1)) + prior) * each
-                out[peer, 3] += (np.float32(total - peer_count) + prior) * each
-                out[peer, 4] = max(out[peer, 4], part)
-                out[peer, 5] = min(out[peer, 5], part)
-                out[peer, 6] += part
-                groups[peer, 1] += np.float32(1)
+    shares = (
+        (highest, lowest, summed / seen)
+        if seen
+        else (overall, overall, overall)
+    )
+    for column in range(3):
+        out[row, _FIRST_SHARE + column] = shares[column]
 
-    for node in range(size):
-        if groups[node, 0] == 0:
-            out[node, :3] = overall
-        else:
-            out[node, 2] /= groups[node, 0]
-        if groups[node, 1] == 0:
-            out[node, 3] = out[node, 2]
-            for column in range(3):
-                out[node, 4 + column] = out[node, column]
-        else:
-            out[node, 3] /= groups[node, 1]
-            out[node, 6] /= groups[node, 1]
-    return out
+    highest, lowest, summed, facts, seen = 0.0, 1.0, 0.0, 0.0, 0
+    first, last = kinds.group_ptr[node], kinds.group_ptr[node + 1]
+    for at in range(first, last, 1 + (last - first) // _MAX_GROUPS):
+        kind = np.uint32(kinds.groups[at])
+        if kinds.relation[kind] != relation:
+            each = 1 / kinds.size[kind]
+            share = (tally[kind, 0] + own) * each
+            highest, lowest = max(highest, share), min(lowest, share)
+            summed, seen = summed + share, seen + 1
+            facts += (tally[kind, 1] - count + overall) * each
+    if seen:
+        shares = highest, lowest, summed / seen
+    out[row, _FIRST_SHARE + 3] = facts / seen if seen else shares[2]
+    for column in range(3):
+        out[row, _FIRST_SHARE + 4 + column] = shares[column]
+    return is_outside

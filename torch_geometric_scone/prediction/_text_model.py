@@ -12,10 +12,10 @@ from torch.nn import Parameter
 from .._budgets import Budget
 from .._device import fastest_precision
 from .._optimize import minimize
-from .._products import product
 from ..functional import complex_product
 from ..graph import KnowledgeGraph
 from ._entity_text import encoded, entity_texts
+from ._targets import Targets, scores_of
 
 _HIDDEN, _CHANNELS, _DROPOUT = 768, 384, 0.1
 _RANDOM_CHANNELS = 64
@@ -69,11 +69,12 @@ class TextModel(torch.nn.Module):
         torch.nn.init.orthogonal_(self.linear.weight)
         torch.nn.init.zeros_(self.last.weight)
 
-    def forward(self, source: Tensor, relation: Tensor) -> Tensor:
-        r"""Roughly the log-probabilities of all targets."""
-        scores = product(
-            self.query(self.table[source], relation), self.table.T
-        )
+    def forward(
+        self, source: Tensor, relation: Tensor, targets: Targets
+    ) -> Tensor:
+        r"""Roughly the log-probabilities of the targets."""
+        query = self.query(self.table[source], relation)
+        scores = scores_of(query, self.table, targets)
         return scores.sub_(_USUAL_NORM + self.bias[relation // 2, None])
 
     def embed(self, x: Tensor) -> Tensor:

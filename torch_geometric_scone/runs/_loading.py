@@ -17,10 +17,10 @@ from ._storage import (
     Record,
     current,
     empty_model,
+    mapped_tensors,
     read_graph,
     read_notes,
     read_predictor,
-    read_tensors,
     reading,
 )
 
@@ -61,7 +61,7 @@ def _read(folder: Path, device: torch.device, model: Builder | None) -> Parts:
             f'{folder} has no weights yet: continue its training (--resume)'
         )
     settings, graph = record.settings, read_graph(folder, record)
-    weights = read_tensors(folder / WEIGHTS)
+    weights = mapped_tensors(folder / WEIGHTS)
     other_cause = ''
     if settings.model not in BUILT_IN:
         other_cause = f', or the model {settings.model!r} has changed'

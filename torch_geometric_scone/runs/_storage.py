@@ -21,7 +21,7 @@ from torch.nn import Module
 
 from .._files import LOCK, atomic_path, atomic_write
 from ..datasets import Source
-from ..graph import KnowledgeGraph
+from ..graph import Adjacency, KnowledgeGraph
 from ..learning import Settings
 from ..models import (
     BUILT_IN,
@@ -51,6 +51,7 @@ REVISION = re.compile(r'revision-(\d+)')
 RECORD = 'run.json'
 NAMES = 'names.json'
 FACTS = 'facts.safetensors'
+INDEX = 'index.safetensors'
 FEATURES = 'features.safetensors'
 WEIGHTS = 'model.safetensors'
 PREDICTOR = 'predictor.safetensors'
@@ -69,7 +70,9 @@ _GRAPH_FIELDS = {
 }
 _TABLES = ('values', 'fact_values')
 FILES = {NAMES, FACTS, FEATURES, WEIGHTS, PREDICTOR, GUESSES, STATE, METRICS}
-FILES |= {f'{name}.parquet' for name in _TABLES}
+FILES |= {INDEX, *(f'{name}.parquet' for name in _TABLES)}
+# From so many facts, a run stores their indexes, and processes share both.
+_SHARED_FROM = 2**22
 
 
 @dataclass(frozen=True)
@@ -189,13 +192,14 @@ def read_predictor(folder: Path, model: Module | None) -> Predictor | None:
     path = folder / PREDICTOR
     if not path.exists():
         return None
-    tensors, notes = read_tensors(path), read_notes(path)
+    tensors, notes = mapped_tensors(path), read_notes(path)
     step = notes.get('step')
     if step is not None and step != read_notes(folder / WEIGHTS).get('step'):
         return None
     with reading(path):
         if not isinstance(model, ComplEx):
             model = complex_from(tensors, 'model.')
+        tensors = {name: x.clone() for name, x in tensors.items()}
         return Predictor.from_state(
             model, *upgraded_predictor(tensors, notes['predictor'])
         )
@@ -221,6 +225,32 @@ def write_graph(folder: Path, graph: KnowledgeGraph) -> None:
         k: torch.from_numpy(x) for k, x in arrays.items() if x is not None
     }
     write_tensors(folder / FACTS, facts, {'by_pair': graph.is_split_by_pair})
+    if sum(map(len, graph.facts.values())) >= _SHARED_FROM:
+        indexes = {
+            f'{split}.{name}': torch.from_numpy(array)
+            for split in graph.facts
+            for name, array in graph.adjacency(split)._asdict().items()
+        }
+        write_tensors(folder / INDEX, indexes, {'graph': graph.fingerprint})
+    write_annotations(folder, graph)
+
+
+def share_graph(folder: Path, graph: KnowledgeGraph) -> None:
+    r"""Lets a large graph read its facts and indexes from its run's files, of
+    which all processes on a machine hold one copy."""
+    path = folder / INDEX
+    if not path.exists() or read_notes(path)['graph'] != graph.fingerprint:
+        return
+    facts, arrays = mapped_tensors(folder / FACTS), mapped_tensors(path)
+    with reading(path):
+        for split in graph.facts:
+            names = (f'{split}.{name}' for name in Adjacency._fields)
+            index = Adjacency(*(arrays[name].numpy() for name in names))
+            graph.adopt(split, facts[split].numpy(), index)
+
+
+def write_annotations(folder: Path, graph: KnowledgeGraph) -> None:
+    r"""Writes all of a graph but its facts."""
     if graph.x is not None:
         write_tensors(folder / FEATURES, {'x': graph.x}, {})
     tables = [name for name in _TABLES if len(getattr(graph, name)) > 0]
@@ -247,7 +277,7 @@ def features_digest(x: Tensor | None) -> str | None:
 
 
 def read_graph(folder: Path, record: Record) -> KnowledgeGraph:
-    facts, notes = read_tensors(folder / FACTS), read_notes(folder / FACTS)
+    facts, notes = mapped_tensors(folder / FACTS), read_notes(folder / FACTS)
     with reading(folder / NAMES):
         names = upgraded_names(json.loads((folder / NAMES).read_bytes()))
         tables, withheld = names.pop('tables'), facts.pop('withheld', None)
@@ -256,7 +286,7 @@ def read_graph(folder: Path, record: Record) -> KnowledgeGraph:
         graph = KnowledgeGraph(facts=facts, **names)
         for name, value in fields.items():
             setattr(graph, name, value)
-        graph.withheld = None if withheld is None else withheld.numpy()
+        graph.withheld = None if withheld is None else withheld.clone().numpy()
         if rejected is not None:
             graph.rejected = rejected.numpy()
         if graph.fingerprint != record.graph:
@@ -271,10 +301,11 @@ def read_graph(folder: Path, record: Record) -> KnowledgeGraph:
     graph.take_tables(*found.values())
     if (folder / FEATURES).exists():
         with reading(folder / FEATURES):
-            graph.x = load_file(folder / FEATURES)['x']
+            graph.x = read_tensors(folder / FEATURES)['x']
     seed, is_benchmark = record.settings.seed, record.queries is not None
     notes = upgraded_split_notes(notes, graph, seed, is_benchmark)
     graph.is_split_by_pair = notes['by_pair']
+    share_graph(folder, graph)
     return graph
 
 
@@ -287,7 +318,7 @@ def read_reading(folder: Path) -> dict[str, Any]:
 
 
 def read_state(folder: Path) -> dict[str, Tensor]:
-    return upgraded_state(read_tensors(folder / STATE))
+    return upgraded_state(mapped_tensors(folder / STATE))
 
 
 def read_metrics(folder: Path) -> list[dict[str, Any]]:
@@ -322,6 +353,13 @@ def write_tensors(
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
+    r"""Returns copies, since Windows cannot replace a file that is mapped."""
+    return {name: x.clone() for name, x in mapped_tensors(path).items()}
+
+
+def mapped_tensors(path: Path) -> dict[str, Tensor]:
+    r"""Reads a file as its tensors are used, and shares it among processes.
+    They must be gone before the file is written again."""
     with reading(path):
         return load_file(path)
 

@@ -43,6 +43,8 @@ from ..runs import (
     read_notes,
     read_tensors,
     reopened_source,
+    share_graph,
+    write_annotations,
     write_graph,
     write_tensors,
 )
@@ -187,6 +189,7 @@ def train(
                 if current(out) != files:
                     raise OSError(f'{out} has just been updated: try again')
                 _prepare(files, source, settings, old)
+            share_graph(files, source.graph)
         if (settings.preset, settings.model) == ('default', 'scone'):
             logger.info("This run trains the paper's SConE, and not ArConE.")
         if (
@@ -202,19 +205,19 @@ def train(
         if source.graph.x is not None and not reads_x:
             logger.warning("This model does not read the node features 'x'.")
         if stage_budgets(settings).complex is not None:
-            pretrain(trainer.model, source, files)
+            trainer.settings = pretrain(trainer.model, source, files)
         with first_rank_first():
             guesses = kept_guesses(files, source.graph, device)
         if guesses is not None:
             trainer.loader.learn_from(guesses)
         trainer.run()
-        valid, is_sharded = trainer.held_out, trainer.shard is not None
+        is_sharded = trainer.shard is not None
         del trainer  # Its memory is needed for the best weights.
         with first_rank_first():
             if rank() == 0:
                 keep_predictor(files, source.graph, device)
                 shutil.rmtree(files / PRETRAINING, ignore_errors=True)
-                calibrate_run(files, valid, device)
+                calibrate_run(files, source, device)
             return load_run(out, 'cpu' if is_sharded else device)
 
 
@@ -329,7 +332,7 @@ def _prepare(
             'The labels or values have changed, and the run takes the new '
             'ones.'
         )
-        write_graph(out, source.graph)
+        write_annotations(out, source.graph)
         if (path := out / PREDICTOR).exists():  # It will be fitted anew.
             write_tensors(
                 path, read_tensors(path), read_notes(path) | {'choices': None}

@@ -1,5 +1,6 @@
 r"""What a run does before and after the training of its model."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,13 @@ import torch
 
 from .._budgets import Budget
 from .._log import logger
+from .._processes import rank, world_size
 from ..batches import Guesses, checked_guesses
 from ..datasets import QueryDataset, Source
 from ..graph import KnowledgeGraph, one_per_pair
 from ..learning import fitted_predictor, likely_facts, preset, stage_budgets
 from ..models import ComplEx, SConE, warm_start
-from ..prediction import UNFITTED, Predictor, affordable_effort
+from ..prediction import LEAST_EFFORT, UNFITTED, Predictor
 from ..reasoning import Calibration, GraphReasoner
 from ..runs import (
     GUESSES,
@@ -27,6 +29,7 @@ from ..runs import (
     Settings,
     complex_from,
     load_run,
+    mapped_tensors,
     read_notes,
     read_predictor,
     read_tensors,
@@ -39,13 +42,16 @@ from ._trainer import Trainer
 
 _FINISHED = 'finished'
 _STEPS_FOR_FULL_FIT = 200
-# The search is sized for this long if the budget is in steps.
-_GUESS_SECONDS = 90.0
+# On a small graph, a pass over the facts is only a few updates.
+_LEAST_PRETRAINING_STEPS = 5000
+# With a budget in steps, the search for guesses scores up to so many slots.
+_GUESS_SLOTS = 100_000
 
 
-def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> None:
+def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> Settings:
     r"""Trains the ComplEx that the model starts from or that the predictor
-    needs. It trains, and can be resumed, in a folder of its own."""
+    needs. It trains, and can be resumed, in a folder of its own. Returns the
+    settings, in which the later stages have the time that it left."""
     settings = Record.read(folder).settings
     device = next(model.parameters()).device
     is_started = (folder / STATE).exists()
@@ -57,7 +63,7 @@ def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> None:
         model.node_emb.requires_grad_(not settings.freeze_entities)
         changes['hidden_channels'] = model.hidden_channels // 2
     if is_started and not _lacks_complex(folder, settings):
-        return
+        return settings
     budget = stage_budgets(settings).complex
     assert budget is not None
     complex_settings = preset(
@@ -73,6 +79,16 @@ def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> None:
         seed=settings.seed,
         **changes,
     )
+    if settings.pretraining_passes is not None:
+        facts = settings.pretraining_passes * len(source.graph.facts['train'])
+        size = complex_settings.batch_size * world_size()
+        enough = max(_LEAST_PRETRAINING_STEPS, int(facts / size))
+        complex_settings = complex_settings.replace(
+            steps=enough
+            if budget.steps is None
+            else min(enough, budget.steps),
+            minutes=complex_settings.minutes,
+        )
     is_start = settings.pretraining_share > 0 and not is_started
     logger.info(
         f'Pretraining: {type(model).__name__} will start from a ComplEx.'
@@ -89,6 +105,14 @@ def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> None:
     if is_start:
         assert isinstance(model, SConE) and isinstance(trainer.model, ComplEx)
         warm_start(model, trainer.model)
+    if is_start and settings.minutes and settings.pretraining_passes:
+        spent = trainer.seconds / (60 * settings.minutes)
+        if 0 < spent < settings.pretraining_share:
+            settings = settings.replace(pretraining_share=spent)
+            if rank() == 0:
+                record = Record.read(folder)
+                dataclasses.replace(record, settings=settings).write(folder)
+    return settings
 
 
 def _lacks_complex(folder: Path, settings: Settings) -> bool:
@@ -105,10 +129,9 @@ def keep_predictor(
     if (budget := stage_budgets(settings).fit) is None:
         return None
     effort = _effort_in_steps(settings)
-    if budget.seconds is not None:
-        effort = min(effort, affordable_effort(graph, budget.seconds))
     choices = {
         'effort': effort,
+        'seconds': budget.seconds,
         'missing': settings.missing,
         'use_links': settings.use_links,
         'use_values': settings.use_values,
@@ -120,17 +143,17 @@ def keep_predictor(
         stored = read_notes(folder / PREDICTOR)['choices'] or {}
         encoder = kept.text.encoder if kept.text else ''
         if encoder == (settings.encoder if settings.text else '') and all(
-            np.isclose(stored.get(name, -1) or 0, choices[name] or 0)
+            np.isclose(stored.get(name) or 0, choices[name] or 0)
             for name in choices
         ):
             return kept.to(device)
         model = kept.model
     elif model is None:
-        model = complex_from(read_tensors(folder / PRETRAINING / WEIGHTS))
+        model = complex_from(mapped_tensors(folder / PRETRAINING / WEIGHTS))
     assert isinstance(model, ComplEx)
 
     predictor = fitted_predictor(
-        model.to(device), graph, settings, effort, kept
+        model.to(device), graph, settings, effort, budget.seconds, kept
     )
     write_predictor(folder, predictor, settings, choices=choices)
     _report(predictor.checks, graph)
@@ -140,7 +163,7 @@ def keep_predictor(
 def _effort_in_steps(settings: Settings) -> float:
     if settings.steps is None:
         return 1.0
-    return min(1.0, max(0.05, settings.steps / _STEPS_FOR_FULL_FIT))
+    return min(1.0, max(LEAST_EFFORT, settings.steps / _STEPS_FOR_FULL_FIT))
 
 
 def kept_guesses(
@@ -153,9 +176,10 @@ def kept_guesses(
         predictor = keep_predictor(folder, graph, device)
         assert predictor is not None
         logger.info('Guessing missing facts to train on.')
-        seconds = budget.seconds or _GUESS_SECONDS
-        seconds *= _effort_in_steps(settings)
-        found = likely_facts(predictor, graph, seconds)
+        slots = None
+        if settings.steps is not None:
+            slots = int(_GUESS_SLOTS * _effort_in_steps(settings))
+        found = likely_facts(predictor, graph, Budget(budget.seconds, slots))
         tensors = map(torch.from_numpy, found)
         write_tensors(
             path, dict(zip(Guesses._fields, tensors, strict=True)), {}
@@ -192,14 +216,14 @@ def _report(checks: pd.DataFrame, graph: KnowledgeGraph) -> None:
     logger.info(text)
 
 
-def calibrate_run(
-    folder: Path, valid: QueryDataset, device: torch.device
-) -> None:
+def calibrate_run(folder: Path, source: Source, device: torch.device) -> None:
     r"""Saves a calibration with the best weights, unless they have one from
     the same budget, or the run has a predictor."""
     settings = Record.read(folder).settings
     budget = stage_budgets(settings).calibration
-    if budget is None or budget.steps == 0 or len(valid) == 0:
+    if budget is None or budget.steps == 0:
+        return
+    if len(valid := QueryDataset(source, 'val')) == 0:
         return
     steps = min(MAX_STEPS, budget.steps or MAX_STEPS)
     notes, spent = read_notes(folder / WEIGHTS), [steps, budget.seconds or 0]

@@ -13,7 +13,7 @@ from .._log import logger
 from .._processes import rank, reduce, world_size
 from .._progress import ProgressBar
 from ..batches import TrainLoader
-from ..datasets import QueryDataset, Source
+from ..datasets import QueryDataset, Source, UncachedQueries
 from ..evaluation import (
     AVERAGES,
     answerable,
@@ -22,6 +22,7 @@ from ..evaluation import (
     rank_table,
     ranked_batches,
 )
+from ..graph import one_hop_queries
 from ..learning import (
     CustomParts,
     ShardedUpdater,
@@ -72,8 +73,7 @@ class Trainer:
         self.settings, self.device, self.folder = settings, device, folder
         model, self.shard = model_and_shard(settings, source.graph)
         self.model = model.to(device)
-        valid = QueryDataset(source, 'val')
-        self.held_out = valid
+        valid = _valid_queries(source, settings)
         self.valid = answerable(
             self.model, valid.select(per_shape=settings.valid_queries)
         )
@@ -287,6 +287,14 @@ class Trainer:
             self.seconds = notes['seconds']
             self.validated_at = notes['validated_at']
         logger.info(f'Resuming at update {self.updater.step:,}.')
+
+
+def _valid_queries(source: Source, settings: Settings) -> QueryDataset:
+    r"""ComplEx answers one hop only, so no other shape is sampled for it."""
+    if settings.queries != 'facts' or source.has_queries('val'):
+        return QueryDataset(source, 'val')
+    answered = one_hop_queries(source.graph, 'val')
+    return UncachedQueries(source.graph, 'val', answered, 'sampled')
 
 
 def _title(model: torch.nn.Module) -> str:

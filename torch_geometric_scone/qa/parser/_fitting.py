@@ -1,11 +1,11 @@
 r"""Fits weights under which the right readings of questions are likeliest."""
 
-import time
 from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 from scipy import optimize, sparse
 
+from ..._budgets import now
 from ._weights import PER_GRAPH
 
 # These are the prior's standard deviations for a general weight and for a
@@ -104,7 +104,7 @@ class ReadingPool:
             ).sum() + shift @ shift / 2, spread * gradient + shift
 
         def stop(_: np.ndarray) -> None:
-            if time.monotonic() > deadline:
+            if now() > deadline:
                 raise StopIteration
 
         first = np.array([start.get(name, 0.0) for name in names]) - centre

@@ -4,11 +4,11 @@ if it gives those answers."""
 import dataclasses
 import itertools
 import math
-import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
+from ..._budgets import now
 from ..._progress import tracked
 from ..text import Unanswerable
 from ._confidence import usage_key
@@ -65,13 +65,13 @@ class ParserTrainer:
         r"""Trains on at most ``steps`` questions, counting repeats."""
         total = _MAX_PASSES * self.count if steps is None else steps
         last_search = (
-            deadline - _FIT_SHARE * (deadline - time.monotonic())
+            deadline - _FIT_SHARE * (deadline - now())
             if steps is None
             else math.inf
         )
         next_fit = min(_FIRST_ROUND, self.count)
         for step in tracked(range(total), 'Learning'):
-            if time.monotonic() > last_search:
+            if now() > last_search:
                 break
             if step == next_fit or self._has_new_gaps:
                 self._fit(last_search)
@@ -81,7 +81,7 @@ class ParserTrainer:
 
     def finish(self) -> None:
         r"""Fits briefly after an interruption, to keep what has been read."""
-        self._fit(time.monotonic() + _FIT_SECONDS)
+        self._fit(now() + _FIT_SECONDS)
 
     def _read(self, at: int) -> None:
         example, readings = self.example(at), list[Reading]()

@@ -21,7 +21,8 @@ from ...learning import (
     stage_budgets,
 )
 from ...models import ComplEx
-from ...prediction import Predictor, affordable_effort, with_single_gaps
+from ...prediction import Predictor, with_single_gaps
+from .._storage import empty_model
 
 # Training goes on from this point of the learning rate's schedule, since the
 # full rate would undo much of what was learned.
@@ -59,10 +60,9 @@ def train_further(
         model.get_submodule('node_emb').requires_grad_(False)
     state = _train(model, seen, settings, seconds, state, custom)
     if predictor is not None and is_refitted:
-        effort = affordable_effort(graph, fit_seconds)
         complex_ = predictor.model.eval()
         predictor = fitted_predictor(
-            complex_, graph, settings, effort, predictor
+            complex_, graph, settings, 1.0, fit_seconds, predictor
         )
     return state, predictor
 
@@ -82,7 +82,7 @@ def _train_complex(
         precision=settings.precision,
         seed=settings.seed + 1,
     )
-    twin = twin_settings.seeded_model(graph).to(device)
+    twin = empty_model(twin_settings, graph).to(device)
     twin.load_state_dict(model.state_dict())
     _train(twin, graph, twin_settings, seconds, {}, CustomParts())
     model.load_state_dict(twin.state_dict())

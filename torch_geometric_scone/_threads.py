@@ -1,0 +1,30 @@
+r"""Shares out work among as many threads as torch has."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+Item = TypeVar('Item')
+Result = TypeVar('Result')
+
+
+def on_threads(
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
+    r"""The function must release Python's lock, as a ``nogil`` kernel does,
+    and leave torch alone, whose threads would compete for the cores."""
+    count = min(torch.get_num_threads(), len(items))
+    if count <= 1:
+        return list(map(function, items))
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(function, items))
+
+
+def interleaved(num_rows: int, rows_per_thread: int) -> list[np.ndarray]:
+    r"""Deals rows out to the threads in turn, since neighbouring rows tend to
+    cost alike."""
+    count = min(torch.get_num_threads(), 1 + num_rows // rows_per_thread)
+    return [np.arange(first, num_rows, count) for first in range(count)]

@@ -1,0 +1,87 @@
+r"""Chooses the targets to score on a graph that has too many."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from .._log import logger
+from ._rules import LINKED, TOTAL, Firings
+from ._slot_tables import MAX_CACHED_SLOTS
+
+NUM_CANDIDATES = 768
+# The most candidates that rules may give a slot.
+_FROM_RULES = 256
+# All targets are scored below the first number of entities, and below the
+# second if the tables of all relations fit in their cache.
+_MAY_BE_LARGE, _IS_LARGE = 2**15, 2**18
+# The index has a cell for so many entities, and is trained on some of each.
+_CELL_SIZE, _TRAINED_A_CELL = 256, 40
+_MAX_CELLS, _CELLS_TO_SEARCH = 2048, 32
+
+
+def needs_candidates(num_nodes: int, num_relations: int) -> bool:
+    is_cached = num_nodes * num_relations <= MAX_CACHED_SLOTS
+    return num_nodes >= (_IS_LARGE if is_cached else _MAY_BE_LARGE)
+
+
+class Candidates:
+    r"""A slot's candidates are the entities that its surest rules reach, the
+    ``commonest`` targets of its relation, and those whose embeddings in
+    ``entities`` score highest. FAISS finds these last ones approximately."""
+
+    def __init__(self, entities: Tensor, commonest: np.ndarray) -> None:
+        self.entities, self.commonest = entities, commonest
+
+    def __call__(
+        self,
+        slots: np.ndarray,
+        queries: Tensor,
+        firings: Firings,
+        also: np.ndarray | None,
+    ) -> np.ndarray:
+        r"""Returns a sorted row of distinct targets for each slot, which has
+        the slot's entry of ``also``."""
+        size = len(self.entities)
+        _, nearest = self._index.search(
+            queries.numpy(force=True), NUM_CANDIDATES
+        )
+        unstated = np.flatnonzero(~firings.stated)
+        row, target = np.divmod(firings.cell[unstated], size)
+        merit = firings.features[unstated, TOTAL]
+        merit += 1e-3 * firings.features[unstated, LINKED]
+        by_row: dict[Any, Any] = pd.Series(row).groupby(row).indices
+        chosen = np.empty((len(slots), NUM_CANDIDATES), np.int64)
+        for at, (source, relation) in enumerate(slots):
+            fired = by_row.get(at, row[:0])
+            if len(fired) > _FROM_RULES:
+                surest = np.argpartition(-merit[fired], _FROM_RULES)
+                fired = fired[surest[:_FROM_RULES]]
+            wanted: list[Any] = [
+                [source if also is None else also[at], source],
+                target[fired],
+                self.commonest[relation],
+                nearest[at, nearest[at] >= 0],
+                np.arange(NUM_CANDIDATES),  # The index may find too few.
+            ]
+            chosen[at] = pd.unique(np.concatenate(wanted))[:NUM_CANDIDATES]
+        return np.sort(chosen, axis=1)
+
+    @cached_property
+    def _index(self) -> Any:
+        import faiss  # Only here, since it brings its own OpenMP.
+
+        logger.info('Indexing the entities for a search of neighbours.')
+        faiss.omp_set_num_threads(torch.get_num_threads())
+        rows = self.entities.numpy(force=True)
+        cells = min(_MAX_CELLS, max(1, len(rows) // _CELL_SIZE))
+        index: Any = faiss.index_factory(
+            rows.shape[1], f'IVF{cells},SQ8', faiss.METRIC_INNER_PRODUCT
+        )
+        index.train(rows[:: max(1, len(rows) // (cells * _TRAINED_A_CELL))])
+        index.add(rows)
+        index.nprobe = _CELLS_TO_SEARCH
+        return index
