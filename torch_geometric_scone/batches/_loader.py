@@ -1,6 +1,7 @@
 import itertools
 from collections.abc import Generator
 from contextlib import closing
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -99,7 +100,7 @@ class TrainLoader:
         self.start = start
         self._for_gpu = torch.device(device).type == 'cuda'
         self._rank, self._world_size = rank(), world_size()
-        self._stored = self._facts = self._popularity = None
+        self._stored = self._facts = None
         self._guessed: GuessedQueries | None = None
         is_whole = isinstance(data, KnowledgeGraph) or data.is_whole_split
         negates = _negates(settings.builder if model is None else model)
@@ -126,8 +127,6 @@ class TrainLoader:
             note_learned(model, Learned(self.graph, split))
         if guesses is not None:
             self.learn_from(guesses)
-        if settings.hard_negatives and self._facts is None:
-            self._popularity = self._measure_popularity()
 
     @staticmethod
     def for_model(
@@ -178,8 +177,7 @@ class TrainLoader:
             raise ValueError('Guesses need queries that are sampled afresh')
         guesses = checked_guesses(guesses._asdict(), self.graph)
         self._guessed = GuessedQueries(self.graph, guesses, self.settings)
-        if self._popularity is not None:
-            self._popularity = self._measure_popularity()
+        vars(self).pop('_popularity', None)
 
     def __getitem__(self, step: int) -> TrainBatch | FactBatch:
         batch = self.unpinned(step)
@@ -232,7 +230,8 @@ class TrainLoader:
         )
         return answered, answered.answers
 
-    def _measure_popularity(self) -> np.ndarray:
+    @cached_property
+    def _popularity(self) -> np.ndarray:
         r"""How often each entity is drawn as a positive, per batch."""
         rng = np.random.default_rng((self.settings.seed, 4))
         total = np.zeros(self.graph.num_nodes)
@@ -255,7 +254,7 @@ class TrainLoader:
         positive = targets.values[targets.ptr[:-1, None] + picks]
         positive = positive.astype(np.int64)
 
-        if self._popularity is None:
+        if not settings.hard_negatives:
             negative, *rest = draw_negatives(answers, num_nodes, settings, rng)
         else:
             negative, *rest = draw_hard_negatives(

@@ -1,7 +1,7 @@
 r"""Chooses the targets to score on a graph that has too many."""
 
-from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .._log import logger
+from ._predictor import Predictor
 from ._rules import LINKED, TOTAL, Firings
 from ._slot_tables import MAX_CACHED_SLOTS
 
@@ -22,6 +23,9 @@ _MAY_BE_LARGE, _IS_LARGE = 2**15, 2**18
 _CELL_SIZE, _TRAINED_A_CELL = 256, 40
 _MAX_CELLS, _CELLS_TO_SEARCH = 2048, 32
 
+# A predictor has one index, whichever facts it is asked beside.
+_indexes: WeakKeyDictionary[Predictor, Any] = WeakKeyDictionary()
+
 
 def needs_candidates(num_nodes: int, num_relations: int) -> bool:
     is_cached = num_nodes * num_relations <= MAX_CACHED_SLOTS
@@ -30,11 +34,11 @@ def needs_candidates(num_nodes: int, num_relations: int) -> bool:
 
 class Candidates:
     r"""A slot's candidates are the entities that its surest rules reach, the
-    ``commonest`` targets of its relation, and those whose embeddings in
-    ``entities`` score highest. FAISS finds these last ones approximately."""
+    ``commonest`` targets of its relation, and those whose embeddings score
+    highest. FAISS finds these last ones approximately."""
 
-    def __init__(self, entities: Tensor, commonest: np.ndarray) -> None:
-        self.entities, self.commonest = entities, commonest
+    def __init__(self, predictor: Predictor, commonest: np.ndarray) -> None:
+        self.predictor, self.commonest = predictor, commonest
 
     def __call__(
         self,
@@ -45,12 +49,14 @@ class Candidates:
     ) -> np.ndarray:
         r"""Returns a sorted row of distinct targets for each slot, which has
         the slot's entry of ``also``."""
-        size = len(self.entities)
-        _, nearest = self._index.search(
+        model = self.predictor.model
+        if self.predictor not in _indexes:
+            _indexes[self.predictor] = _index_of(model.node_emb.weight)
+        _, nearest = _indexes[self.predictor].search(
             queries.numpy(force=True), NUM_CANDIDATES
         )
         unstated = np.flatnonzero(~firings.stated)
-        row, target = np.divmod(firings.cell[unstated], size)
+        row, target = np.divmod(firings.cell[unstated], model.num_nodes)
         merit = firings.features[unstated, TOTAL]
         merit += 1e-3 * firings.features[unstated, LINKED]
         by_row: dict[Any, Any] = pd.Series(row).groupby(row).indices
@@ -70,18 +76,18 @@ class Candidates:
             chosen[at] = pd.unique(np.concatenate(wanted))[:NUM_CANDIDATES]
         return np.sort(chosen, axis=1)
 
-    @cached_property
-    def _index(self) -> Any:
-        import faiss  # Only here, since it brings its own OpenMP.
 
-        logger.info('Indexing the entities for a search of neighbours.')
-        faiss.omp_set_num_threads(torch.get_num_threads())
-        rows = self.entities.numpy(force=True)
-        cells = min(_MAX_CELLS, max(1, len(rows) // _CELL_SIZE))
-        index: Any = faiss.index_factory(
-            rows.shape[1], f'IVF{cells},SQ8', faiss.METRIC_INNER_PRODUCT
-        )
-        index.train(rows[:: max(1, len(rows) // (cells * _TRAINED_A_CELL))])
-        index.add(rows)
-        index.nprobe = _CELLS_TO_SEARCH
-        return index
+def _index_of(entities: Tensor) -> Any:
+    import faiss  # Only here, since it brings its own OpenMP.
+
+    logger.info('Indexing the entities for a search of neighbours.')
+    faiss.omp_set_num_threads(torch.get_num_threads())
+    rows = entities.numpy(force=True)
+    cells = min(_MAX_CELLS, max(1, len(rows) // _CELL_SIZE))
+    index: Any = faiss.index_factory(
+        rows.shape[1], f'IVF{cells},SQ8', faiss.METRIC_INNER_PRODUCT
+    )
+    index.train(rows[:: max(1, len(rows) // (cells * _TRAINED_A_CELL))])
+    index.add(rows)
+    index.nprobe = _CELLS_TO_SEARCH
+    return index

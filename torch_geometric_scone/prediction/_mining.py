@@ -134,8 +134,10 @@ def count_rule(
     bodies = (
         inverse_bodies(np.array([body])) if direction % 2 else np.array([body])
     )
-    counts = paths.facts.counts(direction)
-    sources = np.flatnonzero(counts + paths.facts.counts(bodies[0, 0]))
+    has = paths.facts.relation
+    slots = np.flatnonzero((has == direction) | (has == int(bodies[0, 0])))
+    sources = paths.facts.slots(slots)[:, 0]
+    sources = sources[np.diff(sources, prepend=-1) > 0]
     sources = np.random.default_rng(0).permutation(sources)
     hits, cases, total, cost = _counts(
         paths,

@@ -78,7 +78,7 @@ class Reasons:
         }
         self._count = cache(partial(count_rule, paths))
         self._sources = cache(
-            lambda r: int((paths.facts.counts(r) > 0).sum()) or 1
+            lambda r: np.count_nonzero(paths.facts.relation == r) or 1
         )
 
     def __call__(self, head: int, relation: int, tail: int) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from .. import learning
+from .._budgets import now
 from .._device import choose_device, fastest_precision
 from .._encoders import load_encoder
 from .._files import PathLike, is_vacant, remove_partial
@@ -166,6 +167,7 @@ def train(
                     and old.settings.seed != settings.seed_of_split
                 ):
                     settings = settings.replace(split_seed=old.settings.seed)
+            started = now()
             if settings.text:  # A wrong name fails before the training.
                 load_encoder(settings.encoder)
             precision = settings.precision or fastest_precision(device)
@@ -210,7 +212,7 @@ def train(
             guesses = kept_guesses(files, source.graph, device)
         if guesses is not None:
             trainer.loader.learn_from(guesses)
-        trainer.run()
+        trainer.run(0.0 if settings.text else now() - started)
         is_sharded = trainer.shard is not None
         del trainer  # Its memory is needed for the best weights.
         with first_rank_first():

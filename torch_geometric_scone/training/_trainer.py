@@ -1,6 +1,5 @@
 import math
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._budgets import now
 from .._log import logger
 from .._processes import rank, reduce, world_size
 from .._progress import ProgressBar
@@ -29,6 +29,7 @@ from ..learning import (
     Updater,
     model_and_shard,
     sharded_ranks,
+    stage_budgets,
 )
 from ..prediction import with_single_gaps
 from ..runs import (
@@ -93,12 +94,15 @@ class Trainer:
         self.loss_sum = torch.zeros((), device=device)
         self.loss_count = 0
 
-    def run(self) -> None:
+    def run(self, elapsed: float = 0.0) -> None:
+        r"""``elapsed`` is the time that the run has taken so far. What the
+        earlier stages took beyond their budgets comes out of this one's."""
         self.updater = self._make_updater()
         if (self.folder / STATE).exists():
             self._restore()
         else:  # So that weights never lack a state to resume.
             self._write_state()
+            self.seconds = _overrun(self.settings, elapsed)
         is_predictor = self.settings.queries == 'facts'
         examples = 'facts' if is_predictor else f'{self.origin} queries'
         logger.info(
@@ -158,9 +162,9 @@ class Trainer:
                 self.loss_sum += updater(next(batches), progress)
                 self.loss_count += 1
                 if origin is None:  # The first update also compiles kernels.
-                    origin = time.monotonic() - self.seconds
+                    origin = now() - self.seconds
                 # Ranks must agree on the time and on stopping.
-                local = [time.monotonic() - origin, signalled.is_set()]
+                local = [now() - origin, signalled.is_set()]
                 shared = reduce(
                     torch.tensor(local, dtype=torch.float64), 'MAX'
                 )
@@ -287,6 +291,15 @@ class Trainer:
             self.seconds = notes['seconds']
             self.validated_at = notes['validated_at']
         logger.info(f'Resuming at update {self.updater.step:,}.')
+
+
+def _overrun(settings: Settings, elapsed: float) -> float:
+    r"""The model keeps at least half of its time."""
+    complex_, fit, guessing, model, _ = stage_budgets(settings)
+    earlier = complex_, guessing and fit, guessing
+    planned = sum(stage.seconds or 0 for stage in earlier if stage)
+    late = torch.tensor(min(elapsed - planned, (model.seconds or 0) / 2))
+    return max(0.0, float(reduce(late.double(), 'MAX')))
 
 
 def _valid_queries(source: Source, settings: Settings) -> QueryDataset:
