@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import fact_set, random_graph
+from torch_geometric.data import Batch
 
 from torch_geometric_scone.models import ComplEx
 from torch_geometric_scone.prediction import (
@@ -25,6 +26,7 @@ from torch_geometric_scone.prediction._softmax_sums import (
     commonest_targets,
     softmax_terms,
 )
+from torch_geometric_scone.reasoning import GraphReasoner
 from torch_geometric_scone.training import load_run
 
 WIDTH = 220
@@ -165,3 +167,18 @@ def test_softmax_terms_equal_naive_ones():
         assert np.logaddexp.reduce(found) == pytest.approx(
             float(expected.logsumexp(0)), abs=1e-4
         )
+
+
+def test_a_walk_over_candidates_equals_one_over_whole_rows(run, request):
+    def degrees():
+        return GraphReasoner(run.model, graph, predictor=run.predictor)(batch)
+
+    graph = run.graph
+    friends = [graph.objects(f'p{i}', 'knows') for i in range(3)]
+    queries = [graph.objects(each, 'likes') for each in friends]
+    queries += [graph.objects(friends[0] & ~friends[1], 'likes')]
+    queries += [graph.objects(None, 'likes')]
+    batch = Batch.from_data_list(queries)
+    expected = degrees()
+    request.getfixturevalue('large')
+    torch.testing.assert_close(degrees(), expected, atol=0.01, rtol=0)

@@ -29,6 +29,7 @@ from ._encoded import EncodedEntities
 
 # Ranking turns this many entity coordinates into angles at a time.
 _RANKING_CHUNK = 2**21
+_RANKED_SCORES = 2**25
 # For so few queries the angles cost more than the distances, so those of up
 # to so many coordinates are kept between calls.
 _FEW_QUERIES, _MAX_KEPT = 32, 2**23
@@ -86,9 +87,6 @@ class SConE(QueryEmbedding):
         >>> model(Query.anchor(3).project(0)).shape
         torch.Size([1, 100])
     """
-
-    # Ranking works out every entity's angles for each batch.
-    min_ranking_batch = 80
 
     def __init__(
         self,
@@ -209,7 +207,9 @@ class SConE(QueryEmbedding):
         else:
             cos, sin = trig or [entity_axis.cos(), entity_axis.sin()]
             distance = distance_from_trig(cos, sin, cone)
-        return self.margin - self.scale * distance
+        if torch.is_grad_enabled():
+            return self.margin - self.scale * distance
+        return distance.mul_(-self.scale).add_(self.margin)
 
     def _score_in_chunks(self, x: Tensor) -> Tensor:
         entities = torch.arange(self.num_nodes, device=x.device)
@@ -233,6 +233,12 @@ class SConE(QueryEmbedding):
         if candidates is None:
             return scores
         return scores.gather(1, candidates.expand(len(scores), -1))
+
+    @property
+    def min_ranking_batch(self) -> int:
+        r"""Ranking works out every entity's angles for each batch, and the
+        queries of one relation share its matrix, so batches are large."""
+        return int(np.clip(_RANKED_SCORES // self.num_nodes, 80, 2048))
 
     @property
     def _has_plain_table(self) -> bool:

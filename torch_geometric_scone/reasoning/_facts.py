@@ -45,6 +45,17 @@ class StatedFacts(torch.nn.Module):
             start.index_select(0, owner) + self.tail.index_select(0, fact),
         )
 
+    def edges_from(self, cells: Tensor, relation: Tensor) -> BatchEdges:
+        r"""Like :meth:`edges`, from some cells only."""
+        row, source = np.divmod(cells.cpu().numpy(), self.num_nodes)
+        parts = [
+            np.stack(self.index.edges(each, source[row == at]))
+            + at * self.num_nodes
+            for at, each in enumerate(relation.tolist())
+        ]
+        ends = torch.from_numpy(np.concatenate(parts, axis=1))
+        return BatchEdges(*ends.to(cells.device))
+
     def leaving(self, source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         r"""For each fact of the sources: which of them it leaves, its
         relation and its tail."""

@@ -29,7 +29,7 @@ class Hop(NamedTuple):
 
     ``source``, its ``degree`` and its number of stated facts have the shape
     :math:`(B, S)`, and ``relation`` :math:`(B)`. ``targets`` are the cells
-    that the relations' stated facts reach.
+    that the relations' stated facts reach, unless the scorer ``is_sparse``.
     """
 
     source: Tensor
@@ -40,18 +40,22 @@ class Hop(NamedTuple):
 
 
 class Chances(NamedTuple):
-    r"""The chances of the facts from some of a hop's sources to all entities,
-    and the ``row`` and ``column`` of each source."""
+    r"""The chances of the facts from some of a hop's sources, and the ``row``
+    and ``column`` of each source. They lead to all entities, or else only to
+    the ``targets``."""
 
     row: Tensor
     column: Tensor
     values: Tensor
+    targets: Tensor | None = None
 
 
 class FactScorer(torch.nn.Module, ABC):
-    r"""``negation`` is added to the log-odds of whatever a query negates."""
+    r"""``negation`` is added to the log-odds of whatever a query negates.
+    A scorer that ``is_sparse`` gives chances for few of the entities."""
 
     negation: float = 0.0
+    is_sparse = False
 
     @abstractmethod
     def forward(self, hop: Hop) -> Chances:
@@ -74,6 +78,7 @@ class PredictorScores(FactScorer):
         super().__init__()
         self.probabilities = probabilities
         self.predictor = probabilities.predictor  # So that it moves along.
+        self.is_sparse = probabilities.odds.candidates is not None
 
     def forward(self, hop: Hop) -> Chances:
         weight = hop.degree / hop.degree.sum(dim=1, keepdim=True)
@@ -81,17 +86,24 @@ class PredictorScores(FactScorer):
         if len(row) == 0:
             size = self.probabilities.index.num_nodes
             return Chances(row, column, weight.new_zeros(0, size))
-        chances = self.probabilities(
-            hop.source[row, column], hop.relation[row], weight[row, column]
+        slots = torch.stack([hop.source[row, column], hop.relation[row]], 1)
+        targets, chances = self.probabilities.scored(
+            slots.cpu().numpy(), weight[row, column]
         )
-        return Chances(row, column, chances)
+        if targets.is_everything:
+            return Chances(row, column, chances)
+        ids = torch.from_numpy(targets.ids).to(chances.device)
+        distinct, places = ids.unique(return_inverse=True)
+        wide = chances.new_zeros(len(ids), len(distinct))
+        return Chances(
+            row, column, wide.scatter_(1, places, chances), distinct
+        )
 
     def refine(self, facts: np.ndarray, chances: np.ndarray) -> np.ndarray:
         r"""To save time, a walk skips the weak rules of a weak source."""
         if len(facts) == 0:
             return chances
-        slots, row = np.unique(facts[:, :2], axis=0, return_inverse=True)
-        return self.probabilities.rows(slots).cpu().numpy()[row, facts[:, 2]]
+        return self.probabilities.of(facts)
 
     def reason(
         self, source: int, relation: int, target: int

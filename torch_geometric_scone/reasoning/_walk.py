@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..graph import KnowledgeGraph
@@ -100,11 +101,12 @@ class Walker(torch.nn.Module):
         elif operands:
             degree, known = _connect(tree.op, operands, scorer)
         else:
-            known = arg == torch.arange(
-                self.graph.num_nodes, device=arg.device
+            shape, is_all = (
+                (len(arg), self.graph.num_nodes),
+                tree.op == Operator.EVERYTHING,
             )
-            known |= tree.op == Operator.EVERYTHING
-            degree = known.float()
+            known = arg.new_full(shape, is_all, dtype=torch.bool)
+            degree = known.scatter_(1, arg, True).float()
         return FuzzySet(tree, degree, known, operands if trace else [], guess)
 
     def degrees(
@@ -129,25 +131,30 @@ class Walker(torch.nn.Module):
         beam: int,
         trace: bool,
     ) -> tuple[Tensor, Tensor, Guess | None]:
-        edges = self.facts.edges(relation)
+        x, active = start.degree, None
+        if scorer is not None and scorer.is_sparse:
+            # Most degrees are zero, so only the others are looked at.
+            cells = x.flatten().nonzero().squeeze(1)
+            edges = self.facts.edges_from(cells, relation)
+            active = F.pad(cells % x.size(1), (1, 0)).unique()
+        else:
+            edges = self.facts.edges(relation)
         known = torch.zeros_like(start.known)
         known.view(-1)[edges.target[start.known.view(-1)[edges.source]]] = True
         if scorer is None:
             return known.float(), known, None
 
-        x = start.degree
         stated = x.flatten().index_select(0, edges.source)
         # The log of the chance that every chain to an entity fails.
         fails = x.new_zeros(x.numel())
-        fails = fails.index_add(0, edges.target, _log_not(stated)).view_as(x)
+        fails = fails.index_add_(0, edges.target, _log_not(stated)).view_as(x)
 
-        leaving = count_cells(edges.source, *x.shape)
-        source = _likeliest(x.detach(), leaving, beam)
-        degree, count = x.gather(1, source), leaving.gather(1, source)
+        source, count = _beam(x.detach(), edges.source, active, beam)
+        degree = x.gather(1, source)
         hop = Hop(source, degree, count, relation, edges.target)
-        row, column, chances = scorer(hop)
+        row, column, chances, targets = scorer(hop)
         false = self.graph.rejected_cells(source[row, column], relation[row])
-        if len(false) > 0:
+        if len(false) > 0 and targets is None:  # Candidates come without.
             chances = (
                 chances.flatten().index_fill(0, false, 0).view_as(chances)
             )
@@ -155,9 +162,34 @@ class Walker(torch.nn.Module):
         guess = None
         if trace and len(row) > 0:
             best = chains.min(dim=0, keepdim=True).indices
-            guess = Guess(source[0, column[best]], chances.gather(0, best))
-        fails = fails.index_add_(0, row, chains.log1p_())
-        return fails.expm1().abs(), known, guess
+            parts = source[0, column[best]].int(), chances.gather(0, best)
+            guess = Guess(*(_widened(p, targets, x.size(1)) for p in parts))
+        if targets is None:
+            fails = fails.index_add(0, row, chains.log1p_())
+            return fails.expm1().abs(), known, guess
+        fails.index_put_((row[:, None], targets), chains.log1p_(), True)
+        return fails.expm1_().abs_(), known, guess
+
+
+def _widened(values: Tensor, columns: Tensor | None, size: int) -> Tensor:
+    if columns is None:
+        return values
+    return values.new_zeros(len(values), size).index_copy_(1, columns, values)
+
+
+def _beam(
+    degree: Tensor, leaving: Tensor, active: Tensor | None, beam: int
+) -> tuple[Tensor, Tensor]:
+    r"""Returns the sources to predict from, and their numbers of facts. Those
+    facts are ``leaving`` some cells, all in the ``active`` columns."""
+    if active is not None:
+        row, column = leaving // degree.size(1), leaving % degree.size(1)
+        leaving = row * len(active) + torch.searchsorted(active, column)
+        degree = degree.index_select(1, active)
+    counts = count_cells(leaving, *degree.shape)
+    chosen = _likeliest(degree, counts, beam)
+    source = chosen if active is None else active[chosen]
+    return source, counts.gather(1, chosen)
 
 
 def _widest_hop(tree: Tree, beam: int) -> int:

@@ -150,7 +150,9 @@ class Trainer:
             logger.info(
                 'The budget is spent. For more, raise --minutes or --steps.'
             )
-        batches, origin = iter(self.loader), None
+        batches = iter(self.loader)
+        # On a GPU, the first update also builds kernels, and is not counted.
+        origin = now() - self.seconds if self.device.type == 'cpu' else None
         saved = reported = self.seconds
         size = settings.batch_size * world_size()
         bar = ProgressBar(progress, updater.step, self.seconds, size)
@@ -161,7 +163,7 @@ class Trainer:
                 torch.default_generator.manual_seed(hash(key) % 2**63)
                 self.loss_sum += updater(next(batches), progress)
                 self.loss_count += 1
-                if origin is None:  # The first update also compiles kernels.
+                if origin is None:
                     origin = now() - self.seconds
                 # Ranks must agree on the time and on stopping.
                 local = [now() - origin, signalled.is_set()]
