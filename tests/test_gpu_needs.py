@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from torch_geometric_scone.batches import _loader
+from torch_geometric_scone.batches._prefetch import prefetched
 from torch_geometric_scone.cli import main
 from torch_geometric_scone.models import GNNQE
 from torch_geometric_scone.nn import _messages, relational_sum
@@ -33,6 +34,22 @@ def test_other_processes_prepare_the_same_batches(graph, model, monkeypatch):
         for step, batch in enumerate(itertools.islice(batches, 10), 3):
             torch.testing.assert_close(batch.tensors(), loader[step].tensors())
         assert len({*multiprocessing.active_children()} - others) == 2
+    assert set(multiprocessing.active_children()) <= others
+
+
+@pytest.mark.skipif(sys.platform != 'linux', reason='needs fork')
+def test_a_killed_worker_ends_the_batches(graph):
+    make = TrainLoader(
+        graph, preset('default', graph, model='complex')
+    ).unpinned
+    others, batches = (
+        set(multiprocessing.active_children()),
+        prefetched(make, 0, 3),
+    )
+    next(batches), next(batches)
+    ({*multiprocessing.active_children()} - others).pop().kill()
+    with pytest.raises(OSError, match='prepares batches'):
+        list(itertools.islice(batches, 10_000))
     assert set(multiprocessing.active_children()) <= others
 
 

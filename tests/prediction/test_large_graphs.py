@@ -15,6 +15,7 @@ from torch_geometric_scone.prediction import (
     _candidates,
     _examples,
     _search,
+    _slot_tables,
     fact_ranks,
     fit_predictor,
     likeliest,
@@ -26,6 +27,7 @@ from torch_geometric_scone.prediction._softmax_sums import (
     commonest_targets,
     softmax_terms,
 )
+from torch_geometric_scone.prediction._targets import Targets
 from torch_geometric_scone.reasoning import GraphReasoner
 from torch_geometric_scone.training import load_run
 
@@ -82,8 +84,24 @@ def test_the_likeliest_facts_are_found_in_the_likely_slots(run, whole, large):
     assert chances == pytest.approx(expected, rel=1e-3)
 
 
+def test_the_index_finds_the_highest_scores(run, large, monkeypatch):
+    monkeypatch.setattr(_candidates, 'NUM_CANDIDATES', 40)
+    monkeypatch.setattr(_candidates, '_CELL_SIZE', 20)
+    monkeypatch.setattr(_candidates, '_CELLS_TO_SEARCH', 9)
+    monkeypatch.setattr(_candidates, '_FROM_RULES', 0)
+    monkeypatch.setattr(_slot_tables, '_NUM_COMMONEST', 1)
+    own = load_run(run.folder)
+    relations = [own.graph.relation_id('knows', end) for end in (False, True)]
+    slots = slots_of(np.arange(40, 340, 5), relations)
+    odds, size = own.probabilities().odds, own.graph.num_nodes
+    exact = odds.linear_odds(slots, targets=Targets.everything(size))
+    best = exact.scores.masked_fill(exact.linear.isinf(), -99).topk(10).indices
+    pairs = zip(best.numpy(), odds.linear_odds(slots).targets.ids, strict=True)
+    assert np.mean([np.isin(*pair) for pair in pairs]) > 0.9
+
+
 def test_a_predictor_fitted_on_candidates_ranks_as_well(
-    run, whole, large, monkeypatch
+    run, request, monkeypatch
 ):
     monkeypatch.setattr(_examples, '_STRATUM_SIZE', 2000)
     graph = run.graph
@@ -93,7 +111,9 @@ def test_a_predictor_fitted_on_candidates_ranks_as_well(
         ranks = fact_ranks(score, graph.facts['test'], graph.adjacency('test'))
         return (1 / ranks).mean()
 
-    assert mrr(fit_predictor(run.model, graph)) > mrr(run.predictor) - 0.03
+    expected = mrr(run.predictor)
+    request.getfixturevalue('large')
+    assert mrr(fit_predictor(run.model, graph)) > expected - 0.03
 
 
 def test_a_query_gets_predicted_rows_from_candidates(run, hidden, large):

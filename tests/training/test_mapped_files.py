@@ -29,14 +29,15 @@ def file_of(array):
 
 
 @pytest.fixture(params=[False, True], ids=['small', 'large'])
-def any_size(request, monkeypatch):
+def is_small(request, monkeypatch):
     if request.param:
         monkeypatch.setattr(_storage, '_SHARED_FROM', 1)
+    return not request.param
 
 
 @pytest.mark.parametrize('model', ['arcone', 'complex'])
 def test_resuming_replaces_no_mapped_file(
-    model, any_size, tmp_path, monkeypatch
+    model, is_small, tmp_path, monkeypatch
 ):
     def as_on_windows(draft, target):
         if str(target) in (path for _, path in mappings()):
@@ -47,9 +48,11 @@ def test_resuming_replaces_no_mapped_file(
     monkeypatch.setattr(Path, 'replace', as_on_windows)
     first = train(graph, tmp_path, model=model, steps=4, **FEW)
     graph.labels = {'p0': 'Ada'}
+    graph.rejected = np.array([[0, 0, 0]]) if is_small else graph.rejected
     second = train(graph, tmp_path, resume=True, steps=8, missing=0.3)
     assert second.predictor.missing == 0.3 != first.predictor.missing
     assert second.graph.labels == {'p0': 'Ada'}
+    assert len(second.graph.rejected) == is_small
 
 
 def test_a_large_graph_reads_its_arrays_from_its_run(tmp_path, monkeypatch):

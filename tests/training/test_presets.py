@@ -1,7 +1,7 @@
 import pytest
 from helpers import random_graph
 
-from torch_geometric_scone.learning import stage_budgets
+from torch_geometric_scone.runs import read_notes
 from torch_geometric_scone.training import Updater, _stages, preset, train
 
 
@@ -42,7 +42,8 @@ def test_more_minutes_go_to_the_cones(graph, tmp_path, monkeypatch):
     few = {'hidden_channels': 8, 'valid_every': 1, 'predictor_share': 0}
     run = train(graph, tmp_path, minutes=60, callbacks=[enough], **few)
     assert kinds.count('ComplEx') == 40 * len(graph.facts['train']) // 500
-    assert stage_budgets(run.settings).model.seconds > 55 * 60
+    notes = read_notes(run.folder / 'state.safetensors')
+    assert notes['time_gained'] > 0.3 * 60 * 60
 
 
 def test_a_long_budget_leaves_given_settings_alone(thin):

@@ -47,6 +47,7 @@ _GPU_ROWS, _CPU_ROWS = 64, 16
 # Stored queries and facts need few workers. Each worker that samples indexes
 # the guessed facts, and all of them together may hold this many.
 _FEW_WORKERS, _FACTS_OF_WORKERS = 2, 2**25
+_ENTITIES_A_STEP = 2**16
 _POPULARITY_BATCHES = 64
 
 
@@ -208,7 +209,9 @@ class TrainLoader:
             answered = self._stored.batch(step, self._rank, self._world_size)
             return answered, answered.answers
         answered, targets = self._anchored(step, rng)
-        if self._num_anchorless == 0:
+        # Such a query passes over all entities, so a large graph gets fewer.
+        period = 1 + self.graph.num_nodes // _ENTITIES_A_STEP
+        if self._num_anchorless == 0 or step % period != period - 1:
             return answered, targets
         free = anchorless_queries(
             self.graph.adjacency('train'), self._num_anchorless, rng

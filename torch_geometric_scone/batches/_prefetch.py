@@ -11,6 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import (
+    BrokenExecutor,
     Executor,
     ProcessPoolExecutor,
     ThreadPoolExecutor,
@@ -41,6 +42,7 @@ def prefetched(
     graph with this process. Where it cannot fork, they are threads."""
     yield make(start)  # Then no worker has to load or compile the kernels.
     pool: Executor
+    others, workers = set(multiprocessing.active_children()), set()
     if (
         sys.platform == 'linux'
         and not multiprocessing.current_process().daemon
@@ -53,9 +55,18 @@ def prefetched(
     try:
         jobs = (pool.submit(job, step) for step in itertools.count(start + 1))
         ahead = deque(itertools.islice(jobs, _AHEAD_A_WORKER * num_workers))
+        workers = set(multiprocessing.active_children()) - others
         for submitted in jobs:
             ahead.append(submitted)
             yield ahead.popleft().result().apply(torch.from_numpy)
+    except BrokenExecutor as error:
+        # The pool would wait for workers that ignore its signal to end.
+        for worker in workers:
+            worker.kill()
+        raise OSError(
+            'A process that prepares batches was ended, perhaps for lack of '
+            'memory'
+        ) from error
     finally:
         pool.shutdown(cancel_futures=True)
 

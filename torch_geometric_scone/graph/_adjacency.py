@@ -160,11 +160,15 @@ class Adjacency(NamedTuple):
         shape = len(self.relation), self.num_nodes
         return sparse.csr_array((ones, self.tail, self.slot_ptr), shape)
 
-    def incidence(self, num_relations: int) -> sparse.csr_array:
-        r"""Which relations each entity has, with a row for each."""
-        ones, size = np.ones(len(self.relation)), self.num_nodes
+    def incidence(
+        self, num_relations: int, entities: np.ndarray | None = None
+    ) -> sparse.csr_array:
+        r"""Which relations each of some entities has, or else each of all."""
+        rows = Ragged(self.relation, self.node_ptr)
+        relations, ptr = rows if entities is None else rows.take(entities)
+        shape = len(ptr) - 1, num_relations
         return sparse.csr_array(
-            (ones, self.relation, self.node_ptr), (size, num_relations)
+            (np.ones(len(relations)), relations, ptr), shape
         )
 
 

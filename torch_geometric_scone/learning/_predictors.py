@@ -54,7 +54,7 @@ def fitted_predictor(
 def likely_facts(
     predictor: Predictor, graph: KnowledgeGraph, budget: Budget
 ) -> Guesses:
-    r"""The steps of the budget are the slots to search."""
+    r"""The steps of the budget are the scores to compute."""
     return Guesses(
         *likeliest(
             Probabilities(predictor, graph, 'train'),

@@ -92,7 +92,7 @@ class Settings(BatchSettings):
             ComplEx, from which ArConE starts.
         pretraining_passes (float, optional): That ComplEx also stops after so
             many passes over the facts, though not before 5,000 updates. The
-            later stages get the time that it leaves.
+            model gets the time that it leaves.
         spectral_start (bool): Whether a ComplEx that is the run's model starts
             from the graph's leading eigenvectors, and not from noise. It has
             no effect where several ranks share out the entities.

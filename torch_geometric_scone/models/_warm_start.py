@@ -21,6 +21,7 @@ from ._scone import SConE
 _OFFSET = 1.4
 # The logit of an entity that lies exactly on a query's axes.
 _SHARPNESS = 25.0
+_ROWS_AT_ONCE = 2**15
 
 
 @torch.no_grad()
@@ -50,15 +51,20 @@ def warm_start(model: SConE, predictor: ComplEx) -> None:
         )
     # What the projection makes of values of unit spread around the offset.
     spread = projection.axis_scale / math.sqrt(0.5 + _OFFSET**2)
-    rows = _unit_spread(predictor.node_emb.weight)
-    model.node_emb.weight.copy_(
-        (_OFFSET + rows) * spread * model.node_emb.range
-    )
-    axis = model.node_emb.axis()
-    centre, deviation = axis.mean(), axis.std()
+    # In parts, since a large table has no room for copies of itself.
+    weight, sums = model.node_emb.weight, model.scale.new_zeros(2).double()
+    for ids in torch.arange(len(weight), device=weight.device).split(
+        _ROWS_AT_ONCE
+    ):
+        rows = _unit_spread(predictor.node_emb.weight[ids])
+        weight[ids] = (_OFFSET + rows) * spread * model.node_emb.range
+        axis = model.node_emb.axis(ids).double()
+        sums += torch.stack([axis.sum(), axis.square().sum()])
+    mean, square = sums / weight.numel()
+    centre, deviation = mean.to(weight), (square - mean**2).sqrt().to(weight)
     model.scale.fill_(_SHARPNESS / (width * deviation**2))
 
-    offset = axis.new_tensor([_OFFSET, -_OFFSET]).repeat_interleave(width)
+    offset = weight.new_tensor([_OFFSET, -_OFFSET]).repeat_interleave(width)
     for branch in projection.branches:
         if isinstance(branch, RelationResidual):
             branch.reset_parameters()

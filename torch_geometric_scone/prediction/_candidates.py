@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .._log import logger
+from ..graph import Adjacency
 from ._predictor import Predictor
 from ._rules import LINKED, TOTAL, Firings
 from ._slot_tables import MAX_CACHED_SLOTS
@@ -16,6 +17,8 @@ from ._slot_tables import MAX_CACHED_SLOTS
 NUM_CANDIDATES = 768
 # The most candidates that rules may give a slot.
 _FROM_RULES = 256
+# The search for neighbours looks past at most so many stated targets.
+_MAX_PASSED_OVER = 2**13
 # All targets are scored below the first number of entities, and below the
 # second if the tables of all relations fit in their cache.
 _MAY_BE_LARGE, _IS_LARGE = 2**15, 2**18
@@ -37,8 +40,14 @@ class Candidates:
     ``commonest`` targets of its relation, and those whose embeddings score
     highest. FAISS finds these last ones approximately."""
 
-    def __init__(self, predictor: Predictor, commonest: np.ndarray) -> None:
-        self.predictor, self.commonest = predictor, commonest
+    def __init__(
+        self, predictor: Predictor, facts: Adjacency, commonest: np.ndarray
+    ) -> None:
+        self.predictor, self.facts, self.commonest = (
+            predictor,
+            facts,
+            commonest,
+        )
 
     def __call__(
         self,
@@ -52,9 +61,11 @@ class Candidates:
         model = self.predictor.model
         if self.predictor not in _indexes:
             _indexes[self.predictor] = _index_of(model.node_emb.weight)
-        _, nearest = _indexes[self.predictor].search(
-            queries.numpy(force=True), NUM_CANDIDATES
+        search, vectors = (
+            _indexes[self.predictor].search,
+            queries.numpy(force=True),
         )
+        nearest = list(search(vectors, NUM_CANDIDATES)[1])
         unstated = np.flatnonzero(~firings.stated)
         row, target = np.divmod(firings.cell[unstated], model.num_nodes)
         merit = firings.features[unstated, TOTAL]
@@ -66,11 +77,16 @@ class Candidates:
             if len(fired) > _FROM_RULES:
                 surest = np.argpartition(-merit[fired], _FROM_RULES)
                 fired = fired[surest[:_FROM_RULES]]
+            # A slot's stated targets tend to be its nearest neighbours.
+            stated = self.facts.tails(source, relation)
+            if len(stated) > NUM_CANDIDATES // 8:
+                count = NUM_CANDIDATES + min(len(stated), _MAX_PASSED_OVER)
+                (nearest[at],) = search(vectors[at, None], count)[1]
+            others = np.append(self.commonest[relation], nearest[at])
             wanted: list[Any] = [
                 [source if also is None else also[at], source],
                 target[fired],
-                self.commonest[relation],
-                nearest[at, nearest[at] >= 0],
+                others[(others >= 0) & ~np.isin(others, stated)],
                 np.arange(NUM_CANDIDATES),  # The index may find too few.
             ]
             chosen[at] = pd.unique(np.concatenate(wanted))[:NUM_CANDIDATES]

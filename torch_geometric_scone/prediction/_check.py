@@ -115,13 +115,13 @@ def _reciprocal_ranks(
 ) -> np.ndarray:
     r"""Returns for each fact the mean over its two ends, by the predictor and
     by its model. The rivals are the targets that the predictor scores, without
-    the stated and the ``hidden`` ones."""
+    the stated and the ``hidden`` ones. An end that is no candidate has 0."""
     facts, size = with_inverses(facts), odds.index.num_nodes
-    order, ranks = np.argsort(facts[:, 1]), np.empty((len(facts), 2))
+    order, ranks = np.argsort(facts[:, 1]), np.full((len(facts), 2), np.inf)
     entities = odds.predictor.model.node_emb.weight
     for chunk in chunks(len(facts), odds.row_size):
         slots, answer = facts[order[chunk], :2], facts[order[chunk], 2]
-        rows = odds.linear_odds(slots, also=answer)
+        rows = odds.linear_odds(slots)
         starts = size * np.arange(len(slots))
         true = [
             start + hidden.tails(*slot)
@@ -129,7 +129,7 @@ def _reciprocal_ranks(
         ]
         true.append(rows.firings.cell[rows.firings.stated])
         filtered = rows.targets.locate(np.concatenate(true))[1]
-        cells = rows.targets.locate(starts + answer)[1]
+        found, cells = rows.targets.locate(starts + answer)
         by_model = scores_of(
             rows.queries[:, 0].contiguous(), entities, rows.targets
         )
@@ -137,8 +137,9 @@ def _reciprocal_ranks(
             scores = table.cpu().numpy()
             own = scores.flat[cells][:, None]
             scores.flat[filtered] = np.nan
+            scores = scores[found]
             halves = (scores > own).sum(axis=1) + (scores >= own).sum(axis=1)
-            ranks[order[chunk], column] = 1 + halves / 2
+            ranks[order[chunk][found], column] = 1 + halves / 2
     return (1 / ranks).reshape(2, -1, 2).mean(axis=0)
 
 

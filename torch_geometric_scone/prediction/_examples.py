@@ -138,7 +138,7 @@ class SlotPool:
         return examples
 
     def _importance(self, expected_missing: np.ndarray) -> np.ndarray:
-        r"""Each slot's share of a sample. A third of a relation's goes to the
+        r"""Each slot's share of a sample. A third goes to the
         slots with a held-out fact, and the rest favours those likely to."""
         relation, is_positive = self.slots[:, 1], self.label > 0
 
@@ -148,8 +148,10 @@ class SlotPool:
 
         unlabelled = shares(expected_missing) + shares(expected_missing**0.5)
         of_relation = relation_shares(self.odds.slots.kinds.num_facts)
-        own = np.where(is_positive, shares(is_positive), unlabelled)
-        return own * of_relation[relation]
+        unlabelled *= of_relation[relation]
+        # Few relations may have held-out facts, and those share the third.
+        positive = shares(is_positive) * of_relation[relation] * is_positive
+        return np.where(is_positive, positive / positive.sum() / 3, unlabelled)
 
     def _draw_facts(self, slots: np.ndarray) -> tuple[Examples, np.ndarray]:
         r"""Takes all held-out facts of some slots as positive examples, and

@@ -19,7 +19,6 @@ MAX_COUNT = 12
 # An empty slot is likely if, for each relation of its entity, this share of
 # the entities with that relation has the slot's relation too.
 _LIKELY_SHARE = 0.1
-_ENTITIES_AT_ONCE = 2**16
 
 
 class Kinds(NamedTuple):
@@ -111,12 +110,10 @@ class Kinds(NamedTuple):
             (count, len(self.size)),
         )[relations, :count].T.tocsr()
         suggests.eliminate_zeros()
-        incidence, parts = index.incidence(count), []
-        for start in range(0, max(1, len(entities)), _ENTITIES_AT_ONCE):
-            has = incidence[entities[start : start + _ENTITIES_AT_ONCE]]
-            votes = has @ suggests
-            needed = np.diff(has.indptr).repeat(np.diff(votes.indptr))
-            votes.data = votes.data == needed
-            parts.append(votes + has[:, relations].astype(bool))
-        column, row = sparse.vstack(parts).T.tocsr().nonzero()
+        has = index.incidence(count, entities)
+        votes = has @ suggests
+        needed = np.diff(has.indptr).repeat(np.diff(votes.indptr))
+        votes.data = votes.data == needed
+        likely = votes + has[:, relations].astype(bool)
+        column, row = likely.T.tocsr().nonzero()
         return np.column_stack([entities[row], relations[column]])

@@ -89,7 +89,9 @@ class FactOdds:
         )
         self.candidates = None
         if needs_candidates(index.num_nodes, model.num_relations):
-            self.candidates = Candidates(predictor, self.slots.commonest)
+            self.candidates = Candidates(
+                predictor, index, self.slots.commonest
+            )
         loops, sources = (
             counts[: model.num_relations].reshape(-1, 2).sum(axis=1)
             for counts in (index.num_loops(model.num_relations), kinds.size)

@@ -20,6 +20,7 @@ from ._missing import (
 from ._odds import FactOdds, LinearOdds
 from ._paths import chunks
 from ._predictor import Predictor, check_missing
+from ._ranks import by_slot
 from ._reasons import Reasons
 from ._rules import BEST
 from ._shared_values import SharedValues
@@ -121,19 +122,11 @@ class Probabilities:
         self.totals = cache(self._totals)
         self._exact_rules, self._sure = exact_rules(self.estimate)
 
-    def __call__(
-        self,
-        source: Tensor,
-        relation: Tensor,
-        source_weight: Tensor | None = None,
-    ) -> Tensor:
+    def __call__(self, source: Tensor, relation: Tensor) -> Tensor:
         r"""Returns the probabilities of the facts from each source to every
         entity. They are next to zero for stated ones, and on a large graph
-        zero for all but the candidates. ``source_weight`` is as in
-        :meth:`FactOdds.linear_odds`."""
-        slots = torch.stack([source, relation], dim=1).cpu().numpy()
-        targets, values = self.scored(slots, source_weight)
-        return targets.spread(values)
+        zero for all but the candidates."""
+        return self.rows(torch.stack([source, relation], dim=1).cpu().numpy())
 
     def rows(self, slots: np.ndarray) -> Tensor:
         r"""Like a call, for an array of (source, relation) pairs."""
@@ -146,7 +139,8 @@ class Probabilities:
         source_weight: Tensor | None = None,
         also: np.ndarray | None = None,
     ) -> Rows:
-        r"""Like :meth:`rows`, but only for the targets that are scored."""
+        r"""Like :meth:`rows`, but only for the targets that are scored. The
+        options are those of :meth:`FactOdds.linear_odds`."""
         rows = self.odds.linear_odds(slots, source_weight, also=also)
         p, number = self._independent(rows, source_weight), slots[:, 1] // 2
         is_bound = self.is_symmetric | (self.single_direction >= 0)
@@ -285,12 +279,16 @@ class Probabilities:
         r"""The probabilities of facts, which are 1 for stated ones. On a large
         graph, they are scored whether or not they are candidates."""
         facts = self.in_functional_direction(facts)
-        chances, size = np.ones(len(facts)), self.index.num_nodes
-        unstated = np.flatnonzero(~self.index.are_stated(facts))
-        unstated = unstated[np.argsort(facts[unstated, 1], stable=True)]
-        for chunk in chunks(len(unstated), self.odds.row_size):
-            part = facts[unstated[chunk]]
-            targets, values = self.scored(part[:, :2], also=part[:, 2])
-            _, cells = targets.locate(size * np.arange(len(part)) + part[:, 2])
-            chances[unstated[chunk]] = values.view(-1)[cells].cpu().numpy()
-        return chances
+        size, (slots, members) = self.index.num_nodes, by_slot(facts)
+        if self.odds.candidates:  # A row has room for one target of our own.
+            slots = facts[members.values, :2]
+            members = members._replace(ptr=np.arange(len(facts) + 1))
+        chances = np.empty(len(facts))
+        for rows in chunks(len(slots), self.odds.row_size):
+            chunk = members.take(rows)
+            row = np.repeat(np.arange(len(rows)), chunk.counts)
+            asked = facts[chunk.values, 2]
+            targets, values = self.scored(slots[rows], also=asked)
+            _, cells = targets.locate(size * row + asked)
+            chances[chunk.values] = values.view(-1)[cells].cpu().numpy()
+        return np.where(self.index.are_stated(facts), 1.0, chances)

@@ -82,11 +82,12 @@ class Rules:
         slots: np.ndarray,
         floor: np.ndarray | float = MIN_CONFIDENCE,
         num_entities: int | None = None,
+        with_links: bool = True,
     ) -> Firings:
         r"""Lists the targets of each slot that a rule of at least the
         confidence ``floor`` reaches or a fact links to its source, and that
         source itself. Nodes from ``num_entities`` on are values, and no
-        targets."""
+        targets. Without links, the facts of other relations are not read."""
         size = num_entities or paths.facts.num_nodes
         slots = np.ascontiguousarray(slots, np.int64)
         floors = np.full(len(slots), floor, np.float64)
@@ -94,7 +95,9 @@ class Rules:
 
         def fire(rows: np.ndarray) -> tuple[np.ndarray, ...]:
             space = *workspace(paths.facts), np.zeros(size, np.int32)
-            return _fire(paths, rows, slots, floors, *tables, *space)
+            return _fire(
+                paths, rows, slots, floors, with_links, *tables, *space
+            )
 
         parts = on_threads(fire, interleaved(len(slots), _ROWS_PER_THREAD))
         if len(parts) == 1:
@@ -180,6 +183,7 @@ def _fire(
     rows: np.ndarray,
     slots: np.ndarray,
     floors: np.ndarray,
+    with_links: bool,
     ptr: np.ndarray,
     bodies: np.ndarray,
     confidence: np.ndarray,
@@ -205,7 +209,7 @@ def _fire(
             paths,
             source,
             relation,
-            2 * (len(ptr) - 1),
+            2 * (len(ptr) - 1) if with_links else 0,
             floors[row],
             rules,
             (weights, nodes),
@@ -224,21 +228,22 @@ def _fire_row(
     paths: WeightedFacts,
     source: int,
     relation: int,
-    num_relations: int,
+    num_links: int,
     floor: float,
     rules: tuple[np.ndarray, ...],
     space: tuple[np.ndarray, ...],
     out: tuple[np.ndarray, ...],
 ) -> int:
-    r"""Writes one slot's targets to ``out``, and returns their number."""
+    r"""Writes one slot's targets to ``out``, and returns their number. The
+    relations below ``num_links`` count as links."""
     index, (bodies, confidence), (weights, nodes) = paths.facts, rules, space
     _, features, stated, place_of = out
     size, count = len(place_of), _add_target(source, 0, out)
     for slot in range(index.node_ptr[source], index.node_ptr[source + 1]):
+        if num_links <= index.relation[slot] != relation:
+            continue
         for edge in range(index.slot_ptr[slot], index.slot_ptr[slot + 1]):
             target = np.uint32(index.tail[edge])
-            if index.relation[slot] >= num_relations:
-                continue
             count = _add_target(target, count, out)
             if index.relation[slot] == relation:
                 stated[place_of[target] - 1] = True

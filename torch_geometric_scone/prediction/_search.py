@@ -23,7 +23,13 @@ _NEGLIGIBLE = 1e-9
 MAX_FACTS = 1_000_000
 # Up to this many slots are all surveyed. Of more, only the likely ones are.
 _SURVEYED_WHOLE = 2**22
-_SLOTS_AT_ONCE, _ROWS_AT_ONCE, _FIRED_AT_ONCE = 2**20, 128, 2**13
+_SLOTS_AT_ONCE, _ROWS_AT_ONCE, _FIRED_AT_ONCE = 2**20, 128, 2**15
+# Up to so many slots of one entity are all scored.
+_SLOTS_OF_AN_ENTITY = 2**11
+# A shorter row costs about as much as this many scores.
+_LEAST_ROW = 2**13
+# The slots of so many entities are listed at a time.
+_ENTITIES_AT_ONCE = 2**17
 _UNLIMITED = Budget()
 
 
@@ -41,19 +47,27 @@ def likeliest(
 
     Slots are scored in the order of their :func:`search_priority`, until the
     remaining ones are unlikely to add a fact to the list, or the ``budget``
-    is spent. Its steps are slots.
+    is spent. Its steps are scores.
     """
     size, wanted = probabilities.odds.row_size, np.array(relations, np.int64)
-    limit = budget.steps or int(max(_MAX_SCORES / size, _ROWS_PER_FACT * top))
+    limit = int(max(_MAX_SCORES / size, _ROWS_PER_FACT * top))
+    if budget.steps is not None:
+        limit = 1 + budget.steps // max(size, _LEAST_ROW)
     if entity is None:
         # In functional directions, no fact is found twice.
         wanted = probabilities.functional_direction[wanted // 2]
         entities = np.arange(probabilities.index.num_nodes)
     else:
         wanted, entities = np.append(wanted, wanted ^ 1), np.array([entity])
-    slots, priority = _slots_by_priority(
-        probabilities, entities, wanted, limit, check_time, budget
-    )
+    if entity is not None and len(wanted) <= _SLOTS_OF_AN_ENTITY:
+        slots, priority = (
+            slots_of(entities, wanted),
+            np.full(len(wanted), np.inf),
+        )
+    else:
+        slots, priority = _slots_by_priority(
+            probabilities, entities, wanted, limit, check_time, budget
+        )
     facts, chances = np.empty((0, 3), np.int64), np.empty(0, np.float32)
     floor = max(floor, _NEGLIGIBLE)
     parts = chunks(len(slots), size)
@@ -100,16 +114,14 @@ def _slots_by_priority(
 ) -> tuple[np.ndarray, np.ndarray]:
     r"""Returns up to ``limit`` slots and their priorities, highest first."""
     slots, priority = np.empty((0, 2), np.int64), np.empty(0, np.float32)
-    for survey in (_by_counts, _by_rules):
-        parts = survey(probabilities, entities, relations)
-        for more, values in until(budget.deadline(1 / 3), parts):
-            check_time()
-            slots = np.concatenate([slots, more])
-            priority = np.concatenate([priority, values])
-            # Both surveys may name a slot.
-            if len(priority) > 4 * limit:
-                kept = np.argpartition(-priority, 2 * limit)[: 2 * limit]
-                slots, priority = slots[kept], priority[kept]
+    parts = _survey(probabilities, entities, relations)
+    for more, values in until(budget.deadline(0.5), parts):
+        check_time()
+        slots = np.concatenate([slots, more])
+        priority = np.concatenate([priority, values])
+        if len(priority) > 4 * limit:  # A slot may be listed twice.
+            kept = np.argpartition(-priority, 2 * limit)[: 2 * limit]
+            slots, priority = slots[kept], priority[kept]
     order = np.argsort(-priority, kind='stable')
     keys = slots[order] @ [probabilities.graph.num_relations, 1]
     order = order[np.sort(np.unique(keys, return_index=True)[1])[:limit]]
@@ -141,71 +153,81 @@ def search_priority(probabilities: Probabilities, relation: int) -> np.ndarray:
     """
     entities = np.arange(probabilities.index.num_nodes)
     priority = np.zeros(len(entities), np.float32)
-    for survey in (_by_counts, _by_rules):
-        for slots, values in survey(
-            probabilities, entities, np.array([relation])
-        ):
-            np.maximum.at(priority, slots[:, 0], values)
+    for slots, values in _survey(
+        probabilities, entities, np.array([relation])
+    ):
+        np.maximum.at(priority, slots[:, 0], values)
     return priority
 
 
-def _by_counts(
+def _survey(
     probabilities: Probabilities, entities: np.ndarray, relations: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    r"""Yields slots, with the priority of the facts that they lack."""
-    index, tables = probabilities.index, probabilities.odds.slots
-    if len(entities) * len(relations) <= _SURVEYED_WHOLE:
-        surveyed = slots_of(entities, relations)
-    else:
-        surveyed = tables.kinds.likely_slots(index, entities, relations)
-    # A low factor lowers the surest facts least.
-    factor = probabilities.odds_factor
-    raised = np.maximum(factor, (factor * probabilities.max_odds).clip(max=1))
-    for slots in _parts(surveyed, _SLOTS_AT_ONCE):
-        rough, relation = tables.expected_missing(slots), slots[:, 1]
-        counts = (rough * raised[relation // 2]).astype(np.float32)
-        is_single = probabilities.single_direction[relation // 2] == relation
-        for each in np.unique(relation[is_single]).tolist():
-            if (totals := probabilities.totals(each)) is None:
-                continue
-            at = np.flatnonzero(relation == each)
-            source = slots[at, 0]
-            is_empty = index.counts(each, source) == 0
-            counts[at] = np.maximum(
-                counts[at] * totals.factors(source, is_empty)[0].clip(max=1),
-                totals.totals(source, is_empty, rough[at] * factor[each // 2]),
-            )
-        # Staying under 1 ranks many likely facts below a sure one.
-        yield slots, counts / (1 + counts)
-
-
-def _by_rules(
-    probabilities: Probabilities, entities: np.ndarray, relations: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    r"""Yields slots, with the probability that their surest rule alone
-    suggests for a fact that is not stated."""
-    size, paths = probabilities.index.num_nodes, probabilities.odds.paths
-    rules = probabilities.predictor._rules
+    r"""Yields slots with priorities, by their counts and again by rules."""
+    index, paths = probabilities.index, probabilities.odds.paths
+    kinds, rules = (
+        probabilities.odds.slots.kinds,
+        probabilities.predictor._rules,
+    )
     num_hops = 2 + max(paths.facts.relation.max(), rules.bodies.max(initial=0))
-    has_hop = paths.facts.incidence(num_hops)[entities]
-    starts = has_hop @ rules.first_hops(relations, _STRONG_RULE, num_hops)
-    column, row = starts.T.tocsr().nonzero()
-    surveyed = np.column_stack([entities[row], relations[column]])
-    for slots in _parts(surveyed, _FIRED_AT_ONCE):
-        cell, features, is_stated = rules.fire(
-            paths, slots, _STRONG_RULE, size
+    first_hops = rules.first_hops(relations, _STRONG_RULE, num_hops)
+    is_whole = len(entities) * len(relations) <= _SURVEYED_WHOLE
+    blocks = list(_parts(entities, _ENTITIES_AT_ONCE))
+    for block in tracked(blocks, 'Surveying'):
+        if is_whole:
+            surveyed = slots_of(block, relations)
+        else:
+            surveyed = kinds.likely_slots(index, block, relations)
+        for slots in _parts(surveyed, _SLOTS_AT_ONCE):
+            yield slots, _by_counts(probabilities, slots)
+        has_hop = paths.facts.incidence(num_hops, block)
+        column, row = (has_hop @ first_hops).T.tocsr().nonzero()
+        surveyed = np.column_stack([block[row], relations[column]])
+        for slots in _parts(surveyed, _FIRED_AT_ONCE):
+            priority = _by_rules(probabilities, slots)
+            yield slots[priority > 0], priority[priority > 0]
+
+
+def _by_counts(probabilities: Probabilities, slots: np.ndarray) -> np.ndarray:
+    r"""The priority of the facts that each slot is expected to lack."""
+    # A low factor lowers the surest facts least.
+    factor, relation = probabilities.odds_factor, slots[:, 1]
+    raised = np.maximum(factor, (factor * probabilities.max_odds).clip(max=1))
+    rough = probabilities.odds.slots.expected_missing(slots)
+    counts = (rough * raised[relation // 2]).astype(np.float32)
+    is_single = probabilities.single_direction[relation // 2] == relation
+    for each in np.unique(relation[is_single]).tolist():
+        if (totals := probabilities.totals(each)) is None:
+            continue
+        at = np.flatnonzero(relation == each)
+        source = slots[at, 0]
+        is_empty = probabilities.index.counts(each, source) == 0
+        counts[at] = np.maximum(
+            counts[at] * totals.factors(source, is_empty)[0].clip(max=1),
+            totals.totals(source, is_empty, rough[at] * factor[each // 2]),
         )
-        is_new = (features[:, BEST] > 0) & ~is_stated
-        best = np.zeros(len(slots), np.float32)
-        np.maximum.at(best, cell[is_new] // size, features[is_new, BEST])
-        slots, best = slots[best > 0], best[best > 0]
-        missing = probabilities.unstated_share[slots[:, 1] // 2]
-        odds = missing / (1 - missing) * best / (1.001 - best)
-        yield slots, odds.clip(max=1).astype(np.float32)
+    # Staying under 1 ranks a slot with many likely facts below a sure fact.
+    return counts / (1 + counts)
 
 
-def _parts(slots: np.ndarray, size: int) -> Iterator[np.ndarray]:
+def _by_rules(probabilities: Probabilities, slots: np.ndarray) -> np.ndarray:
+    r"""For each slot, the probability that its surest rule alone suggests for
+    a fact that is not stated."""
+    size, rules = probabilities.index.num_nodes, probabilities.predictor._rules
+    cell, features, is_stated = rules.fire(
+        probabilities.odds.paths, slots, _STRONG_RULE, size, with_links=False
+    )
+    is_new = (features[:, BEST] > 0) & ~is_stated
+    best = np.zeros(len(slots), np.float32)
+    np.maximum.at(best, cell[is_new] // size, features[is_new, BEST])
+    missing = probabilities.unstated_share[slots[:, 1] // 2]
+    odds = missing / (1 - missing) * best / (1.001 - best)
+    return odds.clip(max=1).astype(np.float32)
+
+
+def _parts(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
     r"""The parts come in a random order, since time may run out."""
-    starts = np.random.default_rng(0).permutation(range(0, len(slots), size))
-    for start in tracked(starts, 'Surveying'):
-        yield slots[start : start + size]
+    for start in np.random.default_rng(0).permutation(
+        range(0, len(rows), size)
+    ):
+        yield rows[start : start + size]

@@ -134,7 +134,7 @@ class Walker(torch.nn.Module):
         x, active = start.degree, None
         if scorer is not None and scorer.is_sparse:
             # Most degrees are zero, so only the others are looked at.
-            cells = x.flatten().nonzero().squeeze(1)
+            cells = start.known.logical_or(x).flatten().nonzero().squeeze(1)
             edges = self.facts.edges_from(cells, relation)
             active = F.pad(cells % x.size(1), (1, 0)).unique()
         else:
@@ -154,7 +154,8 @@ class Walker(torch.nn.Module):
         hop = Hop(source, degree, count, relation, edges.target)
         row, column, chances, targets = scorer(hop)
         false = self.graph.rejected_cells(source[row, column], relation[row])
-        if len(false) > 0 and targets is None:  # Candidates come without.
+        # Only a predictor has targets, and it has zeroed the rejected facts.
+        if len(false) > 0 and targets is None:
             chances = (
                 chances.flatten().index_fill(0, false, 0).view_as(chances)
             )

@@ -62,12 +62,13 @@ def _read(folder: Path, device: torch.device, model: Builder | None) -> Parts:
         )
     settings, graph = record.settings, read_graph(folder, record)
     weights = mapped_tensors(folder / WEIGHTS)
+    # No rank need have room for the tables, so they stay in their files.
+    is_mapped = settings.sharded and world_size() > 1
     other_cause = ''
     if settings.model not in BUILT_IN:
         other_cause = f', or the model {settings.model!r} has changed'
     with reading(folder / WEIGHTS, other_cause):
-        if settings.sharded and world_size() > 1:
-            # No rank need have room for the table, so it stays in its file.
+        if is_mapped:
             with torch.device('meta'):
                 module = settings.bare_model(graph, graph.num_nodes)
             module.load_state_dict(weights, assign=True)
@@ -78,7 +79,7 @@ def _read(folder: Path, device: torch.device, model: Builder | None) -> Parts:
         if learned := read_notes(folder / WEIGHTS).get('calibration'):
             values = {name: float(value) for name, value in learned.items()}
             calibration = Calibration(**values)
-    predictor = read_predictor(folder, module)
+    predictor = read_predictor(folder, module, is_mapped)
     if predictor is not None:
         predictor.to(device).eval()
         note_learned(predictor.model, Learned(graph))

@@ -187,8 +187,11 @@ def write_predictor(
     write_tensors(folder / PREDICTOR, tensors, notes)
 
 
-def read_predictor(folder: Path, model: Module | None) -> Predictor | None:
-    r"""Returns none if ``model`` has trained on since it was fitted."""
+def read_predictor(
+    folder: Path, model: Module | None, is_mapped: bool = False
+) -> Predictor | None:
+    r"""Returns none if ``model`` has trained on since it was fitted. If it
+    ``is_mapped``, its own ComplEx stays in the file."""
     path = folder / PREDICTOR
     if not path.exists():
         return None
@@ -198,33 +201,30 @@ def read_predictor(folder: Path, model: Module | None) -> Predictor | None:
         return None
     with reading(path):
         if not isinstance(model, ComplEx):
-            model = complex_from(tensors, 'model.')
+            model = complex_from(tensors, 'model.', is_mapped)
         tensors = {name: x.clone() for name, x in tensors.items()}
         return Predictor.from_state(
             model, *upgraded_predictor(tensors, notes['predictor'])
         )
 
 
-def complex_from(tensors: dict[str, Tensor], prefix: str = '') -> ComplEx:
+def complex_from(
+    tensors: dict[str, Tensor], prefix: str = '', is_mapped: bool = False
+) -> ComplEx:
     r"""Takes a ComplEx out of ``tensors``."""
     names = ('node_emb.weight', 'rel_emb.weight')
     weights = {name: tensors.pop(prefix + name) for name in names}
     entities, relations = weights.values()
     with torch.device('meta'):
         model = ComplEx(len(entities), len(relations), entities.size(1) // 2)
-    model.to_empty(device='cpu').load_state_dict(weights)
+    if not is_mapped:
+        model.to_empty(device='cpu')
+    model.load_state_dict(weights, assign=is_mapped)
     return model
 
 
 def write_graph(folder: Path, graph: KnowledgeGraph) -> None:
-    arrays = graph.facts | {
-        'withheld': graph.withheld,
-        'rejected': graph.rejected,
-    }
-    facts = {
-        k: torch.from_numpy(x) for k, x in arrays.items() if x is not None
-    }
-    write_tensors(folder / FACTS, facts, {'by_pair': graph.is_split_by_pair})
+    _write_facts(folder, graph)
     if sum(map(len, graph.facts.values())) >= _SHARED_FROM:
         indexes = {
             f'{split}.{name}': torch.from_numpy(array)
@@ -233,6 +233,17 @@ def write_graph(folder: Path, graph: KnowledgeGraph) -> None:
         }
         write_tensors(folder / INDEX, indexes, {'graph': graph.fingerprint})
     write_annotations(folder, graph)
+
+
+def _write_facts(folder: Path, graph: KnowledgeGraph) -> None:
+    arrays = graph.facts | {
+        'withheld': graph.withheld,
+        'rejected': graph.rejected,
+    }
+    facts = {
+        k: torch.from_numpy(x) for k, x in arrays.items() if x is not None
+    }
+    write_tensors(folder / FACTS, facts, {'by_pair': graph.is_split_by_pair})
 
 
 def share_graph(folder: Path, graph: KnowledgeGraph) -> None:
@@ -250,7 +261,14 @@ def share_graph(folder: Path, graph: KnowledgeGraph) -> None:
 
 
 def write_annotations(folder: Path, graph: KnowledgeGraph) -> None:
-    r"""Writes all of a graph but its facts."""
+    r"""Writes all of a graph but its splits' facts, which may be mapped."""
+    rejected = (
+        mapped_tensors(folder / FACTS)
+        .get('rejected', torch.empty(0, 3))
+        .tolist()
+    )
+    if rejected != graph.rejected.tolist():
+        _write_facts(folder, graph)
     if graph.x is not None:
         write_tensors(folder / FEATURES, {'x': graph.x}, {})
     tables = [name for name in _TABLES if len(getattr(graph, name)) > 0]

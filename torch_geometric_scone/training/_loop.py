@@ -207,12 +207,12 @@ def train(
         if source.graph.x is not None and not reads_x:
             logger.warning("This model does not read the node features 'x'.")
         if stage_budgets(settings).complex is not None:
-            trainer.settings = pretrain(trainer.model, source, files)
+            pretrain(trainer.model, source, files)
         with first_rank_first():
             guesses = kept_guesses(files, source.graph, device)
         if guesses is not None:
             trainer.loader.learn_from(guesses)
-        trainer.run(0.0 if settings.text else now() - started)
+        trainer.run(None if settings.text else now() - started)
         is_sharded = trainer.shard is not None
         del trainer  # Its memory is needed for the best weights.
         with first_rank_first():

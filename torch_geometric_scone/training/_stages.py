@@ -1,6 +1,5 @@
 r"""What a run does before and after the training of its model."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import torch
 
 from .._budgets import Budget
 from .._log import logger
-from .._processes import rank, world_size
+from .._processes import world_size
 from ..batches import Guesses, checked_guesses
 from ..datasets import QueryDataset, Source
 from ..graph import KnowledgeGraph, one_per_pair
@@ -44,14 +43,13 @@ _FINISHED = 'finished'
 _STEPS_FOR_FULL_FIT = 200
 # On a small graph, a pass over the facts is only a few updates.
 _LEAST_PRETRAINING_STEPS = 5000
-# With a budget in steps, the search for guesses scores up to so many slots.
-_GUESS_SLOTS = 100_000
+# With a budget in steps, the search for guesses computes so many scores.
+_GUESS_SCORES = 1.5e9
 
 
-def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> Settings:
+def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> None:
     r"""Trains the ComplEx that the model starts from or that the predictor
-    needs. It trains, and can be resumed, in a folder of its own. Returns the
-    settings, in which the later stages have the time that it left."""
+    needs. It trains, and can be resumed, in a folder of its own."""
     settings = Record.read(folder).settings
     device = next(model.parameters()).device
     is_started = (folder / STATE).exists()
@@ -63,7 +61,7 @@ def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> Settings:
         model.node_emb.requires_grad_(not settings.freeze_entities)
         changes['hidden_channels'] = model.hidden_channels // 2
     if is_started and not _lacks_complex(folder, settings):
-        return settings
+        return
     budget = stage_budgets(settings).complex
     assert budget is not None
     complex_settings = preset(
@@ -105,14 +103,6 @@ def pretrain(model: torch.nn.Module, source: Source, folder: Path) -> Settings:
     if is_start:
         assert isinstance(model, SConE) and isinstance(trainer.model, ComplEx)
         warm_start(model, trainer.model)
-    if is_start and settings.minutes and settings.pretraining_passes:
-        spent = trainer.seconds / (60 * settings.minutes)
-        if 0 < spent < settings.pretraining_share:
-            settings = settings.replace(pretraining_share=spent)
-            if rank() == 0:
-                record = Record.read(folder)
-                dataclasses.replace(record, settings=settings).write(folder)
-    return settings
 
 
 def _lacks_complex(folder: Path, settings: Settings) -> bool:
@@ -141,6 +131,9 @@ def keep_predictor(
         model = load_run(folder, device).model
     if (kept := read_predictor(folder, model)) is not None:
         stored = read_notes(folder / PREDICTOR)['choices'] or {}
+        if stored and 'seconds' not in stored and budget.seconds:
+            # Earlier releases turned the seconds into an effort.
+            stored |= {'seconds': budget.seconds, 'effort': effort}
         encoder = kept.text.encoder if kept.text else ''
         if encoder == (settings.encoder if settings.text else '') and all(
             np.isclose(stored.get(name) or 0, choices[name] or 0)
@@ -176,10 +169,10 @@ def kept_guesses(
         predictor = keep_predictor(folder, graph, device)
         assert predictor is not None
         logger.info('Guessing missing facts to train on.')
-        slots = None
+        scores = None
         if settings.steps is not None:
-            slots = int(_GUESS_SLOTS * _effort_in_steps(settings))
-        found = likely_facts(predictor, graph, Budget(budget.seconds, slots))
+            scores = int(_GUESS_SCORES * _effort_in_steps(settings))
+        found = likely_facts(predictor, graph, Budget(budget.seconds, scores))
         tensors = map(torch.from_numpy, found)
         write_tensors(
             path, dict(zip(Guesses._fields, tensors, strict=True)), {}

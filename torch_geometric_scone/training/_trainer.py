@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._budgets import now
+from .._budgets import Budget, now
 from .._log import logger
 from .._processes import rank, reduce, world_size
 from .._progress import ProgressBar
@@ -72,7 +72,10 @@ class Trainer:
         custom.check(settings)
         self.custom, self.callbacks = custom, callbacks
         self.settings, self.device, self.folder = settings, device, folder
-        model, self.shard = model_and_shard(settings, source.graph)
+        graph = source.graph
+        if is_for_predictor:
+            graph = with_single_gaps(graph, settings.seed)
+        model, self.shard = model_and_shard(settings, graph)
         self.model = model.to(device)
         valid = _valid_queries(source, settings)
         self.valid = answerable(
@@ -82,27 +85,27 @@ class Trainer:
         if settings.queries == 'stored':
             stored = QueryDataset(source, 'train')
         self.origin = 'sampled' if stored is None else stored.origin
-        data = source.graph if stored is None else stored
-        if is_for_predictor:
-            data = with_single_gaps(source.graph, settings.seed)
+        data = graph if stored is None else stored
         self.loader = TrainLoader(data, settings, device, model=self.model)
         self.loader.compact()
 
-        self.seconds = 0.0
+        self.seconds = self.time_gained = 0.0
         self.validated_at = 0
         self.best = -math.inf
         self.loss_sum = torch.zeros((), device=device)
         self.loss_count = 0
 
-    def run(self, elapsed: float = 0.0) -> None:
-        r"""``elapsed`` is the time that the run has taken so far. What the
-        earlier stages took beyond their budgets comes out of this one's."""
+    def run(self, elapsed: float | None = None) -> None:
+        r"""``elapsed`` is the time that the run has taken so far. The model
+        gets what the earlier stages left of their budgets, and pays for what
+        they overran."""
         self.updater = self._make_updater()
         if (self.folder / STATE).exists():
             self._restore()
         else:  # So that weights never lack a state to resume.
+            if elapsed is not None:
+                self.time_gained = _time_gained(self.settings, elapsed)
             self._write_state()
-            self.seconds = _overrun(self.settings, elapsed)
         is_predictor = self.settings.queries == 'facts'
         examples = 'facts' if is_predictor else f'{self.origin} queries'
         logger.info(
@@ -145,7 +148,7 @@ class Trainer:
     def _update_until_done(self, signalled: threading.Event) -> bool:
         updater, settings = self.updater, self.settings
         self.loader.start = updater.step
-        progress = settings.progress(updater.step, self.seconds)
+        progress = self._progress()
         if progress >= 1 and updater.step > 0:
             logger.info(
                 'The budget is spent. For more, raise --minutes or --steps.'
@@ -171,7 +174,7 @@ class Trainer:
                     torch.tensor(local, dtype=torch.float64), 'MAX'
                 )
                 self.seconds, must_stop = shared.tolist()
-                progress = settings.progress(updater.step, self.seconds)
+                progress = self._progress()
 
                 if self.seconds - reported >= _REPORT_SECONDS:
                     reported = self.seconds
@@ -188,6 +191,15 @@ class Trainer:
                 if must_stop:
                     return progress >= 1
         return True
+
+    def _progress(self) -> float:
+        budget = stage_budgets(self.settings).model
+        if budget.seconds is not None:
+            seconds = max(
+                budget.seconds / 2, budget.seconds + self.time_gained
+            )
+            budget = Budget(seconds, budget.steps)
+        return budget.progress(self.updater.step, self.seconds)
 
     def _loss(self) -> float:
         r"""The mean loss since the last validation."""
@@ -272,6 +284,8 @@ class Trainer:
 
     def _write_state(self) -> None:
         notes = {'seconds': self.seconds, 'validated_at': self.validated_at}
+        if self.time_gained:
+            notes['time_gained'] = self.time_gained
         self._write(STATE, self.updater.state_dict(), notes)
 
     def _write(
@@ -291,17 +305,18 @@ class Trainer:
         with reading(self.folder / STATE):
             self.updater.load_state_dict(state)
             self.seconds = notes['seconds']
+            self.time_gained = notes.get('time_gained', 0.0)
             self.validated_at = notes['validated_at']
         logger.info(f'Resuming at update {self.updater.step:,}.')
 
 
-def _overrun(settings: Settings, elapsed: float) -> float:
-    r"""The model keeps at least half of its time."""
-    complex_, fit, guessing, model, _ = stage_budgets(settings)
+def _time_gained(settings: Settings, elapsed: float) -> float:
+    if settings.minutes is None:
+        return 0.0
+    complex_, fit, guessing, _, _ = stage_budgets(settings)
     earlier = complex_, guessing and fit, guessing
     planned = sum(stage.seconds or 0 for stage in earlier if stage)
-    late = torch.tensor(min(elapsed - planned, (model.seconds or 0) / 2))
-    return max(0.0, float(reduce(late.double(), 'MAX')))
+    return planned - float(reduce(torch.tensor(elapsed), 'MAX'))
 
 
 def _valid_queries(source: Source, settings: Settings) -> QueryDataset:

@@ -19,6 +19,7 @@ from ...datasets import (
     DEFAULT_ROOT,
     GraphLike,
     Options,
+    QueryDataset,
     load_graph,
     open_source,
 )
@@ -266,6 +267,15 @@ class _Grid:
                     f'or choose another folder'
                 )
 
+    def _cache_valid_queries(self, seed: int) -> None:
+        r"""Otherwise the first row alone would sample them in its minutes."""
+        if (split_seed := self.changes['split_seed']) is None:
+            split_seed = seed
+        root, options = self.unstored['root'], Options(**self.how)
+        QueryDataset(
+            open_source(self.data, root, split_seed, options=options), 'val'
+        )
+
     def _stored_plan(self) -> Row | None:
         if not (path := self.out / GRID).exists():
             return None
@@ -298,6 +308,7 @@ class _Grid:
             logger.info(f'Table {cell.table}, row {cell.row}, seed {seed}:')
             if old_code is None:
                 resume = (folder / RECORD).exists()
+                self._cache_valid_queries(seed)
                 run = train(self.data, folder, resume=resume, **arguments)
             else:
                 run = load_run(folder, arguments['device'])
