@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import torch
+from batches import loader_of
 from common import product_floor, ranking_floor, report, seconds
 from peer import Peer
 from torch import Tensor
@@ -77,12 +78,17 @@ def check(train: QueryDataset, test: QueryDataset) -> None:
 
 
 def time_updates(
-    train: QueryDataset, name: str, precision: str, count: int
+    train: QueryDataset, name: str, precision: str, count: int, **changes
 ) -> None:
-    settings = preset(name, train.graph, device='cuda', precision=precision)
+    settings = preset(
+        name, train.graph, device='cuda', precision=precision, **changes
+    )
     updater = Updater(settings.build_model(train.graph).cuda(), settings)
-    loader = TrainLoader(train, settings, 'cuda')
-    floor = product_floor(updater, [loader[step] for step in range(3)])
+    loader = loader_of(train, settings, 'cuda', updater.model)
+    floor = None
+    if settings.queries != 'facts':
+        batches = [loader[step] for step in range(3)]
+        floor = 1e3 * product_floor(updater, batches)
     with closing(iter(loader)) as batches:
 
         def update() -> None:
@@ -92,10 +98,10 @@ def time_updates(
         update()  # Builds the kernels and records the graphs.
         each = seconds(update, 3) / count
     report(
-        f'Update with its batch, {name} preset, {precision}',
+        f'Update with its batch, {settings.model}, {name}, {precision}',
         1e3 * each,
         'ms',
-        1e3 * floor,
+        floor,
     )
 
 
@@ -123,6 +129,8 @@ def main() -> None:
     time_updates(train, 'paper', 'bf16', args.updates)
     time_updates(train, 'paper', 'fp32', args.updates)
     time_updates(train, 'small', 'bf16', args.updates)
+    time_updates(train, 'default', 'bf16', args.updates)
+    time_updates(train, 'default', 'bf16', args.updates, model='complex')
     time_ranking(test)
     report('Peak GPU memory', torch.cuda.max_memory_allocated() / 1e9, 'GB')
     if args.peer is not None:

@@ -59,6 +59,7 @@ def likeliest(
         entities = np.arange(probabilities.index.num_nodes)
     else:
         wanted, entities = np.append(wanted, wanted ^ 1), np.array([entity])
+        limit = max(_ROWS_AT_ONCE, _ROWS_PER_FACT * top)
     if entity is not None and len(wanted) <= _SLOTS_OF_AN_ENTITY:
         slots, priority = (
             slots_of(entities, wanted),

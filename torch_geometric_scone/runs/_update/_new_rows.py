@@ -34,7 +34,7 @@ def padded(old: Tensor, shape: torch.Size) -> Tensor:
                 'A weight of the model shrinks as its graph grows'
             )
         if wanted > size:
-            mean = old.double().mean(dim, keepdim=True).to(old.dtype)
+            mean = (old.sum(dim, keepdim=True) / size).to(old.dtype)
             old = torch.cat(
                 [old, mean.repeat_interleave(wanted - size, dim)], dim
             )
