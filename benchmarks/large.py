@@ -43,6 +43,13 @@ def time_completing(folder: Path) -> None:
     is_true = np.isin(graph.fact_keys(np.array(facts)), hidden)
     report('  their mean probability', 100 * table['probability'].mean(), '%')
     report('  the share that is true', 100 * is_true.mean(), '%')
+    if not is_true.all():
+        print(
+            table[~is_true]
+            .groupby(['relation', 'rule'], dropna=False)
+            .size()
+            .nlargest(3)
+        )
 
 
 def time_serving(folder: Path) -> None:

@@ -1,5 +1,8 @@
 r"""Learns a predictor from the facts that its model has not seen."""
 
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -75,8 +78,10 @@ def fit_predictor(
         effort (float, optional): Scales the numbers of examples and steps.
             (default: :obj:`1.0`)
         seconds (float, optional): The time to aim at. The fit then does less
-            work if it must, so its result depends on the machine. Learning
-            from text comes on top. (default: no limit)
+            work if it must, so its result depends on the machine. On a graph
+            that is large enough for candidates, only the mining of rules is
+            cut short. Learning from text comes on top.
+            (default: no limit)
         seed (int, optional): Decides all samples. (default: :obj:`0`)
     """
     check_missing(missing)
@@ -90,7 +95,9 @@ def fit_predictor(
     can_be_fitted = len(held_out.facts) >= _MIN_HELD_OUT
     if (encoder or graph.x is not None) and can_be_fitted:
         text = fit_text_model(graph, encoder or '', effort, seed, device)
-    stages = (part for _, part in Budget(seconds).stages(_STAGES))
+    stages: Iterator[Budget] = (
+        part for _, part in Budget(seconds).stages(_STAGES)
+    )
     index = Adjacency.of(held_out.stated, *sizes)
     directions = functional_directions(index, graph.num_relations)
     values = SharedValues(
@@ -134,6 +141,10 @@ def fit_predictor(
     odds = FactOdds(predictor, index, paths)
     pool = SlotPool(odds, held_out, np.random.default_rng((seed, 8)))
     steps = effort**0.5 * len(held_out.facts) / 6
+    if odds.candidates is not None:
+        # Indexing a large graph takes up the time. What follows costs little
+        # beside that, and cutting it short gives false facts high odds.
+        stages = itertools.repeat(Budget())
 
     def network_budget() -> Budget:
         count = int(np.clip(steps, _MIN_STEPS, _MAX_STEPS))
