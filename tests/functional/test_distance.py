@@ -16,7 +16,10 @@ from torch_geometric_scone.functional import (
     distance_parts,
     pairwise_distance,
 )
-from torch_geometric_scone.functional._cpu_tiles import suits_tiles
+from torch_geometric_scone.functional._cpu_kernels import (
+    _has_tiles,
+    _suits_tiles,
+)
 
 
 def test_distance_matches_the_equations():
@@ -82,7 +85,8 @@ def test_fused_values_and_gradients(device, sizes, indexed):
 @pytest.mark.parametrize('sizes', [(32, 64, 32), (520, 135, 37), (40, 70, 1)])
 def test_many_cones_are_compared_in_tiles(sizes):
     num_cones, num_entities, channels = sizes
-    assert suits_tiles(num_cones, num_entities, [0.7, 0.28, 0.3])
+    out = torch.empty(num_cones, num_entities)
+    assert _has_tiles() and _suits_tiles(out, [0.7, 0.28, 0.3])
     entity = random_cone(num_entities, channels).axis
     axis, aperture = random_cone(num_cones, channels)
     aperture = 2 * aperture - math.pi

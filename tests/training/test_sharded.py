@@ -34,6 +34,7 @@ COMPLEX = SHARDED | {
     'hidden_channels': 4,
     'batch_size': 8,
     'num_negatives': 8,
+    'spectral_start': False,
     'predictor_share': 0.0,
     'precision': 'fp32',
 }

@@ -6,8 +6,10 @@ from typing import Literal
 
 import pytest
 import torch
+from numba.core import event
 from pydantic import PositiveInt, model_validator
 
+from torch_geometric_scone import _compiled
 from torch_geometric_scone._budgets import Budget, until
 from torch_geometric_scone._optimize import minimize
 from torch_geometric_scone._settings import BaseSettings
@@ -49,6 +51,7 @@ def test_a_wrong_setting_is_one_plain_error(changes, message):
 def test_time_that_a_stage_leaves_goes_to_the_later_ones(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(time, 'monotonic', lambda: now[0])
+    monkeypatch.setattr(_compiled._clock, 'seconds', 0.0)
     stages = Budget(100, 40).stages({'a': 2, 'b': 1, 'c': 1})
     assert next(stages) == ('a', Budget(50, 20))
     now[0] = 20
@@ -57,6 +60,28 @@ def test_time_that_a_stage_leaves_goes_to_the_later_ones(monkeypatch):
     assert stage.deadline(0.5) == 40
     assert list(until(10, 'xyz')) == ['x']
     assert Budget(steps=1).deadline() == math.inf
+
+
+def test_compiling_costs_a_budget_no_time(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(time, 'monotonic', lambda: now[0])
+    budget = Budget(10)
+    with event.trigger_event('numba:compile'):
+        now[0] += 30
+    now[0] += 4
+    assert budget.seconds_left == pytest.approx(6)
+
+
+def test_a_job_is_repeated_with_the_effort_that_fits(monkeypatch):
+    def job(effort):
+        now[0] += 10 * effort
+        return effort
+
+    now = [0.0]
+    monkeypatch.setattr(time, 'monotonic', lambda: now[0])
+    assert Budget(5).with_most_effort(job, 0.1, 1) == pytest.approx(0.4)
+    assert Budget(0.5).with_most_effort(job, 0.1, 1) == 0.1
+    assert Budget().with_most_effort(job, 0.1, 1) == 1
 
 
 def test_a_schedule_ends_with_the_first_limit(monkeypatch):
