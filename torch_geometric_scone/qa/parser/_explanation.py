@@ -32,6 +32,10 @@ def is_misread(lookup: Lookup, found: Assessment) -> bool:
             return True
         word = lookup.words[entry.start]
         is_idle = lookup.is_idle(entry) or _is_cue(entry, parse, lookup)
+        # Beside a name alone, a noun must be what the question asks for.
+        is_idle &= word.tag != 'noun' or any(
+            other.type not in (NAME, SKIP) for other in parse.entries()
+        )
         is_logic = lexicon.OPERATORS.get(word.text) in (NOT, OR)
         if not is_idle and (is_logic or lookup.is_foreign(entry)):
             return True
