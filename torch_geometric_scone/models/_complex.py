@@ -193,12 +193,12 @@ class _CrossEntropy(torch.autograd.Function):
                 scores -= log_chance.to(scores.dtype)
                 scores.scatter_(1, ends, uncorrected)
             shares = scores.softmax(dim=1)
-        own = shares.gather(1, target.unsqueeze(1))
-        # In half precision, a share near 1 has lost what the others sum to.
-        others = shares.scatter_(1, target.unsqueeze(1), 0).sum(
-            1, keepdim=True
-        )
-        shares.scatter_(1, target.unsqueeze(1), -others)
+            own = shares.gather(1, target.unsqueeze(1))
+            # In half precision, one minus a share near 1 is too coarse.
+            others = shares.scatter_(1, target.unsqueeze(1), 0).sum(
+                1, keepdim=True
+            )
+            shares.scatter_(1, target.unsqueeze(1), -others)
         ctx.save_for_backward(queries, table, shares)
         return -widen(own).clamp(min=_MIN_SHARE).log().mean()
 

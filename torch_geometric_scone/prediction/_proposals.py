@@ -4,11 +4,13 @@ import numpy as np
 
 from .._compiled import compiled
 from .._ragged import Ragged
-from .._threads import interleaved, on_threads
+from .._threads import on_threads
 from ..graph import Adjacency
 from ._paths import HUB_SIZE, MAX_LENGTH, NO_HOP
 
 _CANDIDATES = 150
+# The threads take the relations in so many parts.
+_PARTS = 32
 # So many facts of a relation are walked from, whatever work that takes.
 _MIN_FACTS = 8
 
@@ -44,7 +46,8 @@ def propose(
             order = np.argsort(-priority)[: np.count_nonzero(priority)]
             keys[row, : len(order)] = found[order[:_CANDIDATES]]
 
-    on_threads(walk, interleaved(len(relations), 1))
+    parts = np.array_split(np.arange(len(relations)), _PARTS)
+    on_threads(walk, parts[: len(relations)], 'Mining rules')
     owner, _ = keys.nonzero()
     digits = keys[keys > 0, None] // base ** np.arange(MAX_LENGTH) % base
     return digits + NO_HOP, owner

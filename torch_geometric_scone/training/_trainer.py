@@ -323,6 +323,7 @@ def _valid_queries(source: Source, settings: Settings) -> QueryDataset:
     r"""ComplEx answers one hop only, so no other shape is sampled for it."""
     if settings.queries != 'facts' or source.has_queries('val'):
         return QueryDataset(source, 'val')
+    logger.info('Sampling val queries...')
     answered = one_hop_queries(source.graph, 'val')
     return UncachedQueries(source.graph, 'val', answered, 'sampled')
 
