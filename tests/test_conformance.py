@@ -60,7 +60,7 @@ def case(request, imported, monkeypatch):
         lambda *_: path == 'composed',
     )
     if path == 'turns':
-        monkeypatch.setattr(_branches, '_IN_TURN_FROM', 0)
+        monkeypatch.setattr(_branches, '_SLICED_FROM', 0)
     arrays = np.load(theirs / 'vectors.npz')
     vectors = {
         k.replace('-DNF', ''): torch.tensor(v) for k, v in arrays.items()

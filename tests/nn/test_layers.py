@@ -13,6 +13,7 @@ from torch_geometric_scone.nn import (
     ConeEmbedding,
     ConeIntersection,
     RelationProjection,
+    _bases,
 )
 from torch_geometric_scone.nn._branches import (
     RelationResidual,
@@ -38,13 +39,14 @@ def test_embedding(sparse):
     assert not ConeEmbedding(10, 4)(index).aperture.any()
 
 
-@pytest.mark.parametrize('form', ['whole', 'composed', 'turns', 'turns-mm'])
+@pytest.mark.parametrize('form', ['whole', 'composed', 'sliced', 'sliced-mm'])
 @pytest.mark.parametrize('width', [4, 8])
 def test_transform_equals_a_matrix_per_row(form, width, monkeypatch):
     layer = RelationTransform(4, num_relations=5, num_bases=3, margin=6)
     layer._composing_is_cheaper = lambda *_: form == 'composed'
-    layer._taking_turns_is_cheaper = lambda _: form.startswith('turns')
-    if form == 'turns-mm':
+    layer._slicing_is_cheaper = lambda _: form.startswith('sliced')
+    monkeypatch.setattr(_bases, '_CHANNELS', 3)
+    if form == 'sliced-mm':
         monkeypatch.setattr(_products, '_USE_ONEDNN', False)
     x = torch.randn(20, width, requires_grad=True)
     rel_type = torch.randint(5, (20,))
@@ -67,10 +69,10 @@ def test_transform_equals_a_matrix_per_row(form, width, monkeypatch):
 
 
 @pytest.mark.parametrize('width', [4, 8])
-def test_taking_turns_in_half_precision(width):
+def test_slicing_in_half_precision(width):
     layer = RelationTransform(4, num_relations=5, num_bases=3, margin=6)
     layer._composing_is_cheaper = lambda *_: False
-    layer._taking_turns_is_cheaper = lambda _: True
+    layer._slicing_is_cheaper = lambda _: True
     x = torch.randn(20, width, requires_grad=True)
     rel_type, found = torch.randint(5, (20,)), []
     for is_half in (False, True):
@@ -119,7 +121,7 @@ def test_the_residual_branch_starts_as_the_diagonal_and_follows_its_formula():
 
 def test_a_kept_gradient_is_not_recycled():
     layer = RelationTransform(4, num_relations=5, num_bases=3, margin=6)
-    layer._taking_turns_is_cheaper = lambda _: True
+    layer._slicing_is_cheaper = lambda _: True
 
     def gradient():
         out = layer(torch.randn(9, 8), torch.randint(5, (9,)))

@@ -1,4 +1,4 @@
-r"""A mix of large linear maps, applied one at a time on a CPU."""
+r"""A mix of large linear maps, applied a slice at a time on a CPU."""
 
 import weakref
 from collections import deque
@@ -13,14 +13,18 @@ from .._products import product
 
 # A backward pass needs two gradients at a time: the sum and the next term.
 _spare: deque[np.ndarray] = deque(maxlen=2)
+# So many input channels meet all bases in one product.
+_CHANNELS = 40
 
 
-class BasisByBasis(torch.autograd.Function):
-    r"""Computes :math:`\sum_k c_k \mathbf{x} \mathbf{V}_k` for each row. The
+class MixedBases(torch.autograd.Function):
+    r"""Computes :math:`\sum_k c_k \mathbf{x} \mathbf{V}_k` for each row, as the
+    product of :math:`\mathbf{x} \otimes \mathbf{c}` with the bases' rows. The
     products are in ``dtype``, and all else is in single precision.
 
-    One product with all bases makes a tensor :math:`K` times the size of the
-    result, and another for its gradient. Fresh memory of that size is slow.
+    The outer product is :math:`K` times the size of the input. Fresh memory of
+    that size is slow, so it is made for a few channels at a time. Their rows
+    of all bases lie together, and need no copy.
 
     ``bases`` are side by side. ``x`` may leave out trailing channels that are
     zero.
@@ -32,29 +36,32 @@ class BasisByBasis(torch.autograd.Function):
     ) -> Tensor:
         ctx.save_for_backward(x, mix, bases)
         ctx.dtype = dtype
-        out, rows = x.new_zeros(len(x), len(bases)), x.to(dtype)
-        for k, basis in enumerate(_split(bases, x.size(1))):
-            mapped = product(rows, basis.to(dtype).contiguous())
-            out.addcmul_(mix[:, k, None], mapped.float())
+        out = x.new_zeros(len(x), len(bases))
+        for channels in _slices(x):
+            outer = (x[:, channels, None] * mix[:, None]).flatten(1)
+            out += product(outer.to(dtype), _rows(bases, channels).to(dtype))
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, mix, bases = ctx.saved_tensors
-        dtype, used = ctx.dtype, x.size(1)
+        dtype = ctx.dtype
         grad = grad.to(dtype).contiguous()
-        grad_x, grad_mix = torch.zeros_like(x), torch.empty_like(mix)
+        # With the batch along the last axis, sums run over whole rows.
+        columns, mix = x.T.contiguous(), mix.T.contiguous()
+        grad_x, grad_mix = torch.empty_like(columns), torch.zeros_like(mix)
         grad_bases = _recycled(bases.shape)
-        grad_bases[used:] = 0
-        columns, mix_rows = (t.to(dtype).T.contiguous() for t in (x, mix))
-        pairs = zip(_split(bases, used), _split(grad_bases, used), strict=True)
-        for k, (basis, grad_basis) in enumerate(pairs):
-            back = product(grad, basis.to(dtype).contiguous().T).float()
-            grad_x.addcmul_(mix[:, k, None], back)
-            grad_mix[:, k] = back.mul_(x).sum(dim=1)
-            grad_basis.copy_(product(columns * mix_rows[k], grad))
-        return grad_x, grad_mix, grad_bases, None
+        grad_bases[len(columns) :] = 0
+        for channels in _slices(x):
+            part = columns[channels, None]
+            back = product(_rows(bases, channels).to(dtype), grad.T).float()
+            back = back.unflatten(0, (len(part), len(mix)))
+            grad_x[channels] = (back * mix).sum(dim=1)
+            grad_mix += back.mul_(part).sum(dim=0)
+            outer = torch.mul(part, mix, out=back).flatten(0, 1)
+            _rows(grad_bases, channels).copy_(product(outer.to(dtype), grad))
+        return grad_x.T, grad_mix.T, grad_bases, None
 
 
 def _recycled(shape: tuple[int, ...]) -> Tensor:
@@ -70,5 +77,11 @@ def _recycled(shape: tuple[int, ...]) -> Tensor:
     return torch.from_numpy(lease)
 
 
-def _split(bases: Tensor, num_rows: int) -> tuple[Tensor, ...]:
-    return bases[:num_rows].split(len(bases), dim=1)
+def _slices(x: Tensor) -> list[slice]:
+    starts = range(0, x.size(1), _CHANNELS)
+    return [slice(at, min(at + _CHANNELS, x.size(1))) for at in starts]
+
+
+def _rows(bases: Tensor, channels: slice) -> Tensor:
+    r"""One row for each of these channels and each basis."""
+    return bases[channels].reshape(-1, len(bases))

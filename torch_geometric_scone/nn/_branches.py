@@ -11,7 +11,7 @@ from torch.nn import Embedding, Linear, Parameter, ReLU, Sequential
 
 from .._products import is_eager_single, linear
 from ..functional import complex_product
-from ._bases import BasisByBasis
+from ._bases import MixedBases
 from ._embedding import ConeEmbedding, embedding_range
 
 # What composing one relation's matrix costs beyond its arithmetic, in products
@@ -20,8 +20,8 @@ _MATRIX_TRAFFIC = 150
 _CALL_MULTIPLIES = 2**21
 # Composed matrices are kept for the backward pass: at most this many values.
 _MAX_COMPOSED = 2**24
-# A CPU takes the bases in turn once each has this many rows.
-_IN_TURN_FROM = 512
+# A CPU takes the bases in slices once each has this many rows.
+_SLICED_FROM = 512
 # A relation is in few rows of a batch, so its gains and shifts learn faster.
 _MODULATION = 4.0
 
@@ -169,11 +169,11 @@ class RelationTransform(torch.nn.Module):
         mix = self._mix(rel_type)
         if self._composing_is_cheaper(x, rel_type):
             out = self._by_relation(x, rel_type, bases)
-        elif self._taking_turns_is_cheaper(x):
+        elif self._slicing_is_cheaper(x):
             dtype = x.dtype
             if torch.is_autocast_enabled('cpu'):
                 dtype = torch.get_autocast_dtype('cpu')
-            out = BasisByBasis.apply(x.contiguous(), mix, self.bases, dtype)
+            out = MixedBases.apply(x.contiguous(), mix, self.bases, dtype)
         else:
             by_basis = (x @ bases).unflatten(1, self.bias.shape)
             out = torch.bmm(mix.unsqueeze(1), by_basis).squeeze(1)
@@ -195,8 +195,8 @@ class RelationTransform(torch.nn.Module):
             and count * size <= _MAX_COMPOSED
         )
 
-    def _taking_turns_is_cheaper(self, x: Tensor) -> bool:
-        is_large = len(self.bases) >= _IN_TURN_FROM
+    def _slicing_is_cheaper(self, x: Tensor) -> bool:
+        is_large = len(self.bases) >= _SLICED_FROM
         return is_large and is_eager_single(x, self.bases)
 
     def _by_relation(
