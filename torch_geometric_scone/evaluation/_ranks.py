@@ -25,7 +25,7 @@ from ._leaks import Watched, graph_of, leaked_split, spot_check
 _MAX_SCORES = 2**25
 _BATCH_SIZES = (16, 512)
 # A scorer that asks for larger batches may hold this many.
-_MAX_SCORES_ON_REQUEST = 2**28
+_MAX_SCORES_ON_REQUEST = 2**26
 _NO_RANKS = {'query': int, 'shape': object, 'answer': int, 'rank': float}
 
 

@@ -29,7 +29,7 @@ from ._encoded import EncodedEntities
 
 # Ranking turns this many entity coordinates into angles at a time.
 _RANKING_CHUNK = 2**21
-_RANKED_SCORES = 2**25
+_RANKED_SCORES = 2**24
 # For so few queries the angles cost more than the distances, so those of up
 # to so many coordinates are kept between calls.
 _FEW_QUERIES, _MAX_KEPT = 32, 2**23
