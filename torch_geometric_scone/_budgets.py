@@ -4,6 +4,7 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -11,11 +12,22 @@ from ._compiled import compiling_seconds
 
 Item = TypeVar('Item')
 
+_uncounted_seconds = 0.0
+
 
 def now() -> float:
     r"""A clock in seconds that stands still while kernels compile, so that the
     first run after an install does as much in its budget as any other."""
-    return time.monotonic() - compiling_seconds()
+    return time.monotonic() - compiling_seconds() - _uncounted_seconds
+
+
+@contextmanager
+def beyond_budget() -> Iterator[None]:
+    r"""Sets :func:`now` back after work that comes on top of any budget."""
+    global _uncounted_seconds
+    start = now()
+    yield
+    _uncounted_seconds += now() - start
 
 
 @dataclass(frozen=True)

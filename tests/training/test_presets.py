@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 from helpers import random_graph
 
+from torch_geometric_scone import _budgets
 from torch_geometric_scone.runs import read_notes
 from torch_geometric_scone.training import Updater, _stages, preset, train
 
@@ -43,7 +46,24 @@ def test_more_minutes_go_to_the_cones(graph, tmp_path, monkeypatch):
     run = train(graph, tmp_path, minutes=60, callbacks=[enough], **few)
     assert kinds.count('ComplEx') == 40 * len(graph.facts['train']) // 500
     notes = read_notes(run.folder / 'state.safetensors')
-    assert notes['time_gained'] > 0.3 * 60 * 60
+    before = notes['seconds_before']
+    # The cones get the 21 minutes that pretraining left, also of a new budget.
+    for minutes in (60, 120):
+        progress = run.settings.replace(minutes=minutes).progress
+        ratio = progress(0, 1) / progress(0, 1, before)
+        assert ratio == pytest.approx(0.95 / 0.6, rel=0.05)
+
+
+def test_some_work_comes_on_top_of_a_budget(monkeypatch):
+    monkeypatch.setattr(_budgets, '_uncounted_seconds', 0.0)
+    clock = SimpleNamespace(monotonic=lambda: seconds)
+    monkeypatch.setattr(_budgets, 'time', clock)
+    seconds = 0
+    budget = _budgets.Budget(10)
+    seconds = 3
+    with _budgets.beyond_budget():
+        seconds = 100
+    assert budget.seconds_left == pytest.approx(7)
 
 
 def test_a_long_budget_leaves_given_settings_alone(thin):

@@ -268,9 +268,23 @@ class Settings(BatchSettings):
             known |= ArConE.fixed_arguments
         return value == known.get(name)
 
-    def progress(self, step: int, seconds: float) -> float:
-        r"""The share of the model's part of the budget that has been spent."""
-        return stage_budgets(self).model.progress(step, seconds)
+    def progress(
+        self, step: int, seconds: float, seconds_before: float | None = None
+    ) -> float:
+        r"""The share of the model's part of the budget that has been spent.
+
+        If pretraining and guessing took :obj:`seconds_before`, the model gets
+        what they left of their parts, or pays for what they overran with up
+        to half of its own.
+        """
+        stages = stage_budgets(self)
+        budget = stages.model
+        if budget.seconds is not None and seconds_before is not None:
+            earlier = stages.complex, stages.guessing
+            planned = sum(stage.seconds or 0 for stage in earlier if stage)
+            left = max(planned - seconds_before, -budget.seconds / 2)
+            budget = Budget(budget.seconds + left, budget.steps)
+        return budget.progress(step, seconds)
 
     def build_model(self, graph: KnowledgeGraph) -> Module:
         r"""Returns an untrained model for :obj:`graph`. One that reads a graph

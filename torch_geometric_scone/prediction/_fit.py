@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Parameter
 
-from .._budgets import Budget
+from .._budgets import Budget, beyond_budget
 from ..graph import Adjacency, KnowledgeGraph
 from ..models import ComplEx
 from ._check import check_relations
@@ -94,7 +94,8 @@ def fit_predictor(
     held_out = held_out_facts(graph, missing or ASSUMED, seed)
     can_be_fitted = len(held_out.facts) >= _MIN_HELD_OUT
     if (encoder or graph.x is not None) and can_be_fitted:
-        text = fit_text_model(graph, encoder or '', effort, seed, device)
+        with beyond_budget():
+            text = fit_text_model(graph, encoder or '', effort, seed, device)
     stages: Iterator[Budget] = (
         part for _, part in Budget(seconds).stages(_STAGES)
     )

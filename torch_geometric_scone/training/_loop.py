@@ -167,9 +167,9 @@ def train(
                     and old.settings.seed != settings.seed_of_split
                 ):
                     settings = settings.replace(split_seed=old.settings.seed)
-            started = now()
             if settings.text:  # A wrong name fails before the training.
                 load_encoder(settings.encoder)
+            started = now()
             precision = settings.precision or fastest_precision(device)
             settings = settings.replace(precision=precision)
             is_predictor = (
@@ -212,7 +212,7 @@ def train(
             guesses = kept_guesses(files, source.graph, device)
         if guesses is not None:
             trainer.loader.learn_from(guesses)
-        trainer.run(None if settings.text else now() - started)
+        trainer.run(now() - started)
         is_sharded = trainer.shard is not None
         del trainer  # Its memory is needed for the best weights.
         with first_rank_first():
@@ -343,7 +343,7 @@ def _prepare(
     if old and (out / STATE).exists() and stage_budgets(old.settings).complex:
         before = (old.settings.steps, old.settings.minutes)
         if (settings.steps, settings.minutes) != before:
-            logger.warning(
-                'Pretraining is over, so its share of the new budget '
-                'is not spent. A new run would get a better ComplEx.'
+            logger.info(
+                'Pretraining is over, so the model gets its share of the new '
+                'budget. A new run would get a better ComplEx.'
             )

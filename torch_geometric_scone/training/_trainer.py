@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._budgets import Budget, now
+from .._budgets import now
 from .._log import logger
 from .._processes import rank, reduce, world_size
 from .._progress import ProgressBar
@@ -89,7 +89,8 @@ class Trainer:
         self.loader = TrainLoader(data, settings, device, model=self.model)
         self.loader.compact()
 
-        self.seconds = self.time_gained = 0.0
+        self.seconds = 0.0
+        self.seconds_before: float | None = None
         self.validated_at = 0
         self.best = -math.inf
         self.loss_sum = torch.zeros((), device=device)
@@ -104,7 +105,7 @@ class Trainer:
             self._restore()
         else:  # So that weights never lack a state to resume.
             if elapsed is not None:
-                self.time_gained = _time_gained(self.settings, elapsed)
+                self.seconds_before = _before_model(self.settings, elapsed)
             self._write_state()
         is_predictor = self.settings.queries == 'facts'
         examples = 'facts' if is_predictor else f'{self.origin} queries'
@@ -193,13 +194,9 @@ class Trainer:
         return True
 
     def _progress(self) -> float:
-        budget = stage_budgets(self.settings).model
-        if budget.seconds is not None:
-            seconds = max(
-                budget.seconds / 2, budget.seconds + self.time_gained
-            )
-            budget = Budget(seconds, budget.steps)
-        return budget.progress(self.updater.step, self.seconds)
+        return self.settings.progress(
+            self.updater.step, self.seconds, self.seconds_before
+        )
 
     def _loss(self) -> float:
         r"""The mean loss since the last validation."""
@@ -284,8 +281,8 @@ class Trainer:
 
     def _write_state(self) -> None:
         notes = {'seconds': self.seconds, 'validated_at': self.validated_at}
-        if self.time_gained:
-            notes['time_gained'] = self.time_gained
+        if self.seconds_before is not None:
+            notes['seconds_before'] = self.seconds_before
         self._write(STATE, self.updater.state_dict(), notes)
 
     def _write(
@@ -305,18 +302,20 @@ class Trainer:
         with reading(self.folder / STATE):
             self.updater.load_state_dict(state)
             self.seconds = notes['seconds']
-            self.time_gained = notes.get('time_gained', 0.0)
+            self.seconds_before = notes.get('seconds_before')
             self.validated_at = notes['validated_at']
         logger.info(f'Resuming at update {self.updater.step:,}.')
 
 
-def _time_gained(settings: Settings, elapsed: float) -> float:
+def _before_model(settings: Settings, elapsed: float) -> float | None:
+    r"""The fit is done anew for a new budget, so only what it overran or left
+    is counted. The first rank fits, and the others' clocks include waiting."""
     if settings.minutes is None:
-        return 0.0
-    complex_, fit, guessing, _, _ = stage_budgets(settings)
-    earlier = complex_, guessing and fit, guessing
-    planned = sum(stage.seconds or 0 for stage in earlier if stage)
-    return planned - float(reduce(torch.tensor(elapsed), 'MAX'))
+        return None
+    stages = stage_budgets(settings)
+    if stages.fit is not None and stages.guessing is not None:
+        elapsed -= stages.fit.seconds or 0
+    return float(reduce(torch.tensor(elapsed if rank() == 0 else 0.0), 'SUM'))
 
 
 def _valid_queries(source: Source, settings: Settings) -> QueryDataset:
