@@ -21,7 +21,7 @@ from torch_geometric_scone.prediction import (
     likeliest,
 )
 from torch_geometric_scone.prediction._held_out import held_out_facts
-from torch_geometric_scone.prediction._kinds import Kinds
+from torch_geometric_scone.prediction._kinds import EntityKinds
 from torch_geometric_scone.prediction._slot_tables import slots_of
 from torch_geometric_scone.prediction._softmax_sums import (
     commonest_targets,
@@ -164,7 +164,7 @@ def test_likely_slots_equal_naive_ones():
         if relation in has[entity]
         or min((share(relation, r) for r in has[entity]), default=0) >= 0.1
     ]
-    kinds = Kinds.of(INDEX, GRAPH.num_relations)
+    kinds = EntityKinds.of(INDEX, GRAPH.num_relations)
     found = kinds.likely_slots(INDEX, np.arange(1, 30), np.array([0, 3, 4]))
     assert found.tolist() == expected
 

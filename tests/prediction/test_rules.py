@@ -8,7 +8,7 @@ from helpers import fact_set, random_graph
 
 from torch_geometric_scone import KnowledgeGraph
 from torch_geometric_scone.graph import Adjacency
-from torch_geometric_scone.prediction._kinds import Kinds
+from torch_geometric_scone.prediction._kinds import EntityKinds
 from torch_geometric_scone.prediction._mining import (
     count_rule,
     functional_directions,
@@ -126,7 +126,7 @@ def test_only_people_are_in_the_domain_of_knowing():
     graph = KnowledgeGraph.from_triples(lonely)
     index = graph.adjacency('test')
     slots = slots_of(np.arange(graph.num_nodes), [graph.relation_id('knows')])
-    kinds = Kinds.of(index, graph.num_relations)
+    kinds = EntityKinds.of(index, graph.num_relations)
     _, is_outside = slot_features(index, kinds, slots)
     inside = {graph.entities[i] for i in np.flatnonzero(~is_outside)}
     assert inside == {f'p{i}' for i in range(300)}
@@ -138,7 +138,7 @@ def test_an_entity_unlike_all_members_does_not_fit_a_class():
     index, is_a = graph.adjacency('test'), graph.relation_id('is_a')
     types = TypeConstraints(
         index,
-        Kinds.of(index, graph.num_relations),
+        EntityKinds.of(index, graph.num_relations),
         functional_directions(index, graph.num_relations),
     )
     everyone, person = np.arange(graph.num_nodes), graph.entity_id('person')

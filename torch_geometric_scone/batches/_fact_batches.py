@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..graph import KnowledgeGraph
+from ._negatives import filled_up
 from ._settings import BatchSettings
 
 # The number of candidates is a multiple of this, since a GPU records a graph,
@@ -53,12 +54,13 @@ class FactEpochs:
         self.facts, self.settings = graph.facts['train'], settings
         self.num_nodes = graph.num_nodes
         ends = self.facts[:, ::2].ravel()
-        self.degree = np.bincount(ends, minlength=self.num_nodes)
+        self.num_batches = math.ceil(len(self.facts) / settings.batch_size)
+        degree = np.bincount(ends, minlength=self.num_nodes)
+        self.popularity = degree / max(1, self.num_batches)
         self.shuffled = functools.lru_cache(maxsize=2)(self._shuffle)
 
     def batch(self, turn: int, rng: np.random.Generator) -> FactBatch:
-        size, count = self.settings.batch_size, self.settings.num_negatives
-        per_epoch = math.ceil(len(self.facts) / size)
+        count, per_epoch = self.settings.num_negatives, self.num_batches
         epoch, number = divmod(turn, per_epoch)
         facts = self.facts[self.shuffled(epoch)[number::per_epoch]]
         head, relation, tail = map(torch.from_numpy, facts.T.copy())
@@ -68,19 +70,8 @@ class FactEpochs:
         ends = np.unique(facts[:, ::2])
         total = -(-(len(ends) + count) // _CANDIDATE_STEP) * _CANDIDATE_STEP
         total = min(total, self.num_nodes)
-        uniform = rng.choice(self.num_nodes, total, replace=False)
-        uniform = uniform[~np.isin(uniform, ends)][: total - len(ends)]
-        candidates = np.sort(np.append(ends, uniform))
-        draws = self.degree[candidates] * len(facts) / len(self.facts)
-        others = max(1, self.num_nodes - len(ends))
-        chance = 1 - np.exp(-draws) * (self.num_nodes - total) / others
-        return FactBatch(
-            head,
-            relation,
-            tail,
-            torch.from_numpy(candidates),
-            torch.from_numpy(np.log(chance)).float(),
-        )
+        drawn = filled_up(ends, total, self.popularity, rng)
+        return FactBatch(head, relation, tail, *map(torch.from_numpy, drawn))
 
     def _shuffle(self, epoch: int) -> np.ndarray:
         rng = np.random.default_rng((self.settings.seed, epoch, 3))

@@ -33,20 +33,33 @@ def draw_hard_negatives(
     settings: BatchSettings,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
-    r"""Fills the positives up to a fixed number with uniform entities. Also
-    returns the log of each one's chance to be among them."""
+    r"""Fills the positives up to a fixed number with uniform entities, as
+    :func:`filled_up` does."""
     num_nodes, popular = len(popularity), np.unique(positive)
     count = min(positive.size + settings.num_negatives, num_nodes)
-    uniform = rng.choice(num_nodes, count, replace=False)
-    uniform = uniform[~np.isin(uniform, popular)][: count - len(popular)]
-    negative = np.sort(np.concatenate([popular, uniform]))
-
-    passed_over = (num_nodes - count) / max(1, num_nodes - len(popular))
-    chance = 1 - np.exp(-popularity[negative]) * passed_over
+    negative, log_chance = filled_up(popular, count, popularity, rng)
     ignore = None
     if settings.filter_negatives:
         ignore = _mark_shared(*answers, negative, num_nodes)
-    return negative, ignore, np.log(chance).astype(np.float32)
+    return negative, ignore, log_chance
+
+
+def filled_up(
+    drawn: np.ndarray,
+    count: int,
+    popularity: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    r"""Adds uniform entities to distinct ones until there are ``count``, and
+    sorts them. Also returns the log of each one's chance to be among them, if
+    it is ``drawn`` ``popularity`` times on average."""
+    num_nodes = len(popularity)
+    uniform = rng.choice(num_nodes, count, replace=False)
+    uniform = uniform[~np.isin(uniform, drawn)][: count - len(drawn)]
+    entities = np.sort(np.concatenate([drawn, uniform]))
+    passed_over = (num_nodes - count) / max(1, num_nodes - len(drawn))
+    chance = 1 - np.exp(-popularity[entities]) * passed_over
+    return entities, np.log(chance).astype(np.float32)
 
 
 @compiled(nogil=True)

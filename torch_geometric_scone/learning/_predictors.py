@@ -15,7 +15,7 @@ from ..prediction import (
     likeliest,
     with_single_gaps,
 )
-from ._presets import preset
+from ._presets import FROM_NOISE, preset
 from ._settings import Settings
 from ._updater import Updater
 
@@ -52,9 +52,11 @@ def fitted_predictor(
 
 
 def likely_facts(
-    predictor: Predictor, graph: KnowledgeGraph, budget: Budget
+    predictor: Predictor,
+    graph: KnowledgeGraph,
+    seconds: float | None,
+    max_scores: int | None = None,
 ) -> Guesses:
-    r"""The steps of the budget are the scores to compute."""
     return Guesses(
         *likeliest(
             Probabilities(predictor, graph, 'train'),
@@ -62,7 +64,8 @@ def likely_facts(
             None,
             _GUESSES_A_FACT * len(graph.facts['train']),
             _LEAST_GUESS,
-            budget=budget,
+            budget=Budget(seconds),
+            max_scores=max_scores,
         )
     )
 
@@ -77,10 +80,8 @@ def quick_complex(
         device=device,
         model='complex',
         hidden_channels=_CHANNELS,
-        n3_weight=0.02,
-        lr=0.2,
-        spectral_start=False,
         seed=seed,
+        **FROM_NOISE | {'n3_weight': 0.02},
     )
     batches = len(graph.facts['train']) / settings.batch_size
     steps = min(int(np.clip(_EPOCHS * batches, *_STEPS)), int(100 * batches))

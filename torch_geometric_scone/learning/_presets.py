@@ -27,7 +27,8 @@ _FACTS_PER_QUERY = 20
 _ANCHORLESS_SHARE = 1 / 32
 # ComplEx gains nothing after so many passes over the facts.
 _ENOUGH_PASSES = 40
-_FROM_NOISE: dict[str, Any] = {
+# ComplEx's settings when it starts from random weights.
+FROM_NOISE: dict[str, Any] = {
     'spectral_start': False,
     'lr': 0.2,
     'n3_weight': 0.05,
@@ -81,7 +82,7 @@ def preset(
         settings = settings.replace(sharded=can_be_sharded(settings))
     if settings.spectral_start and settings.sharded and world_size() > 1:
         # No rank has room for the eigenvectors.
-        settings = settings.replace(**_FROM_NOISE | changes)
+        settings = settings.replace(**FROM_NOISE | changes)
     if is_pretrained and changes.keys().isdisjoint(_PRETRAINING):
         return settings.replace(pretraining_passes=_ENOUGH_PASSES)
     if model not in BUILT_IN and name != 'paper':

@@ -29,7 +29,7 @@ from ..graph import KnowledgeGraph, assign_folds
 from ..models import ComplEx
 from ._examples import Examples
 from ._impossible import misplaced_ends, second_values
-from ._kinds import Kinds
+from ._kinds import EntityKinds
 from ._learning import fit_correction
 from ._mining import functional_directions, mine_rules
 from ._networks import Correction
@@ -223,7 +223,7 @@ class _Fold:
     ) -> None:
         self.index = graph.adjacency('train')
         self.paths = WeightedFacts.of(self.index)
-        self.kinds = Kinds.of(self.index, graph.num_relations)
+        self.kinds = EntityKinds.of(self.index, graph.num_relations)
         self.model, self.rules = model, rules
 
     @torch.no_grad()

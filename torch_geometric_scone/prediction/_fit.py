@@ -15,7 +15,7 @@ from ..models import ComplEx
 from ._check import check_relations
 from ._examples import Examples, SlotPool
 from ._held_out import held_out_facts, num_facts
-from ._kinds import Kinds
+from ._kinds import EntityKinds
 from ._learning import fit_correction, fit_weights
 from ._mining import functional_directions, mine_rules
 from ._missing import ASSUMED, estimate_missing
@@ -116,7 +116,7 @@ def fit_predictor(
         missing = estimate_missing(
             graph,
             known,
-            Kinds.of(known, graph.num_relations),
+            EntityKinds.of(known, graph.num_relations),
             values.paths(known, graph.facts_up_to('val')),
             rules,
             directions,

@@ -21,7 +21,7 @@ MAX_COUNT = 12
 _LIKELY_SHARE = 0.1
 
 
-class Kinds(NamedTuple):
+class EntityKinds(NamedTuple):
     r"""Kind ``r`` holds the entities that have the relation ``r``. After the
     relations, each kind holds the *peers* that the ``slot`` leads to.
 
@@ -46,7 +46,7 @@ class Kinds(NamedTuple):
     num_facts: np.ndarray
 
     @staticmethod
-    def of(index: Adjacency, num_relations: int) -> 'Kinds':
+    def of(index: Adjacency, num_relations: int) -> 'EntityKinds':
         sizes = index.slot_size
         slot = np.flatnonzero(sizes > _MIN_PEERS)
         largest = np.argsort(-sizes[slot], stable=True)
@@ -69,7 +69,7 @@ class Kinds(NamedTuple):
         ).reshape(-1, width)
         at_least = exactly[:, ::-1].cumsum(axis=1)[:, ::-1].copy()
         at_least[:, 0] = index.num_nodes
-        return Kinds(
+        return EntityKinds(
             size=np.append(at_least[:, 1], sizes[slot]),
             relation=np.append(range(num_relations), index.relation[slot] ^ 1),
             slot=slot,

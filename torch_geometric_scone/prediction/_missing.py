@@ -16,7 +16,7 @@ import numpy as np
 from .._ragged import offsets
 from ..graph import Adjacency, KnowledgeGraph
 from ..query import CLASS_RELATIONS, COMPLETE, SINGLE_VALUED, SYMMETRIC
-from ._kinds import Kinds
+from ._kinds import EntityKinds
 from ._mining import count_rule
 from ._paths import MAX_LENGTH, NO_HOP, WeightedFacts
 from ._rules import NUM_LEVELS, Rules
@@ -94,7 +94,7 @@ def single_directions(
     return np.where(is_declared, functional & ~1, measured)
 
 
-def fullest_kind(kinds: Kinds, relation: int) -> Pattern | None:
+def fullest_kind(kinds: EntityKinds, relation: int) -> Pattern | None:
     r"""The kind in which the fewest members lack the relation. The pattern
     also names the kinds that are nearly as full."""
     listed = slice(*kinds.ptr[relation : relation + 2])
@@ -142,7 +142,7 @@ def _rule_patterns(
 def estimate_missing(
     graph: KnowledgeGraph,
     index: Adjacency,
-    kinds: Kinds,
+    kinds: EntityKinds,
     paths: WeightedFacts,
     rules: Rules,
     directions: np.ndarray,

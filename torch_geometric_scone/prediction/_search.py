@@ -41,18 +41,19 @@ def likeliest(
     floor: float,
     check_time: Callable[[], object] = lambda: None,
     budget: Budget = _UNLIMITED,
+    max_scores: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     r"""Returns up to ``top`` facts of at least the probability ``floor``,
     and their probabilities, likeliest first.
 
     Slots are scored in the order of their :func:`search_priority`, until the
-    remaining ones are unlikely to add a fact to the list, or the ``budget``
-    is spent. Its steps are scores.
+    remaining ones are unlikely to add a fact to the list, or the time of the
+    ``budget`` is over, or ``max_scores`` have been computed.
     """
     size, wanted = probabilities.odds.row_size, np.array(relations, np.int64)
     limit = int(max(_MAX_SCORES / size, _ROWS_PER_FACT * top))
-    if budget.steps is not None:
-        limit = 1 + budget.steps // max(size, _LEAST_ROW)
+    if max_scores is not None:
+        limit = 1 + max_scores // max(size, _LEAST_ROW)
     if entity is None:
         # In functional directions, no fact is found twice.
         wanted = probabilities.functional_direction[wanted // 2]

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from .._threads import on_threads
 from ..graph import Adjacency
-from ._kinds import Kinds
+from ._kinds import EntityKinds
 from ._predictor import (
     LOG_MISSING,
     LOG_NORM,
@@ -53,7 +53,7 @@ class SlotTables:
     def __init__(self, predictor: Predictor, index: Adjacency) -> None:
         self.predictor, self.index = predictor, index
         model = predictor.model
-        self.kinds = Kinds.of(index, model.num_relations)
+        self.kinds = EntityKinds.of(index, model.num_relations)
         self.commonest = commonest_targets(
             index, model.num_relations, min(_NUM_COMMONEST, index.num_nodes)
         )

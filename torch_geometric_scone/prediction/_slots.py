@@ -8,7 +8,7 @@ import numpy as np
 
 from .._compiled import compiled
 from ..graph import Adjacency, find_slot
-from ._kinds import MAX_COUNT, Kinds
+from ._kinds import MAX_COUNT, EntityKinds
 
 NUM_SLOT_FEATURES = 17
 # Other modules read these three columns. They are the logs of the facts that a
@@ -24,7 +24,7 @@ _MAX_GROUPS = 4096
 
 
 def slot_features(
-    index: Adjacency, kinds: Kinds, slots: np.ndarray
+    index: Adjacency, kinds: EntityKinds, slots: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     r"""Returns features of shape :math:`(S, F)`. None but the counts depends
     on whether the entity itself has the relation.
@@ -44,7 +44,7 @@ def slot_features(
 @compiled(nogil=True, error_model='numpy')
 def _describe(
     index: Adjacency,
-    kinds: Kinds,
+    kinds: EntityKinds,
     slots: np.ndarray,
     out: np.ndarray,
     is_outside: np.ndarray,
@@ -95,7 +95,7 @@ def _describe(
 @compiled(allocates=False, error_model='numpy', forceinline=True)
 def _write_shares(
     index: Adjacency,
-    kinds: Kinds,
+    kinds: EntityKinds,
     node: int,
     relation: int,
     count: int,

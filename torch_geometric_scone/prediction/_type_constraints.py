@@ -9,7 +9,7 @@ import numpy as np
 from .._compiled import compiled
 from .._ragged import offsets
 from ..graph import Adjacency
-from ._kinds import Kinds
+from ._kinds import EntityKinds
 
 # A target with this many sources is a class. A relation's largest ones count.
 _MIN_MEMBERS, _MAX_CLASSES = 50, 64
@@ -17,7 +17,10 @@ _MIN_MEMBERS, _MAX_CLASSES = 50, 64
 
 class TypeConstraints:
     def __init__(
-        self, index: Adjacency, kinds: Kinds, functional_direction: np.ndarray
+        self,
+        index: Adjacency,
+        kinds: EntityKinds,
+        functional_direction: np.ndarray,
     ) -> None:
         self.index, self.kinds = index, kinds
         self.functional_direction = functional_direction
@@ -47,7 +50,7 @@ class TypeConstraints:
 @compiled(nogil=True)
 def _violations(
     index: Adjacency,
-    kinds: Kinds,
+    kinds: EntityKinds,
     ptr: np.ndarray,
     classes: np.ndarray,
     slots: np.ndarray,
@@ -76,7 +79,9 @@ def _violations(
 
 
 @compiled(nogil=True, allocates=False)
-def _is_unlike(index: Adjacency, kinds: Kinds, entity: int, kind: int) -> bool:
+def _is_unlike(
+    index: Adjacency, kinds: EntityKinds, entity: int, kind: int
+) -> bool:
     has_other = False
     for slot in range(index.node_ptr[entity], index.node_ptr[entity + 1]):
         other = index.relation[slot]

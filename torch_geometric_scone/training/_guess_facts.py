@@ -2,7 +2,6 @@ import tempfile
 
 import torch
 
-from .._budgets import Budget
 from ..batches import Guesses
 from ..graph import KnowledgeGraph
 from ..learning import likely_facts
@@ -41,4 +40,4 @@ def guess_facts(
             seed=seed,
         )
         assert run.predictor is not None
-        return likely_facts(run.predictor, graph, Budget(60 * minutes / 5))
+        return likely_facts(run.predictor, graph, 60 * minutes / 5)

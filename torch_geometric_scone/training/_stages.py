@@ -172,7 +172,7 @@ def kept_guesses(
         scores = None
         if settings.steps is not None:
             scores = int(_GUESS_SCORES * _effort_in_steps(settings))
-        found = likely_facts(predictor, graph, Budget(budget.seconds, scores))
+        found = likely_facts(predictor, graph, budget.seconds, scores)
         tensors = map(torch.from_numpy, found)
         write_tensors(
             path, dict(zip(Guesses._fields, tensors, strict=True)), {}

@@ -308,7 +308,8 @@ class _Grid:
             logger.info(f'Table {cell.table}, row {cell.row}, seed {seed}:')
             if old_code is None:
                 resume = (folder / RECORD).exists()
-                self._cache_valid_queries(seed)
+                if self.settings(cell).minutes is not None:
+                    self._cache_valid_queries(seed)
                 run = train(self.data, folder, resume=resume, **arguments)
             else:
                 run = load_run(folder, arguments['device'])
