@@ -10,7 +10,7 @@ from company import with_a_tenth_hidden
 from safetensors.numpy import load_file, save_file
 
 from torch_geometric_scone.graph import Adjacency
-from torch_geometric_scone.runs import _storage
+from torch_geometric_scone.runs import _graph_files, read_notes
 from torch_geometric_scone.training import load_run, train
 
 pytestmark = pytest.mark.skipif(sys.platform != 'linux', reason='reads /proc')
@@ -31,7 +31,7 @@ def file_of(array):
 @pytest.fixture(params=[False, True], ids=['small', 'large'])
 def is_small(request, monkeypatch):
     if request.param:
-        monkeypatch.setattr(_storage, '_SHARED_FROM', 1)
+        monkeypatch.setattr(_graph_files, '_SHARED_FROM', 1)
     return not request.param
 
 
@@ -56,7 +56,7 @@ def test_resuming_replaces_no_mapped_file(
 
 
 def test_a_large_graph_reads_its_arrays_from_its_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(_storage, '_SHARED_FROM', 1)
+    monkeypatch.setattr(_graph_files, '_SHARED_FROM', 1)
     graph, _ = with_a_tenth_hidden()
     run = train(graph, tmp_path, model='complex', steps=4, **FEW)
     run.update([('p1', 'knows', 'newcomer')])
@@ -70,7 +70,7 @@ def test_a_large_graph_reads_its_arrays_from_its_run(tmp_path, monkeypatch):
                 assert np.array_equal(ours, own)
 
     path = tmp_path / 'revision-1/index.safetensors'
-    arrays, notes = load_file(path), _storage.read_notes(path)
+    arrays, notes = load_file(path), read_notes(path)
     arrays['test.tail'][0] = 10**6
     path.unlink()
     save_file(arrays, path, {'notes': json.dumps(notes)})

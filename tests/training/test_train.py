@@ -93,10 +93,10 @@ def test_ctrl_c_saves_and_resuming_is_exact(
 
 KILLER = """
 import json, os, signal, sys
-from torch_geometric_scone.runs import _storage
+from torch_geometric_scone.runs import _tensor_files
 from torch_geometric_scone.training import train
 
-save_file, left = _storage.save_file, int(sys.argv[1])
+save_file, left = _tensor_files.save_file, int(sys.argv[1])
 
 def save_half_and_die(tensors, path, metadata):
     global left
@@ -106,7 +106,7 @@ def save_half_and_die(tensors, path, metadata):
         os.truncate(path, os.path.getsize(path) // 2)
         os.kill(os.getpid(), signal.SIGKILL)
 
-_storage.save_file = save_half_and_die
+_tensor_files.save_file = save_half_and_die
 train(*sys.argv[2:4], **json.loads(sys.argv[4]))
 """
 

@@ -18,7 +18,7 @@ from torch_geometric_scone.query import shape_names
 from torch_geometric_scone.reasoning import (
     GraphReasoner,
 )
-from torch_geometric_scone.runs import _storage, load_run
+from torch_geometric_scone.runs import _tensor_files, load_run
 from torch_geometric_scone.training import TrainLoader, Updater, preset, train
 
 
@@ -102,14 +102,17 @@ def test_a_run_remembers_how_its_graph_was_split(graph, ring_file, tmp_path):
         run = train(data, tmp_path / name, **options)
         assert run.graph.is_split_by_pair == (name == 'ours')
         path = run.folder / 'facts.safetensors'  # As format 1 wrote it.
-        _storage.write_tensors(path, _storage.read_tensors(path), {})
+        _tensor_files.write_tensors(path, _tensor_files.read_tensors(path), {})
         assert load_run(run.folder).graph.is_split_by_pair == (name == 'ours')
 
 
 def test_running_out_of_memory_is_not_called_damage(tmp_path):
-    with pytest.raises(torch.OutOfMemoryError), _storage.reading(tmp_path):
+    with (
+        pytest.raises(torch.OutOfMemoryError),
+        _tensor_files.reading(tmp_path),
+    ):
         raise torch.OutOfMemoryError('CUDA out of memory')
-    with pytest.raises(MemoryError), _storage.reading(tmp_path):
+    with pytest.raises(MemoryError), _tensor_files.reading(tmp_path):
         torch.empty(2**58)
 
 

@@ -1,6 +1,13 @@
 r"""Trained runs: their settings and files, and what they can be asked."""
 
 from ..learning import Settings
+from ._graph_files import (
+    features_digest as features_digest,
+    read_graph as read_graph,
+    share_graph as share_graph,
+    write_annotations as write_annotations,
+    write_graph as write_graph,
+)
 from ._migrations import (
     upgraded_answerer as upgraded_answerer,
     upgraded_grid as upgraded_grid,
@@ -21,20 +28,17 @@ from ._storage import (
     complex_from as complex_from,
     current as current,
     empty_model as empty_model,
-    features_digest as features_digest,
     log_metrics as log_metrics,
-    mapped_tensors as mapped_tensors,
-    read_graph as read_graph,
     read_metrics as read_metrics,
-    read_notes as read_notes,
     read_predictor as read_predictor,
     read_state as read_state,
+    write_predictor as write_predictor,
+)
+from ._tensor_files import (
+    mapped_tensors as mapped_tensors,
+    read_notes as read_notes,
     read_tensors as read_tensors,
     reading as reading,
-    share_graph as share_graph,
-    write_annotations as write_annotations,
-    write_graph as write_graph,
-    write_predictor as write_predictor,
     write_tensors as write_tensors,
 )
 from ._update import update_folder as update_folder

@@ -12,17 +12,9 @@ from ..learning import Settings
 from ..models import BUILT_IN, Builder
 from ..prediction import Predictor
 from ..reasoning import Calibration
-from ._storage import (
-    WEIGHTS,
-    Record,
-    current,
-    empty_model,
-    mapped_tensors,
-    read_graph,
-    read_notes,
-    read_predictor,
-    reading,
-)
+from ._graph_files import read_graph
+from ._storage import WEIGHTS, Record, current, empty_model, read_predictor
+from ._tensor_files import mapped_tensors, read_notes, reading
 
 
 class Parts(NamedTuple):

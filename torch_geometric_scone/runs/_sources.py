@@ -17,15 +17,8 @@ from ..datasets import (
 )
 from ..graph import SPLITS, KnowledgeGraph
 from ..query import joined
-from ._storage import (
-    FACTS,
-    NAMES,
-    Record,
-    check_features,
-    current,
-    read_graph,
-    read_reading,
-)
+from ._graph_files import check_features, read_graph, read_reading
+from ._storage import FACTS, NAMES, Record, current
 
 
 def reopened_source(

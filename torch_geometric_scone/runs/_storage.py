@@ -3,44 +3,35 @@ r"""A run's files. Each is replaced whole or not at all."""
 import dataclasses
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import torch
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import Module
 
-from .._files import LOCK, atomic_path, atomic_write
+from .._files import LOCK, atomic_write
 from ..datasets import Source
-from ..graph import Adjacency, KnowledgeGraph
+from ..graph import KnowledgeGraph
 from ..learning import Settings
 from ..models import (
     BUILT_IN,
     Builder,
     ComplEx,
-    UnknownModelError,
     graph_inputs,
     stand_in,
 )
 from ..prediction import Predictor
-from ..query import stacked
 from ._migrations import (
-    upgraded_names,
     upgraded_predictor,
     upgraded_settings,
-    upgraded_split_notes,
     upgraded_state,
-    upgraded_table,
 )
+from ._tensor_files import mapped_tensors, read_notes, reading, write_tensors
 
 # Format 1 lacks the predictor, text values, IRIs and revisions. Format 2
 # has no split_seed, no parallel edges and no record of how the graph was
@@ -59,20 +50,9 @@ GUESSES = 'guesses.safetensors'
 STATE = 'state.safetensors'
 METRICS = 'metrics.jsonl'
 PRETRAINING = 'pretraining'
-# The keys of names.json that are set on a graph after it is made.
-_GRAPH_FIELDS = {
-    'relation_labels': 'relation_labels',
-    'prefixes': 'prefixes',
-    'reading': 'reading',
-    'traits': 'traits',
-    '_iris': 'iris',
-    '_lacks_spellings': 'lacks_spellings',
-}
-_TABLES = ('values', 'fact_values')
+TABLES = ('values', 'fact_values')
 FILES = {NAMES, FACTS, FEATURES, WEIGHTS, PREDICTOR, GUESSES, STATE, METRICS}
-FILES |= {INDEX, *(f'{name}.parquet' for name in _TABLES)}
-# From so many facts, a run stores their indexes, and processes share both.
-_SHARED_FROM = 2**22
+FILES |= {INDEX, *(f'{name}.parquet' for name in TABLES)}
 
 
 @dataclass(frozen=True)
@@ -223,118 +203,6 @@ def complex_from(
     return model
 
 
-def write_graph(folder: Path, graph: KnowledgeGraph) -> None:
-    _write_facts(folder, graph)
-    if sum(map(len, graph.facts.values())) >= _SHARED_FROM:
-        indexes = {
-            f'{split}.{name}': torch.from_numpy(array)
-            for split in graph.facts
-            for name, array in graph.adjacency(split)._asdict().items()
-        }
-        write_tensors(folder / INDEX, indexes, {'graph': graph.fingerprint})
-    write_annotations(folder, graph)
-
-
-def _write_facts(folder: Path, graph: KnowledgeGraph) -> None:
-    arrays = graph.facts | {
-        'withheld': graph.withheld,
-        'rejected': graph.rejected,
-    }
-    facts = {
-        k: torch.from_numpy(x) for k, x in arrays.items() if x is not None
-    }
-    write_tensors(folder / FACTS, facts, {'by_pair': graph.is_split_by_pair})
-
-
-def share_graph(folder: Path, graph: KnowledgeGraph) -> None:
-    r"""Lets a large graph read its facts and indexes from its run's files, of
-    which all processes on a machine hold one copy."""
-    path = folder / INDEX
-    if not path.exists() or read_notes(path)['graph'] != graph.fingerprint:
-        return
-    facts, arrays = mapped_tensors(folder / FACTS), mapped_tensors(path)
-    with reading(path):
-        for split in graph.facts:
-            names = (f'{split}.{name}' for name in Adjacency._fields)
-            index = Adjacency(*(arrays[name].numpy() for name in names))
-            graph.adopt(split, facts[split].numpy(), index)
-
-
-def write_annotations(folder: Path, graph: KnowledgeGraph) -> None:
-    r"""Writes all of a graph but its splits' facts, which may be mapped."""
-    rejected = (
-        mapped_tensors(folder / FACTS)
-        .get('rejected', torch.empty(0, 3))
-        .tolist()
-    )
-    if rejected != graph.rejected.tolist():
-        _write_facts(folder, graph)
-    if graph.x is not None:
-        write_tensors(folder / FEATURES, {'x': graph.x}, {})
-    tables = [name for name in _TABLES if len(getattr(graph, name)) > 0]
-    for name in tables:
-        with atomic_write(folder / f'{name}.parquet') as file:
-            getattr(graph, name).to_parquet(file, index=False)
-    keys = ('entities', 'relations', 'labels', 'namespaces')
-    names = {key: getattr(graph, key) for key in keys}
-    names |= {key: getattr(graph, name) for key, name in _GRAPH_FIELDS.items()}
-    names['tables'] = tables
-    with atomic_write(folder / NAMES) as file:
-        file.write(json.dumps(names).encode())
-
-
-def check_features(folder: Path, graph: KnowledgeGraph) -> None:
-    if (folder / FEATURES).exists():
-        stored = read_tensors(folder / FEATURES)['x']
-        if features_digest(stored) != features_digest(graph.x):
-            raise ValueError(f'{folder} was trained on other node features')
-
-
-def features_digest(x: Tensor | None) -> str | None:
-    return None if x is None else sha256(x.numpy().tobytes()).hexdigest()
-
-
-def read_graph(folder: Path, record: Record) -> KnowledgeGraph:
-    facts, notes = mapped_tensors(folder / FACTS), read_notes(folder / FACTS)
-    with reading(folder / NAMES):
-        names = upgraded_names(json.loads((folder / NAMES).read_bytes()))
-        tables, withheld = names.pop('tables'), facts.pop('withheld', None)
-        rejected = facts.pop('rejected', None)
-        fields = {name: names.pop(key) for key, name in _GRAPH_FIELDS.items()}
-        graph = KnowledgeGraph(facts=facts, **names)
-        for name, value in fields.items():
-            setattr(graph, name, value)
-        graph.withheld = None if withheld is None else withheld.clone().numpy()
-        if rejected is not None:
-            graph.rejected = rejected.numpy()
-        if graph.fingerprint != record.graph:
-            raise ValueError(f'with {FACTS}, it is not the graph of {RECORD}')
-    found = {}
-    for name in _TABLES:
-        found[name] = getattr(graph, name)
-        with reading(path := folder / f'{name}.parquet'):
-            if name in tables:
-                table = upgraded_table(pd.read_parquet(path))
-                found[name] = stacked([table], [*found[name].columns])
-    graph.take_tables(*found.values())
-    if (folder / FEATURES).exists():
-        with reading(folder / FEATURES):
-            graph.x = read_tensors(folder / FEATURES)['x']
-    seed, is_benchmark = record.settings.seed, record.queries is not None
-    notes = upgraded_split_notes(notes, graph, seed, is_benchmark)
-    graph.is_split_by_pair = notes['by_pair']
-    share_graph(folder, graph)
-    return graph
-
-
-def read_reading(folder: Path) -> dict[str, Any]:
-    r"""How the run's graph was read."""
-    with reading(folder / NAMES):
-        return upgraded_names(json.loads((folder / NAMES).read_bytes()))[
-            'reading'
-        ]
-
-
 def read_state(folder: Path) -> dict[str, Tensor]:
     return upgraded_state(mapped_tensors(folder / STATE))
 
@@ -353,58 +221,3 @@ def log_metrics(folder: Path, entry: dict[str, Any], after: int) -> None:
     with atomic_write(folder / METRICS) as file:
         for line in [*kept, entry]:
             file.write(json.dumps(line).encode() + b'\n')
-
-
-def write_tensors(
-    path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]
-) -> None:
-    tensors = {key: value.cpu().contiguous() for key, value in tensors.items()}
-    # Tied weights share their memory, which the format does not allow.
-    memory = {k: v.untyped_storage().data_ptr() for k, v in tensors.items()}
-    users = Counter(memory.values())
-    tensors |= {k: tensors[k].clone() for k in memory if users[memory[k]] > 1}
-    with atomic_path(path) as draft:
-        try:
-            save_file(tensors, draft, {'notes': json.dumps(notes)})
-        except SafetensorError as error:
-            raise OSError(str(error)) from error
-
-
-def read_tensors(path: Path) -> dict[str, Tensor]:
-    r"""Returns copies, since Windows cannot replace a file that is mapped."""
-    return {name: x.clone() for name, x in mapped_tensors(path).items()}
-
-
-def mapped_tensors(path: Path) -> dict[str, Tensor]:
-    r"""Reads a file as its tensors are used, and shares it among processes.
-    They must be gone before the file is written again."""
-    with reading(path):
-        return load_file(path)
-
-
-def read_notes(path: Path) -> dict[str, Any]:
-    with reading(path), safe_open(path, 'pt') as file:
-        return json.loads(file.metadata()['notes'])
-
-
-@contextmanager
-def reading(path: Path, other_cause: str = '') -> Iterator[None]:
-    r"""Turns whatever a damaged file causes into one message."""
-    try:
-        yield
-    except (UnknownModelError, torch.AcceleratorError, torch.OutOfMemoryError):
-        raise
-    except (
-        AttributeError,
-        KeyError,
-        RuntimeError,
-        SafetensorError,
-        TypeError,
-        ValueError,
-    ) as error:
-        reason = ' '.join(str(error).split())[:300]
-        if "can't allocate memory" in reason:  # As torch words it on a CPU.
-            raise MemoryError(f'{path} does not fit in memory') from error
-        raise ValueError(
-            f'{path} is cut short or damaged{other_cause}: {reason}'
-        ) from error

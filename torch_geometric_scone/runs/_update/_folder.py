@@ -28,6 +28,7 @@ from ...prediction import (
     learn_verdicts,
     withheld_facts,
 )
+from .._graph_files import write_graph
 from .._loading import Parts, read_parts
 from .._revisions import next_revision, remove_outdated
 from .._storage import (
@@ -40,12 +41,10 @@ from .._storage import (
     claimed,
     current,
     empty_model,
-    read_notes,
     read_state,
-    write_graph,
     write_predictor,
-    write_tensors,
 )
+from .._tensor_files import read_notes, write_tensors
 from ._further import train_further
 from ._new_rows import grow, padded
 
