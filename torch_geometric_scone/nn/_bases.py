@@ -18,8 +18,8 @@ _CHANNELS = 40
 
 
 class MixedBases(torch.autograd.Function):
-    r"""Computes :math:`\sum_k c_k \mathbf{x} \mathbf{V}_k` for each row, as the
-    product of :math:`\mathbf{x} \otimes \mathbf{c}` with the bases' rows. The
+    r"""Computes :math:`\sum_k c_k \mathbf{x} \mathbf{V}_k` for each row, as
+    the product of :math:`\mathbf{x} \otimes \mathbf{c}` with their rows. The
     products are in ``dtype``, and all else is in single precision.
 
     The outer product is :math:`K` times the size of the input. Fresh memory of
