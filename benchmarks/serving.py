@@ -1,7 +1,8 @@
 """Times a served run of air-routes, and loads it with clients on loopback.
 
-The requests are mixed, some never end or are malformed, and the run is updated
-halfway. Every answer is checked against the facts. It needs Linux.
+The requests are mixed, some never end, are malformed or are abandoned, and the
+run is updated halfway. Every answer is checked against the facts. It needs
+Linux.
 """
 
 import argparse
@@ -45,6 +46,7 @@ KINDS = {
     'malformed': 7.5,
     'runaway': 0.3,
     'large': 0.2,
+    'abandoned': 0.5,
 }
 own = threading.local()
 
@@ -70,8 +72,39 @@ def call(path, body=None, **parameters):
     return reply.status, content
 
 
+def abandon(_=None):
+    """Sends a query that never ends, and leaves."""
+    connection = http.client.HTTPConnection('127.0.0.1', port)
+    connection.request('GET', f'/sparql?{urlencode({"query": RUNAWAY})}')
+    time.sleep(0.3)
+    connection.close()
+    return True
+
+
+def wait_behind_abandoned_work(pool):
+    list(pool.map(abandon, range(args.clients)))
+    start = time.perf_counter()
+    assert is_right('hop', 'FRA', [graphs[0]['FRA']])
+    return time.perf_counter() - start
+
+
+def seconds_to_greet_an_agent():
+    client = {'name': 'benchmark', 'version': '1'}
+    asked = {'protocolVersion': '2025-06-18', 'capabilities': {}}
+    message = {'jsonrpc': '2.0', 'id': 1, 'method': 'initialize'}
+    message['params'] = asked | {'clientInfo': client}
+    command, start = [*SCONE, 'serve', folder, '--stdio'], time.perf_counter()
+    pipes = {'stdin': subprocess.PIPE, 'stdout': subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as agent:
+        print(json.dumps(message), file=agent.stdin, flush=True)
+        assert 'result' in json.loads(agent.stdout.readline())
+        return time.perf_counter() - start
+
+
 def is_right(kind, name, allowed):
     """``allowed`` has the airport's routes in each graph that may answer."""
+    if kind == 'abandoned':
+        return abandon()
     if kind in ('malformed', 'runaway', 'large'):
         queries = {
             'runaway': RUNAWAY,
@@ -142,6 +175,7 @@ with tempfile.TemporaryDirectory() as work:
     run.update(args.added)
     graphs.append(routes_of(run.graph))
     airports = sorted(graphs[0])
+    print(f'An agent is greeted after {seconds_to_greet_an_agent():.2f} s')
     command = [*SCONE, 'serve', folder, '--port', '0', '--timeout', '2']
     server = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     try:
@@ -162,6 +196,10 @@ with tempfile.TemporaryDirectory() as work:
                 f'at 95%'
             )
         with ThreadPoolExecutor(args.clients) as pool:
+            waits = [wait_behind_abandoned_work(pool) for _ in range(10)]
+            print(
+                f'The longest wait behind abandoned work: {max(waits):.2f} s'
+            )
             list(pool.map(request, range(-200, 0)))
             print(f'After 200 mixed requests: {megabytes():.0f} MB')
             start = time.perf_counter()

@@ -23,18 +23,18 @@ def serving(*arguments):
             server.kill()
 
 
-def call(url, path, body=None, headers=None, **parameters):
+def call(url, path, body=None, headers=None, method=None, **parameters):
     headers = {'Content-Type': 'application/json'} | (headers or {})
     connection = http.client.HTTPConnection(url.removeprefix('http://'))
     data = json.dumps(body) if isinstance(body, dict) else body
-    method = 'GET' if body is None else 'POST'
+    method = method or ('GET' if body is None else 'POST')
     connection.request(
         method, f'{path}?{urlencode(parameters)}', data, headers
     )
     reply = connection.getresponse()
     content = reply.read()
     connection.close()
-    is_json = 'json' in reply.headers['Content-Type']
+    is_json = content and 'json' in reply.headers['Content-Type']
     return (
         reply.status,
         json.loads(content) if is_json else content,

@@ -14,6 +14,10 @@ def served_run(tmp_path_factory):
         'p0': 'Ada',
         'p30': '<img src=x onerror=alert(1)>',
         'p60': '=1+1',
+        'city0': 'London Heathrow',
+        'city1': 'Zürich-Kloten Airport',
+        'city2': 'Heho Airport',
+        'city3': 'Herat Airport',
     }
     graph.values = attribute_values([('p0', 'age', 36)])
     folder = tmp_path_factory.mktemp('company')
@@ -39,7 +43,7 @@ def url(served_run):
 def guarded_url(served_run):
     options = (
         '--token sesame --mcp --timeout 1 --workers 1 --max-rows 500 '
-        '--allow-host kg.test'
+        '--allow-host kg.test --allow-origin https://Editor.test/page'
     )
     with serving(served_run.folder, *options.split()) as own:
         yield own

@@ -86,8 +86,10 @@ class _Command(TyperCommand):
 
     def invoke(self, ctx: Any) -> None:
         needs_qa = ctx.find_root().invoked_subcommand in ('ask', 'qa')
+        package = '..qa' if needs_qa else '..runs'
         try:
-            with _loaded('..qa' if needs_qa else '..runs'):
+            # An agent's client does not wait for torch.
+            with _loaded('..server' if ctx.params.get('stdio') else package):
                 for file in ctx.params.get('imports') or ():
                     _run_file(Path(file))
                 super().invoke(ctx)

@@ -32,6 +32,7 @@ _FORMAT = (
     'options above, it has the stated answers only'
 )
 _ALLOW_HOST = 'a host name to answer under, beside localhost and addresses'
+_ALLOW_ORIGIN = 'another site whose pages may ask this server'
 _TOKEN = 'what requests must carry (default: $SCONE_TOKEN, or none)'
 _MCP = 'also offer tools to agents, at /mcp'
 _STDIO = 'offer only those tools, on standard input and output'
@@ -79,6 +80,9 @@ def serve(
     allow_host: Annotated[
         list[str] | None, option('NAME', _ALLOW_HOST)
     ] = None,
+    allow_origin: Annotated[
+        list[str] | None, option('URL', _ALLOW_ORIGIN)
+    ] = None,
     token: Annotated[str | None, option('T', _TOKEN)] = None,
     mcp: Annotated[bool, switch('--mcp', _MCP)] = False,
     stdio: Annotated[bool, switch('--stdio', _STDIO)] = False,
@@ -105,6 +109,7 @@ def serve(
         host,
         port,
         allow_host or [],
+        origins=allow_origin or [],
         token=token,
         mcp=mcp,
         **options,

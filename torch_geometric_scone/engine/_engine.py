@@ -23,6 +23,8 @@ MAX_PREDICTED = 10_000
 USUAL_COUNT, USUAL_FLOOR = 10, 0.01
 # A process needs some hundred bytes for each fact that it holds.
 _MAX_PRELOADED = 2**22
+# A job that waits for the models looks so often whether it has been stopped.
+_CHECK_SECONDS = 0.1
 
 _NOTES = {
     'ranked': 'Known rows come first, and the likeliest predicted rows follow',
@@ -150,7 +152,9 @@ class SparqlEngine:
     @contextmanager
     def alone(self, limits: Limits) -> Iterator[None]:
         r"""Gives one thread the models, which keep tables between calls."""
-        while not self._lock.acquire(timeout=limits.left()):
+        while not self._lock.acquire(
+            timeout=min(_CHECK_SECONDS, limits.left())
+        ):
             pass
         try:
             yield

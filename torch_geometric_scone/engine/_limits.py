@@ -1,5 +1,7 @@
 import time
 
+from .._jobs import current_job, out_of_time
+
 SECONDS, MAX_ROWS = 60.0, 1_000_000
 
 
@@ -16,13 +18,12 @@ class Limits:
             )
         self.seconds, self.max_rows = seconds, max_rows
         self.end = time.monotonic() + seconds
+        self.job = current_job()
 
     def left(self) -> float:
         r"""Returns the seconds left, or raises that there are none."""
+        self.job.check()
         left = self.end - time.monotonic()
         if left <= 0:
-            raise TimeoutError(
-                f'The query was stopped at its limit of {self.seconds:g} '
-                f'seconds. Narrow it, or raise the timeout'
-            )
+            raise out_of_time(self.seconds)
         return left

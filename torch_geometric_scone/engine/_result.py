@@ -1,6 +1,7 @@
 r"""The table that every query gives."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -28,6 +29,11 @@ GRAPH_FORMATS = {
     'rdf-xml': ox.RdfFormat.RDF_XML,
     'json-ld': ox.RdfFormat.JSON_LD,
 }
+_NOT_IN_XML = re.compile('[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]')
+_REPLACED = (
+    'XML cannot hold control characters, so U+FFFD stands for them. The other '
+    'formats keep them'
+)
 
 
 def boolean_term(value: bool) -> str:
@@ -167,7 +173,12 @@ class Result:
                 ' '.join(map(original_term, row)) + ' .\n' for row in self.rows
             )
             triples = ox.parse(lines, ox.RdfFormat.N_TRIPLES, lenient=True)
-            return ox.serialize(triples, format=GRAPH_FORMATS[format]) or b''
+            if format == 'json-ld' and any(
+                row[2].startswith('<<') for row in self.rows
+            ):
+                raise ValueError('JSON-LD has no triple terms: ask for Turtle')
+            text = ox.serialize(triples, format=GRAPH_FORMATS[format]) or b''
+            return self._well_formed(text) if format == 'rdf-xml' else text
         if format not in RESULT_FORMATS:
             names = [*RESULT_FORMATS, *(GRAPH_FORMATS if is_graph else ())]
             raise ValueError(
@@ -176,11 +187,25 @@ class Result:
             )
         parsed = ox.parse_query_results(self._tsv(), ox.QueryResultsFormat.TSV)
         try:
-            return parsed.serialize(format=RESULT_FORMATS[format]) or b''
+            text = parsed.serialize(format=RESULT_FORMATS[format]) or b''
         except SyntaxError as error:
             raise ValueError(
                 f'The result has a term that is not valid RDF: {error}'
             ) from error
+        return self._well_formed(text) if format == 'sparql-xml' else text
+
+    def _well_formed(self, xml: bytes) -> bytes:
+        r"""Oxigraph writes every character as it is, and writes a nameless
+        element for a property whose IRI does not end in a name."""
+        if b'<oxprefix: ' in xml:
+            raise ValueError(
+                'RDF/XML cannot hold a property whose IRI does not end in a '
+                'name: ask for Turtle'
+            )
+        text, count = _NOT_IN_XML.subn('\ufffd', xml.decode())
+        if count > 0 and _REPLACED not in self.hints:
+            self.hints.append(_REPLACED)
+        return text.replace('\r', '&#13;').encode()
 
     def _tsv(self) -> str:
         if self.form == 'ASK':

@@ -25,6 +25,8 @@ Row = tuple[str, ...]
 
 _WORKER = Path(__file__).with_name('_worker.py')
 _LINES_AT_ONCE = 2**15
+# By SIGKILL and SIGTERM.
+_ENDED_FROM_OUTSIDE = (-9, -15)
 
 
 class Rows(NamedTuple):
@@ -51,7 +53,9 @@ class _Worker:
 
     def load(self, parts: Iterable[bytes]) -> None:
         if self.exchange(itertools.chain(parts, [None])) is None:
-            raise OSError('The SPARQL engine could not load the graph')
+            raise ChildProcessError(
+                'The SPARQL engine could not load the graph'
+            )
 
     def exchange(self, messages: Iterable[Any]) -> Any:
         r"""Returns the reply, or nothing if the process has ended."""
@@ -92,34 +96,42 @@ class Store:
         ``likely`` holds further triples, for this query only."""
         outline = None if isinstance(query, str) else query
         text = query if outline is None else text_of(outline.tokens)
-        start, worker = time.monotonic(), self._take(properties)
+        limits.job.check()
+        with limits.job.loading():
+            start, worker = time.monotonic(), self._take(properties)
         limits.end += time.monotonic() - start  # Loading is not the query's.
+        if limits.job.is_stopped:  # The next query needs what it has loaded.
+            self._keep(worker)
+            limits.job.check()
         is_new = likely and likely != worker.likely
         try:
             request = text, limits.left(), limits.max_rows, bool(likely)
-            reply = worker.exchange([(*request, likely if is_new else None)])
+            with limits.job.interrupted_by(worker.process.kill):
+                reply = worker.exchange(
+                    [(*request, likely if is_new else None)]
+                )
         except BaseException:
             worker.close()
             raise
         if reply is None:
             worker.close()
             limits.left()
-            raise ValueError(
-                'The query was stopped, since it needs too much memory or '
-                'nests too deeply'
-            )
+            raise _cause_of_end(worker.process.returncode)
         kind, answer, has_grown = reply
         worker.likely = likely or worker.likely
         if has_grown:
             worker.close()
         else:
-            with self._lock:
-                self._idle.append(worker)
+            self._keep(worker)
+        if kind == 'syntax':
+            raise _invalid(answer, outline)
         if kind != 'answer':
-            raise ValueError(
-                _invalid(answer, outline) if kind == 'syntax' else answer
-            )
+            raise ValueError(answer)
         return answer if isinstance(answer, bool) else Rows(*answer)
+
+    def _keep(self, worker: _Worker) -> None:
+        with self._lock:
+            self._idle.append(worker)
 
     def _take(self, properties: set[str] | None) -> _Worker:
         with self._lock:
@@ -167,19 +179,33 @@ def _packed(lines: Iterator[str]) -> Iterator[bytes]:
         yield zlib.compress(text.encode(errors='replace'), 1)
 
 
-def _invalid(cause: str, outline: Outline | None) -> str:
-    place = re.match(r'error at (\d+):(\d+): expected (.*)', cause, re.DOTALL)
-    if place is None or outline is None:
-        return f'This is not valid SPARQL: {cause[:300]}'
+def _cause_of_end(status: int) -> Exception:
+    r"""A process ends by itself where a query exhausts its memory or stack."""
+    if status in _ENDED_FROM_OUTSIDE:
+        return ChildProcessError(
+            'The SPARQL engine was ended from outside, as when the machine '
+            'runs out of memory. Try again'
+        )
+    return ValueError(
+        'The query was stopped, since it needs too much memory or nests too '
+        'deeply'
+    )
+
+
+def _invalid(cause: str, outline: Outline | None) -> ValueError:
+    found = re.match(r'error at (\d+):(\d+): expected (.*)', cause, re.DOTALL)
+    if found is None or outline is None:
+        return ValueError(f'This is not valid SPARQL: {cause[:300]}')
     # The parser lists all it would have taken, and then its own objections.
     objection = re.search(
-        r'(?:^|, )([A-Z][a-z]+(?: [\w*]+){3,}[^,]*)', place[3]
+        r'(?:^|, )([A-Z][a-z]+(?: [\w*]+){3,}[^,]*)', found[3]
     )
     if objection is not None:
-        return f'This is not valid SPARQL. {objection[1]}'
-    near = outline.typed_near(int(place[1]), int(place[2]))
-    return (
-        f'This is not valid SPARQL at or before line {place[1]}, near '
-        f'{near!r}. '
-        f'A query looks like SELECT ?x WHERE {{ ?x :relation :name }}'
+        return ValueError(f'This is not valid SPARQL. {objection[1]}')
+    near = outline.tokens_near(int(found[1]), int(found[2]))
+    return outline.fault(
+        f'This is not valid SPARQL at or before line {found[1]}, near '
+        f'{outline.typed(near)!r}. A query looks like '
+        f'SELECT ?x WHERE {{ ?x :relation :name }}',
+        near,
     )

@@ -66,7 +66,9 @@ def complete(
 
 
 def score(
-    probabilities: Probabilities, triples: Iterable[Sequence[str]]
+    probabilities: Probabilities,
+    triples: Iterable[Sequence[str]],
+    check_time: Callable[[], object] = lambda: None,
 ) -> tuple[pd.DataFrame, list[str]]:
     graph = probabilities.graph
     rows, facts = _looked_up(graph, triples)
@@ -74,6 +76,7 @@ def score(
     ids = np.array(facts, np.int64).reshape(-1, 3)
     chances = probabilities.of(ids)
     for row, fact, chance in zip(valid, facts, chances, strict=True):
+        check_time()
         row |= named(graph, *fact) | {'probability': chance}
         if chance == 1:
             row |= without_rule('The graph states it.') | {'known': True}

@@ -7,7 +7,8 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..engine import MAX_PREDICTED
-from ._service import Revision, Service
+from ._revision import Revision
+from ._service import Service
 
 _MAX_TOP = 1000
 Name = Annotated[str, Field(max_length=2000)]
@@ -47,11 +48,6 @@ class Facts(_Body):
     )
 
 
-def answered(revision: Revision, asked: Sparql) -> dict[str, Any]:
-    options = asked.model_dump(exclude={'query'})
-    return revision.table(revision.sparql(asked.query, **options))
-
-
 def api_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix='/api')
 
@@ -73,11 +69,27 @@ def api_routes(service: Service) -> APIRouter:
         r"""An entity's facts and values, and its likeliest missing facts."""
         return await reply(lambda run: run.entity(name))
 
+    @router.get('/neighbours')
+    async def neighbours(
+        name: Name,
+        relation: Name,
+        incoming: bool = False,
+        skip: Annotated[int, Query(ge=0)] = 0,
+        top: Top = _MAX_TOP,
+    ) -> Response:
+        r"""Continues one of the lists of `/api/entity`."""
+        return await reply(
+            lambda run: run.neighbours(name, relation, incoming, skip, top)
+        )
+
     @router.post('/query')
     async def query(asked: Sparql) -> Response:
         r"""Runs SPARQL. Each of the `rows` has the selected variables, its
         `probability`, whether it is `known`, and its `predicted_facts`."""
-        return await reply(lambda run: answered(run, asked))
+        options = asked.model_dump(exclude={'query'})
+        return await reply(
+            lambda run: run.table(run.sparql(asked.query, **options))
+        )
 
     @router.post('/explain')
     async def explain(asked: Sparql) -> Response:
@@ -91,6 +103,11 @@ def api_routes(service: Service) -> APIRouter:
         return await reply(
             lambda run: run.ask(asked.question, asked.top, asked.reading)
         )
+
+    @router.get('/examples')
+    async def examples() -> Response:
+        r"""A few questions in English that the run answers."""
+        return await reply(Revision.examples)
 
     @router.get('/complete')
     async def complete(
@@ -108,5 +125,15 @@ def api_routes(service: Service) -> APIRouter:
     async def score(asked: Facts) -> Response:
         r"""The probability of each fact, and its reason."""
         return await reply(lambda run: run.score(asked.facts))
+
+    @router.get('/audit')
+    async def audit(relation: Name | None = None, top: Top = 20) -> Response:
+        r"""The stated facts that are most likely wrong. The status is 202
+        while the audit is being made."""
+        found = await service(lambda run: run.audit(relation, top))
+        if found is None:
+            waiting = {'detail': 'The audit is being made'}
+            return JSONResponse(waiting, 202, {'Retry-After': '2'})
+        return JSONResponse(found)
 
     return router

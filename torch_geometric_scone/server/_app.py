@@ -4,30 +4,26 @@ from pathlib import Path
 
 import torch
 from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
 
 from .. import __version__
 from .._files import PathLike
+from ..sparql import QueryError
 from ._agents import agent_server
 from ._api import api_routes
-from ._guard import PAGE_PATHS, Guard
-from ._protocol import protocol_routes
-from ._service import Busy, Service
+from ._guard import Guard, checked_origin
+from ._page import PAGE_FILES, page_file
+from ._protocol import REPLY_HEADERS, protocol_routes
+from ._service import MAX_ROWS, SECONDS, WORKERS, Service, Unavailable
+from ._types import Json
 
-SECONDS, MAX_ROWS, WORKERS = 10.0, 100_000, 4
-
-_PAGE = Path(__file__).with_name('page')
-_MEDIA_TYPES = {
-    '.html': 'text/html',
-    '.css': 'text/css',
-    '.js': 'text/javascript',
-    '.svg': 'image/svg+xml',
-}
 _STATUSES = {
     ValueError: 400,
     FileNotFoundError: 404,
+    ChildProcessError: 500,
     ModuleNotFoundError: 501,
-    Busy: 503,
+    Unavailable: 503,
     TimeoutError: 504,
 }
 
@@ -37,6 +33,7 @@ def create_app(
     *,
     token: str | None = None,
     hosts: Collection[str] = (),
+    origins: Collection[str] = (),
     mcp: bool = False,
     timeout: float = SECONDS,
     max_rows: int = MAX_ROWS,
@@ -50,6 +47,8 @@ def create_app(
         token (str, optional): What every request for data must carry.
         hosts ([str], optional): The host names to answer under, beside
             :obj:`localhost` and addresses.
+        origins ([str], optional): The other sites whose pages may ask it, such
+            as :obj:`"https://example.org"`. (default: none)
         mcp (bool, optional): Whether to offer tools to agents at :obj:`/mcp`.
             (default: :obj:`False`)
         timeout (float, optional): A request's seconds. (default: :obj:`10`)
@@ -62,7 +61,9 @@ def create_app(
     """
     if token is not None and not token.strip():
         raise ValueError('The token is empty')
+    origins = [checked_origin(origin) for origin in origins]
     service = Service(Path(run), device, timeout, max_rows, workers)
+    service.latest()
     agents = agent_server(service) if mcp else None
 
     @asynccontextmanager
@@ -81,11 +82,21 @@ def create_app(
         redoc_url=None,
         lifespan=lifespan,
     )
-    app.add_middleware(Guard, hosts=hosts, token=token)
+    app.add_middleware(Guard, hosts=hosts, origins=origins, token=token)
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=['GET', 'HEAD', 'POST'],
+            allow_headers=['*'],
+            allow_credentials=True,
+            allow_private_network=True,
+            expose_headers=REPLY_HEADERS,
+        )
     app.include_router(protocol_routes(service))
     app.include_router(api_routes(service))
-    for path in PAGE_PATHS:
-        app.add_route(path, _page_file, include_in_schema=False)
+    for path in PAGE_FILES:
+        app.add_route(path, page_file, include_in_schema=False)
     for kind in _STATUSES:
         app.add_exception_handler(kind, _refusal)
     if agents is not None:
@@ -104,18 +115,15 @@ def create_app(
     return app
 
 
-async def _page_file(request: Request) -> Response:
-    file = _PAGE / (request.scope['path'].rpartition('/')[2] or 'index.html')
-    return Response(file.read_bytes(), media_type=_MEDIA_TYPES[file.suffix])
-
-
 async def _refusal(_: Request, error: Exception) -> Response:
     status = next(
         s for kind, s in _STATUSES.items() if isinstance(error, kind)
     )
-    text = str(error).encode(errors='replace').decode()
+    content: Json = {'detail': str(error).encode(errors='replace').decode()}
+    if isinstance(error, QueryError):
+        content['place'] = error.place
     return JSONResponse(
-        {'detail': text},
+        content,
         status,
         {'Retry-After': '1'} if status == 503 else None,
     )

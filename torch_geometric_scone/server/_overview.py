@@ -1,80 +1,121 @@
 r"""What a graph holds, for someone who is about to ask it."""
 
+import re
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from .._frames import records
 from ..graph import KnowledgeGraph
-from ..query import CLASS_RELATIONS, RDF, family
-from ..sparql import spell
+from ..query import CLASS_RELATIONS, IRI, RDF, family, split_iri
+from ..sparql import USUAL_PREFIXES, spell
+from ._types import Json
 
-Json = dict[str, Any]
-
-_MAX_LISTED, _MAX_PER_RELATION = 200, 50
+_MAX_LISTED, _MAX_PER_RELATION, _MAX_SHOWN = 200, 50, 100
+# So many of a property's facts show which classes it joins.
+_SAMPLED, _MAX_CLASSES = 50, 3
+_MAX_SORTED, _MAX_EXAMPLE = 20_000, 60
 
 
 def schema(graph: KnowledgeGraph) -> Json:
     r"""The commonest classes, relations and attributes, each with a query."""
     facts = graph.facts_up_to('test')
-    kinds, first, sizes = np.unique(facts[:, 1], True, return_counts=True)
-    relations = []
-    classes: list[Json] = []
-    for at in np.argsort(-sizes, kind='stable')[:_MAX_LISTED]:
-        name, head = graph.relations[kinds[at] // 2], facts[first[at], 0]
-        verb = _verb(name)
-        query = (
-            f'SELECT ?x WHERE {{\n  {spell(graph.entities[head])} {verb} '
-            f'?x\n}}'
-        )
-        relations.append(_property(graph, name, sizes[at], query))
-        if name in CLASS_RELATIONS and not classes:
-            tails, counts = np.unique(
-                facts[facts[:, 1] == kinds[at], 2], return_counts=True
-            )
-            for place in np.argsort(-counts, kind='stable')[:_MAX_LISTED]:
-                described = _named(graph, tails[place])
-                pattern = f'?x {verb} {described["term"]}'
-                query = f'SELECT ?x WHERE {{\n  {pattern}\n}} LIMIT 100'
-                classes.append(
-                    described | {'count': int(counts[place]), 'query': query}
-                )
-
-    attributes, values = [], graph.entity_values
-    datatypes = values.groupby('attribute', observed=True)['datatype'].first()
-    for key, size in values['attribute'].value_counts()[:_MAX_LISTED].items():
-        if size > 0:
-            kind = family(datatypes[str(key)]) or 'text'
-            order = '' if kind == 'text' else 'ORDER BY DESC(?value) '
-            query = (
-                f'SELECT ?x ?value WHERE {{\n  ?x {spell(str(key))} '
-                f'?value\n}} '
-                f'{order}LIMIT 20'
-            )
-            attributes.append(
-                _property(graph, str(key), size, query) | {'holds': kind}
-            )
+    facts = facts[np.argsort(facts[:, 1], kind='stable')]
+    groups = np.split(facts, np.flatnonzero(np.diff(facts[:, 1])) + 1)
+    groups = sorted(filter(len, groups), key=len, reverse=True)
+    typing = [
+        g for g in groups if graph.relations[g[0, 1] // 2] in CLASS_RELATIONS
+    ]
     return {
         'num_entities': graph.num_nodes,
         'num_facts': len(facts),
         'num_values': len(graph.values),
-        'classes': classes,
-        'relations': relations,
-        'attributes': attributes,
+        'classes': _classes(graph, typing[0]) if typing else [],
+        'relations': [_relation(graph, g) for g in groups[:_MAX_LISTED]],
+        'attributes': _attributes(graph),
         'prefixes': graph.prefixes,
     }
 
 
-def names(graph: KnowledgeGraph, text: str, top: int) -> list[Json]:
-    r"""The entities that a text names, and then those nearest to it."""
-    vocabulary = graph.entity_names
-    ids = [
-        vocabulary.get(text),
-        *vocabulary.aliased(text),
-        *vocabulary.nearest(text, top),
+def _classes(graph: KnowledgeGraph, facts: np.ndarray) -> list[Json]:
+    verb, classes = _verb(graph, graph.relations[facts[0, 1] // 2]), []
+    tails, counts = np.unique(facts[:, 2], return_counts=True)
+    for at in np.argsort(-counts, kind='stable')[:_MAX_LISTED]:
+        named = _named(graph, tails[at])
+        query = f'SELECT ?x WHERE {{\n  ?x {verb} {named["term"]}\n}}'
+        if counts[at] > _MAX_SHOWN:
+            query += f' LIMIT {_MAX_SHOWN}'
+        classes.append(named | {'count': int(counts[at]), 'query': query})
+    return classes
+
+
+def _relation(graph: KnowledgeGraph, facts: np.ndarray) -> Json:
+    name = graph.relations[facts[0, 1] // 2]
+    # The example is of a well-connected entity whose list is not long.
+    _, first, counts = np.unique(facts[:, 0], True, return_counts=True)
+    degree = graph.adjacency('test').degree[facts[first, 0]]
+    best = first[np.where(counts <= _MAX_SHOWN, degree, 0).argmax()]
+    head, tail = (_named(graph, end) for end in facts[best, ::2])
+    pattern = f'{head["term"]} {_verb(graph, name)} ?x'
+    return _property(graph, name, len(facts)) | {
+        'query': f'SELECT ?x WHERE {{\n  {pattern}\n}}',
+        'example': [head, tail],
+        'num_heads': len(first),
+        'from': _usual_classes(graph, _spread(facts[:, 0])),
+        'to': _usual_classes(graph, _spread(facts[:, 2])),
+    }
+
+
+def _attributes(graph: KnowledgeGraph) -> list[Json]:
+    groups = graph.entity_values.groupby('attribute', observed=True)
+    attributes = []
+    for key, size in groups.size().nlargest(_MAX_LISTED).items():
+        name, rows = str(key), groups.get_group(key)
+        kind = family(rows['datatype'].iloc[0]) or 'text'
+        order = '' if kind == 'text' else 'ORDER BY DESC(?value) '
+        pattern = f'?x {_verb(graph, name)} ?value'
+        owners = map(graph.entity_id, _spread(rows['entity'].to_numpy()))
+        attributes.append(
+            _property(graph, name, size)
+            | {
+                'query': f'SELECT ?x ?value WHERE {{\n  {pattern}\n}} '
+                f'{order}LIMIT 20',
+                'holds': kind,
+                'example': str(rows['value'].iloc[0])[:_MAX_EXAMPLE],
+                'from': _usual_classes(graph, owners),
+            }
+        )
+    return attributes
+
+
+def _spread(items: np.ndarray) -> np.ndarray:
+    return items[:: 1 + len(items) // _SAMPLED]
+
+
+def _usual_classes(
+    graph: KnowledgeGraph, entities: Iterable[int]
+) -> list[Json]:
+    index = graph.adjacency('test')
+    typing = [
+        graph.relation_id(name)
+        for name in CLASS_RELATIONS
+        if name in graph.relation_names
     ]
-    return [_named(graph, i) for i in dict.fromkeys(ids) if i is not None][
-        :top
-    ]
+    counts = Counter(
+        int(kind)
+        for entity in entities
+        for relation in typing
+        for kind in index.tails(entity, relation)
+    )
+    return [_named(graph, i) for i, _ in counts.most_common(_MAX_CLASSES)]
+
+
+def classed(graph: KnowledgeGraph, index: int) -> Json:
+    r"""An entity with its classes, which tell it from others of its name."""
+    classes = [kind['label'] for kind in _usual_classes(graph, [index])]
+    return _named(graph, index) | {'classes': classes}
 
 
 def entity(graph: KnowledgeGraph, name: str) -> Json:
@@ -82,7 +123,7 @@ def entity(graph: KnowledgeGraph, name: str) -> Json:
     facts = []
     for slot in range(*index.node_ptr[entity_id : entity_id + 2]):
         relation = int(index.relation[slot])
-        others = index.tail[slice(*index.slot_ptr[slot : slot + 2])]
+        others = _in_order(graph, index.tails(entity_id, relation))
         facts.append(
             _property(graph, graph.relations[relation // 2], len(others))
             | {
@@ -93,12 +134,54 @@ def entity(graph: KnowledgeGraph, name: str) -> Json:
             }
         )
     values = graph.values[graph.values['entity'] == graph.entities[entity_id]]
-    listed = values.drop(columns='entity')[:_MAX_LISTED].to_dict('records')
+    listed = records(values.drop(columns='entity'))
     return _named(graph, entity_id) | {'facts': facts, 'values': listed}
 
 
-def _verb(name: str) -> str:
-    return 'a' if name == RDF + 'type' else spell(name)
+def neighbours(
+    graph: KnowledgeGraph,
+    name: str,
+    relation: str,
+    incoming: bool,
+    skip: int,
+    top: int,
+) -> list[Json]:
+    r"""Continues one of the lists of :func:`entity`."""
+    slot = graph.entity_id(name), graph.relation_id(relation) + incoming
+    others = _in_order(graph, graph.adjacency('test').tails(*slot))
+    return [_named(graph, i) for i in others[skip : skip + top]]
+
+
+def _in_order(graph: KnowledgeGraph, ids: np.ndarray) -> Any:
+    if len(ids) > _MAX_SORTED:
+        return ids
+    return sorted(ids, key=lambda i: graph.entity_names.label(i).casefold())
+
+
+def _verb(graph: KnowledgeGraph, name: str) -> str:
+    return 'a' if name == RDF + 'type' else _term(graph, name)
+
+
+def _term(graph: KnowledgeGraph, name: str) -> str:
+    r"""A name as one would write it, with a prefix of the graph's file."""
+    namespace, local = split_iri(name)
+    if IRI.match(name) and (short := spell(local)).startswith(':'):
+        for prefix, known in (graph.prefixes | USUAL_PREFIXES).items():
+            if prefix and known == namespace:
+                return prefix + short
+    return spell(name)
+
+
+def name_of(graph: KnowledgeGraph, text: str, is_relation: bool) -> str:
+    r"""Also takes a name as the term that this module gives for it."""
+    names = graph.relation_names if is_relation else graph.entity_names
+    prefix, colon, local = text.partition(':')
+    if is_relation and text == 'a':
+        prefix, colon, local = 'rdf', ':', 'type'
+    namespaces = graph.prefixes | USUAL_PREFIXES | {'': ''}
+    if names.knows(text) or not colon or prefix not in namespaces:
+        return text
+    return namespaces[prefix] + re.sub(r'\\(.)', r'\1', local)
 
 
 def _named(graph: KnowledgeGraph, index: int) -> Json:
@@ -106,18 +189,14 @@ def _named(graph: KnowledgeGraph, index: int) -> Json:
     return {
         'name': name,
         'label': graph.labels.get(name, name),
-        'term': spell(name),
+        'term': _term(graph, name),
     }
 
 
-def _property(
-    graph: KnowledgeGraph, name: str, count: int, query: str = ''
-) -> Json:
-    label = graph.relation_labels.get(name, name)
-    described = {
+def _property(graph: KnowledgeGraph, name: str, count: int) -> Json:
+    return {
         'name': name,
-        'label': label,
-        'term': _verb(name),
+        'label': graph.relation_labels.get(name, name),
+        'term': _verb(graph, name),
         'count': int(count),
     }
-    return described | ({'query': query} if query else {})

@@ -4,10 +4,13 @@ import json
 from typing import Any
 from urllib.parse import parse_qs
 
+import pyoxigraph as ox
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from ..engine import GRAPH_FORMATS, RESULT_FORMATS, Result
-from ._service import Revision, Service
+from ..query import RDF
+from ._revision import Revision
+from ._service import Service
 
 _OTHER_TYPES = {
     'application/json': ('sparql-json', 'json-ld'),
@@ -15,12 +18,18 @@ _OTHER_TYPES = {
     'text/plain': ('ntriples',),
 }
 _OPTIONS = {'predicted': int, 'min-probability': float, 'missing': float}
+REPLY_HEADERS = [
+    f'Scone-{name}' for name in ('Mode', 'Note', 'Hints', 'Probability')
+]
+_DATASET = {'default-graph-uri', 'named-graph-uri'}
+_SERVICE = 'http://www.w3.org/ns/sparql-service-description#'
 
 
 def protocol_routes(service: Service) -> APIRouter:
     router = APIRouter()
 
     @router.get('/sparql', operation_id='sparql_by_get')
+    @router.head('/sparql', include_in_schema=False)
     @router.post('/sparql', operation_id='sparql_by_post')
     async def sparql(request: Request) -> Response:
         r"""The SPARQL 1.1 Protocol, which takes `query`. The answers are the
@@ -28,6 +37,18 @@ def protocol_routes(service: Service) -> APIRouter:
         given = await _parameters(request)
         if 'update' in given:
             raise HTTPException(403, 'This server is read-only')
+        accept = request.headers.get('accept', '')
+        named = given.get('format', [''])[0]
+        if request.method != 'POST' and not request.url.query:
+            name, media_type = _negotiated(GRAPH_FORMATS, accept, named)
+            text = _description(str(request.url), name)
+            return Response(text, 200, {'Vary': 'Accept'}, media_type)
+        if _DATASET & given.keys():
+            raise HTTPException(
+                400,
+                'This server has only its default graph, so send no '
+                'default-graph-uri or named-graph-uri',
+            )
         if len(given.get('query', ())) != 1:
             raise HTTPException(400, "Send exactly one 'query'")
         options: dict[str, Any] = {}
@@ -40,17 +61,14 @@ def protocol_routes(service: Service) -> APIRouter:
                 raise HTTPException(
                     400, f'{name!r} must be a number'
                 ) from None
-        accept, named = (
-            request.headers.get('accept', ''),
-            given.get('format', ['']),
-        )
 
         def answer(revision: Revision) -> Response:
             result = revision.sparql(given['query'][0], **options)
-            name, media_type = _negotiated(result, accept, named[0])
-            return Response(
-                result.serialize(name), 200, _headers(result), media_type
-            )
+            is_graph = result.form in ('CONSTRUCT', 'DESCRIBE')
+            formats = GRAPH_FORMATS if is_graph else RESULT_FORMATS
+            name, media_type = _negotiated(formats, accept, named)
+            text = result.serialize(name)
+            return Response(text, 200, _headers(result), media_type)
 
         return await service(answer)
 
@@ -69,7 +87,7 @@ async def _parameters(request: Request) -> dict[str, list[str]]:
             request.scope['query_string'].decode(), errors='strict'
         )
         body = (await request.body()).decode()
-        if request.method == 'GET':
+        if request.method != 'POST':
             return given
         if kind == 'application/x-www-form-urlencoded':
             posted = parse_qs(body, errors='strict')
@@ -84,11 +102,28 @@ async def _parameters(request: Request) -> dict[str, list[str]]:
     return {n: given.get(n, []) + posted.get(n, []) for n in given | posted}
 
 
-def _negotiated(result: Result, accept: str, named: str) -> tuple[str, str]:
+def _description(url: str, format: str) -> bytes | None:
+    r"""Follows the W3C's SPARQL 1.1 Service Description."""
+
+    def term(name: str) -> ox.NamedNode:
+        return ox.NamedNode(_SERVICE + name)
+
+    formats = *RESULT_FORMATS.values(), *GRAPH_FORMATS.values()
+    pairs = [
+        (ox.NamedNode(RDF + 'type'), term('Service')),
+        (term('endpoint'), ox.NamedNode(url)),
+        (term('supportedLanguage'), term('SPARQL11Query')),
+        *((term('resultFormat'), ox.NamedNode(f.iri)) for f in formats),
+    ]
+    service = ox.BlankNode('service')
+    triples = [ox.Triple(service, *pair) for pair in pairs]
+    return ox.serialize(triples, format=GRAPH_FORMATS[format])
+
+
+def _negotiated(
+    formats: dict[str, Any], accept: str, named: str
+) -> tuple[str, str]:
     r"""Returns the name and the media type of the format to answer in."""
-    formats: dict[str, Any] = RESULT_FORMATS
-    if result.form in ('CONSTRUCT', 'DESCRIBE'):
-        formats = GRAPH_FORMATS
     if named in formats:
         return named, formats[named].media_type
     offers = {
@@ -117,7 +152,7 @@ def _negotiated(result: Result, accept: str, named: str) -> tuple[str, str]:
     best = max(offers, key=weight)
     if weight(best)[0] == 0:
         raise HTTPException(
-            406, f'{result.form} is answered as one of: {", ".join(offers)}'
+            406, f'This is answered as one of: {", ".join(offers)}'
         )
     return offers[best], best
 

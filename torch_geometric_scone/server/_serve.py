@@ -6,9 +6,7 @@ from typing import Any
 import uvicorn
 
 from .._log import logger
-from ._agents import agent_server
 from ._app import create_app
-from ._service import Service
 
 
 def serve(
@@ -50,11 +48,3 @@ def serve(
             timeout_graceful_shutdown=2,
         )
         uvicorn.Server(config).run([listener])
-
-
-def serve_stdio(run: Path, **options: Any) -> None:
-    service = Service(run, **options)
-    try:
-        agent_server(service).run('stdio')
-    finally:
-        service.close()

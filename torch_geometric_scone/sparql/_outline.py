@@ -17,6 +17,14 @@ _CLOSING = ('}', ')', ']', '|}', '>>', ')>>')
 _AFTER_KEYS = ('HAVING', 'ORDER', 'LIMIT', 'OFFSET', 'VALUES', '}')
 
 
+class QueryError(ValueError):
+    r"""``place`` is the range of the typed characters that holds the fault."""
+
+    def __init__(self, message: str, place: tuple[int, int] = (0, 0)) -> None:
+        super().__init__(message)
+        self.place = place
+
+
 class Outline(ExpressionReader):
     r"""``select`` is the outermost query, or ``None`` if the text goes beyond
     SPARQL 1.1 and the edges of 1.2. ``parts`` and ``selects`` have all that
@@ -55,13 +63,20 @@ class Outline(ExpressionReader):
         r"""A variable that the query does not use."""
         return Token('variable', next(self._fresh))
 
-    def typed_near(self, line: int, column: int) -> str:
-        r"""What the user wrote around a place in the rewritten query."""
+    def tokens_near(self, line: int, column: int) -> list[Token]:
+        r"""The tokens around a place in the rewritten query."""
         lines = text_of(self.tokens).split('\n')[: line - 1]
         place = sum(map(len, lines)) + len(lines) + column
         ends = itertools.accumulate(len(t.gap + t.sent) for t in self.tokens)
         at = sum(end < place for end in ends)
-        return self.typed(self.tokens[max(0, at - 5) : at + 2])
+        return self.tokens[max(0, at - 5) : at + 2]
+
+    def fault(self, message: str, tokens: list[Token]) -> QueryError:
+        r"""An error about some consecutive tokens."""
+        earlier = self.tokens[: self.tokens.index(tokens[0])]
+        start = sum(len(self._typed[token]) for token in earlier)
+        end = start + sum(len(self._typed[token]) for token in tokens)
+        return QueryError(message, (start + len(tokens[0].gap), end))
 
     def typed(self, tokens: list[Token]) -> str:
         r"""The start of what the user wrote for some tokens."""

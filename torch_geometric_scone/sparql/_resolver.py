@@ -21,7 +21,8 @@ _INTEGER_CASTS = [f'<{XSD}{name}>' for name in ('int', 'long', 'short')]
 
 class Resolver:
     r"""Rewrites one query's tokens. A name that any store would take stays as
-    it is if the graph lacks it, and gets a hint. Others raise an error."""
+    it is if the graph lacks it, and gets a hint, as does one within
+    OPTIONAL. Others raise an error."""
 
     def __init__(self, outline: Outline, terms: GraphTerms) -> None:
         self.outline, self.terms, self.graph = outline, terms, terms.graph
@@ -58,9 +59,14 @@ class Resolver:
 
     def _resolve_names(self) -> None:
         tokens = self.outline.tokens
+        is_optional = [False]  # For each open group.
         for before, token, after in zip(
             tokens, tokens[1:], tokens[2:], strict=False
         ):
+            if token.key == '{':
+                is_optional.append(is_optional[-1] or before.key == 'OPTIONAL')
+            elif token.key == '}' and len(is_optional) > 1:
+                is_optional.pop()
             if token.key == 'A' and token.role == 'relation':
                 token.kind, token.text = (
                     'iri',
@@ -72,7 +78,11 @@ class Resolver:
                 is_call = after.key == '(' and token.role.endswith('any')
                 if is_call or before.key in ('FROM', 'NAMED', 'GRAPH', '^^'):
                     token.role = 'new'
-                token.kind, token.text = 'iri', self._term(token)
+                try:
+                    term = self._term(token, is_optional[-1])
+                except ValueError as error:
+                    raise self.outline.fault(str(error), [token]) from None
+                token.kind, token.text = 'iri', term
                 if is_call and token.text in _INTEGER_CASTS:
                     token.text = f'<{XSD}integer>'
             if token.key in ('FROM', 'GRAPH'):
@@ -91,7 +101,7 @@ class Resolver:
         joined = urljoin(self.base, iri)
         return joined + '#' if iri.endswith('#') else joined
 
-    def _term(self, token: Token) -> str:
+    def _term(self, token: Token, is_optional: bool) -> str:
         iri, spellings = self._spellings(token)
         options = [self.graph.entity_names, self.terms.vocabulary]
         if token.role.endswith('relation'):
@@ -110,6 +120,9 @@ class Resolver:
         if spellings and not token.role.startswith('new'):
             usable = options[:1] if token.role == 'relation' else options
             names = next((n for n in usable if n.knows(*spellings)), usable[0])
+            if is_optional and not names.knows(*spellings):
+                self._hint(names.unknown(spellings[0]))
+                return self.terms.term(iri)
             index = names.find(*spellings)
             return self._term_of(names is self.terms.vocabulary, index)
 
