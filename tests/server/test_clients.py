@@ -310,6 +310,8 @@ def test_the_mcp_sdks_client(url, served_run, friends, transport):
             assert knows.startswith(':knows') and 'from :person' in knows
             (ada, *_) = (await tool('find_name', text='Ada'))['entities']
             assert ada['term'] == ':p0'
+            (age,) = (await tool('find_name', text='36'))['values']
+            assert age == {'attribute': ':age', 'value': '36', 'count': 1}
             assert (await tool('describe_entity', name=':p0'))['name'] == 'p0'
             stated = await tool('sparql', query=FRIENDS, predicted=0)
             assert len(stated['rows']) == len(friends)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._frames import records
 from ..graph import KnowledgeGraph
-from ..query import CLASS_RELATIONS, IRI, RDF, family, split_iri
+from ..query import CLASS_RELATIONS, RDF, family, split_iri
 from ..sparql import USUAL_PREFIXES, spell
 from ._types import Json
 
@@ -17,6 +17,7 @@ _MAX_LISTED, _MAX_PER_RELATION, _MAX_SHOWN = 200, 50, 100
 # So many of a property's facts show which classes it joins.
 _SAMPLED, _MAX_CLASSES = 50, 3
 _MAX_SORTED, _MAX_EXAMPLE = 20_000, 60
+_LOCAL_NAME = re.compile(r'\w([\w.-]*\w)?', re.ASCII)
 
 
 def schema(graph: KnowledgeGraph) -> Json:
@@ -63,8 +64,8 @@ def _relation(graph: KnowledgeGraph, facts: np.ndarray) -> Json:
         'query': f'SELECT ?x WHERE {{\n  {pattern}\n}}',
         'example': [head, tail],
         'num_heads': len(first),
-        'from': _usual_classes(graph, _spread(facts[:, 0])),
-        'to': _usual_classes(graph, _spread(facts[:, 2])),
+        'from': _usual_classes(graph, [facts[best, 0], *_spread(facts[:, 0])]),
+        'to': _usual_classes(graph, [facts[best, 2], *_spread(facts[:, 2])]),
     }
 
 
@@ -118,6 +119,21 @@ def classed(graph: KnowledgeGraph, index: int) -> Json:
     return _named(graph, index) | {'classes': classes}
 
 
+def values_with(graph: KnowledgeGraph, text: str, top: int) -> list[Json]:
+    r"""The shortest values that hold a text, each with its count."""
+    values = graph.entity_values
+    found = values[values['value'].str.contains(text, False, regex=False)]
+    counts = Counter(zip(found['attribute'], found['value'], strict=True))
+    return [
+        {
+            'attribute': _verb(graph, attribute),
+            'value': value,
+            'count': counts[attribute, value],
+        }
+        for attribute, value in sorted(counts, key=lambda k: len(k[1]))[:top]
+    ]
+
+
 def entity(graph: KnowledgeGraph, name: str) -> Json:
     index, entity_id = graph.adjacency('test'), graph.entity_id(name)
     facts = []
@@ -159,16 +175,18 @@ def _in_order(graph: KnowledgeGraph, ids: np.ndarray) -> Any:
 
 
 def _verb(graph: KnowledgeGraph, name: str) -> str:
-    return 'a' if name == RDF + 'type' else _term(graph, name)
+    if name == RDF + 'type':
+        return 'a'
+    return _term(graph, name, graph.relation_names.iri(name))
 
 
-def _term(graph: KnowledgeGraph, name: str) -> str:
+def _term(graph: KnowledgeGraph, name: str, iri: str) -> str:
     r"""A name as one would write it, with a prefix of the graph's file."""
-    namespace, local = split_iri(name)
-    if IRI.match(name) and (short := spell(local)).startswith(':'):
+    namespace, local = split_iri(iri)
+    if _LOCAL_NAME.fullmatch(local):
         for prefix, known in (graph.prefixes | USUAL_PREFIXES).items():
             if prefix and known == namespace:
-                return prefix + short
+                return f'{prefix}:{local}'
     return spell(name)
 
 
@@ -189,7 +207,7 @@ def _named(graph: KnowledgeGraph, index: int) -> Json:
     return {
         'name': name,
         'label': graph.labels.get(name, name),
-        'term': _term(graph, name),
+        'term': _term(graph, name, graph.entity_names.iri(name)),
     }
 
 

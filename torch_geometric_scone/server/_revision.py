@@ -114,6 +114,9 @@ class Revision:
         found = self._search.nearest(text, top)
         return [_overview.classed(self.run.graph, index) for index in found]
 
+    def values(self, text: str, top: int) -> list[Json]:
+        return _overview.values_with(self.run.graph, text, top)
+
     def neighbours(self, *arguments: Any) -> list[Json]:
         return _overview.neighbours(self.run.graph, *arguments)
 
