@@ -5,7 +5,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
+_CHECK_SECONDS = 0.1
 _current: ContextVar['Job'] = ContextVar('job')
 
 
@@ -55,6 +57,19 @@ class Job:
             with self._lock:
                 self._interrupt = None
         self.check()
+
+    @contextmanager
+    def holding(
+        self, lock: Any, check_time: Callable[[], object] = lambda: None
+    ) -> Iterator[None]:
+        r"""Waits for a lock, unless the job is stopped or out of time."""
+        while not lock.acquire(timeout=_CHECK_SECONDS):
+            self.check()
+            check_time()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def check(self) -> None:
         if self.is_stopped:

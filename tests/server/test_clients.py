@@ -224,6 +224,7 @@ def test_the_service_describes_itself_and_has_one_graph(url):
     assert (status, body, headers['Scone-Mode']) == (200, b'', 'stated')
     for name in ('default-graph-uri', 'named-graph-uri'):
         assert call(url, '/sparql', query=FRIENDS, **{name: 'a:b'})[0] == 400
+    assert call(url, '/sparql', query='ASK FROM <a:b> {}')[0] == 400
 
 
 def test_triple_terms_and_well_formed_xml(url):

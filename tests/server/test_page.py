@@ -133,6 +133,7 @@ def test_a_view_survives_reloading_sharing_and_back(page, url, browser):
     expect(page.locator('tr.known')).to_have_count(25)
     page.go_back()
     expect(page.locator('tr.known')).to_have_count(1)
+    expect(editor(page)).to_have_value('SELECT ?x { ?x :age 36 }')
 
 
 @pytest.mark.parametrize(
@@ -255,11 +256,17 @@ def test_a_typed_query_outlives_an_example(page, url):
     visit(page, url)
     page.get_by_label('SPARQL').check()
     editor(page).fill('SELECT ?mine')
-    press(page, 'knows')
+    page.get_by_label('English').check()
+    examples = page.get_by_role('navigation')
+    press(examples, 'knows')
     page.go_back()
+    page.get_by_label('SPARQL').check()
     expect(editor(page)).to_have_value('SELECT ?mine')
-    for name in ('knows', 'likes', 'Back to what you typed'):
-        press(page, name)
+    for name in ('knows', 'likes'):
+        press(examples, name)
+    press(page, 'Back to what you typed')
+    page.get_by_role('link', name='Ask').click()
+    page.reload()
     expect(editor(page)).to_have_value('SELECT ?mine')
 
 

@@ -82,6 +82,15 @@ def test_a_run_without_probabilities_names_no_folder(service, work):
         work(service.latest())
 
 
+def test_a_term_names_its_entity(tmp_path):
+    load(tmp_path / 'run', 'AC/DC plays rock|roll')
+    service = Service(tmp_path / 'run', 'cpu', 1, 1000, 1)
+    (found,) = service.latest().names('rock', 5)
+    assert '%' in found['term']
+    assert service.latest().entity(found['term'])['name'] == 'rock|roll'
+    service.close()
+
+
 def test_any_reply_is_bounded_and_says_what_it_lacks():
     reply = bounded({'few': [1, 2], 'many': [{'a': 'x' * 9000}] * 500})
     assert len(json.dumps(reply)) < 25_000 and reply['few'] == [1, 2]

@@ -1,7 +1,6 @@
 import math
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from ..graph import KnowledgeGraph, NTriples, check_split
@@ -23,8 +22,6 @@ MAX_PREDICTED = 10_000
 USUAL_COUNT, USUAL_FLOOR = 10, 0.01
 # A process needs some hundred bytes for each fact that it holds.
 _MAX_PRELOADED = 2**22
-# A job that waits for the models looks so often whether it has been stopped.
-_CHECK_SECONDS = 0.1
 
 _NOTES = {
     'ranked': 'Known rows come first, and the likeliest predicted rows follow',
@@ -149,17 +146,10 @@ class SparqlEngine:
         r"""Ends the idle processes. A later query starts a new one."""
         self._store.close()
 
-    @contextmanager
-    def alone(self, limits: Limits) -> Iterator[None]:
+    def alone(self, limits: Limits) -> AbstractContextManager[None]:
         r"""Gives one thread the models, which keep tables between calls."""
-        while not self._lock.acquire(
-            timeout=min(_CHECK_SECONDS, limits.left())
-        ):
-            pass
-        try:
-            yield
-        finally:
-            self._lock.release()
+        limits.left()
+        return limits.job.holding(self._lock, limits.left)
 
     def _add(
         self,

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from .. import __version__
-from ._bounds import bounded, bounded_table
+from ._bounds import bounded, bounded_facts, bounded_table
 from ._service import Service, Unavailable
 from ._types import Json
 
@@ -148,7 +148,7 @@ def agent_server(service: Service) -> Any:
         r"""Lists the likeliest facts that the graph does not state, each with
         its probability and reason."""
         return await call(
-            lambda run: bounded(
+            lambda run: bounded_facts(
                 run.complete(relation, entity, top, min_probability)
             )
         )
@@ -159,7 +159,7 @@ def agent_server(service: Service) -> Any:
     ) -> Json:
         r"""Gives the probability and the reason of facts, each as its head,
         relation and tail."""
-        return await call(lambda run: bounded(run.score(facts)))
+        return await call(lambda run: bounded_facts(run.score(facts)))
 
     return server
 
@@ -194,7 +194,7 @@ def _in_lines(schema: Json) -> Json:
 
 
 def serve_stdio(run: Path, **options: Any) -> None:
-    if not run.is_dir():
+    if not (run / 'run.json').is_file():
         raise FileNotFoundError(f'There is no run in {run}')
     service = Service(run, **options)
     server = agent_server(service)

@@ -8,6 +8,8 @@ from ._types import Json
 
 MAX_CHARACTERS = 24_000
 _MAX_TEXT = 2000
+# Part of such a list would be a false proof.
+_PROOFS = ('support', 'predicted_facts', 'explanation')
 
 
 def bounded_table(table: Json, skip: int) -> Json:
@@ -36,6 +38,11 @@ def bounded_table(table: Json, skip: int) -> Json:
             f'predicted rows fit'
         )
     return table | {'rows': page + likeliest, 'hints': table['hints'] + notes}
+
+
+def bounded_facts(reply: Json) -> Json:
+    r"""Each fact has the labels of its ends, so the table of labels goes."""
+    return bounded({key: reply[key] for key in ('facts', 'warnings')})
 
 
 def bounded(reply: Json) -> Json:
@@ -81,9 +88,12 @@ def _shortened(value: Any) -> Any:
 def _lists(value: Any) -> Iterator[list[Any]]:
     if isinstance(value, list):
         yield value
-    if isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
+        for item in value:
             yield from _lists(item)
+    elif isinstance(value, dict):
+        for key in value:
+            if key not in _PROOFS:
+                yield from _lists(value[key])
 
 
 def _size(value: Any) -> int:

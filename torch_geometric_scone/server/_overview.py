@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -199,7 +200,7 @@ def name_of(graph: KnowledgeGraph, text: str, is_relation: bool) -> str:
     namespaces = graph.prefixes | USUAL_PREFIXES | {'': ''}
     if names.knows(text) or not colon or prefix not in namespaces:
         return text
-    return namespaces[prefix] + re.sub(r'\\(.)', r'\1', local)
+    return namespaces[prefix] + local if prefix else unquote(local)
 
 
 def _named(graph: KnowledgeGraph, index: int) -> Json:

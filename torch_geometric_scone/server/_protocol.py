@@ -9,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from ..engine import GRAPH_FORMATS, RESULT_FORMATS, Result
 from ..query import RDF
+from ..sparql import Outline
 from ._revision import Revision
 from ._service import Service
 
@@ -22,6 +23,10 @@ REPLY_HEADERS = [
     f'Scone-{name}' for name in ('Mode', 'Note', 'Hints', 'Probability')
 ]
 _DATASET = {'default-graph-uri', 'named-graph-uri'}
+_ONE_GRAPH = (
+    'This server has only its default graph, so send no default-graph-uri, '
+    'named-graph-uri or FROM'
+)
 _SERVICE = 'http://www.w3.org/ns/sparql-service-description#'
 
 
@@ -39,16 +44,12 @@ def protocol_routes(service: Service) -> APIRouter:
             raise HTTPException(403, 'This server is read-only')
         accept = request.headers.get('accept', '')
         named = given.get('format', [''])[0]
-        if request.method != 'POST' and not request.url.query:
+        if request.method != 'POST' and given.keys() <= {'format'}:
             name, media_type = _negotiated(GRAPH_FORMATS, accept, named)
-            text = _description(str(request.url), name)
+            text = _description(str(request.url.replace(query='')), name)
             return Response(text, 200, {'Vary': 'Accept'}, media_type)
         if _DATASET & given.keys():
-            raise HTTPException(
-                400,
-                'This server has only its default graph, so send no '
-                'default-graph-uri or named-graph-uri',
-            )
+            raise HTTPException(400, _ONE_GRAPH)
         if len(given.get('query', ())) != 1:
             raise HTTPException(400, "Send exactly one 'query'")
         options: dict[str, Any] = {}
@@ -63,7 +64,10 @@ def protocol_routes(service: Service) -> APIRouter:
                 ) from None
 
         def answer(revision: Revision) -> Response:
-            result = revision.sparql(given['query'][0], **options)
+            (query,) = given['query']
+            if any(token.key == 'FROM' for token in Outline(query).tokens):
+                raise ValueError(_ONE_GRAPH)
+            result = revision.sparql(query, **options)
             is_graph = result.form in ('CONSTRUCT', 'DESCRIBE')
             formats = GRAPH_FORMATS if is_graph else RESULT_FORMATS
             name, media_type = _negotiated(formats, accept, named)
@@ -108,7 +112,7 @@ def _description(url: str, format: str) -> bytes | None:
     def term(name: str) -> ox.NamedNode:
         return ox.NamedNode(_SERVICE + name)
 
-    formats = *RESULT_FORMATS.values(), *GRAPH_FORMATS.values()
+    formats: list[Any] = [*RESULT_FORMATS.values(), *GRAPH_FORMATS.values()]
     pairs = [
         (ox.NamedNode(RDF + 'type'), term('Service')),
         (term('endpoint'), ox.NamedNode(url)),

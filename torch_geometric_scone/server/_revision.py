@@ -1,5 +1,6 @@
 r"""What the server offers, whichever protocol asks."""
 
+import itertools
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
@@ -24,7 +25,7 @@ from ._search import NameSearch
 from ._types import Json
 
 _ANSWERER = 'qa/default.safetensors'
-_NUM_EXAMPLES = 4
+_QA_MODULES = ('babel', 'lemminflect', 'text_to_num', 'transformers')
 _AUDIT_WAIT_SECONDS = 0.5
 _NO_PREDICTOR = (
     'This run has not been trained to give probabilities, so it has the '
@@ -100,16 +101,15 @@ class Revision:
                 else {'missing': None}
             ),
             'first_graph': self._first_graph,
-            'takes_questions': self._takes_questions(),
+            'takes_questions': self._has_answerer()
+            and all(map(find_spec, _QA_MODULES)),
         }
 
-    def _takes_questions(self) -> bool:
-        is_ready = (self.run.folder / _ANSWERER).exists()
-        has_extra = find_spec('transformers') is not None
-        return has_extra and (is_ready or self.run.model is None)
+    def _has_answerer(self) -> bool:
+        return self.run.model is None or (self.run.folder / _ANSWERER).exists()
 
     def names(self, text: str, top: int) -> list[Json]:
-        with current_job().loading(), self._locks['search']:
+        with _loading(self._locks['search']):
             self._search = self._search or NameSearch(self.run.graph)
         found = self._search.nearest(text, top)
         return [_overview.classed(self.run.graph, index) for index in found]
@@ -167,11 +167,17 @@ class Revision:
     def audit(self, relation: str | None, top: int) -> Json | None:
         r"""An audit may take minutes, so it runs once, beside the requests.
         There is no reply until it is done."""
+        if relation is not None:
+            self.run.graph.relation_id(relation)
         if self._locks['audit'].acquire(blocking=False):
             threading.Thread(target=self._audit, daemon=True).start()
         if not wait([self._audited], _AUDIT_WAIT_SECONDS).done:
             return None
-        self._audited.result()
+        if (error := self._audited.exception()) is not None:
+            self._audited = Future()  # The next request tries again.
+            with suppress(RuntimeError):
+                self._locks['audit'].release()
+            raise error
         return self._facts(self.run.audit(relation=relation, top=top), [])
 
     def _audit(self) -> None:
@@ -190,25 +196,30 @@ class Revision:
         r"""Questions that the run answers with a row."""
         if self._examples is None:
             self._load_answerer()
-            found = []
+            found: list[str] = []
+            job = current_job()
             for texts in example_questions(self._schema):
-                found += [t for t in texts if self._is_answered(t)][:1]
-            self._examples = found[:_NUM_EXAMPLES]
+                in_time = (t for t in texts if job.seconds < self.timeout / 3)
+                found += itertools.islice(
+                    filter(self._is_answered, in_time), 1
+                )
+            job.check()
+            self._examples = found
         return self._examples
 
     def _is_answered(self, question: str) -> bool:
         try:
             return self.reply(question, 1, predicted=0).result.num_known > 0
-        except ValueError:
+        except (TimeoutError, ValueError):
             return False
 
     def _load_answerer(self) -> None:
-        if not self._takes_questions():
+        if not self._has_answerer():
             raise FileNotFoundError(
                 'This run has not been set up for questions in English. Ask '
                 'in SPARQL'
             )
-        with current_job().loading(), self._locks['answerer']:
+        with _loading(self._locks['answerer']):
             from .. import qa  # Late, since it needs another extra.
 
             try:
@@ -264,6 +275,14 @@ class Revision:
         limits = Limits(self.timeout, self.max_rows)
         with self.engine.alone(limits), torch.no_grad():
             yield limits
+
+
+@contextmanager
+def _loading(lock: threading.Lock) -> Iterator[None]:
+    r"""One request loads what all need, while the others can still stop."""
+    job = current_job()
+    with job.loading(), job.holding(lock):
+        yield
 
 
 def _stamp(folder: Path) -> list[object]:

@@ -44,7 +44,7 @@ class NameSearch:
         scores = np.zeros(self._size, np.float32)
         for word in set(_words(text)[:_MAX_WORDS]):
             match = self._match(word)
-            holders = max(1, np.count_nonzero(match))
+            holders = max(1, int(np.count_nonzero(match)))
             scores += match * math.log1p(self._size / holders)
         found = np.flatnonzero(scores)
         best = found[np.lexsort((-self._degree[found], -scores[found]))]

@@ -42,8 +42,10 @@ class Service:
         max_rows: int,
         workers: int,
     ) -> None:
-        if workers < 1:
-            raise ValueError(f"'workers' must be positive (got {workers})")
+        limits = {'timeout': timeout, 'max_rows': max_rows, 'workers': workers}
+        for name, limit in limits.items():
+            if not limit > 0:
+                raise ValueError(f'{name!r} must be positive (got {limit})')
         self._arguments = folder, device, timeout, max_rows, workers
         self._timeout = timeout
         self._revision: Revision | None = None

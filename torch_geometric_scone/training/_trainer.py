@@ -307,11 +307,9 @@ class Trainer:
         logger.info(f'Resuming at update {self.updater.step:,}.')
 
 
-def _before_model(settings: Settings, elapsed: float) -> float | None:
+def _before_model(settings: Settings, elapsed: float) -> float:
     r"""The fit is done anew for a new budget, so only what it overran or left
     is counted. The first rank fits, and the others' clocks include waiting."""
-    if settings.minutes is None:
-        return None
     stages = stage_budgets(settings)
     if stages.fit is not None and stages.guessing is not None:
         elapsed -= stages.fit.seconds or 0

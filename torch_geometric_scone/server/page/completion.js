@@ -4,6 +4,8 @@ import { get, oneAtATime } from './api.js';
 import { $, element, fill, quiet, shortened } from './dom.js';
 
 const MAX_OFFERS = 8;
+// The server is asked only when typing pauses for so long.
+const PAUSE_MS = 120;
 const TERM = /(?<=^|[\s{(,;/|^!])[\w-]*:([\p{L}\p{N}_-]+)$/u;
 
 export function completeNames(schema, isOn) {
@@ -44,6 +46,7 @@ export function completeNames(schema, isOn) {
     const near = properties.filter(holds).slice(0, MAX_OFFERS / 2);
     start = typed.index;
     offer(near);
+    await new Promise((resolve) => { setTimeout(resolve, PAUSE_MS); });
     const entities = await get('names', { text: typed[1], top: MAX_OFFERS }, signal).catch(() => []);
     const others = entities.filter(({ term }) => !near.some((item) => item.term === term));
     if (!signal.aborted) offer([...near, ...others].slice(0, MAX_OFFERS), active);

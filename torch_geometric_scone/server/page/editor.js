@@ -6,8 +6,10 @@ import { $, element } from './dom.js';
 
 const SAVE_AFTER_MS = 300;
 const drafts = { sparql: '', english: '' };
-let language = 'sparql';
+// Whether each draft is the user's own text, and whether one has changed since the view was shown.
+const isTyped = { sparql: false, english: false };
 let isEdited = false;
+let language = 'sparql';
 let saving;
 
 function setLanguage(chosen, text = drafts[chosen]) {
@@ -27,36 +29,57 @@ function setLanguage(chosen, text = drafts[chosen]) {
 
 function save() {
   clearTimeout(saving);
-  if (isEdited) history.replaceState({ ...history.state, draft: [language, $('text').value] }, '');
+  if (isEdited) history.replaceState({ language, isTyped, drafts: { ...drafts, [language]: $('text').value } }, '');
 }
 
 function run() {
   const [text, mode] = [$('text').value, $('mode').value];
   if (!text.trim()) return $('text').focus();
   const options = { mode: mode === 'ranked' ? undefined : mode, floor: mode === 'threshold' ? $('floor').value : undefined };
-  go(language === 'english' ? { ask: text } : { sparql: text, ...options }, { isTyped: true });
+  isEdited = false;
+  history.replaceState(null, ''); // The view that is left keeps its own query.
+  go(language === 'english' ? { ask: text } : { sparql: text, ...options });
 }
 
-// Runs an example, and leaves a way back to a query that it replaces.
-export function runExample(example) {
-  const isTyped = (isEdited || history.state?.isTyped) && $('text').value.trim();
-  go(example, { replaced: isTyped ? [language, $('text').value] : history.state?.replaced });
+// Leaves a way back to whatever typed text this overwrites.
+function overwrite(chosen, text) {
+  const old = chosen === language ? $('text').value : drafts[chosen];
+  if (old !== text) {
+    if (isTyped[chosen] && old.trim()) sessionStorage.setItem('replaced', JSON.stringify([chosen, old]));
+    isTyped[chosen] = false;
+  }
+  setLanguage(chosen, text);
+}
+
+function restore() {
+  const [chosen, text] = JSON.parse(sessionStorage.getItem('replaced'));
+  sessionStorage.removeItem('replaced');
+  overwrite(chosen, text);
+  isTyped[chosen] = true;
+  isEdited = true;
+  go({});
+  save();
+  $('text').focus();
 }
 
 // Makes the form agree with the address.
 export function showInEditor(schema) {
   const { ask, sparql, mode = 'ranked', floor } = view();
-  const { draft, replaced } = history.state ?? {};
+  const saved = history.state;
   clearTimeout(saving);
-  if (draft) setLanguage(...draft);
-  else if (ask !== undefined) setLanguage('english', ask);
-  else if (sparql !== undefined) setLanguage('sparql', sparql);
-  if (draft || ask !== undefined || sparql !== undefined) isEdited = Boolean(draft);
+  if (saved) {
+    for (const each of ['sparql', 'english', saved.language]) overwrite(each, saved.drafts[each]);
+    Object.assign(isTyped, saved.isTyped);
+    isEdited = true;
+  } else if ((ask ?? sparql) !== undefined) {
+    overwrite(ask === undefined ? 'sparql' : 'english', ask ?? sparql);
+    isEdited = false;
+  }
   if (sparql !== undefined) $('mode').value = mode;
   if (floor !== undefined) $('floor').value = floor;
   if (schema.missing === null) $('mode').querySelector('[value=threshold]').disabled = true;
   $('least').hidden = $('mode').value !== 'threshold';
-  $('restore').hidden = !replaced;
+  $('restore').hidden = !sessionStorage.getItem('replaced');
 }
 
 // Selects the characters of a query that the server objects to, and returns their line with a mark.
@@ -78,6 +101,7 @@ export function startEditor(schema) {
   addEventListener('leaving', save);
   $('text').addEventListener('input', () => {
     isEdited = true;
+    isTyped[language] = true;
     clearTimeout(saving);
     saving = setTimeout(save, SAVE_AFTER_MS);
   });
@@ -92,8 +116,5 @@ export function startEditor(schema) {
     $('least').hidden = $('mode').value !== 'threshold';
   });
   $('ask').addEventListener('submit', run);
-  $('restore').addEventListener('click', () => {
-    go({}, { draft: history.state.replaced });
-    $('text').focus();
-  });
+  $('restore').addEventListener('click', restore);
 }

@@ -3,7 +3,7 @@
 import { go, goToEntity, view } from './address.js';
 import { get, oneAtATime } from './api.js';
 import { $, button, count, element, fill, plural, quiet, shortened } from './dom.js';
-import { pointAt, runExample, showInEditor, startEditor } from './editor.js';
+import { pointAt, showInEditor, startEditor } from './editor.js';
 import { showEntity } from './entity.js';
 import { questionView, searchView, sparqlView, startView } from './queries.js';
 import { reviewView } from './review.js';
@@ -28,6 +28,7 @@ async function show(job) {
     if (signal.aborted) return;
     $('status').textContent = '';
     fill($('error'), `${error.message}.`, error.place && view().sparql && pointAt(view().sparql, error.place));
+    if (!schema && $('login').hidden) $('error').append(' ', button('Try again', () => show(job)));
     $('error').hidden = false;
   }
   const { top } = $('status').getBoundingClientRect();
@@ -64,7 +65,7 @@ function showSchema() {
   $('title').textContent = schema.name;
   $('sizes').textContent = `${count(schema.num_entities)} entities · ${plural(schema.num_facts, 'fact')} · ${plural(schema.num_values, 'value')}`;
   const example = (item) => Object.assign(
-    button([element('span', {}, shortened(item.label)), quiet(count(item.count))], () => runExample({ sparql: item.query })),
+    button([element('span', {}, shortened(item.label)), quiet(count(item.count))], () => go({ sparql: item.query })),
     { title: item.name });
   const group = (kind) => schema[kind].length > 0
     && element('details', { open: true }, element('summary', {}, kind), schema[kind].map(example));
@@ -92,7 +93,7 @@ async function start(signal) {
 addEventListener('submit', (event) => event.preventDefault());
 listen('find', 'submit', () => go({ find: $('name').value }));
 listen('choose', 'change', () => go({ review: $('list').value, relation: $('relation').value || undefined }));
-listen('to-ask', 'click', () => go(lastAsked));
+listen('to-ask', 'click', () => view().review !== undefined && go(lastAsked));
 listen('to-review', 'click', () => go({ review: '' }));
 listen('close', 'click', () => goToEntity());
 $('entity').addEventListener('close', () => !$('entity').open && view().entity !== undefined && goToEntity());

@@ -3,7 +3,6 @@
 import { go } from './address.js';
 import { get, post } from './api.js';
 import { button, element, fill, hint, plural, quiet } from './dom.js';
-import { runExample } from './editor.js';
 import { entityLink } from './facts.js';
 import { table } from './table.js';
 
@@ -44,7 +43,7 @@ export function startView(schema, signal) {
   if (schema.takes_questions) {
     fill(examples, quiet('Looking for example questions…'));
     get('examples', {}, signal).then(
-      (questions) => fill(examples, questions.map((ask) => button(ask, () => runExample({ ask })))),
+      (questions) => fill(examples, questions.map((ask) => button(ask, () => go({ ask })))),
       (error) => fill(examples, hint(error.message)));
   }
   const start = schema.takes_questions ? 'Ask a question' : 'Run the query';

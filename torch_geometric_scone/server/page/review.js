@@ -35,14 +35,20 @@ function files(verdicts, onClear) {
     return Object.assign(button(`Download ${verdict}.csv (${count(size)})`, () => verdicts.download(verdict)), { disabled: size === 0 });
   };
   const clear = () => {
-    if (!confirm('Forget all verdicts on this graph? Download them first if you still need them.')) return;
+    if (!confirm('Forget these verdicts? Download them first if you still need them.')) return;
     verdicts.clear();
     onClear();
   };
+  return element('div', { className: 'controls' }, file('add'), file('reject'), verdicts.keys().length > 0 && button('Forget all', clear, 'link'));
+}
+
+function allFiles(verdicts, onClear) {
+  const earlier = (other) => [element('h3', {}, 'Verdicts on a graph that was served here before'), files(other, onClear)];
   return [
-    element('div', { className: 'controls' }, file('add'), file('reject'), verdicts.keys().length > 0 && button('Forget all', clear, 'link')),
+    files(verdicts, onClear),
     element('p', { className: 'quiet' }, 'Verdicts stay in this browser. To apply them, give the files that you downloaded to ',
       element('code', {}, 'scone update RUN --add add.csv --reject reject.csv'), '.'),
+    verdicts.others().map(earlier),
   ];
 }
 
@@ -51,7 +57,7 @@ export async function reviewView({ review, relation, top }, schema, signal) {
   [$('list').value, $('relation').value] = [list, relation ?? ''];
   const size = Number(top ?? LIST_SIZE);
   const { facts, labels, warnings } = await fetchList(list, { top: size, ...(relation && { relation }) }, signal);
-  const verdicts = new Verdicts(`${schema.name} ${schema.first_graph}`);
+  const verdicts = new Verdicts(schema.first_graph);
   const isOpen = (fact) => !verdicts.of(fact);
   const card = element('div', { className: 'card review', tabIndex: -1, ariaLive: 'polite' });
   const downloads = element('div');
@@ -84,7 +90,7 @@ export async function reviewView({ review, relation, top }, schema, signal) {
       fill(card, element('p', {}, `That is the end of the list, and ${count(left)} of it ${left === 1 ? 'is' : 'are'} undecided.`),
         facts.length === size && size < MAX_LIST_SIZE && button('Get more', further));
     }
-    fill(downloads, files(verdicts, () => move(-at)));
+    fill(downloads, allFiles(verdicts, () => move(-at)));
   }
 
   addEventListener('keydown', (event) => {

@@ -10,6 +10,12 @@ export class Verdicts {
     this.prefix = `verdict ${graph} `;
   }
 
+  // Those on other graphs that were served at this address, or on this one before it was made anew.
+  others() {
+    const graphs = new Set(Object.keys(localStorage).map((key) => /^verdict (\S+) /.exec(key)?.[1]).filter(Boolean));
+    return [...graphs].map((graph) => new Verdicts(graph)).filter(({ prefix }) => prefix !== this.prefix);
+  }
+
   key(fact) {
     return this.prefix + JSON.stringify(COLUMNS.map((column) => fact[column]));
   }
