@@ -8,7 +8,10 @@ import pytest
 from torch_geometric_scone import qa
 from torch_geometric_scone.datasets import load_graph
 from torch_geometric_scone.qa.linking import with_numeric_texts
+from torch_geometric_scone.qa.parser._sparql import sparql_of
+from torch_geometric_scone.qa.parser._tables import Column, Table, Variable
 from torch_geometric_scone.qa.text import local_name
+from torch_geometric_scone.query import Operator, Tree
 
 NODES = {
     'Drug': ['Alvex', 'Borinol', 'Cardex', 'Dormil'],
@@ -110,6 +113,19 @@ def test_a_declined_table_has_the_columns_of_its_reading(answerer, question):
     assert declined.attrs['declined'] and declined.empty
     chosen = answerer.ask(question, reading=1, explain=True)
     assert list(declined.columns) == list(chosen.columns)
+
+
+def test_a_group_is_joined_with_its_rows_only_once(answerer):
+    schema = answerer._parser.schema
+    treats, anything = (
+        2 * schema.names.index('treats'),
+        Tree(Operator.EVERYTHING, 0, (), 1, 0),
+    )
+    treated = Tree(Operator.PROJECTION, treats, (anything,), 2, 1)
+    drugs = Variable(anything, 0, treats + 1, is_optional=True)
+    table = Table((Variable(treated), drugs), (Column(0), Column(1, 'count')))
+    query = sparql_of(table, schema).replace('COUNT(DISTINCT ', 'COUNT(')
+    assert sorted(answerer.run.query(query)['count']) == [1, 2]
 
 
 def test_only_texts_that_are_amounts_become_numbers(tmp_path):

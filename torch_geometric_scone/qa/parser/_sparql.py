@@ -3,7 +3,7 @@ r"""Writes a table as SPARQL."""
 import re
 from typing import Any, NamedTuple
 
-from ...query import Operator, Text, having
+from ...query import Operator, Text, Tree, having
 from ...sparql import Writer, braced, indented, spell
 from ..linking import HEAD, Schema
 from ..text import Extreme
@@ -269,7 +269,11 @@ class _TableWriter(Writer):
         below = self._below(table, 0, names)
         if is_weak and is_bound:
             return _merged(below + self.group(table.tree, names[0], True))
-        return _merged(self.group(table.tree, names[0]) + below)
+        first = self.group(table.tree, names[0])
+        if below and table.keys and table.aggregates and _repeats(table.tree):
+            # Each repeat would be joined with all the rows of its group.
+            first = braced('', _select(f'DISTINCT {names[0]}', _merged(first)))
+        return _merged(first + below)
 
     def _below(self, table: Table, at: int, names: list[str]) -> list[str]:
         lines: list[str] = []
@@ -310,6 +314,14 @@ class _TableWriter(Writer):
             both = _select(f'DISTINCT {n}', _merged(both))
             lines += braced('MINUS ' if variable.is_excluded else '', both)
         return lines
+
+
+def _repeats(tree: Tree) -> bool:
+    r"""Whether its triples may match an entity many times."""
+    if tree.op == Operator.PROJECTION:
+        return tree.operands[0].op != Operator.ANCHOR
+    is_junction = tree.op in (Operator.CONJUNCTION, Operator.DISJUNCTION)
+    return is_junction and any(map(_repeats, tree.operands))
 
 
 def _ordered(name: str, is_high: bool) -> str:
