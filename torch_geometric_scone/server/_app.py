@@ -9,7 +9,6 @@ from fastapi.responses import JSONResponse
 
 from .. import __version__
 from .._files import PathLike
-from ..sparql import QueryError
 from ._agents import agent_server
 from ._api import api_routes
 from ._guard import Guard, checked_origin
@@ -120,7 +119,7 @@ async def _refusal(_: Request, error: Exception) -> Response:
         s for kind, s in _STATUSES.items() if isinstance(error, kind)
     )
     content: Json = {'detail': str(error).encode(errors='replace').decode()}
-    if isinstance(error, QueryError):
+    if hasattr(error, 'place'):
         content['place'] = error.place
     return JSONResponse(
         content,

@@ -1,7 +1,7 @@
 r"""SPARQL text in and out: the outline of any query, the terms that its names
 stand for, and the tree of operators that some queries are."""
 
-from ._outline import Outline as Outline, QueryError as QueryError
+from ._outline import Outline as Outline
 from ._patterns import NotATree as NotATree
 from ._reader import TreeQuery as TreeQuery, read_tree as read_tree
 from ._resolver import Resolver as Resolver

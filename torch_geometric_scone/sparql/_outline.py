@@ -17,14 +17,6 @@ _CLOSING = ('}', ')', ']', '|}', '>>', ')>>')
 _AFTER_KEYS = ('HAVING', 'ORDER', 'LIMIT', 'OFFSET', 'VALUES', '}')
 
 
-class QueryError(ValueError):
-    r"""``place`` is the range of the typed characters that holds the fault."""
-
-    def __init__(self, message: str, place: tuple[int, int] = (0, 0)) -> None:
-        super().__init__(message)
-        self.place = place
-
-
 class Outline(ExpressionReader):
     r"""``select`` is the outermost query, or ``None`` if the text goes beyond
     SPARQL 1.1 and the edges of 1.2. ``parts`` and ``selects`` have all that
@@ -71,12 +63,15 @@ class Outline(ExpressionReader):
         at = sum(end < place for end in ends)
         return self.tokens[max(0, at - 5) : at + 2]
 
-    def fault(self, message: str, tokens: list[Token]) -> QueryError:
-        r"""An error about some consecutive tokens."""
+    def fault(self, message: str, tokens: list[Token]) -> ValueError:
+        r"""An error about some consecutive tokens. Its ``place`` is the range
+        of their typed characters."""
         earlier = self.tokens[: self.tokens.index(tokens[0])]
         start = sum(len(self._typed[token]) for token in earlier)
         end = start + sum(len(self._typed[token]) for token in tokens)
-        return QueryError(message, (start + len(tokens[0].gap), end))
+        error = ValueError(message)
+        vars(error)['place'] = start + len(tokens[0].gap), end
+        return error
 
     def typed(self, tokens: list[Token]) -> str:
         r"""The start of what the user wrote for some tokens."""
