@@ -14,12 +14,11 @@ from pydantic import Field
 from .. import __version__
 from ._bounds import bounded, bounded_facts, bounded_table
 from ._service import Service, Unavailable
-from ._types import Json
+from ._types import Json, Name
 
 if TYPE_CHECKING:
     from ._revision import Revision
 
-Name = Annotated[str, Field(max_length=2000)]
 Top = Annotated[int, Field(ge=1, le=100)]
 Skip = Annotated[int, Field(ge=0, description='Known rows to pass over')]
 

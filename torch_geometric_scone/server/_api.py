@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..engine import MAX_PREDICTED
 from ._revision import Revision
 from ._service import Service
+from ._types import Name
 
 _MAX_TOP = 1000
-Name = Annotated[str, Field(max_length=2000)]
 Top = Annotated[int, Query(ge=1, le=_MAX_TOP)]
 
 

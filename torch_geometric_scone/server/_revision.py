@@ -54,7 +54,7 @@ class Revision:
         self._answerer: Any = None
         self._examples: list[str] | None = None
         self._search: NameSearch | None = None
-        self._audited: Future[object] = Future()
+        self._audited: Future[object] | None = None
         self._locks = {
             name: threading.Lock() for name in ('answerer', 'search', 'audit')
         }
@@ -169,22 +169,25 @@ class Revision:
         There is no reply until it is done."""
         if relation is not None:
             self.run.graph.relation_id(relation)
-        if self._locks['audit'].acquire(blocking=False):
-            threading.Thread(target=self._audit, daemon=True).start()
-        if not wait([self._audited], _AUDIT_WAIT_SECONDS).done:
+        with self._locks['audit']:
+            if self._audited is None:
+                self._audited = Future()
+                threading.Thread(
+                    target=self._audit, args=[self._audited], daemon=True
+                ).start()
+            audited = self._audited
+        if not wait([audited], _AUDIT_WAIT_SECONDS).done:
             return None
-        if (error := self._audited.exception()) is not None:
-            self._audited = Future()  # The next request tries again.
-            with suppress(RuntimeError):
-                self._locks['audit'].release()
+        if (error := audited.exception()) is not None:
+            self._audited = None  # The next request tries again.
             raise error
         return self._facts(self.run.audit(relation=relation, top=top), [])
 
-    def _audit(self) -> None:
+    def _audit(self, audited: Future[object]) -> None:
         try:
-            self._audited.set_result(self.run.audit(top=0))
+            audited.set_result(self.run.audit(top=0))
         except Exception as error:  # The requests report it.
-            self._audited.set_exception(error)
+            audited.set_exception(error)
 
     def ask(
         self, question: str, top: int | None, reading: int | None = None
@@ -198,7 +201,7 @@ class Revision:
             self._load_answerer()
             found: list[str] = []
             job = current_job()
-            for texts in example_questions(self._schema):
+            for texts in example_questions(self.run.graph, self._schema):
                 in_time = (t for t in texts if job.seconds < self.timeout / 3)
                 found += itertools.islice(
                     filter(self._is_answered, in_time), 1

@@ -1,3 +1,6 @@
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 Json = dict[str, Any]
+Name = Annotated[str, Field(max_length=2000)]
