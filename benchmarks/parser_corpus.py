@@ -44,8 +44,8 @@ from torch_geometric_scone.qa.text import (
     TextEncoder,
     Unanswerable,
     entity_text,
-    local_name,
 )
+from torch_geometric_scone.query import local_name
 
 QUESTIONS = Path(__file__).parents[1] / 'datasets/questions'
 LIMITED = re.compile(

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+SECONDS, MAX_ROWS = 60.0, 1_000_000
 _CHECK_SECONDS = 0.1
 _current: ContextVar['Job'] = ContextVar('job')
 
@@ -27,10 +28,14 @@ class Job:
         before, since = self._clock
         return before if since is None else before + time.monotonic() - since
 
+    def start_clock(self) -> None:
+        self._clock = self.seconds, time.monotonic()
+
     @contextmanager
     def running(self) -> Iterator[None]:
         self.check()
-        token, self._clock = _current.set(self), (0.0, time.monotonic())
+        self.start_clock()
+        token = _current.set(self)
         try:
             yield
         finally:
@@ -39,11 +44,13 @@ class Job:
     @contextmanager
     def loading(self) -> Iterator[None]:
         r"""For work that later jobs need not do again."""
+        was_running = self._clock[1] is not None
         self._clock = self.seconds, None
         try:
             yield
         finally:
-            self._clock = self.seconds, time.monotonic()
+            if was_running:
+                self.start_clock()
 
     @contextmanager
     def interrupted_by(self, action: Callable[[], object]) -> Iterator[None]:
@@ -71,6 +78,12 @@ class Job:
         finally:
             lock.release()
 
+    @contextmanager
+    def loading_alone(self, lock: Any) -> Iterator[None]:
+        r"""One job loads what all need, while the others can still stop."""
+        with self.loading(), self.holding(lock):
+            yield
+
     def check(self) -> None:
         if self.is_stopped:
             raise TimeoutError('The request was stopped')
@@ -83,12 +96,38 @@ class Job:
 
 
 def current_job() -> Job:
-    r"""Outside any, this is one that nobody stops."""
-    return _current.get(None) or Job()
+    r"""Outside any, this is a new one that nobody stops."""
+    if (job := _current.get(None)) is None:
+        job = Job()
+        job.start_clock()
+    return job
 
 
-def out_of_time(seconds: float) -> TimeoutError:
-    return TimeoutError(
-        f'The query was stopped at its limit of {seconds:g} seconds. Narrow '
-        f'it, or raise the timeout'
-    )
+class Limits:
+    r"""What is left to one query, over all of its steps."""
+
+    def __init__(
+        self, seconds: float = SECONDS, max_rows: int = MAX_ROWS
+    ) -> None:
+        if not 0 < seconds < 1e7 or max_rows < 1:
+            raise ValueError(
+                f"'timeout' and 'max_rows' must be positive, and the first "
+                f'below 1e7 (got {seconds} and {max_rows})'
+            )
+        self.seconds, self.max_rows = seconds, max_rows
+        self.job = current_job()
+        self._end = self.job.seconds + seconds
+
+    def left(self) -> float:
+        r"""Returns the seconds left, or raises that there are none."""
+        self.job.check()
+        left = self._end - self.job.seconds
+        if left <= 0:
+            raise self.out_of_time()
+        return left
+
+    def out_of_time(self) -> TimeoutError:
+        return TimeoutError(
+            f'The query was stopped at its limit of {self.seconds:g} seconds. '
+            f'Narrow it, or raise the timeout'
+        )

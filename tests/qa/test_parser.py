@@ -9,9 +9,9 @@ from helpers import REPOSITORY
 from towns import AREA, FOUNDED, LAND_OF, LANDS, POPULATION, TOWNS, towns_in
 
 from torch_geometric_scone import qa
+from torch_geometric_scone._jobs import Limits
 from torch_geometric_scone.cli import main
 from torch_geometric_scone.datasets import load_graph
-from torch_geometric_scone.engine import Limits
 from torch_geometric_scone.qa._expected import Expected
 from torch_geometric_scone.qa.parser._executor import Executor
 from torch_geometric_scone.qa.parser._sparql import sparql_of

@@ -10,8 +10,7 @@ from torch_geometric_scone.datasets import load_graph
 from torch_geometric_scone.qa.linking import with_numeric_texts
 from torch_geometric_scone.qa.parser._sparql import sparql_of
 from torch_geometric_scone.qa.parser._tables import Column, Table, Variable
-from torch_geometric_scone.qa.text import local_name
-from torch_geometric_scone.query import Operator, Tree
+from torch_geometric_scone.query import Operator, Tree, local_name
 
 NODES = {
     'Drug': ['Alvex', 'Borinol', 'Cardex', 'Dormil'],

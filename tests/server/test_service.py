@@ -4,11 +4,15 @@ import asyncio
 import json
 import shutil
 import threading
+from types import SimpleNamespace
 
 import pytest
 
+from torch_geometric_scone import _jobs
 from torch_geometric_scone._jobs import current_job
 from torch_geometric_scone.cli import main
+from torch_geometric_scone.models import ComplEx
+from torch_geometric_scone.runs import _run
 from torch_geometric_scone.server import _service
 from torch_geometric_scone.server._bounds import bounded, bounded_table
 from torch_geometric_scone.server._guard import checked_origin
@@ -108,3 +112,35 @@ def test_an_origin_is_one_site(text):
     with pytest.raises(ValueError, match='one site'):
         checked_origin(text)
     assert checked_origin('HTTPS://A.test:443/x') == 'https://a.test'
+
+
+def test_a_limit_counts_no_loading_however_it_nests(monkeypatch):
+    now = [0.0]
+    clock = SimpleNamespace(monotonic=lambda: now[0])
+    monkeypatch.setattr(_jobs, 'time', clock)
+    limits = _jobs.Limits(10)
+    now[0] += 1
+    with limits.job.loading():
+        with limits.job.loading():
+            now[0] += 20
+        now[0] += 20
+    now[0] += 2
+    assert limits.left() == 7
+
+
+def test_an_audit_stops_when_its_revision_is_closed(tmp_path, monkeypatch):
+    facts = '\n'.join(f'a{n} likes b{n % 7}' for n in range(120))
+    load(tmp_path / 'run', facts)
+    service, folds = Service(tmp_path / 'run', 'cpu', 10, 1000, 1), []
+
+    def train_and_close(graph, **_):
+        folds.append(graph)
+        service.close()
+        return ComplEx(graph.num_nodes, graph.num_relations, 4)
+
+    monkeypatch.setattr(_run, 'quick_complex', train_and_close)
+    revision = service.latest()
+    with pytest.raises(TimeoutError, match='stopped'):
+        while revision.audit(None, 1) is None:
+            pass
+    assert len(folds) == 1

@@ -7,7 +7,6 @@ from ._engine import (
     USUAL_FLOOR as USUAL_FLOOR,
     SparqlEngine,
 )
-from ._limits import MAX_ROWS as MAX_ROWS, SECONDS as SECONDS, Limits as Limits
 from ._reasoner import Step as Step, Verdict as Verdict
 from ._result import (
     GRAPH_FORMATS as GRAPH_FORMATS,

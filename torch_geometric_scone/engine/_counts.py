@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._jobs import Limits
 from ._facts import RelationFacts
 from ._join_tree import Edge, JoinTree
-from ._limits import Limits
 from ._row_search import BEAM, Beliefs
 
 

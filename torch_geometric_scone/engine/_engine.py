@@ -3,11 +3,11 @@ import threading
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
+from .._jobs import MAX_ROWS, SECONDS, Limits
 from ..graph import KnowledgeGraph, NTriples, check_split
 from ..sparql import TreeQuery
 from ._facts import RelationFacts
 from ._known_rows import explain_known, unmatched
-from ._limits import MAX_ROWS, SECONDS, Limits
 from ._predictions import Predictions, counted_by
 from ._prepared import NoPrediction, PreparedQuery
 from ._reasoner import ReasonerLike

@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from .._jobs import Limits
 from ..prediction import (
     Probabilities,
     expected_missing,
@@ -13,7 +14,6 @@ from ..prediction import (
     search_priority,
     trust_warnings,
 )
-from ._limits import Limits
 from ._reasoner import Step
 
 _CACHED_RELATIONS, _CHECKED = 64, 20

@@ -3,6 +3,7 @@ r"""A query on its way to the store."""
 import copy
 from functools import cache, cached_property
 
+from .._jobs import Limits
 from ..query import Operator, Tree
 from ..sparql import (
     ENTITY,
@@ -22,7 +23,6 @@ from ..sparql import (
     type_hints,
     unbound_hints,
 )
-from ._limits import Limits
 from ._result import Result, boolean_term
 from ._store import Row, Rows, Store
 
@@ -169,7 +169,6 @@ class PreparedQuery:
         answer = self.store.ask(
             self.outline.prologue + text, properties, limits
         )
-        self.limits.end = limits.end
         assert isinstance(answer, Rows)
         return answer.rows
 

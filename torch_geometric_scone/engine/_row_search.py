@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._jobs import Limits
 from ._facts import RelationFacts
 from ._join_tree import Edge, JoinTree
-from ._limits import Limits
 
 # The number of entities that facts are predicted from, at each edge.
 BEAM = 32

@@ -6,7 +6,6 @@ import re
 import subprocess
 import sys
 import threading
-import time
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator
@@ -16,9 +15,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._jobs import Limits
 from ..graph import NTriples
 from ..sparql import Outline, text_of
-from ._limits import Limits
 
 # Terms as N-Triples writes them, or nothing for an unbound variable.
 Row = tuple[str, ...]
@@ -98,8 +97,7 @@ class Store:
         text = query if outline is None else text_of(outline.tokens)
         limits.job.check()
         with limits.job.loading():
-            start, worker = time.monotonic(), self._take(properties)
-        limits.end += time.monotonic() - start  # Loading is not the query's.
+            worker = self._take(properties)
         if limits.job.is_stopped:  # The next query needs what it has loaded.
             self._keep(worker)
             limits.job.check()

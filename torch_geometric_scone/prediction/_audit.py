@@ -23,6 +23,7 @@ from scipy.special import softmax
 from torch import Tensor
 
 from .._budgets import Budget
+from .._jobs import current_job
 from .._progress import tracked
 from .._ragged import Ragged
 from ..graph import KnowledgeGraph, assign_folds
@@ -95,6 +96,7 @@ class Audit:
         x = torch.empty(*targets.shape, _NUM_FEATURES)
         self.expected = np.empty(len(directed), np.int64)
         for number in tracked(range(_FOLDS), 'Auditing'):
+            current_job().check()
             rest = {'train': self.facts[fold != number]}
             hidden = np.flatnonzero(np.tile(fold == number, 2))
             others = KnowledgeGraph(graph.entities, graph.relations, rest)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 from torch import Tensor
 
-from ..engine import Limits, Result
+from .._jobs import Limits
+from ..engine import Result
 from ..runs import Run
 from ._lines import as_names
 from ._questions import Question

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 
 from .._dates import parse_date
 from .._numerals import parse_number
+from .._text import words_of
 from ..graph import KnowledgeGraph
 from ._questions import Question
-from .text import NUMBER, lexicon, values_of, words_of
+from .text import NUMBER, lexicon, values_of
 
 _NUMBER = re.compile(NUMBER, re.I)
 

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..engine import Limits, Result
+from .._jobs import Limits
+from ..engine import Result
 from ..runs import Run
 from ..sparql import Outline
 from ._answerer import Answerer, Outcome, Reply

@@ -5,7 +5,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..engine import USUAL_COUNT, USUAL_FLOOR, Limits
+from .._jobs import Limits
+from ..engine import USUAL_COUNT, USUAL_FLOOR
 from ..runs import Run
 from ._answerer import Answerer, Outcome, Reply
 from ._expected import Expected

@@ -105,6 +105,7 @@ from ._vocabulary import (
     IRI as IRI,
     OWN_NAMESPACE as OWN_NAMESPACE,
     Vocabulary as Vocabulary,
+    local_name as local_name,
     look_alikes as look_alikes,
     nearest as nearest,
     safe_iri as safe_iri,

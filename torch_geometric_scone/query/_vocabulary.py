@@ -27,6 +27,10 @@ def split_iri(iri: str) -> tuple[str, str]:
     return iri[:cut], iri[cut:]
 
 
+def local_name(name: str) -> str:
+    return unquote(split_iri(name)[1]) if IRI.match(name) else name
+
+
 def safe_iri(iri: str) -> str:
     return _IN_NO_IRI.sub(_percent_encoded, iri)
 

@@ -14,6 +14,7 @@ from torch.nn import Module
 from .. import prediction
 from .._device import choose_device
 from .._files import PathLike
+from .._jobs import MAX_ROWS, SECONDS
 from ..datasets import (
     DEFAULT_ROOT,
     Edits,
@@ -27,7 +28,7 @@ from ..datasets import (
     query_folder,
     read_triples,
 )
-from ..engine import MAX_ROWS, SECONDS, Result
+from ..engine import Result
 from ..evaluation import evaluate_triples
 from ..graph import KnowledgeGraph, check_split
 from ..learning import Settings, quick_complex

@@ -3,10 +3,8 @@ r"""What the server offers, whichever protocol asks."""
 import itertools
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +13,16 @@ import torch
 
 from .. import prediction
 from .._frames import records
-from .._jobs import current_job
-from .._log import logger
-from ..engine import Limits, Result, SparqlEngine
+from .._jobs import Limits, current_job
+from ..engine import Result, SparqlEngine
 from ..runs import PREDICTOR, RECORD, WEIGHTS, Record, current, load_run
 from . import _overview
+from ._answerer import ANSWERER, LazyAnswerer
+from ._audit import BackgroundAudit
 from ._examples import example_questions
 from ._search import NameSearch
 from ._types import Json
 
-_ANSWERER = 'qa/default.safetensors'
-_QA_MODULES = ('babel', 'lemminflect', 'text_to_num', 'transformers')
-_AUDIT_WAIT_SECONDS = 0.5
 _NO_PREDICTOR = (
     'This run has not been trained to give probabilities, so it has the '
     'stated facts alone'
@@ -44,24 +40,25 @@ class Revision:
         max_rows: int,
         workers: int,
     ) -> None:
-        Limits(timeout, max_rows)
         self._stamp = _stamp(folder)
         self.run = load_run(folder, device)
         record = Record.read(folder)
         self._first_graph = [*record.earlier, record.graph][0]
         self.timeout, self.max_rows = timeout, max_rows
         self.engine = SparqlEngine.of(self.run.graph)
-        self._answerer: Any = None
+        self._answerer = LazyAnswerer(self.run)
+        self._audit = BackgroundAudit(self.run)
         self._examples: list[str] | None = None
         self._search: NameSearch | None = None
-        self._audited: Future[object] | None = None
-        self._locks = {
-            name: threading.Lock() for name in ('answerer', 'search', 'audit')
-        }
+        self._search_lock = threading.Lock()
         self._warm_up(workers)
 
     def is_outdated(self) -> bool:
         return _stamp(self.run.folder) != self._stamp
+
+    def close(self) -> None:
+        self._audit.stop()
+        self.engine.close()
 
     def _warm_up(self, workers: int) -> None:
         r"""Starts the engines and loads the kernels, which would otherwise
@@ -101,15 +98,11 @@ class Revision:
                 else {'missing': None}
             ),
             'first_graph': self._first_graph,
-            'takes_questions': self._has_answerer()
-            and all(map(find_spec, _QA_MODULES)),
+            'takes_questions': self._answerer.is_available(),
         }
 
-    def _has_answerer(self) -> bool:
-        return self.run.model is None or (self.run.folder / _ANSWERER).exists()
-
     def names(self, text: str, top: int) -> list[Json]:
-        with _loading(self._locks['search']):
+        with current_job().loading_alone(self._search_lock):
             self._search = self._search or NameSearch(self.run.graph)
         found = self._search.nearest(text, top)
         return [_overview.classed(self.run.graph, index) for index in found]
@@ -165,29 +158,12 @@ class Revision:
         return self.run.probabilities()
 
     def audit(self, relation: str | None, top: int) -> Json | None:
-        r"""An audit may take minutes, so it runs once, beside the requests.
-        There is no reply until it is done."""
+        r"""There is no reply until the audit is done."""
         if relation is not None:
             self.run.graph.relation_id(relation)
-        with self._locks['audit']:
-            if self._audited is None:
-                self._audited = Future()
-                threading.Thread(
-                    target=self._audit, args=[self._audited], daemon=True
-                ).start()
-            audited = self._audited
-        if not wait([audited], _AUDIT_WAIT_SECONDS).done:
+        if not self._audit.is_done():
             return None
-        if (error := audited.exception()) is not None:
-            self._audited = None  # The next request tries again.
-            raise error
         return self._facts(self.run.audit(relation=relation, top=top), [])
-
-    def _audit(self, audited: Future[object]) -> None:
-        try:
-            audited.set_result(self.run.audit(top=0))
-        except Exception as error:  # The requests report it.
-            audited.set_exception(error)
 
     def ask(
         self, question: str, top: int | None, reading: int | None = None
@@ -198,7 +174,7 @@ class Revision:
     def examples(self) -> list[str]:
         r"""Questions that the run answers with a row."""
         if self._examples is None:
-            self._load_answerer()
+            self._answerer.load()
             found: list[str] = []
             job = current_job()
             for texts in example_questions(self.run.graph, self._schema):
@@ -216,30 +192,12 @@ class Revision:
         except (TimeoutError, ValueError):
             return False
 
-    def _load_answerer(self) -> None:
-        if not self._has_answerer():
-            raise FileNotFoundError(
-                'This run has not been set up for questions in English. Ask '
-                'in SPARQL'
-            )
-        with _loading(self._locks['answerer']):
-            from .. import qa  # Late, since it needs another extra.
-
-            try:
-                self._answerer = self._answerer or qa.load(self.run)
-            except (OSError, ValueError) as error:
-                logger.warning(f'{error}.')
-                raise FileNotFoundError(
-                    "The run's answerer cannot be loaded, and the server's "
-                    'log has the cause. Ask in SPARQL'
-                ) from error
-
     def reply(self, question: str, top: int | None, **options: Any) -> Any:
-        self._load_answerer()
+        answerer = self._answerer.load()
         from ..qa import Question
 
         with self._model() as limits:
-            return self._answerer.reply(
+            return answerer.reply(
                 Question(question), top, limits=limits, **options
             )
 
@@ -280,20 +238,12 @@ class Revision:
             yield limits
 
 
-@contextmanager
-def _loading(lock: threading.Lock) -> Iterator[None]:
-    r"""One request loads what all need, while the others can still stop."""
-    job = current_job()
-    with job.loading(), job.holding(lock):
-        yield
-
-
 def _stamp(folder: Path) -> list[object]:
     r"""Changes when a run is updated, trained on, or made anew in place."""
     files = current(folder)
     paths = [files / name for name in (RECORD, WEIGHTS, PREDICTOR)]
     stamp: list[object] = [files]
-    for path in (*paths, folder / _ANSWERER):
+    for path in (*paths, folder / ANSWERER):
         with suppress(FileNotFoundError):
             status = path.stat()
             stamp.append((status.st_ino, status.st_mtime_ns, status.st_size))

@@ -2,29 +2,23 @@ r"""Finds entities by some words of their names and labels."""
 
 import bisect
 import math
-import re
-import unicodedata
 from collections import defaultdict
 
 import numpy as np
 from rapidfuzz import fuzz, process
 
+from .._text import words_of
 from ..graph import KnowledgeGraph
-from ..query import IRI, split_iri
+from ..query import local_name
 
 _MAX_WORDS = 12
 # What a typed word counts for if it is the start of a word, or a slip for one.
 _PREFIX, _SLIP = 0.8, 0.6
 _LEAST_SIMILARITY = 75
-_ACCENTS = re.compile('[\u0300-\u036f]')
-_WORD = re.compile(r'[^\W_]+')
 
 
-def _words(text: str) -> list[str]:
-    if IRI.match(text):
-        text = split_iri(text)[1]
-    plain = _ACCENTS.sub('', unicodedata.normalize('NFKD', text))
-    return _WORD.findall(plain.casefold())
+def _words(text: str) -> tuple[str, ...]:
+    return words_of(local_name(text))
 
 
 class NameSearch:

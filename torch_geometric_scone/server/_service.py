@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from .._jobs import Job, out_of_time
+from .._jobs import Job, Limits
 from .._log import logger
 
 if TYPE_CHECKING:
@@ -42,12 +42,10 @@ class Service:
         max_rows: int,
         workers: int,
     ) -> None:
-        limits = {'timeout': timeout, 'max_rows': max_rows, 'workers': workers}
-        for name, limit in limits.items():
-            if not limit > 0:
-                raise ValueError(f'{name!r} must be positive (got {limit})')
+        self._limits = Limits(timeout, max_rows)
+        if workers < 1:
+            raise ValueError(f"'workers' must be positive (got {workers})")
         self._arguments = folder, device, timeout, max_rows, workers
-        self._timeout = timeout
         self._revision: Revision | None = None
         self._lock = threading.Lock()
         self._pool = ThreadPoolExecutor(workers)
@@ -58,14 +56,14 @@ class Service:
             raise Unavailable(
                 'The server has too many requests. Try again shortly'
             )
-        job, limit = Job(), self._timeout + _GRACE_SECONDS
+        job, limit = Job(), self._limits.seconds + _GRACE_SECONDS
         future = self._pool.submit(self._run, job, work)
         future.add_done_callback(lambda _: self._room.release())
         reply = asyncio.wrap_future(future)
         try:
             while not reply.done():
                 if job.seconds >= limit:
-                    raise out_of_time(self._timeout)
+                    raise self._limits.out_of_time()
                 await asyncio.wait([reply], timeout=limit - job.seconds)
             return reply.result()
         finally:
@@ -87,7 +85,7 @@ class Service:
     def latest(self) -> 'Revision':
         with self._lock:
             if self._revision is not None and self._revision.is_outdated():
-                self._revision.engine.close()
+                self._revision.close()
                 self._revision = None
                 gc.collect()
             if self._revision is None:
@@ -99,4 +97,4 @@ class Service:
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
         if self._revision is not None:
-            self._revision.engine.close()
+            self._revision.close()

@@ -10,18 +10,17 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from ...query import Text
+from ..._text import words_of
+from ...query import Text, local_name
 from ..text import (
     Sentence,
     Word,
     extra,
     forms_of,
     lexicon,
-    local_name,
     names_of,
     singular,
     stems_of,
-    words_of,
 )
 from ._schema import Schema
 

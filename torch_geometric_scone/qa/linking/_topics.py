@@ -3,16 +3,15 @@ r"""Finds where a text names the topics that a user gives or brackets."""
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ..._text import WORD, words_of
 from ..text import (
     BRACKETED,
     MAX_TOPICS,
-    WORD,
     Sentence,
     Span,
     Unanswerable,
     entity_text,
     names_of,
-    words_of,
 )
 from ._names import ENTITY, NameIndex
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ..._text import words_of
 from ..linking import (
     ENTITY,
     Match,
@@ -14,7 +15,7 @@ from ..linking import (
     Topic,
     key_of,
 )
-from ..text import Sentence, Span, forms_of, lexicon, words_of
+from ..text import Sentence, Span, forms_of, lexicon
 from ._entries import NAME, VALUE, LexicalEntry
 from ._operator_entries import quoted_spans
 from ._weights import PER_GRAPH, Feature, Scorer

@@ -4,16 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from ..._text import words_of
 from ..linking import Kind, Schema
-from ..text import (
-    KINDS,
-    entity_text,
-    lexicon,
-    name_text,
-    root_of,
-    singular,
-    words_of,
-)
+from ..text import KINDS, entity_text, lexicon, name_text, root_of, singular
 from ._phrasing import content_words, form_of
 
 # These factors discount a noun that comes from a relation, the noun "person",

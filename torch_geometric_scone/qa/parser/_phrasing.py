@@ -1,6 +1,7 @@
 r"""The grammar of a label."""
 
-from ..text import forms_of, lexicon, words_of
+from ..._text import words_of
+from ..text import forms_of, lexicon
 
 _MAX_WORDS, _MAX_LETTERS = 6, 24
 _ENDINGS = ('id', 'name', 'code', 'date', 'type', 'num')

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...query import Text
+from ..._text import words_of
+from ...query import Text, local_name
 from ..linking import Schema
-from ..text import entity_text, local_name, words_of
+from ..text import entity_text
 from ._entries import (
     COUNT,
     EXTREME,

@@ -7,20 +7,18 @@ topics, so it has to settle on them first.
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from ..._text import WORD, fold, words_of
 from ...graph import KnowledgeGraph
+from ...query import local_name
 from ..linking import Match, Name, NameIndex, Schema, Topics, entity_names
 from ..text import (
     ANYTHING,
-    WORD,
     Mention,
     Sentence,
     Word,
-    fold,
     is_membership,
     lexicon,
-    local_name,
     relation_text,
-    words_of,
 )
 
 # Of overlapping matches, the one with the most letters wins, less this many.

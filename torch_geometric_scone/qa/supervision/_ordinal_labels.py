@@ -9,15 +9,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..._text import words_of
 from .._settings import Settings
 from ..retrieval import MAX_NUMBER_STEPS, LinkedQuestion, Path, PathFinder
-from ..text import (
-    FUNCTION_WORDS,
-    attribute_text,
-    relation_text,
-    suggests,
-    words_of,
-)
+from ..text import FUNCTION_WORDS, attribute_text, relation_text, suggests
 
 # A hint outweighs the discount on two more hops, and a name a hint.
 _NAMED_ATTRIBUTE, _HINTED_ATTRIBUTE, _NAMED_RELATION = 1.12, 1.08, 1.02

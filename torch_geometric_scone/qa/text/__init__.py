@@ -55,21 +55,17 @@ from ._superlatives import (
 from ._words import (
     ANYTHING as ANYTHING,
     BRACKETED as BRACKETED,
-    WORD as WORD,
     Mention as Mention,
     Span as Span,
     attribute_text as attribute_text,
     entity_text as entity_text,
-    fold as fold,
     is_membership as is_membership,
-    local_name as local_name,
     masks as masks,
     name_text as name_text,
     names_of as names_of,
     relation_text as relation_text,
     replaced as replaced,
     stems_of as stems_of,
-    words_of as words_of,
 )
 
 __all__ = ['lexicon']

@@ -2,7 +2,7 @@ r"""Normalises a question, and refuses one that is empty or too long."""
 
 import unicodedata
 
-from ._words import WORD
+from ..._text import WORD
 
 MAX_LENGTH = 500
 MAX_TOPICS = 8

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..._text import WORD, fold
 from . import _lexicon as lexicon
 from ._forms import forms_of, lemma_of
-from ._words import WORD, Span, fold
+from ._words import Span
 
 _REQUEST = re.compile(lexicon.REQUEST, re.I)
 _BREAK = re.compile(r'[,;:.?!] | [-–—] ')

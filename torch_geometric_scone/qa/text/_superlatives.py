@@ -2,6 +2,7 @@ r"""What superlatives say about an attribute."""
 
 from collections.abc import Iterable
 
+from ..._text import words_of
 from ._attribute_words import nouns_for
 from ._lexicon import (
     ANY_AMOUNT,
@@ -11,7 +12,6 @@ from ._lexicon import (
     SCALES,
     Scale,
 )
-from ._words import words_of
 
 
 def _signs() -> dict[str, int]:

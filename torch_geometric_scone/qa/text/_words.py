@@ -1,20 +1,16 @@
 r"""Names and questions as words."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import unquote
 
+from ..._text import WORD
 from ...graph import KnowledgeGraph
-from ...query import IRI, split_iri
+from ...query import local_name
 from ._lexicon import MEMBERSHIPS, NAME_ENDINGS
 
 # One level may nest, as in "[[REC] 2]".
 BRACKETED = re.compile(r'\[((?:[^\[\]]|\[[^\[\]]*\])+)\]')
-# Chinese and Japanese have no spaces, so each character counts as a word.
-WORD = re.compile(r'[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+')
 _QUALIFIER = re.compile(r'[ _]\([^()]*\)$')
 # A unit such as "nM" or "pH" stays whole.
 _CAMEL_HUMP = re.compile(
@@ -38,17 +34,6 @@ class Mention(NamedTuple):
     is_class: bool = False
 
 
-@lru_cache(2**16)
-def fold(word: str) -> str:
-    r"""Drops letter case and accents."""
-    letters = unicodedata.normalize('NFKD', word.casefold())
-    return ''.join(c for c in letters if not unicodedata.combining(c))
-
-
-def words_of(text: str) -> tuple[str, ...]:
-    return tuple(map(fold, WORD.findall(text)))
-
-
 def stems_of(adjective: str) -> list[str]:
     r"""Returns the names that an adjective such as "Italian" may come from."""
     return [
@@ -57,10 +42,6 @@ def stems_of(adjective: str) -> list[str]:
         if adjective.endswith(suffix) and len(adjective) > len(suffix) + 2
         for ending in endings
     ]
-
-
-def local_name(name: str) -> str:
-    return unquote(split_iri(name)[1]) if IRI.match(name) else name
 
 
 def entity_text(graph: KnowledgeGraph, entity: int) -> str:
