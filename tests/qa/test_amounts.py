@@ -106,11 +106,24 @@ def test_places(words, places, is_rank):
         ('before 500 BC', 'could not be read'),
         ('larger than Xyzzy', 'could not be read'),
         ('older than 30', 'Give a year'),
+        ('that do not trade with Ashwick', 'negation or a union'),
+        ('that don’t trade with Ashwick', 'negation or a union'),
+        ('without over 2 million people', 'negation or a union'),
+        ('or Ashwick', 'negation or a union'),
     ],
 )
 def test_what_would_be_misread_is_refused(words, message):
     with pytest.raises(ValueError, match=message):
         amount_of(words)
+
+
+def test_a_name_or_a_relation_may_hold_a_negation_or_a_union(tmp_path):
+    (facts := tmp_path / 'facts.tsv').write_text(
+        'Dr. No\twritten_or_directed_by\tYoung\n'
+    )
+    finder = MentionFinder(load_graph(facts))
+    asked = resolve(finder, qa.Question('Who wrote or directed Dr. No?'))
+    assert asked.entities == [finder.graph.entity_id('Dr. No')]
 
 
 @pytest.mark.parametrize(

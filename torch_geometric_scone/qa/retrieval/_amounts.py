@@ -99,6 +99,14 @@ def remainder(
     return replaced(text, dict.fromkeys(spans, ' it '))
 
 
+def quantity_spans(text: str) -> Iterator[Span]:
+    r"""Where the words of each quantity stand, in characters."""
+    sentence = Sentence(text, keeps_order=True)
+    for quantity in quantities(sentence):
+        for start, end in filter(None, (quantity[:2], quantity.rest)):
+            yield sentence.words[start].start, sentence.words[end - 1].end
+
+
 def _amounts(text: str, topics: Sequence[Mention]) -> Iterator[Amount]:
     sentence = Sentence(text, keeps_order=True)
     units: dict[Span | None, str] = {}

@@ -1,5 +1,6 @@
 r"""Questions with their names turned into ids, and what can fail in that."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -20,10 +21,15 @@ from ..text import (
     replaced,
     signs_in,
 )
-from ._amounts import Amount, amount_in, remainder
+from ._amounts import Amount, amount_in, quantity_spans, remainder
 from ._mentions import MentionFinder
 
 NO_TOPIC = Mention((ANYTHING,))
+# No path says these, so the nearest one would answer another question.
+_NEGATION_OR_UNION = re.compile(
+    r"\b(?:no|not|cannot|never|without|neither|nor|or|\w+n['’]t)\b",
+    re.IGNORECASE,
+)
 
 
 class LinkedQuestion(NamedTuple):
@@ -90,6 +96,7 @@ def resolve(
         topics = [topic for topic in topics if topic.is_sure] or topics
     if len(topics) > MAX_TOPICS:
         raise Unanswerable(f'has more than the limit of {MAX_TOPICS} topics')
+    _refuse_logic(finder, text, topics)
     if question.rows:
         raise Unanswerable('asks for a table, which only the parser gives')
     found = [finder.named(n) for n in dict.fromkeys(question.answers)]
@@ -102,6 +109,22 @@ def resolve(
         amount,
         question.answers,
     )
+
+
+def _refuse_logic(
+    finder: MentionFinder, text: str, topics: list[Mention]
+) -> None:
+    r"""Such a word may be part of a name, of a relation, or of a bound such
+    as "no more than 10"."""
+    for match in _NEGATION_OR_UNION.finditer(text):
+        spans = [*(topic[1:3] for topic in topics), *quantity_spans(text)]
+        is_part = any(start <= match.start() < end for start, end in spans)
+        if not is_part and match[0].lower() not in finder.relation_words:
+            raise Unanswerable(
+                'has a negation or a union, which only the parser reads',
+                f' ({match[0]!r}). Ask it in SPARQL, or train an answerer '
+                f'without a retriever',
+            )
 
 
 def _lacks_scope(

@@ -41,12 +41,14 @@ class MentionFinder:
         schema = Schema(graph)
         self._names = NameIndex(schema, entity_names(schema), dictionary)
         self._topics = Topics(self._names)
-        self.common = {*lexicon.FUNCTION_WORDS, *common}
+        self.relation_words: set[str] = set()
         self._classes: set[int] = set()
         for relation in range(0, graph.num_relations, 2):
-            self.common.update(words_of(relation_text(graph, relation)))
+            words = words_of(relation_text(graph, relation))
+            self.relation_words.update(words)
             if is_membership(graph, relation):
                 self._classes.update(schema.sources(relation ^ 1).tolist())
+        self.common = {*lexicon.FUNCTION_WORDS, *common, *self.relation_words}
 
     def learn_common_words(
         self, texts: Iterable[tuple[str, list[Mention]]]
