@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from .models import SConE
     from .query import Query
 
-__version__ = '0.1.0'
+__version__ = '0.2.0'
 
 __all__ = ['Cone', 'KnowledgeGraph', 'Query', 'SConE']
 
