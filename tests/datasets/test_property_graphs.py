@@ -12,6 +12,7 @@ from helpers import (
 from torch_geometric_scone.datasets import load_graph
 from torch_geometric_scone.query import RDF
 from torch_geometric_scone.reasoning import ExactReasoner
+from torch_geometric_scone.training import load
 
 TYPE = RDF + 'type'
 LAYOUTS = {
@@ -181,3 +182,28 @@ def test_a_total_below_the_nodes_gets_a_warning(tmp_path):
     write_files(tmp_path, LAYOUTS['plain'] | {'nodes.csv': nodes})
     with pytest.warns(UserWarning, match="line 5: 'Total' has .* a node$"):
         load_graph(tmp_path)
+
+
+def test_cells_with_bars_are_lists_if_their_items_also_stand_alone(tmp_path):
+    files = {
+        'nodes.csv': 'id,type,name\n0,Drug,A|B\n1,Gene,C\n2,Gene,D\n',
+        'edges.csv': 'source,type,target,action,kept:string\n'
+        '0,binds,1,agonist|inhibitor,a|b\n0,binds,2,inhibitor,a\n',
+    }
+    run = load(write_files(tmp_path / 'graph', files), tmp_path / 'run')
+
+    def values(name):
+        edges = run.graph.fact_values
+        rows = edges[edges['attribute'] == name]
+        return sorted(zip(rows['tail'], rows['value'], strict=True))
+
+    assert values('action') == [
+        ('1', 'agonist'),
+        ('1', 'inhibitor'),
+        ('2', 'inhibitor'),
+    ]
+    assert values('kept') == [('1', 'a|b'), ('2', 'a')]
+    assert run.graph.labels['0'] == 'A|B'
+    later = {'edges.csv': 'source,type,target,action\n1,binds,0,x|y\n'}
+    run.update(write_files(tmp_path / 'later', later))
+    assert values('action')[:2] == [('0', 'x'), ('0', 'y')]

@@ -58,7 +58,13 @@ def column_values(
     columns = {}
     for name, attribute in value_columns(entry, sheet).items():
         hint = sheet.hints.get(sheet.names.index(name), '')
-        texts = items(without_nulls(sheet, name), entry.lists.get(name, ''))
+        cells, between = without_nulls(sheet, name), entry.lists.get(name, '')
+        if not (between or sheet.is_exact) and (
+            attribute in options.lists
+            or (name not in entry.types and _holds_lists(cells))
+        ):
+            between = '|'
+        texts = items(cells, between)
         datatype = _DATATYPES.get(entry.types.get(name, ''), hint)
         if len(texts) > 0:
             columns[name] = Column(attribute, datatype, texts)
@@ -70,6 +76,16 @@ def column_values(
             is_text = list(table['datatype'].cat.categories) == [STRING]
             notes.headers[entry.table][name] = is_text
     return tables
+
+
+def _holds_lists(cells: pd.Series) -> bool:
+    r"""Whether most cells like ``a|b`` have an item that is another cell."""
+    joined = cells[cells.str.contains('|', regex=False)]
+    if len(joined) == 0:
+        return False
+    alone = set(cells.unique()) - {''}
+    fitting = sum(not alone.isdisjoint(cell.split('|')) for cell in joined)
+    return 2 * fitting > len(joined)
 
 
 def owned(owners: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
