@@ -355,6 +355,48 @@ def test_a_review_ends_in_files_for_an_update(page, url, served_run, tmp_path):
     assert list(run.score([false, wrong])['probability']) == [0, 0]
 
 
+def test_undo_takes_back_the_latest_verdicts(page, url):
+    visit(page, url)
+    page.get_by_role('link', name='Review').click()
+    expect(page.locator('.review')).to_be_focused()
+    for key in 'aaruu':
+        page.keyboard.press(key)
+    expect(page.locator('.review')).to_contain_text('2 of 100')
+    for text in ('add.csv (1)', 'reject.csv (0)'):
+        expect(page.locator('#result')).to_contain_text(text)
+
+
+def test_a_verdict_is_forgotten_once_an_update_changes_its_fact(
+    page, served_run, tmp_path
+):
+    run = load_run(shutil.copytree(served_run.folder, tmp_path / 'run'))
+    with serving(run.folder) as url:
+        visit(page, url)
+        page.get_by_role('link', name='Review').click()
+        expect(page.locator('.review')).to_be_focused()
+        for key in 'aaar':
+            page.keyboard.press(key)
+        _, applied, corrected, waiting = downloaded(page, tmp_path, 'add')
+        run.update([applied], reject=[corrected])
+        page.evaluate("dispatchEvent(new Event('focus'))")
+        expect(page.locator('#result')).to_contain_text('add.csv (1)')
+        assert downloaded(page, tmp_path, 'add')[1:] == [waiting]
+
+        run.update(reject=saved(page, 'reject', tmp_path))
+        page.reload()
+        for text in ('add.csv (1)', 'reject.csv (0)'):
+            expect(page.locator('#result')).to_contain_text(text)
+    assert run.score([corrected])['reason'][0] == 'It was rejected as false.'
+
+
+def test_another_kind_of_rows_runs_the_query_again(page, url):
+    visit(page, url)
+    page.get_by_role('navigation').get_by_role('button', name='knows').click()
+    expect(page.locator('tr.predicted').first).to_be_visible()
+    page.get_by_label('Rows to show').select_option('stated')
+    expect(page.get_by_role('status')).to_contain_text(', 0 predicted')
+
+
 def test_the_page_asks_for_the_token(page, guarded_url):
     page.goto(guarded_url)
     page.get_by_label('This server needs its token').fill('sesame')

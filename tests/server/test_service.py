@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 import threading
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -144,3 +145,15 @@ def test_an_audit_stops_when_its_revision_is_closed(tmp_path, monkeypatch):
         while revision.audit(None, 1) is None:
             pass
     assert len(folds) == 1
+
+
+def test_the_schema_has_a_query_for_each_property_of_edges(tmp_path):
+    (facts := tmp_path / 'facts.csv').write_text(
+        'head,relation,tail,days\nio,orbits,jupiter,2\nmoon,orbits,earth,27\n'
+    )
+    assert main(['load', str(facts), '--out', str(tmp_path / 'run')]) == 0
+    with closing(Service(tmp_path / 'run', 'cpu', 10, 1000, 1)) as service:
+        (days,) = service.latest().schema()['attributes']
+        rows = service.latest().sparql(days['query']).to_dict()['rows']
+    assert (days['label'], days['count']) == ('days of orbits', 2)
+    assert [(r['x'], r['value']) for r in rows] == [('moon', 27), ('io', 2)]

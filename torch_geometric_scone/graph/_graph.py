@@ -261,6 +261,10 @@ class KnowledgeGraph(Named):
         self._rejected = np.column_stack(np.unravel_index(keys, self._sizes))
         self._rejected_index: Adjacency | None = None
 
+    def are_rejected(self, facts: np.ndarray) -> np.ndarray:
+        r"""Takes rows of ids whose relations are no inverses."""
+        return np.isin(self.fact_keys(facts), self.fact_keys(self.rejected))
+
     def rejected_cells(self, source: Tensor, relation: Tensor) -> Tensor:
         r"""The rejected facts' places in a flattened table, which has a row of
         all entities for each source and relation."""

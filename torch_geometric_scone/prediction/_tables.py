@@ -80,6 +80,8 @@ def score(
         row |= named(graph, *fact) | {'probability': chance}
         if chance == 1:
             row |= without_rule('The graph states it.') | {'known': True}
+        elif chance == 0 and graph.are_rejected(np.array([fact]))[0]:
+            row |= without_rule('It was rejected as false.')
         else:
             row |= probabilities.reason(*fact)
     columns = ('known', *REASON_KEYS, 'problem')
@@ -141,11 +143,12 @@ def trust_warnings(
     ]
     if not names:
         return []
+    listed = [repr(name) for name, _ in Counter(names).most_common()]
+    others = f' and {len(listed) - 3:,} more' if len(listed) > 3 else ''
     return [
-        f'{len(names):,} of these facts are of relations with fewer than '
-        f'{_ENOUGH_HELD_OUT} held-out facts to learn from, such as '
-        f'{Counter(names).most_common(1)[0][0]!r}. Their probabilities can be '
-        f'far too high'
+        f'There were fewer than {_ENOUGH_HELD_OUT} held-out facts to learn '
+        f'from for {", ".join(listed[:3])}{others}, so such probabilities can '
+        f'be too high'
     ]
 
 

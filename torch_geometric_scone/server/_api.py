@@ -126,6 +126,11 @@ def api_routes(service: Service) -> APIRouter:
         r"""The probability of each fact, and its reason."""
         return await reply(lambda run: run.score(asked.facts))
 
+    @router.post('/status')
+    async def status(asked: Facts) -> Response:
+        r"""Whether each fact is `stated`, `rejected` or `unstated`."""
+        return await reply(lambda run: run.statuses(asked.facts))
+
     @router.get('/audit')
     async def audit(relation: Name | None = None, top: Top = 20) -> Response:
         r"""The stated facts that are most likely wrong. The status is 202

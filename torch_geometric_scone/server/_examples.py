@@ -28,6 +28,8 @@ def example_questions(
         head, tail = (end['label'] for end in relation['example'])
         if words.endswith((' in', ' of', ' by', ' to', ' at', ' for', ' on')):
             yield [f'What is {words.removeprefix("is ")} {tail}?']
+        elif words.endswith('s') and ' ' in words:
+            yield [f'What are the {words.removeprefix("has ")} of {head}?']
         elif words.endswith('s'):
             yield [f'What {words} {tail}?']
         else:

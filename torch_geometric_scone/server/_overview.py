@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
+import pandas as pd
 
 from .._frames import records
 from ..graph import KnowledgeGraph
@@ -36,7 +37,7 @@ def schema(graph: KnowledgeGraph) -> Json:
         'num_values': len(graph.values),
         'classes': _classes(graph, typing[0]) if typing else [],
         'relations': [_relation(graph, g) for g in groups[:_MAX_LISTED]],
-        'attributes': _attributes(graph),
+        'attributes': _attributes(graph) + _edge_properties(graph),
         'prefixes': graph.prefixes,
     }
 
@@ -73,23 +74,49 @@ def _relation(graph: KnowledgeGraph, facts: np.ndarray) -> Json:
 def _attributes(graph: KnowledgeGraph) -> list[Json]:
     groups = graph.entity_values.groupby('attribute', observed=True)
     attributes = []
-    for key, size in groups.size().nlargest(_MAX_LISTED).items():
+    for key in groups.size().nlargest(_MAX_LISTED).index:
         name, rows = str(key), groups.get_group(key)
-        kind = family(rows['datatype'].iloc[0]) or 'text'
-        order = '' if kind == 'text' else 'ORDER BY DESC(?value) '
         pattern = f'?x {_verb(graph, name)} ?value'
         owners = map(graph.entity_id, _spread(rows['entity'].to_numpy()))
         attributes.append(
-            _property(graph, name, size)
-            | {
-                'query': f'SELECT ?x ?value WHERE {{\n  {pattern}\n}} '
-                f'{order}LIMIT 20',
-                'holds': kind,
-                'example': str(rows['value'].iloc[0])[:_MAX_EXAMPLE],
-                'from': _usual_classes(graph, owners),
-            }
+            _attribute(graph, name, rows, '?x', pattern)
+            | {'from': _usual_classes(graph, owners)}
         )
     return attributes
+
+
+def _edge_properties(graph: KnowledgeGraph) -> list[Json]:
+    values = graph.fact_values[graph.fact_values['attribute'] != '']
+    groups = values.groupby(['relation', 'attribute'], observed=True)
+    properties = []
+    for relation, name in groups.size().nlargest(_MAX_LISTED).index:
+        rows = groups.get_group((relation, name))
+        verb, term = _verb(graph, relation), _verb(graph, name)
+        pattern = f'?x {verb} ?y {{| {term} ?value |}}'
+        found = _attribute(graph, name, rows, '?x ?y', pattern)
+        owner = graph.relation_labels.get(relation, relation)
+        label = f'{found["label"]} of {owner}'
+        properties.append(
+            found | {'label': label, 'from': [], 'pattern': pattern}
+        )
+    return properties
+
+
+def _attribute(
+    graph: KnowledgeGraph,
+    name: str,
+    rows: pd.DataFrame,
+    owners: str,
+    pattern: str,
+) -> Json:
+    kind = family(rows['datatype'].iloc[0]) or 'text'
+    order = '' if kind == 'text' else 'ORDER BY DESC(?value) '
+    return _property(graph, name, len(rows)) | {
+        'query': f'SELECT {owners} ?value WHERE {{\n  {pattern}\n}} '
+        f'{order}LIMIT 20',
+        'holds': kind,
+        'example': str(rows['value'].iloc[0])[:_MAX_EXAMPLE],
+    }
 
 
 def _spread(items: np.ndarray) -> np.ndarray:
@@ -167,6 +194,17 @@ def neighbours(
     slot = graph.entity_id(name), graph.relation_id(relation) + incoming
     others = _in_order(graph, graph.adjacency('test').tails(*slot))
     return [_named(graph, i) for i in others[skip : skip + top]]
+
+
+def status(graph: KnowledgeGraph, head: str, relation: str, tail: str) -> str:
+    r"""Takes exact names. A fact with another name is unstated."""
+    source, target = map(graph.entity_names.get, (head, tail))
+    if None in (source, target) or relation not in graph.relation_names:
+        return 'unstated'
+    fact = np.array([[source, graph.relation_id(relation), target]])
+    if graph.adjacency('test').are_stated(fact)[0]:
+        return 'stated'
+    return 'rejected' if graph.are_rejected(fact)[0] else 'unstated'
 
 
 def _in_order(graph: KnowledgeGraph, ids: np.ndarray) -> Any:

@@ -113,6 +113,9 @@ class Revision:
     def neighbours(self, *arguments: Any) -> list[Json]:
         return _overview.neighbours(self.run.graph, *arguments)
 
+    def statuses(self, facts: Sequence[Sequence[str]]) -> list[str]:
+        return [_overview.status(self.run.graph, *fact) for fact in facts]
+
     def entity(self, name: str) -> Json:
         found = _overview.entity(self.run.graph, self._name_of(name))
         if self.run.predictor is None:

@@ -166,7 +166,8 @@ class Resolver:
         if prefix not in self.prefixes:
             raise ValueError(
                 f'The prefix {prefix}: needs a PREFIX line. A name that holds '
-                f'a colon is written <{prefix}:{local}>'
+                f'a colon is written <{prefix}:{local}>, or in quotes if it '
+                f'also holds a space'
             )
         return self.prefixes[prefix] + local, []
 

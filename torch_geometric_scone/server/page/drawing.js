@@ -41,14 +41,28 @@ function positions(nodes, centre, box) {
   };
 }
 
+// Lists the nodes in the order of a walk along the edges, so that those of a cycle do not cross.
+function alongEdges(edges) {
+  const ends = new Map();
+  const visit = (end) => {
+    if (ends.has(end.name)) return;
+    ends.set(end.name, end);
+    for (const { head, tail } of edges) {
+      if (head.name === end.name) visit(tail);
+      if (tail.name === end.name) visit(head);
+    }
+  };
+  edges.forEach(({ head }) => visit(head));
+  return [...ends.values()];
+}
+
 async function draw(box, edges, centre) {
   const { default: cytoscape } = await import('./vendor/cytoscape-3.35.1.js');
   for (const old of drawn) {
     if (!old.container().isConnected && drawn.delete(old)) old.destroy();
   }
-  const ends = new Map(edges.flatMap(({ head, tail }) => [[head.name, head], [tail.name, tail]]));
   const cut = (label) => (label.length > MAX_LABEL ? `${label.slice(0, MAX_LABEL)}…` : label);
-  const nodes = [...ends.values()].map((end) => ({ ...end, id: `node ${end.name}`, label: cut(end.label) }));
+  const nodes = alongEdges(edges).map((end) => ({ ...end, id: `node ${end.name}`, label: cut(end.label) }));
   const links = edges.map(({ head, tail, label, isPredicted }) => ({ source: `node ${head.name}`, target: `node ${tail.name}`, label, isPredicted }));
   const distinct = new Map(links.map((link) => [JSON.stringify(link), link]));
   const graph = cytoscape({

@@ -114,6 +114,7 @@ export function startEditor(schema) {
   $('ask').addEventListener('change', ({ target }) => {
     if (target.name === 'language') setLanguage(target.value);
     $('least').hidden = $('mode').value !== 'threshold';
+    if (target.id === 'mode' && view().sparql === $('text').value) run();
   });
   $('ask').addEventListener('submit', run);
   $('restore').addEventListener('click', restore);

@@ -57,7 +57,10 @@ function render() {
   [$('to-ask').ariaCurrent, $('to-review').ariaCurrent] = isReview ? [null, 'page'] : ['page', null];
   $('name').value = asked.find ?? '';
   showInEditor(schema);
-  show((signal) => contentOf(asked, signal));
+  show(async (signal) => {
+    await loadSchema(signal);
+    return contentOf(asked, signal);
+  });
 }
 
 function showSchema() {
@@ -73,6 +76,14 @@ function showSchema() {
   fill($('relation'), new Option('All relations', ''), schema.relations.map(({ name, label }) => new Option(shortened(label), name)));
 }
 
+// An update may have changed the graph since the last view.
+async function loadSchema(signal) {
+  const latest = await get('schema', {}, signal);
+  if (JSON.stringify(latest) === JSON.stringify(schema)) return;
+  schema = latest;
+  showSchema();
+}
+
 function listen(id, type, act) {
   $(id).addEventListener(type, (event) => {
     event.preventDefault();
@@ -81,8 +92,7 @@ function listen(id, type, act) {
 }
 
 async function start(signal) {
-  schema = await get('schema', {}, signal);
-  showSchema();
+  await loadSchema(signal);
   startEditor(schema);
   addEventListener('popstate', render);
   addEventListener('going', render);

@@ -7,7 +7,7 @@ import { arrow, percent, proof, reasonFor } from './facts.js';
 import { Verdicts } from './verdicts.js';
 
 const [LIST_SIZE, MAX_LIST_SIZE, POLL_MS] = [100, 1000, 1500];
-const WORDS = { add: 'accepted', keep: 'accepted', reject: 'rejected' };
+const WORDS = { add: 'accepted', keep: 'accepted', reject: 'rejected', remove: 'rejected' };
 
 async function fetchList(list, asked, signal) {
   for (;;) {
@@ -46,7 +46,7 @@ function allFiles(verdicts, onClear) {
   const earlier = (other) => [element('h3', {}, 'Verdicts on a graph that was served here before'), files(other, onClear)];
   return [
     files(verdicts, onClear),
-    element('p', { className: 'quiet' }, 'Verdicts stay in this browser. To apply them, give the files that you downloaded to ',
+    element('p', { className: 'quiet' }, 'Verdicts stay in this browser until the graph has them. To apply them, give the files that you downloaded to ',
       element('code', {}, 'scone update RUN --add add.csv --reject reject.csv'), '.'),
     verdicts.others().map(earlier),
   ];
@@ -58,21 +58,31 @@ export async function reviewView({ review, relation, top }, schema, signal) {
   const size = Number(top ?? LIST_SIZE);
   const { facts, labels, warnings } = await fetchList(list, { top: size, ...(relation && { relation }) }, signal);
   const verdicts = new Verdicts(schema.first_graph);
+  await verdicts.forgetSpent(signal);
   const isOpen = (fact) => !verdicts.of(fact);
   const card = element('div', { className: 'card review', tabIndex: -1, ariaLive: 'polite' });
   const downloads = element('div');
   // One past the last fact is the end of the list.
   let at = facts.some(isOpen) ? facts.findIndex(isOpen) : facts.length;
 
+  const showFiles = () => fill(downloads, allFiles(verdicts, () => move(-at)));
+  const judged = [];
   const judge = (verdict) => {
     if (at === facts.length) return;
     verdicts.set(facts[at], verdict);
-    move(verdict ? 1 : 0);
+    judged.push(at);
+    move(1);
+  };
+  // Takes back the verdict on the fact in view, or else the latest one.
+  const undo = () => {
+    while (!(facts[at] && verdicts.of(facts[at])) && judged.length > 0) at = judged.pop();
+    if (facts[at]) verdicts.set(facts[at], null);
+    move(0);
   };
   const actions = [
     ['Accept', ['a'], () => judge(list === 'audit' ? 'keep' : 'add')],
-    ['Reject', ['r'], () => judge('reject')],
-    ['Undecided', ['u'], () => judge(null)],
+    ['Reject', ['r'], () => judge(list === 'audit' ? 'remove' : 'reject')],
+    ['Undo', ['u'], undo],
     ['Previous', ['k', 'arrowleft'], () => move(-1)],
     ['Next', ['j', 'arrowright'], () => move(1)],
   ];
@@ -90,9 +100,11 @@ export async function reviewView({ review, relation, top }, schema, signal) {
       fill(card, element('p', {}, `That is the end of the list, and ${count(left)} of it ${left === 1 ? 'is' : 'are'} undecided.`),
         facts.length === size && size < MAX_LIST_SIZE && button('Get more', further));
     }
-    fill(downloads, allFiles(verdicts, () => move(-at)));
+    showFiles();
   }
 
+  // An update is run in another window, so the files are brought in step on the way back from it.
+  addEventListener('focus', () => verdicts.forgetSpent(signal).then((hasChanged) => hasChanged && showFiles(), () => {}), { signal });
   addEventListener('keydown', (event) => {
     const isElsewhere = $('entity').open || event.target.matches('input, select, textarea');
     if (isElsewhere || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -100,7 +112,7 @@ export async function reviewView({ review, relation, top }, schema, signal) {
   }, { signal });
   move(0);
   setTimeout(() => card.focus({ preventScroll: true }));
-  const advice = quiet('Accept a fact that is true, and reject one that is false.');
+  const advice = quiet(`Accept a fact that is true, and reject one that is false.${list === 'audit' ? ' A true one stays as it is, and goes into no file.' : ''}`);
   return [`${plural(facts.length, 'fact')} to review`,
     [element('div', { className: 'controls verdicts' }, buttons, advice), card, warnings.map(hint), downloads]];
 }

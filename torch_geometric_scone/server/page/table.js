@@ -96,7 +96,8 @@ export function table(result, extra = []) {
     return made;
   };
   const scoreName = [added(result, 'probability'), added(result, 'score')].find((name) => result.columns.includes(name));
-  const heads = [...columns.map((name) => head(name)), head(scoreName, 'status')];
+  const titleOf = (name) => (result.variables.includes(name) ? name : 'expected with the missing facts');
+  const heads = [...columns.map((name) => head(name, titleOf(name))), head(scoreName, 'status')];
   shown.append(element('thead', {}, element('tr', {}, heads, element('th', { scope: 'col' }, element('span', { className: 'unseen' }, 'reasons')))));
   render();
 

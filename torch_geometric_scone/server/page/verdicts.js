@@ -1,8 +1,17 @@
 // What the user has said of facts. It stays in this browser, since the server only reads.
 
+import { post } from './api.js';
 import { downloadCsv } from './download.js';
 
 const COLUMNS = ['head', 'relation', 'tail'];
+const BATCH_SIZE = 1000;
+// For each verdict, what the graph said of its fact when it was given, and the file that it goes into.
+const KINDS = {
+  add: { status: 'unstated', file: 'add' },
+  reject: { status: 'unstated', file: 'reject' },
+  keep: { status: 'stated' },
+  remove: { status: 'stated', file: 'reject' },
+};
 
 // Each verdict has a key of its own, so that two tabs cannot overwrite each other's.
 export class Verdicts {
@@ -20,7 +29,6 @@ export class Verdicts {
     return this.prefix + JSON.stringify(COLUMNS.map((column) => fact[column]));
   }
 
-  // A fact is to be added, kept or rejected, or has no verdict.
   of(fact) {
     return localStorage.getItem(this.key(fact));
   }
@@ -34,15 +42,30 @@ export class Verdicts {
     return Object.keys(localStorage).filter((key) => key.startsWith(this.prefix)).sort();
   }
 
-  facts(verdict) {
-    return this.keys().filter((key) => localStorage.getItem(key) === verdict).map((key) => {
-      const [head, relation, tail] = JSON.parse(key.slice(this.prefix.length));
+  triple(key) {
+    return JSON.parse(key.slice(this.prefix.length));
+  }
+
+  facts(file) {
+    return this.keys().filter((key) => KINDS[localStorage.getItem(key)].file === file).map((key) => {
+      const [head, relation, tail] = this.triple(key);
       return { head, relation, tail };
     });
   }
 
-  download(verdict) {
-    downloadCsv(`${verdict}.csv`, COLUMNS, this.facts(verdict));
+  // Once an update has changed a fact, its verdict is spent. Applied again, it could undo a later correction.
+  async forgetSpent(signal) {
+    const keys = this.keys();
+    for (let start = 0; start < keys.length; start += BATCH_SIZE) {
+      const batch = keys.slice(start, start + BATCH_SIZE);
+      const statuses = await post('status', { facts: batch.map((key) => this.triple(key)) }, signal);
+      batch.filter((key, at) => KINDS[localStorage.getItem(key)]?.status !== statuses[at]).forEach((key) => localStorage.removeItem(key));
+    }
+    return this.keys().length < keys.length;
+  }
+
+  download(file) {
+    downloadCsv(`${file}.csv`, COLUMNS, this.facts(file));
   }
 
   clear() {
