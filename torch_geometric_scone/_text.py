@@ -28,7 +28,7 @@ def fold(word: str) -> str:
 
 
 def words_of(text: str) -> tuple[str, ...]:
-    return tuple(map(fold, WORD.findall(text)))
+    return tuple(map(fold, WORD.findall(unicodedata.normalize('NFC', text))))
 
 
 def aligned(rows: list[list[str]]) -> str:

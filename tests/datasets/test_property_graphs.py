@@ -184,26 +184,44 @@ def test_a_total_below_the_nodes_gets_a_warning(tmp_path):
         load_graph(tmp_path)
 
 
+def edge_values(graph, name):
+    rows = graph.fact_values[graph.fact_values['attribute'] == name]
+    return sorted(zip(rows['tail'], rows['value'], strict=True))
+
+
 def test_cells_with_bars_are_lists_if_their_items_also_stand_alone(tmp_path):
     files = {
-        'nodes.csv': 'id,type,name\n0,Drug,A|B\n1,Gene,C\n2,Gene,D\n',
+        'nodes.csv': 'id,type,name\n0,Drug,A|B\n1,Gene,A\n2,Gene,A|C\n',
         'edges.csv': 'source,type,target,action,kept:string\n'
-        '0,binds,1,agonist|inhibitor,a|b\n0,binds,2,inhibitor,a\n',
+        '0,binds,0,a|b,a|b\n0,binds,1,b,a\n0,binds,2,b | c,a|c\n',
     }
     run = load(write_files(tmp_path / 'graph', files), tmp_path / 'run')
-
-    def values(name):
-        edges = run.graph.fact_values
-        rows = edges[edges['attribute'] == name]
-        return sorted(zip(rows['tail'], rows['value'], strict=True))
-
-    assert values('action') == [
-        ('1', 'agonist'),
-        ('1', 'inhibitor'),
-        ('2', 'inhibitor'),
-    ]
-    assert values('kept') == [('1', 'a|b'), ('2', 'a')]
+    later = 'source,type,target,action,kept\n1,binds,1,x|y,a|d\n'
+    run.update(write_files(tmp_path / 'later', {'edges.csv': later}))
+    found = [''.join(row) for row in edge_values(run.graph, 'action')]
+    assert found == ['0a', '0b', '1b', '1x', '1y', '2b', '2c']
+    kept = {value for _, value in edge_values(run.graph, 'kept')}
+    assert kept == {'a|b', 'a', 'a|c', 'a|d'}
     assert run.graph.labels['0'] == 'A|B'
-    later = {'edges.csv': 'source,type,target,action\n1,binds,0,x|y\n'}
-    run.update(write_files(tmp_path / 'later', later))
-    assert values('action')[:2] == [('0', 'x'), ('0', 'y')]
+
+
+@pytest.mark.parametrize(
+    'cells',
+    [
+        ['love', 'love|hate', 'x'],
+        ['ls', 'ls||cd', 'ls||rm'],
+        ['x', '1', '0|1', '1|0'],
+        ['a', 'a|b', 'a|c', 'u|v', 'w|k'],
+    ],
+)
+def test_other_cells_with_bars_stay_whole_in_updates_too(tmp_path, cells):
+    def table(name, some):
+        rows = [f'e,r,e{at},{cell}\n' for at, cell in enumerate(some)]
+        (path := tmp_path / name).write_text(
+            'head,relation,tail,note\n' + ''.join(rows)
+        )
+        return path
+
+    run = load(table('facts.csv', cells), tmp_path / 'run')
+    run.update(table('again.csv', cells[:3]))
+    assert [value for _, value in edge_values(run.graph, 'note')] == cells

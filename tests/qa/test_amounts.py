@@ -109,6 +109,7 @@ def test_places(words, places, is_rank):
         ('that do not trade with Ashwick', 'negation or a union'),
         ('that don’t trade with Ashwick', 'negation or a union'),
         ('without over 2 million people', 'negation or a union'),
+        ('except Ashwick', 'negation or a union'),
         ('or Ashwick', 'negation or a union'),
     ],
 )
@@ -124,6 +125,8 @@ def test_a_name_or_a_relation_may_hold_a_negation_or_a_union(tmp_path):
     finder = MentionFinder(load_graph(facts))
     asked = resolve(finder, qa.Question('Who wrote or directed Dr. No?'))
     assert asked.entities == [finder.graph.entity_id('Dr. No')]
+    with pytest.raises(ValueError, match='negation or a union'):
+        resolve(finder, qa.Question('Who wrote Dr. No or Young?'))
 
 
 @pytest.mark.parametrize(

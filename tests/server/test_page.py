@@ -364,6 +364,9 @@ def test_undo_takes_back_the_latest_verdicts(page, url):
     expect(page.locator('.review')).to_contain_text('2 of 100')
     for text in ('add.csv (1)', 'reject.csv (0)'):
         expect(page.locator('#result')).to_contain_text(text)
+    for key in 'kru':  # That replaces the first verdict, and restores it.
+        page.keyboard.press(key)
+    expect(page.locator('.review')).to_contain_text('1 of 100 accepted')
 
 
 def test_a_verdict_is_forgotten_once_an_update_changes_its_fact(
@@ -376,7 +379,8 @@ def test_a_verdict_is_forgotten_once_an_update_changes_its_fact(
         expect(page.locator('.review')).to_be_focused()
         for key in 'aaar':
             page.keyboard.press(key)
-        _, applied, corrected, waiting = downloaded(page, tmp_path, 'add')
+        with page.expect_response('**/api/status'):
+            _, applied, corrected, waiting = downloaded(page, tmp_path, 'add')
         run.update([applied], reject=[corrected])
         page.evaluate("dispatchEvent(new Event('focus'))")
         expect(page.locator('#result')).to_contain_text('add.csv (1)')

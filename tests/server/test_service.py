@@ -157,3 +157,19 @@ def test_the_schema_has_a_query_for_each_property_of_edges(tmp_path):
         rows = service.latest().sparql(days['query']).to_dict()['rows']
     assert (days['label'], days['count']) == ('days of orbits', 2)
     assert [(r['x'], r['value']) for r in rows] == [('moon', 27), ('io', 2)]
+
+
+def test_a_fact_with_an_unknown_name_is_unstated(service):
+    run = service.latest()
+    facts = ['moon orbits earth', 'earth orbits moon', 'io orbits earth']
+    found = run.statuses([fact.split() for fact in facts])
+    assert found == ['stated', 'unstated', 'unstated']
+    assert run.statuses([('moon', 'likes', 'earth')]) == ['unstated']
+    assert run.statuses([]) == []
+
+
+def test_a_search_reads_an_accent_in_either_encoding(tmp_path):
+    load(tmp_path / 'run', 'Zürich near Richmond')
+    with closing(Service(tmp_path / 'run', 'cpu', 10, 1000, 1)) as service:
+        found = service.latest().names('Zu\u0308rich', 5)
+    assert [entity['name'] for entity in found] == ['Zürich']

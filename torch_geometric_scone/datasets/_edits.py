@@ -93,20 +93,10 @@ def options_for(
         encoding=encoding,
         known=graph.entity_names,
         texts={name for name, _ in kinds} - others,
-        lists=_listed(graph.values, ['entity'])
-        | _listed(graph.fact_values, ['head', 'relation', 'tail', 'edge']),
         units={name: unit_of(kind) for name, kind in kinds if unit_of(kind)},
         earlier=graph.reading,
         relation=[*relations, 'edge'][0] if len(relations) < 2 else None,
     )
-
-
-def _listed(values: pd.DataFrame, owner: list[str]) -> set[str]:
-    r"""The attributes with several values for an owner, and no bar in any."""
-    names = values['attribute']
-    is_further = values.duplicated([*owner, 'attribute', 'language'])
-    has_bar = values['value'].str.contains('|', regex=False)
-    return {*names[is_further].unique()} - {*names[has_bar].unique()}
 
 
 def _is_utf8(path: Path) -> bool:

@@ -269,6 +269,7 @@ def _reading(options: Options, notes: Notes, **files: Any) -> dict[str, Any]:
         )
     reading['schema'] = notes.schema and notes.schema.stored()
     reading['headers'], reading['origins'] = notes.headers, notes.origins
+    reading['lists'] = sorted(notes.lists)
     reading['files'] = {
         n: str(Path(f).expanduser().resolve()) for n, f in files.items() if f
     }

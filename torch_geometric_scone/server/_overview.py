@@ -2,7 +2,7 @@ r"""What a graph holds, for someone who is about to ask it."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import unquote
 
@@ -196,15 +196,24 @@ def neighbours(
     return [_named(graph, i) for i in others[skip : skip + top]]
 
 
-def status(graph: KnowledgeGraph, head: str, relation: str, tail: str) -> str:
+def statuses(
+    graph: KnowledgeGraph, facts: Sequence[Sequence[str]]
+) -> list[str]:
     r"""Takes exact names. A fact with another name is unstated."""
-    source, target = map(graph.entity_names.get, (head, tail))
-    if None in (source, target) or relation not in graph.relation_names:
-        return 'unstated'
-    fact = np.array([[source, graph.relation_id(relation), target]])
-    if graph.adjacency('test').are_stated(fact)[0]:
-        return 'stated'
-    return 'rejected' if graph.are_rejected(fact)[0] else 'unstated'
+    ids, known = [], []
+    for at, (head, relation, tail) in enumerate(facts):
+        source, target = map(graph.entity_names.get, (head, tail))
+        if None not in (source, target) and relation in graph.relation_names:
+            ids.append([source, graph.relation_id(relation), target])
+            known.append(at)
+    rows = np.array(ids, np.int64).reshape(-1, 3)
+    found = np.full(len(facts), 'unstated')
+    found[known] = np.select(
+        [graph.adjacency('test').are_stated(rows), graph.are_rejected(rows)],
+        ['stated', 'rejected'],
+        'unstated',
+    )
+    return list(found.tolist())
 
 
 def _in_order(graph: KnowledgeGraph, ids: np.ndarray) -> Any:

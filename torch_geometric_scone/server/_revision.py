@@ -114,7 +114,7 @@ class Revision:
         return _overview.neighbours(self.run.graph, *arguments)
 
     def statuses(self, facts: Sequence[Sequence[str]]) -> list[str]:
-        return [_overview.status(self.run.graph, *fact) for fact in facts]
+        return _overview.statuses(self.run.graph, facts)
 
     def entity(self, name: str) -> Json:
         found = _overview.entity(self.run.graph, self._name_of(name))

@@ -30,6 +30,9 @@ _NAMES = ('label', 'displayname', 'fullname', 'name', 'title')
 _FIRST_NAMES = ('firstname', 'fname', 'first', 'name')
 _LAST_NAMES = ('lastname', 'lname', 'last', 'surname')
 _NO_LABEL = re.compile('id$|pass|pwd|hash|token|secret|salt')
+_LETTER = re.compile(r'[^\W\d_]')
+# Fewer distinct cells that look like lists may be a coincidence.
+_MIN_LISTS = 2
 _MAX_LABEL, _SAMPLE = 80, 100_000
 
 
@@ -58,13 +61,10 @@ def column_values(
     columns = {}
     for name, attribute in value_columns(entry, sheet).items():
         hint = sheet.hints.get(sheet.names.index(name), '')
-        cells, between = without_nulls(sheet, name), entry.lists.get(name, '')
-        if not (between or sheet.is_exact) and (
-            attribute in options.lists
-            or (name not in entry.types and _holds_lists(cells))
-        ):
-            between = '|'
-        texts = items(cells, between)
+        between = entry.lists.get(name) or (
+            '|' if _is_split(entry, sheet, name, options, notes) else ''
+        )
+        texts = items(without_nulls(sheet, name), between)
         datatype = _DATATYPES.get(entry.types.get(name, ''), hint)
         if len(texts) > 0:
             columns[name] = Column(attribute, datatype, texts)
@@ -78,14 +78,47 @@ def column_values(
     return tables
 
 
-def _holds_lists(cells: pd.Series) -> bool:
-    r"""Whether most cells like ``a|b`` have an item that is another cell."""
-    joined = cells[cells.str.contains('|', regex=False)]
-    if len(joined) == 0:
+def _is_split(
+    entry: Nodes | Edges,
+    sheet: Sheet,
+    name: str,
+    options: Options,
+    notes: Notes,
+) -> bool:
+    r"""Whether a cell ``a|b`` is two values, though nothing declares so. An
+    update follows what was found when its graph was first read."""
+    attribute = entry.rename.get(name, name)
+    key = f'{"edges" if isinstance(entry, Edges) else "nodes"} {attribute}'
+    if sheet.is_exact:
         return False
-    alone = set(cells.unique()) - {''}
-    fitting = sum(not alone.isdisjoint(cell.split('|')) for cell in joined)
-    return 2 * fitting > len(joined)
+    if options.known is not None:
+        return key in options.earlier.get('lists', ())
+    if name in entry.types or word_of(attribute) in _NAMES:
+        return False
+    if key not in notes.lists and _holds_lists(sheet[name]):
+        notes.lists.add(key)
+        notes.read[f'the column {name!r} of {sheet.title}'] = (
+            'a cell such as a|b is several values, since such items also '
+            'stand alone. Declare it as text to keep them whole'
+        )
+    return key in notes.lists
+
+
+def _holds_lists(cells: pd.Series) -> bool:
+    r"""Whether most cells with bars list distinct words, of which one is also
+    a whole cell."""
+    has_bar = cells.str.contains('|', regex=False)
+    if not has_bar.any() or cells.str.contains(ITEMS, regex=False).any():
+        return False
+    alone, joined = set(cells[~has_bar].unique()), cells[has_bar].unique()
+
+    def is_list(cell: str) -> bool:
+        parts = [part.strip() for part in cell.split('|')]
+        words = {part for part in parts if _LETTER.search(part)}
+        return len(words) == len(parts) and not words.isdisjoint(alone)
+
+    count = sum(map(is_list, joined))
+    return count >= _MIN_LISTS and 2 * count > len(joined)
 
 
 def owned(owners: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:

@@ -35,6 +35,8 @@ class Notes:
     name: str = ''
     seen: set[str] = field(default_factory=set)
     headers: dict[str, dict[str, bool]] = field(default_factory=dict)
+    # The attributes of nodes or of edges whose cells were split at bars.
+    lists: set[str] = field(default_factory=set)
     # The digest of a database's address, and that of each class and relation.
     origin: str = ''
     origins: dict[str, str] = field(default_factory=dict)

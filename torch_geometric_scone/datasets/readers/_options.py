@@ -20,9 +20,8 @@ CHOICES = {'decimal': ('.', ','), 'dates': ('day-first', 'month-first')}
 class Options:
     r"""How to read tables, as :func:`load_graph` describes it. ``known`` has
     the entities of the graph that a file is read for, ``texts`` its attributes
-    that hold only text, ``lists`` those with several values, and ``units``
-    those that have a unit. ``earlier`` is how that graph was read, and
-    ``relation`` its only one, if so."""
+    that hold only text, and ``units`` those that have one. ``earlier`` is how
+    that graph was read, and ``relation`` its only one, if so."""
 
     NAMES = (
         'columns',
@@ -43,7 +42,6 @@ class Options:
     declare: Any = None
     known: Vocabulary | None = None
     texts: Container[str] = ()
-    lists: Container[str] = ()
     units: dict[str, str] = field(default_factory=dict)
     earlier: dict[str, Any] = field(default_factory=dict)
     relation: str | None = 'edge'

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._log import logger
-from ..._text import printable
+from ..._text import printable, words_of
 from .._questions import Question
 from .._refusals import Refusals, title_of
 from ..text import (
@@ -27,7 +27,8 @@ from ._mentions import MentionFinder
 NO_TOPIC = Mention((ANYTHING,))
 # No path says these, so the nearest one would answer another question.
 _NEGATION_OR_UNION = re.compile(
-    r"\b(?:no|not|cannot|never|without|neither|nor|or|\w+n['’]t)\b",
+    r'\b(?:no(?!\.)|not|cannot|never|without|except|excluding|neither|n?or'
+    r"|\w+n['’]t|(?:do|does|did|is|are|was|were|has|have)nt)\b",
     re.IGNORECASE,
 )
 
@@ -119,7 +120,8 @@ def _refuse_logic(
     for match in _NEGATION_OR_UNION.finditer(text):
         spans = [*(topic[1:3] for topic in topics), *quantity_spans(text)]
         is_part = any(start <= match.start() < end for start, end in spans)
-        if not is_part and match[0].lower() not in finder.relation_words:
+        pair = words_of(text[match.start() :])[:2]
+        if not is_part and pair not in finder.relation_word_pairs:
             raise Unanswerable(
                 'has a negation or a union, which only the parser reads',
                 f' ({match[0]!r}). Ask it in SPARQL, or train an answerer '

@@ -6,6 +6,7 @@ topics, so it has to settle on them first.
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from ..._text import WORD, fold, words_of
 from ...graph import KnowledgeGraph
@@ -41,14 +42,15 @@ class MentionFinder:
         schema = Schema(graph)
         self._names = NameIndex(schema, entity_names(schema), dictionary)
         self._topics = Topics(self._names)
-        self.relation_words: set[str] = set()
+        self.common = {*lexicon.FUNCTION_WORDS, *common}
+        self.relation_word_pairs: set[tuple[str, str]] = set()
         self._classes: set[int] = set()
         for relation in range(0, graph.num_relations, 2):
             words = words_of(relation_text(graph, relation))
-            self.relation_words.update(words)
+            self.common.update(words)
+            self.relation_word_pairs.update(pairwise(words))
             if is_membership(graph, relation):
                 self._classes.update(schema.sources(relation ^ 1).tolist())
-        self.common = {*lexicon.FUNCTION_WORDS, *common, *self.relation_words}
 
     def learn_common_words(
         self, texts: Iterable[tuple[str, list[Mention]]]

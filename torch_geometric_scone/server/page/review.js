@@ -1,13 +1,13 @@
 // Goes through likely missing or doubtful facts, one at a time.
 
-import { go } from './address.js';
+import { go, view } from './address.js';
 import { get } from './api.js';
 import { $, button, count, element, fill, hint, plural, quiet } from './dom.js';
 import { arrow, percent, proof, reasonFor } from './facts.js';
 import { Verdicts } from './verdicts.js';
 
 const [LIST_SIZE, MAX_LIST_SIZE, POLL_MS] = [100, 1000, 1500];
-const WORDS = { add: 'accepted', keep: 'accepted', reject: 'rejected', remove: 'rejected' };
+const WORDS = { add: 'accepted', keep: 'accepted', reject: 'rejected' };
 
 async function fetchList(list, asked, signal) {
   for (;;) {
@@ -46,7 +46,7 @@ function allFiles(verdicts, onClear) {
   const earlier = (other) => [element('h3', {}, 'Verdicts on a graph that was served here before'), files(other, onClear)];
   return [
     files(verdicts, onClear),
-    element('p', { className: 'quiet' }, 'Verdicts stay in this browser until the graph has them. To apply them, give the files that you downloaded to ',
+    element('p', { className: 'quiet' }, 'Verdicts stay in this browser until an update has applied them. To apply them, give the files that you downloaded to ',
       element('code', {}, 'scone update RUN --add add.csv --reject reject.csv'), '.'),
     verdicts.others().map(earlier),
   ];
@@ -58,30 +58,29 @@ export async function reviewView({ review, relation, top }, schema, signal) {
   const size = Number(top ?? LIST_SIZE);
   const { facts, labels, warnings } = await fetchList(list, { top: size, ...(relation && { relation }) }, signal);
   const verdicts = new Verdicts(schema.first_graph);
-  await verdicts.forgetSpent(signal);
+  await verdicts.forgetSpent();
   const isOpen = (fact) => !verdicts.of(fact);
   const card = element('div', { className: 'card review', tabIndex: -1, ariaLive: 'polite' });
   const downloads = element('div');
   // One past the last fact is the end of the list.
   let at = facts.some(isOpen) ? facts.findIndex(isOpen) : facts.length;
 
-  const showFiles = () => fill(downloads, allFiles(verdicts, () => move(-at)));
   const judged = [];
   const judge = (verdict) => {
     if (at === facts.length) return;
+    judged.push([at, verdicts.of(facts[at])]);
     verdicts.set(facts[at], verdict);
-    judged.push(at);
     move(1);
   };
-  // Takes back the verdict on the fact in view, or else the latest one.
+  // Takes back the latest verdict. If this visit has none left, it takes that of the fact in view.
   const undo = () => {
-    while (!(facts[at] && verdicts.of(facts[at])) && judged.length > 0) at = judged.pop();
-    if (facts[at]) verdicts.set(facts[at], null);
-    move(0);
+    const [place, before] = judged.pop() ?? [at];
+    if (facts[place]) verdicts.set(facts[place], before);
+    move(place - at);
   };
   const actions = [
     ['Accept', ['a'], () => judge(list === 'audit' ? 'keep' : 'add')],
-    ['Reject', ['r'], () => judge(list === 'audit' ? 'remove' : 'reject')],
+    ['Reject', ['r'], () => judge('reject')],
     ['Undo', ['u'], undo],
     ['Previous', ['k', 'arrowleft'], () => move(-1)],
     ['Next', ['j', 'arrowright'], () => move(1)],
@@ -100,11 +99,13 @@ export async function reviewView({ review, relation, top }, schema, signal) {
       fill(card, element('p', {}, `That is the end of the list, and ${count(left)} of it ${left === 1 ? 'is' : 'are'} undecided.`),
         facts.length === size && size < MAX_LIST_SIZE && button('Get more', further));
     }
-    showFiles();
+    fill(downloads, allFiles(verdicts, () => move(-at)));
   }
 
-  // An update is run in another window, so the files are brought in step on the way back from it.
-  addEventListener('focus', () => verdicts.forgetSpent(signal).then((hasChanged) => hasChanged && showFiles(), () => {}), { signal });
+  // An update is run in another window, so the list is brought in step on the way back from it.
+  addEventListener('focus', async () => {
+    if (await verdicts.forgetSpent() && !signal.aborted) go(view());
+  }, { signal });
   addEventListener('keydown', (event) => {
     const isElsewhere = $('entity').open || event.target.matches('input, select, textarea');
     if (isElsewhere || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;

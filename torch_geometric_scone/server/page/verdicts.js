@@ -5,13 +5,8 @@ import { downloadCsv } from './download.js';
 
 const COLUMNS = ['head', 'relation', 'tail'];
 const BATCH_SIZE = 1000;
-// For each verdict, what the graph said of its fact when it was given, and the file that it goes into.
-const KINDS = {
-  add: { status: 'unstated', file: 'add' },
-  reject: { status: 'unstated', file: 'reject' },
-  keep: { status: 'stated' },
-  remove: { status: 'stated', file: 'reject' },
-};
+// What the graph says of a fact once its verdict is applied. The verdict keep changes nothing.
+const APPLIED = { add: 'stated', reject: 'rejected' };
 
 // Each verdict has a key of its own, so that two tabs cannot overwrite each other's.
 export class Verdicts {
@@ -29,8 +24,14 @@ export class Verdicts {
     return this.prefix + JSON.stringify(COLUMNS.map((column) => fact[column]));
   }
 
+  // Gives the verdict and, once it has been downloaded, what the graph said of its fact at that time.
+  read(key) {
+    return (localStorage.getItem(key) ?? '').split(' ');
+  }
+
+  // A fact is to be added, kept or rejected, or has no verdict.
   of(fact) {
-    return localStorage.getItem(this.key(fact));
+    return this.read(this.key(fact))[0];
   }
 
   set(fact, verdict) {
@@ -46,26 +47,40 @@ export class Verdicts {
     return JSON.parse(key.slice(this.prefix.length));
   }
 
-  facts(file) {
-    return this.keys().filter((key) => KINDS[localStorage.getItem(key)].file === file).map((key) => {
+  facts(verdict) {
+    return this.keys().filter((key) => this.read(key)[0] === verdict).map((key) => {
       const [head, relation, tail] = this.triple(key);
       return { head, relation, tail };
     });
   }
 
-  // Once an update has changed a fact, its verdict is spent. Applied again, it could undo a later correction.
-  async forgetSpent(signal) {
-    const keys = this.keys();
+  // Pairs each key with what the graph says of its fact. Without a reply, the verdicts stay as they are.
+  async statuses() {
+    const [keys, pairs] = [this.keys(), []];
     for (let start = 0; start < keys.length; start += BATCH_SIZE) {
       const batch = keys.slice(start, start + BATCH_SIZE);
-      const statuses = await post('status', { facts: batch.map((key) => this.triple(key)) }, signal);
-      batch.filter((key, at) => KINDS[localStorage.getItem(key)]?.status !== statuses[at]).forEach((key) => localStorage.removeItem(key));
+      const found = await post('status', { facts: batch.map((key) => this.triple(key)) }).catch(() => []);
+      pairs.push(...found.map((status, at) => [batch[at], status]));
     }
-    return this.keys().length < keys.length;
+    return pairs;
   }
 
-  download(file) {
-    downloadCsv(`${file}.csv`, COLUMNS, this.facts(file));
+  // A verdict is spent once the graph agrees with it, or its fact has changed since it was downloaded.
+  // Applied again, it could undo a later correction. Returns whether any was spent.
+  async forgetSpent() {
+    const spent = (await this.statuses()).filter(([key, status]) => {
+      const [verdict, earlier = status] = this.read(key);
+      return status === APPLIED[verdict] || status !== earlier;
+    });
+    spent.forEach(([key]) => localStorage.removeItem(key));
+    return spent.length > 0;
+  }
+
+  async download(verdict) {
+    downloadCsv(`${verdict}.csv`, COLUMNS, this.facts(verdict));
+    for (const [key, status] of await this.statuses()) {
+      if (localStorage.getItem(key) === verdict) localStorage.setItem(key, `${verdict} ${status}`);
+    }
   }
 
   clear() {
