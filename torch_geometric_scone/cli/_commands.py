@@ -17,7 +17,12 @@ from ._options import (
     settings_of,
     switch,
 )
-from ._output import check_picture, print_result, save_picture
+from ._output import (
+    check_picture,
+    print_result,
+    save_picture,
+    warnings_said_last,
+)
 
 _MODEL = (
     "a built-in model or one from --import; 'scone' is the paper's, 'complex' "
@@ -458,14 +463,15 @@ def plot(
 
     check_picture(out)
     loaded = load_run(run)
-    figure = {
+    draw = {
         'curves': lambda: plot.training_curves(loaded),
         'shapes': lambda: plot.mrr_by_shape(loaded),
         'reliability': lambda: plot.reliability(loaded),
         'tree': lambda: plot.query_tree(loaded.graph, query()),
         'cones': lambda: plot.query_cones(loaded, query()),
-    }[picture]()
-    save_picture(figure, out)
+    }[picture]
+    with warnings_said_last():
+        save_picture(draw(), out)
 
 
 def import_checkpoint(

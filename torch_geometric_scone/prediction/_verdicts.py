@@ -50,7 +50,7 @@ def learn_verdicts(
         verdicts, torch.tensor(is_true).float(), spread
     )
     logger.info(
-        f'The probabilities are refitted to {len(is_true):,} verdicts.'
+        f'The probabilities are refitted to the verdicts ({len(is_true):,}).'
     )
 
 
