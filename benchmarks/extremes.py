@@ -132,7 +132,7 @@ def main() -> None:
 
     torch.manual_seed(args.seed)
     rng = np.random.default_rng(args.seed)
-    encoder = TextEncoder.download(Settings.encoder)
+    encoder = TextEncoder.download(Settings().encoder)
     seen, unseen = (Groups(encoder, rng, parity) for parity in (0, 1))
     width, transformer = encoder.channels, models.NumTransformer
     print('Smallest / largest, in percent:', *unseen.kinds)
