@@ -58,7 +58,7 @@ def names(finder, question):
         ('Who directed It?', ['It']),
         ('Is it a shame about the rock?', ['The Rock']),
         ('from kansas city to Kansas', ['Kansas City', 'Kansas']),
-        ('who made citizen kane or blade runner', [NAMES[-2], NAMES[-1]]),
+        ('who made citizen kane and blade runner', [NAMES[-2], NAMES[-1]]),
         ('Italian and south african films', ['Italy', 'South Africa']),
         ('how long is the Red', ['red (river)']),
         ('東京はどこ', ['東京']),
