@@ -75,12 +75,14 @@ def score(
     valid = [row for row in rows if row['problem'] is None]
     ids = np.array(facts, np.int64).reshape(-1, 3)
     chances = probabilities.of(ids)
-    for row, fact, chance in zip(valid, facts, chances, strict=True):
+    for row, fact, chance, is_rejected in zip(
+        valid, facts, chances, graph.are_rejected(ids), strict=True
+    ):
         check_time()
         row |= named(graph, *fact) | {'probability': chance}
         if chance == 1:
             row |= without_rule('The graph states it.') | {'known': True}
-        elif chance == 0 and graph.are_rejected(np.array([fact]))[0]:
+        elif chance == 0 and is_rejected:
             row |= without_rule('It was rejected as false.')
         else:
             row |= probabilities.reason(*fact)
@@ -105,11 +107,9 @@ def assumptions(probabilities: Probabilities) -> dict[str, Any]:
         used = [
             repr(split_iri(names[i])[1][:40]) for i in np.flatnonzero(is_exact)
         ]
-        more = f' and {len(used) - 3:,} more' if len(used) > 3 else ''
         text = (
             f'The graph is estimated to lack {percent} of the true facts, '
-            f'from '
-            f'the gaps in {", ".join(used[:3])}{more}'
+            f'from the gaps in {_first_three(used)}'
         )
     elif probabilities.is_estimated:
         text = (
@@ -144,12 +144,16 @@ def trust_warnings(
     if not names:
         return []
     listed = [repr(name) for name, _ in Counter(names).most_common()]
-    others = f' and {len(listed) - 3:,} more' if len(listed) > 3 else ''
     return [
         f'There were fewer than {_ENOUGH_HELD_OUT} held-out facts to learn '
-        f'from for {", ".join(listed[:3])}{others}, so such probabilities can '
-        f'be too high'
+        f'from for {_first_three(listed)}, so such probabilities can be too '
+        f'high'
     ]
+
+
+def _first_three(names: list[str]) -> str:
+    more = f' and {len(names) - 3:,} more' if len(names) > 3 else ''
+    return ', '.join(names[:3]) + more
 
 
 def _looked_up(
